@@ -1,0 +1,1 @@
+"""The eval service: evaluations, reports, tick logs and challenge scores."""

@@ -1,0 +1,1 @@
+"""Model adapters, the Triton model repository and its launcher."""

@@ -1,0 +1,1 @@
+"""Boxes, transforms, rectification, projection and visible surfaces."""

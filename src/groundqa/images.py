@@ -1,0 +1,34 @@
+"""JPEG encoding and decoding in RGB order."""
+
+import base64
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.errors import FrameError
+
+Image = NDArray[np.uint8]  # (H, W, 3) RGB
+
+
+def encode_jpeg(image_rgb: Image, quality: int = 95) -> bytes:
+    image_bgr = cv2.cvtColor(image_rgb, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", image_bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def decode_image(encoded: bytes) -> Image:
+    """Decode a JPEG or PNG. EXIF rotation is ignored, since calibration knows nothing of it."""
+    flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+    try:
+        image_bgr = cv2.imdecode(np.frombuffer(encoded, np.uint8), flags)
+    except cv2.error:
+        image_bgr = None
+    if image_bgr is None:
+        raise FrameError("the image is damaged: it cannot be decoded as JPEG or PNG")
+    return np.asarray(cv2.cvtColor(image_bgr, cv2.COLOR_BGR2RGB), np.uint8)
+
+
+def data_url(encoded: bytes) -> str:
+    """A JPEG or PNG as a `data:` URL, for pages and chat requests."""
+    kind = "png" if encoded.startswith(b"\x89PNG") else "jpeg"
+    return f"data:image/{kind};base64,{base64.b64encode(encoded).decode()}"

@@ -1,0 +1,30 @@
+"""One camera image with everything needed to measure in it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.geometry.camera import Pinhole
+
+
+@dataclass(frozen=True)
+class AlignedCloud:
+    """The point cloud nearest in time to an image, and where the camera stood in it."""
+
+    points_xyz: NDArray[np.float32] | NDArray[np.float64]  # (N, 3), finite, in the cloud's frame
+    ts: float
+    camera_from_cloud: NDArray[np.float64]  # (4, 4)
+    transform_source: str  # "tf", "odom", ...: kept as evidence
+
+
+@dataclass(frozen=True)
+class CalibratedFrame:
+    """A rectified image and, where the recording allows, its cloud. The arrays are read-only."""
+
+    index: int
+    image_ts: float
+    image_rgb: NDArray[np.uint8]  # (H, W, 3)
+    camera: Pinhole
+    cloud: AlignedCloud | None
+    no_cloud_reason: str | None = None

@@ -1,0 +1,1 @@
+"""Self-contained HTML reports, shared by the command line and the eval service."""

@@ -1,0 +1,113 @@
+"""The request for a dataset, as a spec file, flags or the body of `POST /runs` give it."""
+
+from itertools import pairwise
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from groundqa.errors import InputError, describe_invalid
+from groundqa.recording.options import RecordingOptions
+from groundqa.text_files import parse_json, parse_yaml, read_text
+
+MAX_SPEC_CHARS = 64 << 10
+MAX_OBJECTS = 64
+MAX_NAME_CHARS = 80
+MAX_INDEX = 2**31 - 1
+
+
+def _plain_text(text: str) -> str:
+    if not text.strip():
+        raise ValueError("must not be blank")
+    if any(ord(character) < 32 or 0xD800 <= ord(character) <= 0xDFFF for character in text):
+        raise ValueError("must not hold control characters; in JSON, write \\\\ for a backslash")
+    return text
+
+
+def _single_spaced(text: str) -> str:
+    return _plain_text(" ".join(text.split()))
+
+
+PathText = Annotated[str, Field(max_length=4096), AfterValidator(_plain_text)]
+ModelName = Annotated[str, Field(max_length=200), AfterValidator(_plain_text)]
+ObjectName = Annotated[str, Field(max_length=MAX_NAME_CHARS), AfterValidator(_single_spaced)]
+Metres = Annotated[float, Field(ge=0.001, le=10_000, allow_inf_nan=False)]
+
+
+class Grounding(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+    min_mask_area_px: int = Field(default=128, ge=1, le=MAX_INDEX)
+    min_foreground_points: int = Field(default=3, ge=1, le=MAX_INDEX)
+
+
+class RunSpec(RecordingOptions):
+    """A reproducible request for a dataset. Only `recording` is required."""
+
+    recording: PathText
+    start_index: int = Field(default=0, ge=0, le=MAX_INDEX)
+    stop_index: int | None = Field(default=None, ge=1, le=MAX_INDEX)
+    stride: int = Field(default=1, ge=1, le=MAX_INDEX)
+    question_mode: Literal["constrained", "agentic"] = "constrained"
+    grounding: Grounding = Grounding()
+    output: PathText | None = None
+    objects: list[ObjectName] | None = Field(default=None, min_length=1, max_length=MAX_OBJECTS)
+    author_model: ModelName | None = None
+    oracle_model: ModelName | None = None
+    range_edges_m: list[Metres] = Field(default=[1.0, 2.0, 4.0], min_length=1, max_length=9)
+    gates: Literal["careful", "literal"] = "careful"
+
+    @property
+    def recording_options(self) -> RecordingOptions:
+        return RecordingOptions(**self.model_dump(include=set(RecordingOptions.model_fields)))
+
+    @field_validator("objects")
+    @classmethod
+    def _without_repeats(cls, objects: list[str] | None) -> list[str] | None:
+        first_spellings: dict[str, str] = {}
+        for name in objects or ():
+            first_spellings.setdefault(name.casefold(), name)
+        return list(first_spellings.values()) or None
+
+    @field_validator("range_edges_m")
+    @classmethod
+    def _rising(cls, edges_m: list[float]) -> list[float]:
+        if any(far - near < 0.001 for near, far in pairwise(edges_m)):
+            raise ValueError("the edges must rise, as in 1, 2, 4")
+        return edges_m
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.stop_index is not None and self.stop_index <= self.start_index:
+            raise ValueError("stop_index is exclusive, so it must be greater than start_index")
+        if self.objects and self.author_model:
+            raise ValueError("give objects or author_model, not both: each chooses the author")
+        if self.objects and self.question_mode == "agentic":
+            raise ValueError("agentic questions are written by a language model; remove objects")
+        if self.oracle_model and self.question_mode != "agentic":
+            raise ValueError("oracle_model is used only when question_mode is agentic")
+        return self
+
+
+def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
+    if not isinstance(fields, dict):
+        raise InputError(f'{source}: expected keys and values, such as {{"recording": "run.db"}}')
+    try:
+        return RunSpec.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{source}: {describe_invalid(error)}") from None
+
+
+def load_spec(path: Path) -> RunSpec:
+    """Read a JSON or YAML spec file."""
+    text = read_text(path, MAX_SPEC_CHARS)
+    is_json = path.suffix.lower() not in (".yaml", ".yml") and text.lstrip().startswith(("{", "["))
+    return parse_spec((parse_json if is_json else parse_yaml)(text, path), path)
