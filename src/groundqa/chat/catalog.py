@@ -1,0 +1,155 @@
+"""From a model's name to its endpoint and key. Only the operator's settings supply those."""
+
+import os
+import re
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, model_validator
+
+from groundqa.errors import InputError, describe_invalid
+from groundqa.settings import Settings
+from groundqa.text_files import read_text
+
+LOCAL_PREFIX = "hf:"
+OPENAI_URL = "https://api.openai.com/v1"
+DEFAULT_TIMEOUT_S = 300.0
+MAX_CATALOG_CHARS = 256 << 10
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    name: str  # what users call the model
+    url: str
+    model: str  # what the endpoint calls it
+    key: SecretStr | None = None
+    timeout_s: float = DEFAULT_TIMEOUT_S
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    endpoint: str | None = None
+    model: str | None = Field(default=None, min_length=1)
+    key: SecretStr | None = None
+    key_variable: str | None = None
+    timeout_s: float = Field(default=DEFAULT_TIMEOUT_S, gt=0, le=86_400)
+
+
+class _Catalog(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    version: Literal[1] = 1
+    models: dict[str, _Entry] = {}
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        for name, entry in self.models.items():
+            if is_local(name) and entry.model_fields_set:
+                raise ValueError(f"{name} runs on this machine; leave its table empty")
+            if not is_local(name) and not entry.endpoint:
+                raise ValueError(f'{name} needs an endpoint, such as "http://localhost:8000/v1"')
+            if entry.key and entry.key_variable:
+                raise ValueError(f"{name} has both key and key_variable; keep one")
+        return self
+
+
+def is_local(name: str) -> bool:
+    """Whether the name is of a transformers model that runs in this process."""
+    return name.startswith(LOCAL_PREFIX)
+
+
+def listed_models(settings: Settings) -> list[str]:
+    return list(_read_catalog(settings))
+
+
+def require_listed(name: str, settings: Settings) -> None:
+    """A server's check: its users may name only the models that the operator has listed."""
+    if name not in (listed := listed_models(settings)):
+        raise InputError(
+            f"the model {name!r} is not listed on this server; "
+            + (f"choose from {', '.join(listed)}, or " if listed else "")
+            + "ask the operator to add it to models.toml"
+        )
+
+
+def resolve_model(name: str, settings: Settings, *, listed_only: bool = False) -> Endpoint:
+    """A listed model never falls back on OPENAI_API_KEY: a key goes to its own endpoint only."""
+    if listed_only:
+        require_listed(name, settings)
+    if is_local(name):
+        raise InputError(
+            f"{name} can be evaluated but not chatted with; "
+            "serve it at an OpenAI-compatible endpoint and list that in models.toml"
+        )
+    if entry := _read_catalog(settings).get(name):
+        source = f"{_catalog_path(settings)}: the endpoint of {name}"
+        url = _checked_url(entry.endpoint or "", source)
+        key = _checked_key(_key_of(name, entry), f"the key of {name}")
+        return Endpoint(name, url, entry.model or name, key, entry.timeout_s)
+    if not (settings.openai_base_url or settings.openai_api_key):
+        raise InputError(
+            f"no endpoint is known for the model {name!r}; set OPENAI_API_KEY or "
+            f"OPENAI_BASE_URL, or list the model in {_catalog_path(settings)}"
+        )
+    url = _checked_url(settings.openai_base_url or OPENAI_URL, "OPENAI_BASE_URL")
+    return Endpoint(name, url, name, _checked_key(settings.openai_api_key, "OPENAI_API_KEY"))
+
+
+def _catalog_path(settings: Settings) -> Path:
+    return settings.home / "models.toml"
+
+
+def _read_catalog(settings: Settings) -> dict[str, _Entry]:
+    path = _catalog_path(settings)
+    if not path.exists():
+        return {}
+    try:
+        fields = tomllib.loads(read_text(path, MAX_CATALOG_CHARS))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{path}: the TOML is nested too deeply; flatten it") from None
+    if isinstance(version := fields.get("version"), int) and version > 1:
+        raise InputError(f"{path} is of version {version}, from a later release; upgrade groundqa")
+    try:
+        return _Catalog.model_validate(fields).models
+    except ValidationError as error:
+        raise InputError(
+            f'{path}: {describe_invalid(error)} (each model is a table headed [models."NAME"], '
+            "with the quotes)"
+        ) from None
+
+
+def _key_of(name: str, entry: _Entry) -> SecretStr | None:
+    if not entry.key_variable:
+        return entry.key
+    if not (key := os.environ.get(entry.key_variable)):
+        # The variable goes unnamed, in case the key itself was pasted in its place.
+        raise InputError(f"the key_variable of {name} in models.toml is not set; export it")
+    return SecretStr(key)
+
+
+def _checked_key(key: SecretStr | None, source: str) -> SecretStr | None:
+    # Checked here because the HTTP library would quote a bad header in its error.
+    text = key.get_secret_value().strip() if key else ""
+    if re.search(r"[^ -~]", text):
+        raise InputError(f"{source} holds a character that no key has; copy it again")
+    return SecretStr(text) if text else None
+
+
+def _checked_url(url: str, source: str) -> str:
+    url = url.strip().rstrip("/").removesuffix("/chat/completions")
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or re.search(r"[^!-~]", url):
+        raise InputError(f"{source} is not a URL; write it as in http://localhost:8000/v1")
+    if "@" in parts.netloc or parts.query or parts.fragment:
+        raise InputError(f"{source} must hold no password or query; give the key apart from it")
+    return url

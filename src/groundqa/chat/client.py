@@ -1,0 +1,157 @@
+"""One chat request, with the retries and adaptations that real endpoints need."""
+
+import re
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import tenacity
+
+from groundqa.chat.catalog import Endpoint
+from groundqa.chat.reply import Reply, ToolCall, read_completion
+from groundqa.errors import GroundQAError, InputError, Outage
+from groundqa.images import data_url
+
+__all__ = ["ChatModel", "Reply", "RequestRefused", "ToolCall", "image_part"]
+
+MAX_WAIT_S = 120  # a longer Retry-After is the caller's to sit out
+_BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.25)
+_UNSUPPORTED = re.compile(r"unsupported|not support|not allowed|not permitted|unrecognized", re.I)
+_UNKNOWN_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown) model|model\b.{0,120}(not found|does not exist)", re.I
+)
+_BAD_KEY = re.compile(r"(invalid|incorrect).api.key|api.key.(not valid|invalid)", re.I)
+
+
+class RequestRefused(GroundQAError):
+    """The model will not take this one request. Others may still be answered."""
+
+
+def image_part(encoded: bytes) -> dict[str, Any]:
+    """A JPEG or PNG as a part of a message's content."""
+    return {"type": "image_url", "image_url": {"url": data_url(encoded)}}
+
+
+class ChatModel:
+    """A model at an OpenAI-compatible endpoint. Threads may share one; make it after a fork."""
+
+    def __init__(self, endpoint: Endpoint, *, attempts: int = 6) -> None:
+        import openai  # a second or more, which only commands that chat should pay
+
+        self.endpoint = endpoint
+        self._attempts = attempts
+        self._key = endpoint.key.get_secret_value() if endpoint.key else ""
+        self._refused_fields: set[str] = set()
+        # Always a key of our own, or the library would send OPENAI_API_KEY to this endpoint.
+        self._client = openai.OpenAI(
+            base_url=endpoint.url,
+            api_key=self._key or "none",
+            timeout=openai.Timeout(endpoint.timeout_s, connect=min(10, endpoint.timeout_s)),
+            max_retries=0,
+        )
+
+    def complete(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        tools: Sequence[Mapping[str, Any]] | None = None,
+        json_schema: Mapping[str, Any] | None = None,
+        max_tokens: int = 4096,
+    ) -> Reply:
+        """`tools` are in OpenAI's form. Some servers ignore `json_schema`, so check the reply."""
+        body: dict[str, Any] = {
+            "model": self.endpoint.model,
+            "messages": list(messages),
+            "temperature": 0,
+            "max_tokens": max_tokens,
+        }
+        if tools:
+            body["tools"] = list(tools)
+        if json_schema:
+            schema = {"name": "reply", "schema": json_schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        retrying = tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_worth_waiting_for),
+            wait=_wait_s,
+            stop=tenacity.stop_after_attempt(self._attempts),
+            reraise=True,
+        )
+        return retrying(self._send_adapting, body)
+
+    def _send_adapting(self, wanted: dict[str, Any]) -> Reply:
+        """Send the request without the fields that this model turns out to refuse."""
+        while True:
+            body = {key: value for key, value in wanted.items() if key not in self._refused_fields}
+            if "max_tokens" not in body:
+                body["max_completion_tokens"] = wanted["max_tokens"]
+            try:
+                return self._send(body)
+            except RequestRefused as refusal:
+                if not (fields := _blamed_fields(str(refusal)) & body.keys()):
+                    raise
+                self._refused_fields |= fields
+
+    def _send(self, body: dict[str, Any]) -> Reply:
+        import openai
+
+        where = f"{self.endpoint.name} at {self.endpoint.url}"
+        started = time.monotonic()
+        try:
+            content = self._client.post("/chat/completions", body=body, cast_to=bytes)
+        except openai.APITimeoutError:
+            raise Outage(f"{where} gave no reply in {self.endpoint.timeout_s:g} s") from None
+        except openai.APIConnectionError:
+            raise Outage(f"cannot reach {where}; check that it is running") from None
+        except openai.APIStatusError as error:
+            detail = self._without_key(error.response.text)
+            raise _failure(where, error.status_code, detail, error.response.headers) from None
+        try:
+            return read_completion(content, time.monotonic() - started)
+        except (ValueError, RecursionError):
+            # Gateways report an upstream failure this way, with status 200.
+            detail = self._without_key(content.decode(errors="replace"))
+            raise Outage(f"{where} sent no chat completion; check the URL: {detail}") from None
+
+    def _without_key(self, text: str) -> str:
+        text = text.replace(self._key, "[key]") if len(self._key) > 3 else text
+        return " ".join(text[:2000].split())[:400]
+
+
+def _failure(where: str, status: int, detail: str, headers: Mapping[str, str]) -> GroundQAError:
+    if status in (408, 409, 425, 429) or status >= 500:
+        return Outage(f"{where} answered {status}: {detail}", retry_after_s=_retry_after_s(headers))
+    if status in (401, 403) or _BAD_KEY.search(detail):
+        # With no detail: providers quote part of the key back.
+        return InputError(f"{where} refused the key ({status}); check the key and what it may use")
+    if status not in (400, 413, 422) or _UNKNOWN_MODEL.search(detail):
+        return InputError(f"{where} answered {status}; check the model's name and URL: {detail}")
+    return RequestRefused(f"{where} refused the request ({status}): {detail}")
+
+
+def _blamed_fields(refusal: str) -> set[str]:
+    blamed = {field for field in ("temperature", "response_format") if field in refusal.lower()}
+    # A budget that is merely too large is not cured by its newer name.
+    if "max_tokens" in refusal and _UNSUPPORTED.search(refusal):
+        blamed.add("max_tokens")
+    return blamed
+
+
+def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+    for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
+            return float(value) * unit_s
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    return None
+
+
+def _worth_waiting_for(error: BaseException) -> bool:
+    return isinstance(error, Outage) and (error.retry_after_s or 0) <= MAX_WAIT_S
+
+
+def _wait_s(state: tenacity.RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    asked_s = error.retry_after_s if isinstance(error, Outage) else None
+    return _BACKOFF(state) if asked_s is None else asked_s
