@@ -1,0 +1,1 @@
+"""Ground truth and scoring for the CMU Vision-Language-Autonomy challenge."""

@@ -1,0 +1,54 @@
+"""What the challenge's JSON files share: question types, and text that people type loosely."""
+
+import re
+import unicodedata
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
+
+MAX_QUESTION_CHARS = 2_000
+
+QuestionType = Literal["numerical", "object_reference"]
+SCOREABLE_TYPES: tuple[QuestionType, ...] = ("numerical", "object_reference")
+
+
+def normalised(text: str) -> str:
+    """The words of a question or a scene's name, whatever their case, spacing and punctuation."""
+    return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def keyword(text: str) -> str:
+    """`Object Reference` and `object-reference` as `object_reference`."""
+    return normalised(text).replace(" ", "_")
+
+
+def _refuse_booleans(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("expected a number, not true or false")
+    return value
+
+
+def _readable(text: str) -> str:
+    if not text.strip():
+        raise ValueError("the text is empty")
+    return text
+
+
+NotBoolean = BeforeValidator(_refuse_booleans)
+WholeNumber = Annotated[int, Field(ge=-(2**53), le=2**53), NotBoolean]
+Keyword = Annotated[str, AfterValidator(keyword)]
+QuestionText = Annotated[str, Field(max_length=MAX_QUESTION_CHARS), AfterValidator(_readable)]
+
+
+class Record(BaseModel):
+    """A JSON object whose keys may be in any letter case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            raise ValueError("expected an object with keys")
+        folded = {keyword(str(key)): item for key, item in value.items()}
+        if len(folded) < len(value):
+            raise ValueError("a key is given twice, in different spellings; keep one")
+        return folded

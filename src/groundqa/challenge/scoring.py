@@ -1,0 +1,110 @@
+"""A run's score: every question of the truth is judged once, answered or not."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from groundqa.challenge.judging import Judgement, judge
+from groundqa.challenge.matching import Unmatched, match, why_nothing_matched
+from groundqa.challenge.predictions import load_predictions
+from groundqa.challenge.truth import FORMAT_VERSION, load_truth
+
+THRESHOLD_NOTE = (
+    "An estimate: the official overlap measure and thresholds are unpublished. Points use the "
+    "xiao-hei scorer's axis-aligned IoU: 1 from 0.25 and 2 from 0.5."
+)
+
+
+def _mean_of_answered(values: Iterable[float | None]) -> float | None:
+    answered = [value for value in values if value is not None]
+    return fmean(answered) if answered else None
+
+
+def _numerical(judged: Sequence[Judgement]) -> dict[str, Any]:
+    errors = [judgement.error for judgement in judged if judgement.error is not None]
+    return {
+        "n": len(judged),
+        "accuracy": fmean(judgement.points for judgement in judged),
+        "mean_error": _mean_of_answered(errors),
+        "mae": _mean_of_answered(map(abs, errors)),
+    }
+
+
+def _object_reference(judged: Sequence[Judgement]) -> dict[str, Any]:
+    ious = [judgement.iou or 0.0 for judgement in judged]
+    mean_points = fmean(judgement.points for judgement in judged)
+    return {
+        "n": len(judged),
+        "mean_iou": fmean(ious),
+        "mean_oriented_iou": fmean(judgement.oriented_iou or 0.0 for judgement in judged),
+        "sr_at_iou_50": fmean(iou >= 0.5 for iou in ious),
+        "sr_at_iou_25": fmean(iou >= 0.25 for iou in ious),
+        "mean_center_distance": _mean_of_answered(j.center_distance_m for j in judged),
+        "mean_challenge_score": mean_points,
+        "mean_challenge_score_norm": mean_points / 2,
+    }
+
+
+def metrics(judged: Sequence[Judgement]) -> dict[str, Any]:
+    """The xiao-hei scorer's sections, of which an empty one is left out, and the totals."""
+    sections = {
+        name: section(of_type)
+        for name, section in (("numerical", _numerical), ("object_reference", _object_reference))
+        if (of_type := [judgement for judgement in judged if judgement.type == name])
+    }
+    return sections | {
+        "points": sum(judgement.points for judgement in judged),
+        "max_points": sum(judgement.max_points for judgement in judged),
+        "unanswered": sum(judgement.status == "unanswered" for judgement in judged),
+        "wrong_kind": sum(judgement.status == "wrong_kind" for judgement in judged),
+    }
+
+
+@dataclass(frozen=True)
+class Score:
+    questions: list[Judgement]
+    scoreable_questions: int | None  # in the list that the truth was made from, if known
+    unmatched: list[Unmatched]
+    repeats: int
+    paths_ignored: int
+    warnings: list[str]
+    why_nothing_matched: str | None
+
+    @property
+    def coverage(self) -> str:
+        covered = len(self.questions)
+        if self.scoreable_questions is None:
+            return f"The truth covers {covered} question{'s' * (covered != 1)}."
+        return f"The truth covers {covered} of its list's {self.scoreable_questions} scoreable questions."
+
+    def to_json(self) -> dict[str, Any]:
+        by_scene = defaultdict(list)
+        for judgement in self.questions:
+            by_scene[judgement.scene].append(judgement)
+        return metrics(self.questions) | {
+            "truth_questions": len(self.questions),
+            "by_scene": {scene: metrics(judged) for scene, judged in by_scene.items()},
+            **asdict(self),
+            "note": THRESHOLD_NOTE,
+            "format_version": FORMAT_VERSION,
+        }
+
+
+def score_run(truth_path: Path, prediction_paths: Sequence[Path]) -> Score:
+    """Score `predictions.jsonl` files, or folders of logs, against a truth file."""
+    truth = load_truth(truth_path)
+    predictions = load_predictions(prediction_paths)
+    matches = match(truth, predictions.entries)
+    outputs = {entry: prediction.output for entry, prediction in matches.by_entry.items()}
+    return Score(
+        questions=[judge(entry, outputs.get(entry)) for entry in truth.entries],
+        scoreable_questions=truth.scoreable_questions,
+        unmatched=matches.unmatched,
+        repeats=matches.repeats,
+        paths_ignored=matches.paths_ignored,
+        warnings=[*truth.warnings, *predictions.warnings],
+        why_nothing_matched=why_nothing_matched(matches),
+    )

@@ -1,0 +1,151 @@
+"""Reading ground-truth JSONL, ours or VLA-3D's, and finding a question in it."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
+
+from groundqa.challenge.object_list import SceneObject, parse_object
+from groundqa.challenge.records import (
+    SCOREABLE_TYPES,
+    Keyword,
+    QuestionText,
+    QuestionType,
+    Record,
+    WholeNumber,
+    normalised,
+)
+from groundqa.errors import InputError, describe_invalid
+from groundqa.text_files import read_jsonl
+
+FORMAT_VERSION = 1
+
+_COUNT: TypeAdapter[int] = TypeAdapter(Annotated[WholeNumber, Field(ge=0)])
+
+
+class Target(Record):
+    object_id: WholeNumber
+    label: str | None = None
+
+
+class _Line(Record):
+    type: Keyword
+    question: QuestionText
+    scene: str | None = None
+    answer: Any = None
+    object_list: list[str] | None = None
+    explanation: str | None = None
+    scoreable_questions: WholeNumber | None = None
+
+
+@dataclass(frozen=True)
+class TruthEntry:
+    scene: str  # empty if the file names none
+    question: str
+    answer: int | SceneObject
+    explanation: str = ""
+
+    @property
+    def type(self) -> QuestionType:
+        return "numerical" if isinstance(self.answer, int) else "object_reference"
+
+
+class Truth:
+    def __init__(
+        self,
+        entries: Sequence[TruthEntry],
+        warnings: Sequence[str] = (),
+        scoreable_questions: int | None = None,
+    ) -> None:
+        self.entries = tuple(entries)
+        self.warnings = tuple(warnings)
+        self.scoreable_questions = scoreable_questions  # in the list it was made from, if known
+        self._by_words: dict[str, list[TruthEntry]] = defaultdict(list)
+        for entry in entries:
+            self._by_words[normalised(entry.question)].append(entry)
+
+    def candidates(self, question: str, scene: str | None = None) -> list[TruthEntry]:
+        """Entries with this exact text, or failing that its words; within the scene, if known."""
+        alike = self._by_words.get(normalised(question), [])
+        if scene:
+            alike = [entry for entry in alike if normalised(entry.scene) in ("", normalised(scene))]
+        return [entry for entry in alike if entry.question.strip() == question.strip()] or alike
+
+
+def refuse_newer_format(row: dict[str, Any], place: str) -> None:
+    version = row.get("format_version", FORMAT_VERSION)
+    if not isinstance(version, int) or version > FORMAT_VERSION:
+        raise InputError(
+            f"{place}: format_version is {version!r:.40} and this release reads up to "
+            f"{FORMAT_VERSION}; upgrade groundqa"
+        )
+
+
+def parse_answer(
+    question_type: str, answer: Any, objects: Sequence[SceneObject]
+) -> int | SceneObject:
+    """A count, or the object that an answer names. Raises ValueError with a message if neither."""
+    try:
+        if question_type == "numerical":
+            return _COUNT.validate_python(answer)
+        target = Target.model_validate(
+            answer if isinstance(answer, dict) else {"object_id": answer}
+        )
+    except ValidationError:
+        wanted = "a count" if question_type == "numerical" else '{"object_id": N}'
+        raise ValueError(f"the answer {answer!r:.60} is not {wanted}") from None
+    for candidate in reversed(objects):
+        if candidate.id == target.object_id:
+            return candidate
+    raise ValueError(f"object {target.object_id} is not in the scene's object list")
+
+
+def _entry(line: _Line) -> TruthEntry:
+    if line.type not in SCOREABLE_TYPES:
+        raise ValueError(f"questions of type {line.type!r:.40} cannot be scored offline")
+    objects = []
+    if line.type == "object_reference":
+        for position, text in enumerate(line.object_list or [], 1):
+            try:
+                objects += [parse_object(text)] if text.strip() else []
+            except ValueError as error:
+                raise ValueError(f"object_list item {position}: {error}") from None
+    answer = parse_answer(line.type, line.answer, objects)
+    return TruthEntry((line.scene or "").strip(), line.question, answer, line.explanation or "")
+
+
+def load_truth(path: Path) -> Truth:
+    """A damaged file is refused. A sound line that cannot be scored is skipped with a warning."""
+    entries: dict[tuple[str, str], TruthEntry] = {}
+    warnings, list_sizes = [], set()
+    for number, row in read_jsonl(path):
+        place = f"{path}:{number}"
+        refuse_newer_format(row, place)
+        try:
+            line = _Line.model_validate(row)
+        except ValidationError as error:
+            raise InputError(
+                f"{place}: {describe_invalid(error)}; a line of truth has a scene, type, "
+                "question, answer and object_list"
+            ) from None
+        try:
+            entry = _entry(line)
+        except ValueError as error:
+            warnings.append(f"{place}: skipped: {error}")
+            continue
+        if (
+            entries.setdefault((normalised(entry.scene), entry.question.strip()), entry)
+            is not entry
+        ):
+            warnings.append(f"{place}: skipped: an earlier line has the same scene and question")
+        list_sizes.add(line.scoreable_questions)
+    if not entries:
+        cause = warnings[0] if warnings else "write it with `groundqa challenge gt`"
+        raise InputError(f"{path} has no question that can be scored; {cause}")
+    # Files joined by hand no longer come from one list.
+    list_size = list_sizes.pop() if len(list_sizes) == 1 else None
+    known = list_size is not None and list_size >= len(entries)
+    return Truth(list(entries.values()), warnings, list_size if known else None)
