@@ -1,0 +1,31 @@
+"""From a role and an identity to a loaded adapter."""
+
+import torch
+import transformers
+
+from groundqa.perception.messages import Identity, Role
+from groundqa_perception.adapters.interface import Encoder
+from groundqa_perception.adapters.moondream import MoonDream
+from groundqa_perception.adapters.owlvit import OwlVit
+from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.sam import Sam
+from groundqa_perception.adapters.smolvlm import SmolVlm
+
+_GPU_BATCH_SIZE = 8
+
+
+def load_adapter(role: Role, identity: Identity) -> Encoder:
+    # Loading prints bars and harmless warnings, which would break up our own progress bar.
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    models, is_gpu_profile = identity.models, identity.models.profile == "gpu"
+    if is_gpu_profile and torch.cuda.is_available():
+        runtime = Runtime("cuda", identity.precision, _GPU_BATCH_SIZE)
+    else:
+        runtime = Runtime("cpu", identity.precision)
+    if role == "detector":
+        return (MoonDream if is_gpu_profile else OwlVit)(models.detector, runtime)
+    if role == "segmenter":
+        model_class = transformers.EdgeTamModel if is_gpu_profile else transformers.Sam2Model
+        return Sam(model_class, models.segmenter, runtime)
+    return SmolVlm(models.verifier, runtime)

@@ -1,0 +1,73 @@
+"""SAM 2.1 and EdgeTAM, which take the same calls."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import PIL.Image
+import torch
+from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
+
+from groundqa.geometry.boxes import Box
+from groundqa.images import Image
+from groundqa.perception.protocol import Mask, Point
+from groundqa_perception.adapters.runtime import Runtime, fetch_model
+
+
+class _Pyramid(NamedTuple):
+    levels: list[Any]
+    height: int
+    width: int
+
+
+class Sam:
+    embeddings_kept = 32  # 16 MB each
+
+    def __init__(self, model_class: Any, pinned: str, runtime: Runtime) -> None:
+        self.batch_size = runtime.batch_size
+        self._runtime = runtime
+        self._model = fetch_model(model_class, pinned, runtime)
+        self._side = self._model.config.prompt_encoder_config.image_size
+
+    @torch.inference_mode()
+    def encode(self, images: Sequence[Image]) -> list[_Pyramid]:
+        pixels = self._runtime.pixels(
+            images,
+            self._side,
+            PIL.Image.Resampling.BILINEAR,
+            IMAGENET_DEFAULT_MEAN,
+            IMAGENET_DEFAULT_STD,
+        )
+        with self._runtime.encoder_precision():
+            levels = self._model.get_image_embeddings(pixels)
+        # Copies, since a view would keep its whole batch in memory.
+        return [
+            _Pyramid(
+                [level[index, None].to(torch.float32, copy=True) for level in levels],
+                height=image.shape[0],
+                width=image.shape[1],
+            )
+            for index, image in enumerate(images)
+        ]
+
+    def segment_boxes(self, embedding: _Pyramid, boxes: Sequence[Box]) -> list[Mask]:
+        return self._decode(embedding, "input_boxes", self._scaled(embedding, boxes).view(-1, 4))
+
+    def segment_points(self, embedding: _Pyramid, points: Sequence[Point]) -> list[Mask]:
+        return self._decode(embedding, "input_points", self._scaled(embedding, points)[:, None])
+
+    def _scaled(self, pyramid: _Pyramid, prompts: Sequence[Sequence[float]]) -> Any:
+        """(K, 2): every x and y of the prompts, in the model's square."""
+        xy = torch.tensor(prompts, dtype=torch.float32, device=self._runtime.device).view(-1, 2)
+        return xy * xy.new_tensor([self._side / pyramid.width, self._side / pyramid.height])
+
+    @torch.inference_mode()
+    def _decode(self, pyramid: _Pyramid, kind: str, prompts: Any) -> list[Mask]:
+        masks: list[Mask] = []
+        for batch in prompts.split(self.batch_size):
+            coarse = self._model(
+                image_embeddings=pyramid.levels, multimask_output=False, **{kind: batch[None]}
+            ).pred_masks[0]
+            size = pyramid.height, pyramid.width
+            logits = torch.nn.functional.interpolate(coarse, size, mode="bilinear")
+            masks.extend((logits[:, 0] > 0).cpu().numpy())
+        return masks

@@ -1,0 +1,54 @@
+"""From a model's output to answers: in pixels of the whole image, clipped, rounded, packed."""
+
+from typing import cast
+
+from groundqa.geometry.boxes import Box
+from groundqa.perception.messages import Answer, BoxRequest, PointRequest, Request, pack_mask
+from groundqa.perception.protocol import Detection, Point
+from groundqa_perception.adapters.interface import Detector, Embedding, Encoder, Segmenter, Verifier
+
+_PIXEL_DIGITS = 1
+_SCORE_DIGITS = 4
+
+
+def answers_to(request: Request, model: Encoder, embedding: Embedding, bounds: Box) -> list[Answer]:
+    """`bounds` is where the encoded crop lies in the whole image."""
+    if isinstance(request, BoxRequest):
+        boxes = [Box(*edges) for edges in request.items]
+        return list(map(pack_mask, cast(Segmenter, model).segment_boxes(embedding, boxes)))
+    if isinstance(request, PointRequest):
+        return list(map(pack_mask, cast(Segmenter, model).segment_points(embedding, request.items)))
+    if request.operation == "verify":
+        verifier = cast(Verifier, model)
+        return [round(verifier.verify(embedding, text), _SCORE_DIGITS) for text in request.items]
+    detector = cast(Detector, model)
+    # The crop has whole pixels, so it may reach a little past the region that was asked for.
+    limits = bounds.intersection(Box(*request.region)) if request.region else bounds
+    if request.operation == "point":
+        return [
+            [_placed(point, bounds, limits) for point in detector.point(embedding, query)]
+            for query in request.items
+        ]
+    return [_rows(detector.detect(embedding, query), bounds, limits) for query in request.items]
+
+
+def _rows(detections: list[Detection], bounds: Box, limits: Box) -> Answer:
+    rows = []
+    for found in detections:
+        x_min, y_min, x_max, y_max = found.box_xyxy
+        box = Box(
+            *_placed((x_min, y_min), bounds, limits), *_placed((x_max, y_max), bounds, limits)
+        )
+        if box.area > 0:
+            score = found.confidence
+            rows.append([*box, None if score is None else round(score, _SCORE_DIGITS)])
+    return rows
+
+
+def _placed(point: Point, bounds: Box, limits: Box) -> list[float]:
+    x = round(point[0] + bounds.x_min, _PIXEL_DIGITS)
+    y = round(point[1] + bounds.y_min, _PIXEL_DIGITS)
+    return [
+        float(min(max(x, limits.x_min), limits.x_max)),
+        float(min(max(y, limits.y_min), limits.y_max)),
+    ]

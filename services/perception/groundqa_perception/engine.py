@@ -1,0 +1,125 @@
+"""The models behind one `Perception`, in this process. Triton serves this same engine."""
+
+import logging
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+from groundqa.errors import GroundQAError, InputError, Outage
+from groundqa.perception.backend import Backend
+from groundqa.perception.messages import ROLE_OF, Answer, Identity, Request, Role
+from groundqa_perception.adapters.interface import Embedding, Encoder
+from groundqa_perception.answers import answers_to
+from groundqa_perception.views import View, view_of
+
+_log = logging.getLogger(__name__)
+
+
+class Call(NamedTuple):
+    jpeg: bytes
+    request: Request
+
+
+class _LoadedModel:
+    """A model with the embeddings that it used last."""
+
+    def __init__(self, adapter: Encoder) -> None:
+        self.adapter = adapter
+        self._embeddings: OrderedDict[View, Embedding] = OrderedDict()
+
+    def encode(self, jpegs: dict[View, bytes]) -> None:
+        """Encode the views that are new, in batches."""
+        new = [view for view in jpegs if view not in self._embeddings]
+        for start in range(0, len(new), self.adapter.batch_size):
+            batch = new[start : start + self.adapter.batch_size]
+            embeddings = self.adapter.encode([view.crop(jpegs[view]) for view in batch])
+            self._embeddings.update(zip(batch, embeddings, strict=True))
+
+    def embedding(self, view: View, jpeg: bytes) -> Embedding:
+        self.encode({view: jpeg})
+        self._embeddings.move_to_end(view)
+        return self._embeddings[view]
+
+    def forget_oldest(self) -> None:
+        while len(self._embeddings) > self.adapter.embeddings_kept:
+            self._embeddings.popitem(last=False)
+
+
+def _load_real_adapter(role: Role, identity: Identity) -> Encoder:
+    try:
+        from groundqa_perception.adapters.loading import load_adapter
+
+        return load_adapter(role, identity)
+    except ImportError as error:
+        extra = "gpu" if identity.models.profile == "gpu" else "models"
+        raise InputError(
+            f"the {role} needs a package that is missing ({' '.join(str(error).split())[:120]}); "
+            f"install the `{extra}` extra, or set GROUNDQA_TRITON_URL"
+        ) from error
+
+
+class Engine(Backend):
+    """Loads each model when it is first needed. Threads take turns."""
+
+    def __init__(
+        self, identity: Identity, load: Callable[[Role, Identity], Encoder] = _load_real_adapter
+    ) -> None:
+        self._identity = identity
+        self._load = load
+        self._models: dict[Role, _LoadedModel] = {}
+        self._lock = threading.Lock()
+
+    def identity(self) -> Identity:
+        return self._identity
+
+    def load_all(self) -> None:
+        with self._lock:
+            for role in get_args(Role):
+                self._model(role)
+
+    def answer(self, jpeg: bytes, request: Request) -> list[Answer]:
+        [outcome] = self.answer_batch([Call(jpeg, request)])
+        if isinstance(outcome, GroundQAError):
+            raise outcome
+        return outcome
+
+    def answer_batch(self, calls: Sequence[Call]) -> list[list[Answer] | GroundQAError]:
+        """Calls from any frames. One that fails gets its error, and the others their answers."""
+        with self._lock:
+            for role, model in self._models.items():
+                self._encode_together(
+                    model, [call for call in calls if ROLE_OF[call.request.operation] == role]
+                )
+            outcomes = [self._outcome(call) for call in calls]
+            for model in self._models.values():
+                model.forget_oldest()
+            return outcomes
+
+    def _encode_together(self, model: _LoadedModel, calls: list[Call]) -> None:
+        # After any failure here each call encodes alone, which shows whose fault it is.
+        if len(calls) > 1 and model.adapter.batch_size > 1:
+            with suppress(Exception):
+                model.encode({view_of(jpeg, request.region): jpeg for jpeg, request in calls})
+
+    def _outcome(self, call: Call) -> list[Answer] | GroundQAError:
+        jpeg, request = call
+        if not request.items:
+            return []
+        role = ROLE_OF[request.operation]
+        try:
+            view = view_of(jpeg, request.region)
+            model = self._model(role)
+            return answers_to(request, model.adapter, model.embedding(view, jpeg), view.bounds)
+        except GroundQAError as error:
+            return error
+        except Exception as error:  # out of memory, a lost GPU: nothing that the frame did wrong
+            _log.debug("the %s failed", role, exc_info=True)
+            cause = " ".join(str(error).split())[:300]
+            return Outage(f"the {role} failed with {type(error).__name__}: {cause}")
+
+    def _model(self, role: Role) -> _LoadedModel:
+        if role not in self._models:
+            self._models[role] = _LoadedModel(self._load(role, self._identity))
+        return self._models[role]

@@ -1,0 +1,72 @@
+"""The `Perception` protocol, for anything that can answer a request."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+from pydantic import ValidationError
+
+from groundqa.errors import FrameError, describe_invalid
+from groundqa.geometry.boxes import Box
+from groundqa.perception.messages import (
+    MAX_IMAGE_BYTES,
+    MAX_ITEMS,
+    REQUEST,
+    Answer,
+    Identity,
+    Request,
+    unpack_mask,
+)
+from groundqa.perception.protocol import Detection, Mask, ModelSet, Point
+
+
+class Backend(ABC):
+    """The engine, the Triton client and the disk cache share this code, and so their results."""
+
+    @abstractmethod
+    def identity(self) -> Identity: ...
+
+    @abstractmethod
+    def answer(self, jpeg: bytes, request: Request) -> list[Answer]:
+        """One answer for each item, which does not depend on the other items."""
+
+    def models(self) -> ModelSet:
+        return self.identity().models
+
+    def detect(
+        self, jpeg: bytes, queries: Sequence[str], region: Box | None = None
+    ) -> list[list[Detection]]:
+        return [
+            [Detection(Box(*box_xyxy), confidence) for *box_xyxy, confidence in found]
+            for found in self._ask(jpeg, "detect", queries, region)
+        ]
+
+    def point(self, jpeg: bytes, query: str) -> list[Point]:
+        return [(x, y) for x, y in self._ask(jpeg, "point", [query])[0]]
+
+    def segment_boxes(self, jpeg: bytes, boxes: Sequence[Box]) -> list[Mask]:
+        return [unpack_mask(mask) for mask in self._ask(jpeg, "segment_boxes", boxes)]
+
+    def segment_points(self, jpeg: bytes, points: Sequence[Point]) -> list[Mask]:
+        return [unpack_mask(mask) for mask in self._ask(jpeg, "segment_points", points)]
+
+    def verify(
+        self, jpeg: bytes, questions: Sequence[str], region: Box | None = None
+    ) -> list[float]:
+        return self._ask(jpeg, "verify", questions, region)
+
+    def _ask(
+        self, jpeg: bytes, operation: str, items: Sequence[object], region: Box | None = None
+    ) -> list[Answer]:
+        if len(jpeg) > MAX_IMAGE_BYTES:
+            raise FrameError(f"the image is over {MAX_IMAGE_BYTES >> 20} MB; scale it down")
+        answers = []
+        for start in range(0, len(items), MAX_ITEMS):
+            part = items[start : start + MAX_ITEMS]
+            try:
+                request = REQUEST.validate_python(
+                    {"operation": operation, "items": part, "region": region}
+                )
+            except ValidationError as error:
+                raise FrameError(f"bad perception request: {describe_invalid(error)}") from None
+            answers += self.answer(jpeg, request)
+        return answers

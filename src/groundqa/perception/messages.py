@@ -1,0 +1,80 @@
+"""Requests and answers as plain data. The engine, the wire and the disk cache all carry these."""
+
+import base64
+import zlib
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints, TypeAdapter
+
+from groundqa.perception.protocol import Mask, ModelSet
+
+MAX_ITEMS = 64  # a longer call is sent in parts, so that no request holds a server for long
+MAX_IMAGE_BYTES = 64 << 20
+
+Role = Literal["detector", "segmenter", "verifier"]
+Answer = Any  # JSON, one for each item of a request
+
+_Text = Annotated[str, StringConstraints(max_length=2000)]
+_Pixel = Annotated[FiniteFloat, Field(ge=-1e6, le=1e6)]
+_Box = tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+
+
+class Identity(BaseModel):
+    """Everything besides the request that decides an answer."""
+
+    model_config = ConfigDict(frozen=True)
+
+    models: ModelSet
+    precision: str
+    recipes: dict[Role, str]  # each model's prompt, thresholds and preprocessing version
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    region: _Box | None = None
+
+
+class TextRequest(_Request):
+    operation: Literal["detect", "point", "verify"]
+    items: list[_Text] = Field(max_length=MAX_ITEMS)
+
+
+class BoxRequest(_Request):
+    operation: Literal["segment_boxes"]
+    items: list[_Box] = Field(max_length=MAX_ITEMS)
+    region: None = None
+
+
+class PointRequest(_Request):
+    operation: Literal["segment_points"]
+    items: list[tuple[_Pixel, _Pixel]] = Field(max_length=MAX_ITEMS)
+    region: None = None
+
+
+Request = TextRequest | BoxRequest | PointRequest
+REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="operation")])
+ROLE_OF: dict[str, Role] = {
+    "detect": "detector",
+    "point": "detector",
+    "segment_boxes": "segmenter",
+    "segment_points": "segmenter",
+    "verify": "verifier",
+}
+
+
+class Reply(BaseModel):
+    identity: Identity
+    answers: list[Answer]
+
+
+def pack_mask(mask: Mask) -> Answer:
+    bits = zlib.compress(np.packbits(mask).tobytes(), level=1)
+    return {"shape": list(mask.shape), "bits": base64.b64encode(bits).decode()}
+
+
+def unpack_mask(packed: Answer) -> Mask:
+    height, width = packed["shape"]
+    bits = np.frombuffer(zlib.decompress(base64.b64decode(packed["bits"])), np.uint8)
+    return np.unpackbits(bits, count=height * width).reshape(height, width).view(np.bool_)
