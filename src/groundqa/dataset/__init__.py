@@ -1,0 +1,1 @@
+"""The dataset folder: its files, resuming it, checking it and splitting it."""

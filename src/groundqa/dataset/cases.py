@@ -1,0 +1,143 @@
+"""Reading a dataset's evaluation cases. Nothing under `audit/` is opened."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from groundqa.dataset import layout
+from groundqa.errors import InputError
+from groundqa.text_files import read_jsonl, read_lines
+
+MAX_CHOICES = 26  # exports and prompts letter them from A to Z
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    id: str
+    image: str  # relative to the dataset, with forward slashes
+    question: str
+    choices: tuple[str, ...]
+    answer: str  # private: spelled as in `choices`
+
+
+def normalise_choice(text: str) -> str:
+    """The form in which answers are compared: case, spacing and closing punctuation aside."""
+    return " ".join(text.split()).rstrip(".,;: ").casefold()
+
+
+def find_choice(answer: str, choices: tuple[str, ...] | list[str]) -> str | None:
+    wanted = normalise_choice(answer)
+    return next((choice for choice in choices if normalise_choice(choice) == wanted), None)
+
+
+def load_cases(root: Path, split: str | None = None) -> list[Case]:
+    return list(iter_cases(root, split))
+
+
+def iter_cases(root: Path, split: str | None = None) -> Iterator[Case]:
+    """Stream the cases in file order, raising `InputError` with the file and line of a fault.
+
+    Some faults, such as a label with no case, only show at the end.
+    """
+    if not (root / layout.CASES).is_file():
+        raise InputError(f"{root} has no {layout.CASES}; give the folder that `generate` wrote")
+    # The files are joined in a scratch database that spills to disk, so memory stays flat.
+    with closing(sqlite3.connect("", check_same_thread=False)) as index:
+        index.executescript("""
+            CREATE TABLE labels (id PRIMARY KEY, answer, line, case_line, in_split) WITHOUT ROWID
+        """)
+        _index_labels(index, root / layout.LABELS)
+        if split is not None:
+            _mark_split(index, root, split)
+        for line, row in read_jsonl(root / layout.CASES):
+            case, in_split = _join(index, root, line, row)
+            if in_split or split is None:
+                yield case
+        orphan = index.execute("SELECT line, id FROM labels WHERE case_line IS NULL ORDER BY line")
+        for line, case_id in orphan:
+            raise InputError(
+                f"{root / layout.LABELS}:{line}: {case_id!r} is not in {layout.CASES}; "
+                "remove the label or add its case"
+            )
+
+
+def _text(row: dict[str, Any], key: str, place: str) -> str:
+    value = row.get(key)
+    if not _is_text(value):
+        raise InputError(f'{place}: "{key}" must be a string that is not empty')
+    return str(value)
+
+
+def _is_text(value: object) -> bool:
+    return (
+        isinstance(value, str) and bool(value.strip()) and not re.search("[\ud800-\udfff]", value)
+    )
+
+
+def _index_labels(index: sqlite3.Connection, path: Path) -> None:
+    for line, row in read_jsonl(path):
+        place = f"{path}:{line}"
+        case_id, answer = _text(row, "id", place), _text(row, "answer", place)
+        try:
+            index.execute("INSERT INTO labels VALUES (?, ?, ?, NULL, 0)", (case_id, answer, line))
+        except sqlite3.IntegrityError:
+            raise InputError(f"{place}: the id {case_id!r} is repeated; keep one") from None
+
+
+def _mark_split(index: sqlite3.Connection, root: Path, split: str) -> None:
+    names = sorted(path.stem for path in root.glob("splits/*.txt"))
+    if split not in names:
+        raise InputError(f"{root} has no split {split!r}; it has: {', '.join(names) or 'none'}")
+    path = layout.split_path(root, split)
+    for line, case_id in read_lines(path):
+        if not index.execute("UPDATE labels SET in_split = 1 WHERE id = ?", (case_id,)).rowcount:
+            raise InputError(f"{path}:{line}: {case_id!r} is not a case of the dataset; remove it")
+
+
+def _join(
+    index: sqlite3.Connection, root: Path, line: int, row: dict[str, Any]
+) -> tuple[Case, bool]:
+    place = f"{root / layout.CASES}:{line}"
+    case_id, question = _text(row, "id", place), _text(row, "question", place)
+    choices = _choices(row.get("choices"), place)
+    image = _text(row, "image", place).replace("\\", "/")
+    if fault := _image_fault(root, image):
+        raise InputError(f"{place}: the image {image!r} {fault}")
+
+    query = "SELECT answer, line, case_line, in_split FROM labels WHERE id = ?"
+    if not (label := index.execute(query, (case_id,)).fetchone()):
+        raise InputError(f"{place}: {case_id!r} has no label; add one to {layout.LABELS}")
+    answer, label_line, earlier_line, in_split = label
+    if earlier_line:
+        raise InputError(f"{place}: the id {case_id!r} is repeated from line {earlier_line}")
+    index.execute("UPDATE labels SET case_line = ? WHERE id = ?", (line, case_id))
+    if (choice := find_choice(answer, choices)) is None:
+        raise InputError(
+            f"{root / layout.LABELS}:{label_line}: the answer {answer!r} is not among the "
+            f"choices of {case_id!r}; use one of: {', '.join(choices)}"
+        )
+    return Case(case_id, image, question, choices, choice), bool(in_split)
+
+
+def _choices(choices: object, place: str) -> tuple[str, ...]:
+    if not isinstance(choices, list) or not all(map(_is_text, choices)):
+        raise InputError(f'{place}: "choices" must be a list of strings that are not empty')
+    if not 2 <= len(choices) <= MAX_CHOICES:
+        raise InputError(f"{place}: give from 2 to {MAX_CHOICES} choices, not {len(choices)}")
+    if len(set(map(normalise_choice, choices))) < len(choices):
+        raise InputError(f"{place}: two choices are the same; make them differ")
+    return tuple(choices)
+
+
+def _image_fault(root: Path, image: str) -> str | None:
+    try:
+        path = (root / image).resolve()
+        if Path(image).is_absolute() or not path.is_relative_to(root.resolve()):
+            return "lies outside the dataset; move it in and give a relative path"
+        return None if path.is_file() else "is missing; restore it or remove the case"
+    except (OSError, RuntimeError, ValueError):
+        return "is not a usable path; correct it"

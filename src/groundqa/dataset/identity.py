@@ -1,0 +1,40 @@
+"""Everything that decides a frame's labels. Frames of different identities never mix."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from groundqa.perception.protocol import ModelSet
+from groundqa.spec import Grounding
+
+
+class Identity(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    recording_fingerprint: str
+    question_mode: Literal["constrained", "agentic"]
+    author: Literal["vocabulary", "image"]
+    objects: list[str] | None
+    author_model: str | None
+    oracle_model: str | None
+    gates: Literal["careful", "literal"]
+    grounding: Grounding
+    range_edges_m: list[float]
+    reading: dict[str, Any]  # the chosen topics and the sync tolerance
+    models: ModelSet
+    question_author_version: int
+    question_parser_version: int
+    rules_version: int
+
+
+def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
+    """Name the first key on which two dumped identities disagree, with both values."""
+    for key in {**wanted, **stored}:
+        old, new = stored.get(key), wanted.get(key)
+        if isinstance(old, dict) and isinstance(new, dict):
+            if difference := first_difference(old, new):
+                return f"{key}.{difference}"
+        elif old != new:
+            return f"{key} was {old!r} and is now {new!r}"
+    return None

@@ -1,0 +1,136 @@
+"""The private records of one frame, as `audit/frame-NNNNNN/` stores them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from groundqa.dataset import layout
+from groundqa.dataset.identity import Identity
+from groundqa.errors import InputError, describe_invalid
+from groundqa.text_files import read_json
+
+_Record = TypeVar("_Record", bound=BaseModel)
+
+
+class InstanceRecord(BaseModel):
+    """One thing that the detector saw, and what was measured of it."""
+
+    id: str
+    name: str
+    box_xyxy: tuple[float, float, float, float]
+    confidence: float | None
+    doubt: str | None = None  # why it may not be what it is called
+    mask_path: str | None = None  # SVG path data in image pixels, to be filled even-odd
+    point_count: int | None = None
+    support_uvr: list[tuple[int, int, float]] = []  # a sample: column, row and range in metres
+    range_m: float | None = None
+    range_bounds_m: tuple[float, float] | None = None
+    camera_x_m: float | None = None
+    at_least_m: float | None = None  # for an object that the cloud does not reach
+
+
+class QuestionRecord(BaseModel):
+    """A question that was tried, whether it became a case or was rejected."""
+
+    id: str
+    family: str
+    question: str
+    choices: list[str]
+    objects: list[str]
+    status: Literal["answered", "rejected"]
+    answer: str | None = None
+    reason: str | None = None  # a rejection's code
+    explanation: str
+    # How far code stands behind an answer: `verified` and `cited` come from the agentic oracle.
+    basis: Literal["measured", "verified", "cited"] | None = None
+    instance_ids: list[str] = []
+    trace: list[dict[str, Any]] = []
+
+
+class AuthorAudit(BaseModel):
+    replies: list[str] = []
+    rejections: list[str] = []
+
+
+class CloudRecord(BaseModel):
+    ts: float
+    sync_offset_s: float  # the cloud's time minus the image's
+    point_count: int
+    camera_from_cloud: list[list[float]]
+    transform_source: str
+
+
+class GroundTruth(BaseModel):
+    """`ground_truth.json`: why each answer is what it is."""
+
+    format_version: int = layout.FORMAT_VERSION
+    frame_index: int
+    image_ts: float
+    width: int
+    height: int
+    skip_reason: str | None = None
+    cloud: CloudRecord | None = None
+    no_cloud_reason: str | None = None
+    author: AuthorAudit = AuthorAudit()
+    questions: list[QuestionRecord] = []
+    instances: list[InstanceRecord] = []
+
+    @property
+    def answered(self) -> list[QuestionRecord]:
+        return [question for question in self.questions if question.status == "answered"]
+
+    def case_rows(self) -> list[dict[str, Any]]:
+        image = layout.image_path(self.frame_index)
+        return [
+            {"id": q.id, "image": image, "question": q.question, "choices": q.choices}
+            for q in self.answered
+        ]
+
+    def label_rows(self) -> list[dict[str, Any]]:
+        return [{"id": q.id, "answer": q.answer} for q in self.answered]
+
+
+class FrameMarker(BaseModel):
+    """`frame.json`: written last, so its presence says that the frame is whole."""
+
+    format_version: int = layout.FORMAT_VERSION
+    frame_index: int
+    image: str
+    image_sha256: str
+    accepted_question_count: int
+    rejected_question_count: int
+    skip_reason: str | None
+    identity: Identity
+
+
+@dataclass(frozen=True)
+class FrameResult:
+    jpeg: bytes
+    truth: GroundTruth
+    identity: Identity
+
+
+def parse_record(kind: type[_Record], fields: Any, path: Path) -> _Record:
+    version = fields.get("format_version") if isinstance(fields, dict) else None
+    if not isinstance(version, int):
+        raise InputError(
+            f"{path} has no format_version, so another program wrote it; choose another folder"
+        )
+    if version > layout.FORMAT_VERSION:
+        raise InputError(f"{path} has the newer format_version {version}; upgrade GroundQA")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(
+            f"{path} is damaged ({describe_invalid(error)}); delete it and generate again"
+        ) from None
+
+
+def read_record(kind: type[_Record], path: Path) -> _Record:
+    return parse_record(kind, read_json(path), path)
+
+
+def read_ground_truth(root: Path, index: int) -> GroundTruth:
+    return read_record(GroundTruth, layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH)

@@ -1,0 +1,174 @@
+"""Adding frames to a dataset folder so that no crash, and no second writer, can damage it."""
+
+import hashlib
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from groundqa import durable
+from groundqa.dataset import layout
+from groundqa.dataset.identity import Identity, first_difference
+from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
+from groundqa.errors import InputError
+from groundqa.text_files import decode_text
+
+_STAGED_IMAGE = "image.jpg"
+
+
+class DatasetStore:
+    """A frame is staged in a folder of its own attempt, then moved in with its marker last."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._staging = root / layout.AUDIT / ".staging"
+        self._writer_note = root / layout.AUDIT / ".writer"
+
+    @contextmanager
+    def exclusive(self, identity: Identity) -> Iterator[None]:
+        """Hold the dataset for one process. The kernel lets go of it if that process dies."""
+        with self._locked():
+            if self._writer_note.exists():
+                raise InputError(
+                    f"{self.root} is being written by a server run "
+                    f"({self._writer_note.read_text()}); wait for it or cancel it, "
+                    f"or delete {self._writer_note} if that server is gone"
+                )
+            self._prepare_to_resume(identity)
+            self.sweep_staging()
+            yield
+
+    def claim(self, identity: Identity, writer: str) -> None:
+        """Hold the dataset for a server run, whose many processes come and go, until `release`."""
+        with self._locked():
+            self._prepare_to_resume(identity)
+            durable.write_text(self._writer_note, writer)
+
+    def release(self, writer: str) -> None:
+        with suppress(FileNotFoundError):
+            if self._writer_note.read_text() == writer:
+                self._writer_note.unlink()
+
+    def is_complete(self, index: int) -> bool:
+        return (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).exists()
+
+    def stage(self, result: FrameResult, attempt: str) -> None:
+        truth = result.truth
+        folder = self._attempt_folder(truth.frame_index, attempt)
+        marker = FrameMarker(
+            frame_index=truth.frame_index,
+            image=layout.image_path(truth.frame_index),
+            image_sha256=hashlib.sha256(result.jpeg).hexdigest(),
+            accepted_question_count=len(truth.answered),
+            rejected_question_count=len(truth.questions) - len(truth.answered),
+            skip_reason=truth.skip_reason,
+            identity=result.identity,
+        )
+        durable.write_bytes(folder / _STAGED_IMAGE, result.jpeg)
+        durable.write_bytes(
+            folder / layout.FRAME_GROUND_TRUTH, durable.json_line(truth.model_dump())
+        )
+        durable.write_json(folder / layout.FRAME_CASES, truth.case_rows())
+        durable.write_json(folder / layout.FRAME_LABELS, truth.label_rows())
+        durable.write_json(folder / layout.FRAME_MARKER, marker.model_dump())
+        durable.sync_folder(self._staging)
+
+    def publish(self, index: int, attempt: str) -> bool:
+        """Move a staged frame in, and say whether the frame is now complete.
+
+        Each file can be moved only once, so repeating this after a crash, or beside another
+        process that publishes the same attempt, finishes the job and does no harm.
+        """
+        staged = self._attempt_folder(index, attempt)
+        if not self.is_complete(index) and (staged / layout.FRAME_MARKER).exists():
+            folder = layout.frame_folder(self.root, index)
+            image = self.root / layout.image_path(index)
+            folder.mkdir(exist_ok=True)
+            image.parent.mkdir(exist_ok=True)
+            _move_once(staged / _STAGED_IMAGE, image)
+            for name in layout.FRAME_CONTENT:
+                _move_once(staged / name, folder / name)
+            for changed in (image.parent, folder, folder.parent):
+                durable.sync_folder(changed)
+            _move_once(staged / layout.FRAME_MARKER, folder / layout.FRAME_MARKER)
+            durable.sync_folder(folder)
+        self.discard(index, attempt)
+        return self.is_complete(index)
+
+    def discard(self, index: int, attempt: str) -> None:
+        _remove_staged(self._attempt_folder(index, attempt))
+
+    def sweep_staging(self) -> None:
+        """Remove what dead attempts left. Call it only when no attempt awaits publishing."""
+        for folder in self._staging.glob("*"):
+            _remove_staged(folder)
+        with suppress(OSError):
+            self._staging.rmdir()
+
+    def _attempt_folder(self, index: int, attempt: str) -> Path:
+        return self._staging / f"{layout.frame_name(index)}.{attempt}"
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        if (self.root / layout.CASES).exists() and not (self.root / layout.AUDIT).is_dir():
+            raise InputError(
+                f"{self.root} holds a dataset with no audit/ folder, which cannot be resumed "
+                "and would be overwritten; choose another output"
+            )
+        lock = FileLock(self.root / layout.AUDIT / ".lock")
+        try:
+            (self.root / layout.AUDIT).mkdir(parents=True, exist_ok=True)
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(
+                f"another run is writing to {self.root}; wait for it or choose another output"
+            ) from None
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            raise InputError(
+                f"cannot write a dataset to {self.root}: {error.strerror}; choose another output"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def _prepare_to_resume(self, identity: Identity) -> None:
+        """Refuse frames that were made otherwise; only then, unmark those that are not whole."""
+        wanted = identity.model_dump()
+        frames = layout.complete_frames(self.root)
+        for index in [index for index in frames if not self._is_reusable(index, wanted)]:
+            (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink()
+
+    def _is_reusable(self, index: int, wanted: dict[str, object]) -> bool:
+        folder = layout.frame_folder(self.root, index)
+        path = folder / layout.FRAME_MARKER
+        try:
+            fields = json.loads(decode_text(path.read_bytes(), str(path)))
+        except (ValueError, InputError):
+            return False
+        marker = parse_record(FrameMarker, fields, path)
+        difference = first_difference(
+            {"frame_index": marker.frame_index, **marker.identity.model_dump()},
+            {"frame_index": index, **wanted},
+        )
+        if difference:
+            raise InputError(
+                f"cannot resume {self.root}: for frame {index}, {difference}; "
+                "use the same settings or choose another output"
+            )
+        files = [self.root / layout.image_path(index), *(folder / n for n in layout.FRAME_CONTENT)]
+        return all(file.is_file() and file.stat().st_size > 0 for file in files)
+
+
+def _move_once(source: Path, target: Path) -> None:
+    with suppress(FileNotFoundError):
+        source.replace(target)
+
+
+def _remove_staged(folder: Path) -> None:
+    # The marker goes first, so that a half-removed attempt can never be published.
+    (folder / layout.FRAME_MARKER).unlink(missing_ok=True)
+    shutil.rmtree(folder, ignore_errors=True)

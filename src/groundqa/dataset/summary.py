@@ -1,0 +1,130 @@
+"""`audit/run.json`: what was asked for, what made it, and what came out."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from pydantic import BaseModel
+
+from groundqa.dataset import layout
+from groundqa.dataset.balance import AnswerTally
+from groundqa.dataset.identity import Identity
+from groundqa.dataset.records import GroundTruth
+
+
+class Guessability(BaseModel):
+    """What a set of cases gives away. The scores are null where there are no cases."""
+
+    case_count: int
+    chance: float | None
+    text_only_score: float | None
+
+    @classmethod
+    def of(cls, tally: AnswerTally, family: str | None = None) -> "Guessability":
+        rows = [row for row in tally.guesses() if family in (None, row[0].family)]
+        total = sum(count for _, count, _ in rows)
+        if not total:
+            return cls(case_count=0, chance=None, text_only_score=None)
+        chance = sum(count / len(prompt.choices) for prompt, count, _ in rows) / total
+        score = sum(right for _, _, right in rows) / total
+        return cls(case_count=total, chance=round(chance, 4), text_only_score=round(score, 4))
+
+
+class FamilySummary(Guessability):
+    answers_by_object: dict[str, dict[str, int]]
+    balanced: Guessability
+
+
+class RunSummary(BaseModel):
+    """Counts over every complete frame of the dataset, whichever run made it."""
+
+    frame_count: int
+    accepted_question_count: int
+    rejected_question_count: int
+    rejections: dict[str, int]
+    skipped_frames: dict[str, int]
+    frames_without_cloud: int
+    failed_frames: dict[int, str]
+    families: dict[str, FamilySummary]
+    full: Guessability
+    balanced: Guessability
+    why_no_questions: str | None
+
+
+class RunRecord(BaseModel):
+    format_version: int = layout.FORMAT_VERSION
+    groundqa_version: str
+    generation: dict[str, Any]  # the latest request, resolved
+    identity: Identity
+    summary: RunSummary
+
+
+class FrameCounts:
+    """Running totals, so that frames need not be held in memory."""
+
+    def __init__(self) -> None:
+        self.frames = 0
+        self.without_cloud = 0
+        self.rejections: Counter[str] = Counter()
+        self.skipped: Counter[str] = Counter()
+        self.answers: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(
+            lambda: defaultdict(Counter)
+        )
+
+    def add(self, truth: GroundTruth) -> None:
+        self.frames += 1
+        self.without_cloud += truth.cloud is None
+        if truth.skip_reason:
+            self.skipped[truth.skip_reason] += 1
+        for question in truth.questions:
+            if question.answer is None:
+                self.rejections[str(question.reason)] += 1
+            else:
+                self.answers[question.family][", ".join(question.objects)][question.answer] += 1
+
+    def summary(
+        self, identity: Identity, failures: dict[int, str], full: AnswerTally, balanced: AnswerTally
+    ) -> RunSummary:
+        overall = Guessability.of(full)
+        return RunSummary(
+            frame_count=self.frames,
+            accepted_question_count=overall.case_count,
+            rejected_question_count=self.rejections.total(),
+            rejections=dict(self.rejections.most_common()),
+            skipped_frames=dict(self.skipped.most_common()),
+            frames_without_cloud=self.without_cloud,
+            failed_frames=failures,
+            families={
+                family: FamilySummary(
+                    **Guessability.of(full, family).model_dump(),
+                    answers_by_object={name: dict(counts) for name, counts in by_object.items()},
+                    balanced=Guessability.of(balanced, family),
+                )
+                for family, by_object in sorted(self.answers.items())
+            },
+            full=overall,
+            balanced=Guessability.of(balanced),
+            why_no_questions=None if overall.case_count else self._why_empty(identity, failures),
+        )
+
+    def _why_empty(self, identity: Identity, failures: dict[int, str]) -> str:
+        if not self.frames:
+            if not failures:
+                return "the run stopped before any frame was finished; run it again to go on"
+            return f"every frame failed, the first because {next(iter(failures.values()))}"
+        if self.skipped.total() == self.frames:
+            return (
+                f"every frame was skipped ({', '.join(self.skipped)}); "
+                "choose other frames, or set gates to literal"
+            )
+        if self.rejections:
+            reason, count = self.rejections.most_common(1)[0]
+            return (
+                f"every question was rejected, {count} of them as {reason}; "
+                "`groundqa report` shows the evidence"
+            )
+        if identity.objects:
+            return (
+                f"the detector found none of: {', '.join(identity.objects)}; "
+                "name objects that are in view"
+            )
+        return f"{identity.author_model} proposed no questions; try other frames or another model"

@@ -1,0 +1,103 @@
+"""Turning a request into a plan that any worker can carry out in exactly the same way."""
+
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict
+
+from groundqa.chat.catalog import resolve_model
+from groundqa.dataset.identity import Identity
+from groundqa.errors import InputError
+from groundqa.perception.protocol import ModelSet
+from groundqa.questions.names import DEFAULT_OBJECTS
+from groundqa.recording.preprocessor import preprocessor_for
+from groundqa.settings import Settings
+from groundqa.spec import RunSpec
+
+DEFAULT_LANGUAGE_MODEL = "gpt-4o-mini"
+
+# Raise one when a change could alter a question or a label, so that old frames are not resumed.
+VERSIONS = {"question_author_version": 1, "question_parser_version": 1, "rules_version": 1}
+
+
+class RunPlan(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    spec: RunSpec  # with absolute paths, an end, and its author chosen
+    identity: Identity
+    on_server: bool
+
+    @property
+    def frame_indices(self) -> range:
+        return range(self.spec.start_index, self.spec.stop_index or 0, self.spec.stride)
+
+    @property
+    def output(self) -> Path:
+        return Path(str(self.spec.output))
+
+
+def default_dataset_name(recording: Path) -> str:
+    return f"{recording.stem}-frames"
+
+
+def plan_run(
+    spec: RunSpec,
+    settings: Settings,
+    models: ModelSet,
+    *,
+    recording: Path,
+    output: Path,
+    calibration: Path | None = None,
+    on_server: bool = False,
+) -> RunPlan:
+    """Check the request against its recording and settle all that it left open.
+
+    On a server, only the operator's listed language models may be named.
+    """
+    paths = {"recording": recording, "output": output, "calibration": calibration}
+    spec = spec.model_copy(update={key: path and str(path) for key, path in paths.items()})
+    preprocessor = preprocessor_for(recording, spec.recording_options, confined=on_server)
+    frame_count = preprocessor.frame_count
+    if spec.start_index >= frame_count:
+        raise InputError(
+            f"start_index {spec.start_index} is past the end of {recording.name}, "
+            f"which has {frame_count} frames; give an index below {frame_count}"
+        )
+    stop_index = min(spec.stop_index or frame_count, frame_count)
+    spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
+    for name in filter(None, (spec.author_model, spec.oracle_model)):
+        resolve_model(name, settings, listed_only=on_server)
+
+    identity = Identity(
+        recording_fingerprint=preprocessor.fingerprint,
+        question_mode=spec.question_mode,
+        author="vocabulary" if spec.objects else "image",
+        objects=spec.objects and sorted(spec.objects),
+        author_model=spec.author_model,
+        oracle_model=spec.oracle_model,
+        gates=spec.gates,
+        grounding=spec.grounding,
+        range_edges_m=spec.range_edges_m,
+        # The calibration file counts by its content, which is in the fingerprint.
+        reading=spec.recording_options.model_dump(exclude={"calibration"}),
+        models=models,
+        **VERSIONS,
+    )
+    return RunPlan(spec=spec, identity=identity, on_server=on_server)
+
+
+def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:
+    if spec.objects:
+        return spec
+    has_endpoint = bool(settings.openai_base_url or settings.openai_api_key)
+    author = spec.author_model or (DEFAULT_LANGUAGE_MODEL if has_endpoint else None)
+    if spec.question_mode == "constrained":
+        chosen = {"author_model": author} if author else {"objects": list(DEFAULT_OBJECTS)}
+        return spec.model_copy(update=chosen)
+    if author is None:
+        raise InputError(
+            "agentic mode needs a language model; set OPENAI_API_KEY or OPENAI_BASE_URL, "
+            "or give a listed author_model"
+        )
+    return spec.model_copy(
+        update={"author_model": author, "oracle_model": spec.oracle_model or author}
+    )

@@ -1,0 +1,1 @@
+"""From an image to questions, and from evidence to answers."""

@@ -1,0 +1,111 @@
+"""The public text of each family: its question and its choices."""
+
+import re
+from collections.abc import Sequence
+from itertools import pairwise
+
+import inflection
+
+from groundqa.questions.intents import Family, Intent
+
+OTHER_FAMILY = "other"
+YES_NO = ("yes", "no")
+LEFT_RIGHT = ("left", "right")
+SIDES = ("left", "center", "right")
+COUNTS = ("0", "1-2", "3-4", "5-7", "8+")
+COUNT_EDGES = (1, 3, 5, 8)
+
+_TEMPLATES = {
+    Family.PRESENCE: "Is there {article} {name} in the image?",
+    Family.HORIZONTAL_DIRECTION: "Where is the {name} in the image?",
+    Family.WITHIN_DISTANCE: "Is the nearest {name} within {number} {meters}?",
+    Family.VISIBLE_COUNT: "How many {plural} are visible?",
+    Family.CAMERA_RANGE: "How far is the nearest {name} from the camera?",
+    Family.NEAREST_BY_SIDE: "Which {name} is closer, the left or right one?",
+    Family.LEFT_RIGHT: "Is the {name} to the left or right of the {other}?",
+}
+_BLANK_PATTERNS = {"article": "an?", "number": "[0-9.]+", "meters": "meters?"}
+
+# dimos words some of the same families around a "detected instance" of the object.
+_DIMOS_PATTERNS = {
+    Family.PRESENCE: r"Is (there )?(a|an|any) .{0,40}\binstance of\b",
+    Family.HORIZONTAL_DIRECTION: r"Where is the .{0,40}\binstance\b",
+    Family.WITHIN_DISTANCE: r"Is the nearest .{0,120}\binstance\b.{0,120} within [0-9.]+ m",
+    Family.VISIBLE_COUNT: r"How many .{0,120}\binstances\b",
+    Family.CAMERA_RANGE: r"How far .{0,40}\bnearest .{0,120}\binstance\b",
+    Family.NEAREST_BY_SIDE: r"Which .{0,120}\binstance\b.{0,120} closer\b.{0,60}left.{0,40}right",
+    Family.LEFT_RIGHT: r"Is the .{0,120}\binstance\b.{0,120} left or (to the )?right of\b",
+}
+
+
+def _pattern(template: str) -> str:
+    blank = r"\\\{(\w+)\\\}"
+    return re.sub(blank, lambda m: _BLANK_PATTERNS.get(m[1], ".{1,200}"), re.escape(template)) + "$"
+
+
+_PATTERNS = [
+    (family, re.compile(pattern, re.IGNORECASE))
+    for family, pattern in [
+        *((family, _pattern(template)) for family, template in _TEMPLATES.items()),
+        *_DIMOS_PATTERNS.items(),
+    ]
+]
+
+
+def family_of(question: str) -> str:
+    """The family whose template the question follows, else "other"."""
+    text = " ".join(question.split())
+    return next((f.value for f, pattern in _PATTERNS if pattern.match(text)), OTHER_FAMILY)
+
+
+def number_text(metres: float) -> str:
+    return f"{metres:.6f}".rstrip("0").rstrip(".")
+
+
+def plural(name: str) -> str:
+    head, of, tail = name.partition(" of ")  # "chests of drawers"
+    return str(inflection.pluralize(head)) + of + tail
+
+
+def question_text(intent: Intent) -> str:
+    name = intent.object_query
+    return _TEMPLATES[intent.kind].format(
+        name=name,
+        article="an" if inflection.transliterate(name[0]).lower() in tuple("aeiou") else "a",
+        plural=plural(name),
+        other=intent.comparison_query,
+        number=number_text(intent.threshold_m or 0),
+        meters="meter" if intent.threshold_m == 1 else "meters",
+    )
+
+
+def range_choices(edges_m: Sequence[float]) -> tuple[str, ...]:
+    edges = [number_text(edge_m) for edge_m in edges_m]
+    between = (f"{near} to under {far} m" for near, far in pairwise(edges))
+    return (f"under {edges[0]} m", *between, f"{edges[-1]} m or more")
+
+
+def choices_of(family: Family, edges_m: Sequence[float]) -> tuple[str, ...]:
+    return {
+        Family.PRESENCE: YES_NO,
+        Family.HORIZONTAL_DIRECTION: SIDES,
+        Family.WITHIN_DISTANCE: YES_NO,
+        Family.VISIBLE_COUNT: COUNTS,
+        Family.CAMERA_RANGE: range_choices(edges_m),
+        Family.NEAREST_BY_SIDE: LEFT_RIGHT,
+        Family.LEFT_RIGHT: LEFT_RIGHT,
+    }[family]
+
+
+def id_words(intent: Intent) -> str:
+    """What tells this question from the others of its frame."""
+    suffix = {
+        Family.PRESENCE: "presence",
+        Family.HORIZONTAL_DIRECTION: "direction",
+        Family.WITHIN_DISTANCE: f"within {number_text(intent.threshold_m or 0)}m",
+        Family.VISIBLE_COUNT: "visible count",
+        Family.CAMERA_RANGE: "range",
+        Family.NEAREST_BY_SIDE: "nearest by side",
+        Family.LEFT_RIGHT: "left right",
+    }[intent.kind]
+    return " ".join([*intent.names, suffix])

@@ -1,0 +1,44 @@
+"""What a finished run prints."""
+
+from pathlib import Path
+
+from rich.table import Table
+
+from groundqa.dataset.summary import RunSummary
+from groundqa_cli.terminal import say, stdout, warn
+
+_FAILURES_SHOWN = 5
+
+
+def _print_counts(title: str, counts: dict[str, int]) -> None:
+    if counts:
+        table = Table(box=None, pad_edge=False)
+        table.add_column(title, min_width=34)
+        table.add_column("", justify="right")
+        for name, count in counts.items():
+            table.add_row(f"  {name}", str(count))
+        stdout.print(table)
+
+
+def print_summary(summary: RunSummary, output: Path) -> None:
+    say(
+        f"{summary.frame_count} frames: {summary.accepted_question_count} questions accepted, "
+        f"{summary.rejected_question_count} rejected"
+    )
+    _print_counts("Accepted", {name: row.case_count for name, row in summary.families.items()})
+    _print_counts("Rejected", summary.rejections)
+    _print_counts("Frames skipped", summary.skipped_frames)
+    if summary.frames_without_cloud:
+        warn(
+            f"{summary.frames_without_cloud} of the frames had no usable cloud and got image-only "
+            "questions; `groundqa inspect --frame N` says why"
+        )
+    if failed := summary.failed_frames:
+        warn(f"{len(failed)} failed; audit/run.json lists them, and running again retries them")
+        for index, cause in list(failed.items())[:_FAILURES_SHOWN]:
+            warn(f"  frame {index}: {cause}")
+    if summary.why_no_questions:
+        warn(f"No questions: {summary.why_no_questions}")
+    else:
+        say(f"Balanced split: {summary.balanced.case_count} cases")
+    say(f"Dataset: {output}")
