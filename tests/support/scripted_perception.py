@@ -21,60 +21,85 @@ NAMES = ("red box", "green box", "blue box")  # in the order of the channels
 _MIN_PIXELS = 12
 
 
+class ScriptedModel:
+    """Detector, segmenter and verifier in one, with the interface of the engine's adapters."""
+
+    batch_size = 4
+    embeddings_kept = 8
+
+    def encode(self, images):
+        return [_colours(image) for image in images]
+
+    def detect(self, colours, query):
+        return [Detection(box, 0.9) for box in _boxes(colours, query)]
+
+    def point(self, colours, query):
+        return [box.centre for box in _boxes(colours, query)]
+
+    def segment_boxes(self, colours, boxes):
+        """The pixels of the colour that fills most of each box."""
+        inside = [colours & _filled(colours.shape[1:], box) for box in boxes]
+        return [masks[masks.sum(axis=(1, 2)).argmax()] for masks in inside]
+
+    def segment_points(self, colours, points):
+        _, patches = cv2.connectedComponents(colours.any(axis=0).astype(np.uint8))
+        height, width = patches.shape
+        hit = [patches[min(int(y), height - 1), min(int(x), width - 1)] for x, y in points]
+        return [(patches == patch) & (patch > 0) for patch in hit]
+
+    def verify(self, colours, question):
+        """Yes if the question names a box that is in view."""
+        named = [name for name in NAMES if re.search(rf"\b{name}", question.lower())]
+        return 0.98 if any(_boxes(colours, name) for name in named) else 0.02
+
+
 class ScriptedPerception:
     """Each call takes `delay_s`, and is listed in `calls` by its method's name."""
 
     def __init__(self, delay_s=0):
         self.delay_s = delay_s
         self.calls = []
+        self._model = ScriptedModel()
 
     def models(self):
         return SCRIPTED_MODELS
 
     def detect(self, jpeg, queries, region=None):
-        self._called("detect")
-        return [[Detection(box, 0.9) for box in _boxes(jpeg, query, region)] for query in queries]
+        colours = self._look("detect", jpeg, region)
+        return [self._model.detect(colours, query) for query in queries]
 
     def point(self, jpeg, query):
-        self._called("point")
-        return [box.centre for box in _boxes(jpeg, query)]
+        return self._model.point(self._look("point", jpeg), query)
 
     def segment_boxes(self, jpeg, boxes):
-        """The pixels of the colour that fills most of each box."""
-        self._called("segment_boxes")
-        colours = _colours(jpeg)
-        inside = [colours & _filled(colours.shape[1:], box) for box in boxes]
-        return [masks[masks.sum(axis=(1, 2)).argmax()] for masks in inside]
+        return self._model.segment_boxes(self._look("segment_boxes", jpeg), boxes)
 
     def segment_points(self, jpeg, points):
-        self._called("segment_points")
-        _, patches = cv2.connectedComponents(_colours(jpeg).any(axis=0).astype(np.uint8))
-        height, width = patches.shape
-        hit = [patches[min(int(y), height - 1), min(int(x), width - 1)] for x, y in points]
-        return [(patches == patch) & (patch > 0) for patch in hit]
+        return self._model.segment_points(self._look("segment_points", jpeg), points)
 
     def verify(self, jpeg, questions, region=None):
-        """Yes if the question names a box that is in view."""
-        self._called("verify")
-        seen = [name for name in NAMES if _boxes(jpeg, name, region)]
-        return [
-            0.98 if any(re.search(rf"\b{name}", question.lower()) for name in seen) else 0.02
-            for question in questions
-        ]
+        colours = self._look("verify", jpeg, region)
+        return [self._model.verify(colours, question) for question in questions]
 
-    def _called(self, method):
+    def _look(self, method, jpeg, region=None):
         self.calls.append(method)
         del self.calls[:-1000]  # memory benchmarks make millions of calls
         if self.delay_s:
             time.sleep(self.delay_s)
+        colours = _colours_of_jpeg(jpeg)
+        return colours if region is None else colours & _filled(colours.shape[1:], region)
 
 
 @lru_cache(maxsize=8)
-def _colours(jpeg):
+def _colours_of_jpeg(jpeg):
+    return _colours(decode_image(jpeg))
+
+
+def _colours(image):
     """(3, H, W): where each channel stands well above the other two."""
-    channels = decode_image(jpeg).astype(np.int16).transpose(2, 0, 1)
+    channels = image.astype(np.int16).transpose(2, 0, 1)
     others = np.maximum(np.roll(channels, 1, axis=0), np.roll(channels, 2, axis=0))
-    return channels - others > 90
+    return np.ascontiguousarray(channels - others > 90)
 
 
 def _filled(shape, box):
@@ -84,13 +109,10 @@ def _filled(shape, box):
     return mask
 
 
-def _boxes(jpeg, query, region=None):
-    colours = _colours(jpeg)
+def _boxes(colours, query):
     if query.lower() not in NAMES:
         return []
     mask = colours[NAMES.index(query.lower())]
-    if region is not None:
-        mask = mask & _filled(mask.shape, region)
     stats = cv2.connectedComponentsWithStats(mask.astype(np.uint8))[2][1:].tolist()
     return sorted(
         Box(float(x), float(y), float(x + width), float(y + height))

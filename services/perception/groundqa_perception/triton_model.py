@@ -1,0 +1,54 @@
+"""The engine as a model of Triton's Python backend. Importable only inside that backend."""
+
+from typing import Any
+
+import numpy as np
+import triton_python_backend_utils as triton
+from pydantic import ValidationError
+
+from groundqa.errors import FrameError, GroundQAError, describe_invalid
+from groundqa.perception.messages import REQUEST, Answer, Reply
+from groundqa.perception.triton_connection import REFUSAL_PREFIX
+from groundqa.settings import Settings
+from groundqa_perception.engine import Call, Engine
+from groundqa_perception.profiles import configured_identity
+
+
+class TritonPythonModel:
+    def initialize(self, _arguments: dict[str, str]) -> None:
+        self._engine = self.make_engine()
+        self._engine.load_all()
+
+    def make_engine(self) -> Engine:
+        return Engine(configured_identity(Settings.from_env()))
+
+    def execute(self, requests: list[Any]) -> list[Any]:
+        """One response for each request of the batch. A bad request fails alone."""
+        parsed = [_parse(request) for request in requests]
+        calls = [call for call in parsed if isinstance(call, Call)]
+        outcomes = iter(self._engine.answer_batch(calls))
+        return [self._response(next(outcomes) if isinstance(one, Call) else one) for one in parsed]
+
+    def _response(self, outcome: list[Answer] | GroundQAError) -> Any:
+        if isinstance(outcome, FrameError):
+            error = triton.TritonError(f"{REFUSAL_PREFIX}{outcome}", triton.TritonError.INVALID_ARG)
+            return triton.InferenceResponse(error=error)
+        if isinstance(outcome, GroundQAError):
+            triton.Logger.log_error(str(outcome))
+            error = triton.TritonError(str(outcome), triton.TritonError.UNAVAILABLE)
+            return triton.InferenceResponse(error=error)
+        reply = Reply(identity=self._engine.identity(), answers=outcome).model_dump_json()
+        tensor = triton.Tensor("REPLY", np.array([[reply.encode()]], dtype=object))
+        return triton.InferenceResponse([tensor])
+
+
+def _parse(request: Any) -> Call | FrameError:
+    images, texts = (
+        triton.get_input_tensor_by_name(request, name).as_numpy() for name in ("IMAGE", "REQUEST")
+    )
+    if images.size != 1 or texts.size != 1:
+        return FrameError("a request holds one image; Triton does the batching")
+    try:
+        return Call(images.item(), REQUEST.validate_json(texts.item()))
+    except ValidationError as error:
+        return FrameError(f"bad perception request: {describe_invalid(error)[:300]}")
