@@ -1,0 +1,99 @@
+"""Turning a real camera's images into those of an ideal pinhole camera."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import cv2
+import numpy as np
+
+from groundqa.errors import FrameError
+from groundqa.geometry.camera import Pinhole
+from groundqa.geometry.transforms import Matrix, is_rotation
+from groundqa.images import Image
+
+_FISHEYE_MODELS = {"equidistant", "fisheye", "kannalabrandt", "kannalabrandt4"}
+_RADIAL_MODELS = {"", "none", "plumbbob", "rationalpolynomial", "brownconrady", "radtan"}
+_MAX_RADIAL_COEFFICIENTS = 14
+
+
+@dataclass(frozen=True)
+class Lens:
+    """A camera calibration in the terms of ROS's CameraInfo. Matrices are row-major."""
+
+    width: int
+    height: int
+    k: tuple[float, ...]
+    model: str = ""
+    d: tuple[float, ...] = ()
+    r: tuple[float, ...] = (0.0,) * 9
+    p: tuple[float, ...] = (0.0,) * 12
+
+
+class Rectifier:
+    """One lens's pinhole camera, and the remapping that leads to it."""
+
+    def __init__(self, lens: Lens) -> None:
+        if not all(abs(number) < 1e9 for number in (*lens.k, *lens.d, *lens.r, *lens.p)):
+            raise FrameError("the calibration holds numbers that are not finite")
+        self._k = np.reshape(lens.k, (3, 3))
+        if min(self._k[0, 0], self._k[1, 1]) < 1:
+            raise FrameError("the camera is not calibrated: its matrix K has no focal length")
+        self._r = np.reshape(lens.r, (3, 3)) if any(lens.r) else np.eye(3)
+        if not is_rotation(self._r):
+            raise FrameError("the calibration's rectification matrix R is not a rotation")
+        p = np.reshape(lens.p, (3, 4))
+        if min(p[0, 0], p[1, 1]) < 1:
+            p = np.column_stack([self._k, np.zeros(3)])
+        self._is_fisheye, self._d = _distortion(lens)
+        fx, fy, cx, cy = (float(p[cell]) for cell in ((0, 0), (1, 1), (0, 2), (1, 2)))
+        self.camera = Pinhole(fx, fy, cx, cy, lens.width, lens.height)
+        self._rectified_k = np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]])
+        # P is K [I | t], where t is the first camera of a stereo rig as this camera sees it.
+        self.baseline_xyz = np.linalg.solve(self._rectified_k, p[:, 3])
+        self._changes_nothing = not (
+            self._is_fisheye
+            or self._d.any()
+            or np.abs(self._r - np.eye(3)).max() > 1e-9
+            or np.abs(self._k - self._rectified_k).max() > 1e-9
+        )
+
+    def rectified_from_optical(self, *, with_baseline: bool) -> Matrix:
+        transform = np.eye(4)
+        transform[:3, :3] = self._r
+        if with_baseline:
+            transform[:3, 3] = self.baseline_xyz
+        return transform
+
+    def rectify(self, image: Image) -> Image:
+        if self._changes_nothing:
+            return image
+        return np.asarray(cv2.remap(image, *self._maps, cv2.INTER_LINEAR), np.uint8)
+
+    @cached_property
+    def _maps(self) -> tuple[cv2.typing.MatLike, cv2.typing.MatLike]:
+        size = self.camera.width, self.camera.height
+        arguments = self._k, self._d, self._r, self._rectified_k, size, cv2.CV_16SC2
+        if self._is_fisheye:
+            return cv2.fisheye.initUndistortRectifyMap(*arguments)
+        return cv2.initUndistortRectifyMap(*arguments)
+
+
+def _distortion(lens: Lens) -> tuple[bool, Matrix]:
+    """Whether the lens is a fisheye, and its coefficients in the number that OpenCV takes."""
+    model = re.sub(r"[\s_-]", "", lens.model.lower())
+    if model not in _FISHEYE_MODELS | _RADIAL_MODELS:
+        raise FrameError(
+            f"the distortion model {lens.model[:40]!r} is not one of plumb_bob, "
+            "rational_polynomial and equidistant"
+        )
+    is_fisheye = model in _FISHEYE_MODELS
+    count = 4 if is_fisheye else _MAX_RADIAL_COEFFICIENTS
+    if any(lens.d[count:]):
+        raise FrameError(f"{lens.model} takes {count} distortion coefficients, not {len(lens.d)}")
+    return is_fisheye, np.array((*lens.d, *[0.0] * count)[:count])
+
+
+@lru_cache(maxsize=8)  # the maps take 6 bytes a pixel
+def rectifier_for(lens: Lens) -> Rectifier:
+    return Rectifier(lens)

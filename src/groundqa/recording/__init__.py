@@ -1,0 +1,1 @@
+"""Reading Memory2 and ROS recordings, and making calibrated frames of them."""

@@ -1,0 +1,125 @@
+"""Finding an image's point cloud, and where the camera stood in it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from groundqa.geometry.rectification import Rectifier
+from groundqa.geometry.transforms import Matrix, invert
+from groundqa.recording.frame import AlignedCloud
+from groundqa.recording.memory2.go2 import Go2Poses
+from groundqa.recording.memory2.reader import Memory2Recording
+from groundqa.recording.points import decode_points
+from groundqa.recording.protocol import Recording
+from groundqa.recording.selection import listed
+from groundqa.recording.sensors import Sensors
+from groundqa.recording.tf import TfSource, TfWindow
+from groundqa.recording.track import TIME_SLACK_S, Moment
+
+GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"
+NO_CLOUDS = "the recording has no point cloud; record a PointCloud2 topic to measure distances"
+
+
+class NoCloud(Exception):
+    """The frame keeps its image, and this says why it has nothing to measure with."""
+
+
+class View(NamedTuple):
+    """The camera's side of an alignment."""
+
+    index: int
+    moment: Moment
+    frame_id: str
+    rectifier: Rectifier
+
+
+class CloudAligner:
+    def __init__(
+        self,
+        recording: Recording,
+        sensors: Sensors,
+        camera_from_lidar: Matrix | None,
+        tolerance_s: float,
+    ) -> None:
+        self._clouds = sensors.clouds
+        self._tf = TfSource(sensors.tf, sensors.static_tf, tolerance_s)
+        self._camera_from_lidar = camera_from_lidar
+        self._tolerance_s = tolerance_s
+        self._go2 = None
+        if isinstance(recording, Memory2Recording) and sensors.clouds:
+            self._go2 = Go2Poses(recording, sensors.images.name, sensors.clouds.name, tolerance_s)
+
+    def align(self, view: View) -> AlignedCloud:
+        if self._clouds is None:
+            raise NoCloud(NO_CLOUDS)
+        position, cloud_ts = self._clouds.nearest(view.moment)
+        gap_s = abs(cloud_ts - view.moment.ts)
+        if gap_s > self._tolerance_s + TIME_SLACK_S:
+            raise NoCloud(
+                f"the nearest cloud is {gap_s:.3f} s from the image, over the tolerance of "
+                f"{self._tolerance_s:g} s; --sync-tolerance (spec key sync_tolerance_s) sets it"
+            )
+        message = self._clouds.read(position)
+        points_xyz = decode_points(message)
+        camera_from_cloud, source = self._locate(view, position, message.frame_id, cloud_ts)
+        points_xyz.flags.writeable = camera_from_cloud.flags.writeable = False
+        return AlignedCloud(points_xyz, cloud_ts, camera_from_cloud, source)
+
+    def _locate(self, view: View, position: int, frame_id: str, ts: float) -> tuple[Matrix, str]:
+        optical_from_cloud, source = self._camera_from_lidar, "calibration file"
+        if optical_from_cloud is None and not (frame_id and view.frame_id):
+            nameless = "camera" if frame_id else "cloud"
+            raise NoCloud(f"the {nameless} has an empty frame id; {GIVE_TRANSFORM}")
+        for window in self._tf.windows(view.moment, abs(ts - view.moment.ts)):
+            if self._camera_from_lidar is None:
+                source = "tf"
+                optical_from_cloud = window.lookup(view.frame_id, frame_id, view.moment.ts)
+            motion = _motion_since(window, frame_id, ts, view)
+        if optical_from_cloud is not None:
+            optical_from_cloud = optical_from_cloud @ motion
+        elif placed := self._go2 and self._go2.camera_from_cloud(
+            view.index, view.moment, position, frame_id
+        ):
+            optical_from_cloud, source = placed
+        else:
+            raise NoCloud(
+                f"no TF path from {frame_id} to {view.frame_id} at the image's time (TF frames: "
+                f"{listed(window.frames)}); record /tf and /tf_static, or {GIVE_TRANSFORM}"
+            )
+        with_baseline = not (source == "tf" and _holds_baseline(window, view, frame_id))
+        rectified_from_optical = view.rectifier.rectified_from_optical(with_baseline=with_baseline)
+        return rectified_from_optical @ optical_from_cloud, source
+
+
+def _motion_since(window: TfWindow, frame_id: str, cloud_ts: float, view: View) -> Matrix:
+    """Moves points from the sensor's frame as it was for the cloud to as it is for the image.
+
+    This needs a frame that stands still. `odom` is preferred, because `map` jumps.
+    """
+    ancestors = window.ancestors(frame_id)
+    if ancestors and abs(cloud_ts - view.moment.ts) > TIME_SLACK_S:
+        line = [frame_id, *ancestors]
+        fixed = next((name for name in line if name.rpartition("/")[2] == "odom"), line[-1])
+        then, now = (window.lookup(fixed, frame_id, ts) for ts in (cloud_ts, view.moment.ts))
+        if fixed != view.frame_id and then is not None and now is not None:
+            return invert(now) @ then
+    return np.eye(4)
+
+
+def _holds_baseline(window: TfWindow, view: View, cloud_frame: str) -> bool:
+    """Whether TF has already moved the camera by the stereo baseline that P also states.
+
+    By the ROS convention both cameras of a pair name the first one's frame. Many drivers give the
+    second its own, and then TF has a parallel frame just where P says that the first camera is.
+    """
+    baseline_xyz = view.rectifier.baseline_xyz
+    if not baseline_xyz.any():
+        return False
+    for frame in window.frames:
+        camera_from_other = window.lookup(view.frame_id, frame, view.moment.ts)
+        if camera_from_other is not None and frame != cloud_frame:
+            miss_m = np.linalg.norm(camera_from_other[:3, 3] - baseline_xyz)
+            is_parallel = np.trace(camera_from_other[:3, :3]) > 2.99  # within 6 degrees
+            if is_parallel and miss_m < 0.2 * np.linalg.norm(baseline_xyz):
+                return True
+    return False
