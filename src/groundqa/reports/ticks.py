@@ -1,0 +1,83 @@
+"""A self-contained report.html for each question of a tick log."""
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from groundqa.challenge.truth import Truth
+from groundqa.durable import write_text
+from groundqa.reports.rendering import render
+from groundqa.reports.ticks_data import clip, playback_data
+from groundqa.reports.ticks_overhead import COST_COLORS, LIDAR_COLOR
+from groundqa.reports.ticks_verdict import Verdict, verdict_of
+from groundqa.ticks.discovery import log_folder
+from groundqa.ticks.marks import find_marks
+from groundqa.ticks.reader import QuestionLog, read_questions
+
+REPORT_FILE = "report.html"
+# Not index.html: a folder of logs may well hold one of the user's own.
+INDEX_FILE = "tick-reports.html"
+
+
+@dataclass(frozen=True)
+class QuestionReport:
+    path: Path
+    session: str
+    question: str
+    tick_count: int
+    answer: str | None
+    verdict: Verdict | None
+    marked_ticks: dict[str, int]  # by kind of mark
+    notes: list[str]
+
+
+def write_reports(
+    path: Path, query: str | None = None, truth: Truth | None = None
+) -> Iterator[QuestionReport]:
+    """Write the report of each question under `path` that matches `query`, yielding as it goes."""
+    for question in read_questions(path, query):
+        yield _write_report(question, verdict_of(question, truth) if truth else None)
+
+
+def write_index(path: Path, reports: Sequence[QuestionReport]) -> Path:
+    """A page in the log's folder that lists its reports, with relative links."""
+    root = log_folder(path)
+    # As bytes, because a folder's name need not be valid Unicode.
+    rows = [(report, quote(bytes(report.path.relative_to(root)))) for report in reports]
+    judged = any(report.verdict for report in reports)
+    write_text(root / INDEX_FILE, render("ticks_index.html", rows=rows, judged=judged))
+    return root / INDEX_FILE
+
+
+def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionReport:
+    marks = find_marks(question.ticks, question.type)
+    notes = [*question.session.notes, *question.notes]
+    data = playback_data(question, marks, notes) | {"true_box": verdict and verdict.true_box}
+    answer = question.final_answer
+    report = QuestionReport(
+        path=question.report_folder / REPORT_FILE,
+        session=question.session.folder.name,
+        question=clip(question.text, 1000),
+        tick_count=len(question.ticks),
+        answer=clip(answer.summary, 100) if answer else None,
+        verdict=verdict,
+        marked_ticks=dict(Counter(kind for own in marks for kind in {mark.kind for mark in own})),
+        notes=notes,
+    )
+    times_s = [tick.time_s for tick in question.ticks if tick.time_s is not None]
+    settings = json.dumps(question.session.description, indent=2, ensure_ascii=False)
+    page = render(
+        "ticks.html",
+        report=report,
+        question=question,
+        duration_s=max(times_s) - min(times_s) if times_s else None,
+        settings=clip(settings, 100_000),
+        data=data,
+        lidar_color=LIDAR_COLOR,
+        cost_colors=COST_COLORS,
+    )
+    write_text(report.path, page)
+    return report

@@ -1,0 +1,141 @@
+"""Unpacking a zipped log that someone else made."""
+
+import io
+import shutil
+import stat
+import tempfile
+import zipfile
+import zlib
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from groundqa.errors import InputError
+from groundqa.ticks import layout
+from groundqa.ticks.discovery import MAX_DEPTH
+
+_RECORD_FILES = (layout.SESSION_FILE, layout.PREDICTIONS_FILE, layout.TICKS_FILE)
+_SENSOR_SUFFIXES = (".jpg", ".jpeg", ".png", ".npy")
+_CHUNK_BYTES = 1 << 20
+_DIRECTORY_BYTES_PER_MEMBER = 400
+_MAX_NAME_BYTES = 255
+
+
+@dataclass(frozen=True)
+class ArchiveLimits:
+    """A ten-minute question with four clouds is about 6,000 members and 2 GB."""
+
+    zip_bytes: int = 4 << 30
+    expanded_bytes: int = 8 << 30
+    members: int = 100_000
+
+
+DEFAULT_LIMITS = ArchiveLimits()
+
+
+class ArchiveTooLarge(InputError):
+    def __init__(self, limit: str) -> None:
+        super().__init__(f"the zip is over the limit of {limit}; send fewer questions at a time")
+
+
+def unpack_log(
+    source: Path | BinaryIO, destination: Path, limits: ArchiveLimits = DEFAULT_LIMITS
+) -> None:
+    """Create `destination` with the zip's log in it, or raise InputError and leave nothing.
+
+    Only records, images and clouds are unpacked, so an uploaded page can never be served.
+    """
+    destination.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=destination.parent)))
+        stream = stack.enter_context(source.open("rb")) if isinstance(source, Path) else source
+        if not stream.seekable():
+            spool = stack.enter_context((scratch / "upload.zip").open("w+b"))
+            while spool.tell() <= limits.zip_bytes and (chunk := stream.read(_CHUNK_BYTES)):
+                spool.write(chunk)
+            stream = spool
+        if stream.seek(0, io.SEEK_END) > limits.zip_bytes:
+            raise ArchiveTooLarge(f"{limits.zip_bytes:,} bytes")
+        try:
+            with zipfile.ZipFile(_BoundedReads(stream, limits)) as archive:
+                for member, parts in _log_members(archive, limits):
+                    _extract(archive, member, scratch.joinpath("log", *parts))
+        except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
+            raise InputError(
+                f"the zip is damaged or is no zip ({error!s:.100}); zip the log's folder again"
+            ) from None
+        (scratch / "log").rename(destination)
+
+
+class _BoundedReads:
+    """`zipfile` loads the whole list of members in one read, before they can be counted."""
+
+    def __init__(self, stream: BinaryIO, limits: ArchiveLimits) -> None:
+        self._stream, self._limits = stream, limits
+        self.tell, self.seekable = stream.tell, stream.seekable
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        if whence == io.SEEK_SET and not 0 <= offset <= self._limits.zip_bytes:
+            raise zipfile.BadZipFile("a member lies outside the file")
+        return self._stream.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        if size > max(self._limits.members * _DIRECTORY_BYTES_PER_MEMBER, _CHUNK_BYTES):
+            raise ArchiveTooLarge(f"{self._limits.members:,} members")
+        return self._stream.read(size)
+
+
+def _log_members(
+    archive: zipfile.ZipFile, limits: ArchiveLimits
+) -> list[tuple[zipfile.ZipInfo, list[str]]]:
+    if len(archive.infolist()) > limits.members:
+        raise ArchiveTooLarge(f"{limits.members:,} members")
+    members = []
+    folders: set[tuple[str, ...]] = set()
+    for member in archive.infolist():
+        parts = _safe_parts(member)
+        if member.is_dir() or not parts or any(p[0] == "." or p == "__MACOSX" for p in parts):
+            continue
+        if parts[-1] in _RECORD_FILES or parts[-1].lower().endswith(_SENSOR_SUFFIXES):
+            members.append((member, parts))
+            folders.update(tuple(parts[:depth]) for depth in range(1, len(parts)))
+    if len(members) + len(folders) > limits.members:
+        raise ArchiveTooLarge(f"{limits.members:,} members")
+    # `zipfile` stops at the size that a member declares, so a false one gains nothing.
+    if sum(member.file_size for member, _ in members) > limits.expanded_bytes:
+        raise ArchiveTooLarge(f"{limits.expanded_bytes:,} bytes when unpacked")
+    if not any(parts[-1] == layout.TICKS_FILE for _, parts in members):
+        raise InputError(f"the zip holds no {layout.TICKS_FILE}; zip a session or question folder")
+    return members
+
+
+def _safe_parts(member: zipfile.ZipInfo) -> list[str]:
+    # Some Windows tools write backslashes.
+    name = member.filename.replace("\\", "/")
+    parts = [part for part in name.split("/") if part not in ("", ".")]
+    if name.startswith("/") or ".." in parts or name[1:2] == ":":
+        fault = "points outside the log; zip the folder by its relative path"
+    elif stat.S_ISLNK(member.external_attr >> 16):
+        fault = "is a link; zip the file itself"
+    elif len(parts) > MAX_DEPTH + 2 or any(len(p.encode()) > _MAX_NAME_BYTES for p in parts):
+        fault = "has too deep or too long a path; zip the session's own folder"
+    elif member.flag_bits & 1:
+        fault = "is encrypted; zip it without a password"
+    elif member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        # `zipfile` cannot bound how far the other methods expand in memory.
+        fault = "uses an unsupported compression method; use deflate, which is zip's default"
+    else:
+        return parts
+    raise InputError(f"in the zip, {name!r:.120} {fault}")
+
+
+def _extract(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with archive.open(member) as content, path.open("xb") as file:
+            shutil.copyfileobj(content, file, _CHUNK_BYTES)
+    except (FileExistsError, NotADirectoryError):
+        raise InputError(
+            f"in the zip, {member.filename!r:.120} clashes with another member; zip the log again"
+        ) from None

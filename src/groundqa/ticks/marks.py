@@ -1,0 +1,131 @@
+"""The ticks that deserve a look: changes, waypoint loops, failures and stale sensors."""
+
+import math
+from collections import deque
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from groundqa.ticks.records import Output, Tick, Xy, mapping
+
+SAME_PLACE_M = 0.5
+# Twice as far, so that a goal that jitters about one spot is not taken for a loop.
+LEFT_PLACE_M = 1.0
+REMEMBERED_GOALS = 500
+STUCK_TICKS = 6
+STUCK_WITHIN_M = 0.25
+STALE_AFTER_S = 1.0
+
+
+class Mark(NamedTuple):
+    kind: str  # answer, prompt, loop, error or stale
+    text: str
+
+
+Found = Iterator[tuple[int, Mark]]
+
+
+def find_marks(ticks: Sequence[Tick], question_type: str) -> list[list[Mark]]:
+    """The marks of each tick."""
+    marks: list[list[Mark]] = [[] for _ in ticks]
+    for found in (
+        _failures(ticks),
+        _answer_changes(ticks, question_type),
+        _returns(ticks),
+        _standstills(ticks),
+        _stale_sensors(ticks),
+        _prompt_changes(ticks),
+    ):
+        for index, mark in found:
+            marks[index].append(mark)
+    return marks
+
+
+def _failures(ticks: Sequence[Tick]) -> Found:
+    for index, tick in enumerate(ticks):
+        if tick.error:
+            yield index, Mark("error", tick.error)
+
+
+def _same_answer(a: Output, b: Output) -> bool:
+    if a.box and b.box:
+        same_label = mapping(a.raw).get("label") == mapping(b.raw).get("label")
+        return same_label and math.dist(a.box[:3], b.box[:3]) <= SAME_PLACE_M
+    if a.waypoints and b.waypoints:
+        return math.dist(a.waypoints[-1], b.waypoints[-1]) <= SAME_PLACE_M
+    return (a.kind, a.summary) == (b.kind, b.summary)
+
+
+def _answer_changes(ticks: Sequence[Tick], question_type: str) -> Found:
+    # Compared with the answer at the last change, so that a slow drift is marked as well.
+    held: Output | None = None
+    for index, tick in enumerate(ticks):
+        if not (tick.output and tick.output.answers(question_type)):
+            continue
+        if held and not _same_answer(held, tick.output):
+            yield index, Mark("answer", f"answer changed from {held.summary}")
+            held = None
+        held = held or tick.output
+
+
+def _prompt_changes(ticks: Sequence[Tick]) -> Found:
+    for index in range(1, len(ticks)):
+        before, tick = ticks[index - 1], ticks[index]
+        if tick.system_prompt != before.system_prompt:
+            yield index, Mark("prompt", "system prompt changed")
+        if tick.user_text != before.user_text:
+            yield index, Mark("prompt", "user text changed")
+
+
+def _goals(ticks: Sequence[Tick]) -> Iterator[tuple[int, Tick, Xy]]:
+    for index, tick in enumerate(ticks):
+        if tick.output and tick.output.waypoints:
+            yield index, tick, tick.output.waypoints[-1]
+
+
+def _returns(ticks: Sequence[Tick]) -> Found:
+    """The robot is sent back to a goal that it had been sent away from."""
+    visits: deque[tuple[Xy, str]] = deque(maxlen=REMEMBERED_GOALS)
+    for index, tick, goal in _goals(ticks):
+        if visits and math.dist(goal, visits[-1][0]) <= SAME_PLACE_M:
+            continue
+        has_left = False
+        for place, label in reversed(visits):
+            distance_m = math.dist(goal, place)
+            if distance_m <= SAME_PLACE_M:
+                if has_left:
+                    yield index, Mark("loop", f"waypoint loop: back to the goal of tick {label}")
+                break
+            has_left = has_left or distance_m >= LEFT_PLACE_M
+        visits.append((goal, tick.label))
+
+
+def _standstills(ticks: Sequence[Tick]) -> Found:
+    """The same goal is sent again and again while the robot goes nowhere."""
+    start: tuple[Xy, Xy, str] | None = None
+    repeats = 0
+    for index, tick, goal in _goals(ticks):
+        if tick.pose is None:
+            continue
+        if (
+            start is None
+            or math.dist(goal, start[0]) > SAME_PLACE_M
+            or math.dist(tick.pose.xy, start[1]) > STUCK_WITHIN_M
+        ):
+            start, repeats = (goal, tick.pose.xy, tick.label), 0
+        repeats += 1
+        if repeats >= STUCK_TICKS:
+            yield index, Mark("loop", f"waypoint loop: same goal, no move since tick {start[2]}")
+
+
+def _stale_sensors(ticks: Sequence[Tick]) -> Found:
+    for index, tick in enumerate(ticks):
+        if tick.time_s is None:
+            continue
+        # ROS leaves a stamp at zero when nobody set it.
+        ages = [
+            f"{name} {tick.time_s - stamp:.1f} s old"
+            for name, stamp in tick.stamps_s.items()
+            if stamp and tick.time_s - stamp > STALE_AFTER_S
+        ]
+        if ages:
+            yield index, Mark("stale", f"stale: {', '.join(ages)}")

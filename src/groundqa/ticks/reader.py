@@ -1,0 +1,170 @@
+"""Reading a log question by question, with a note for everything that is missing from it."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import islice
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from groundqa.errors import InputError
+from groundqa.ticks import layout
+from groundqa.ticks.discovery import find_sessions, question_folders
+from groundqa.ticks.lines import read_rows, some
+from groundqa.ticks.records import Output, Tick, parse_tick
+from groundqa.ticks.session import Prediction, Session, read_session
+
+EXPLORATION_TITLE = "Exploration (no question open)"
+MAX_QUESTIONS = 2_000
+
+
+@dataclass(frozen=True)
+class QuestionLog:
+    session: Session
+    name: str
+    text: str
+    folder: Path  # the paths in records are relative to this
+    report_folder: Path
+    ticks: list[Tick]
+    prediction: Prediction | None
+    notes: list[str]
+
+    @property
+    def is_exploration(self) -> bool:
+        return self.name == layout.EXPLORATION_FOLDER
+
+    @property
+    def type(self) -> str:
+        if self.is_exploration:
+            return ""
+        recorded = (tick.question_type for tick in self.ticks if tick.question_type)
+        return next(recorded, layout.question_type_of(self.text))
+
+    @property
+    def final_answer(self) -> Output | None:
+        """The prediction, which can differ from every tick; failing that, the last answer."""
+        if self.prediction:
+            return self.prediction.output
+        outputs = (tick.output for tick in reversed(self.ticks) if tick.output)
+        return next((output for output in outputs if output.answers(self.type)), None)
+
+    @property
+    def latency_ms(self) -> tuple[float, float, float] | None:
+        """Minimum, mean and maximum."""
+        values = [tick.inference_ms for tick in self.ticks if tick.inference_ms is not None]
+        return (min(values), fmean(values), max(values)) if values else None
+
+    def file(self, relative: str) -> Path | None:
+        """The file that a record names, unless it is missing or outside this question's folder."""
+        try:
+            path = Path(os.path.realpath(self.folder / relative.replace("\\", "/")))
+            return path if path.is_relative_to(self.folder) and path.is_file() else None
+        except (OSError, ValueError):
+            return None
+
+
+def read_questions(path: Path, query: str | None = None) -> Iterator[QuestionLog]:
+    """The questions under `path` whose text or folder name holds `query`, in any case."""
+
+    def wanted(name: str, text: str) -> bool:
+        return any((query or "").casefold() in value.casefold() for value in (name, text))
+
+    seen = matched = 0
+    for session_folder, folders in find_sessions(path).items():
+        session = read_session(session_folder)
+        text_of = cache(lambda folder, session=session: _question_text(folder, session))
+        namesakes = defaultdict(list)
+        for folder in dict.fromkeys([*question_folders(session_folder), *folders]):
+            namesakes[text_of(folder)].append(folder.name)
+        for folder in folders:
+            text = text_of(folder)
+            if folder == session_folder:
+                questions = _read_flat(session)
+            elif wanted(folder.name, text):
+                questions = [_read_folder(session, folder, text, namesakes[text])]
+            else:
+                questions = []
+            seen += len(questions) or 1
+            if matched + len(questions) > MAX_QUESTIONS:
+                raise InputError(
+                    f"the log is over the limit of {MAX_QUESTIONS:,} questions; "
+                    "give one session at a time"
+                )
+            for question in questions:
+                if wanted(question.name, question.text):
+                    matched += 1
+                    question.notes.extend(_what_is_missing(question))
+                    yield question
+    if not matched:
+        raise InputError(f"{query!r} is in none of the log's questions ({seen}); shorten it")
+
+
+def _parse_record(row: dict[str, Any]) -> Tick:
+    if not row.keys() & {"tick_id", "tick_time", "output"}:
+        raise ValueError
+    return parse_tick(row)
+
+
+def _question_text(folder: Path, session: Session) -> str:
+    """Folder names are cut short, so the text comes from the records where they have it."""
+    if folder.name == layout.EXPLORATION_FOLDER:
+        return EXPLORATION_TITLE
+    for tick in islice(read_rows(folder / layout.TICKS_FILE, _parse_record, []), 10):
+        if tick.question_text:
+            return tick.question_text
+    slug = folder.name.split("_", 2)[-1]
+    alike = {line.question for line in session.predictions if layout.slugify(line.question) == slug}
+    return alike.pop() if len(alike) == 1 else slug.replace("_", " ")
+
+
+def _read_folder(session: Session, folder: Path, text: str, namesakes: list[str]) -> QuestionLog:
+    notes: list[str] = []
+    ticks = list(read_rows(folder / layout.TICKS_FILE, _parse_record, notes))
+    prediction = session.prediction_for(text, folder.name, namesakes, notes)
+    return QuestionLog(session, folder.name, text, folder, folder, ticks, prediction, notes)
+
+
+def _read_flat(session: Session) -> list[QuestionLog]:
+    """A flat log has no folders, so a question ends where the next text begins."""
+    folder = session.folder
+    notes = [f"the layout is flat: {layout.TICKS_FILE} is not in a question folder"]
+    runs: list[tuple[str, list[Tick]]] = []
+    for tick in read_rows(folder / layout.TICKS_FILE, _parse_record, notes):
+        if not runs or tick.question_text not in ("", runs[-1][0]):
+            runs.append((tick.question_text, []))
+        runs[-1][1].append(tick)
+    runs = runs or [("", [])]
+    names = [layout.question_folder_name(n, text) for n, (text, _) in enumerate(runs, 1)]
+    namesakes = defaultdict(list)
+    for name, (text, _) in zip(names, runs, strict=True):
+        namesakes[text].append(name)
+    questions = []
+    for name, (text, ticks) in zip(names, runs, strict=True):
+        own_notes = notes.copy()
+        prediction = session.prediction_for(text, name, namesakes[text], own_notes)
+        report_folder = folder if len(runs) == 1 else folder / name
+        title = text or "No question recorded"
+        questions.append(
+            QuestionLog(session, name, title, folder, report_folder, ticks, prediction, own_notes)
+        )
+    return questions
+
+
+def _what_is_missing(question: QuestionLog) -> list[str]:
+    labels: dict[str, list[str]] = defaultdict(list)
+    first_causes: dict[str, str] = {}
+    for tick in question.ticks:
+        if tick.image_path and not question.file(tick.image_path):
+            labels["the image is missing from the log"].append(tick.label)
+        if not all(map(question.file, tick.cloud_paths.values())):
+            labels["a point cloud is missing from the log"].append(tick.label)
+        if tick.lost_before:
+            labels["the logger could not write the records just before"].append(tick.label)
+        for part, cause in islice(tick.problems.items(), 20):
+            cause = first_causes.setdefault(part, cause)
+            labels[f"{part[:40]} not saved as given: {cause[:200]}"].append(tick.label)
+    notes = [f"{some('tick', ticks)}: {what}" for what, ticks in islice(labels.items(), 20)]
+    return notes if question.ticks else ["no ticks were logged for this question"]
