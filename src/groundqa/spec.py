@@ -32,13 +32,13 @@ def _plain_text(text: str) -> str:
     return text
 
 
-def _single_spaced(text: str) -> str:
+def single_spaced(text: str) -> str:
     return _plain_text(" ".join(text.split()))
 
 
 PathText = Annotated[str, Field(max_length=4096), AfterValidator(_plain_text)]
 ModelName = Annotated[str, Field(max_length=200), AfterValidator(_plain_text)]
-ObjectName = Annotated[str, Field(max_length=MAX_NAME_CHARS), AfterValidator(_single_spaced)]
+ObjectName = Annotated[str, Field(max_length=MAX_NAME_CHARS), AfterValidator(single_spaced)]
 Metres = Annotated[float, Field(ge=0.001, le=10_000, allow_inf_nan=False)]
 
 

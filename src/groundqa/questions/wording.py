@@ -16,7 +16,7 @@ COUNTS = ("0", "1-2", "3-4", "5-7", "8+")
 COUNT_EDGES = (1, 3, 5, 8)
 
 _TEMPLATES = {
-    Family.PRESENCE: "Is there {article} {name} in the image?",
+    Family.PRESENCE: "Is there {a_name} in the image?",
     Family.HORIZONTAL_DIRECTION: "Where is the {name} in the image?",
     Family.WITHIN_DISTANCE: "Is the nearest {name} within {number} {meters}?",
     Family.VISIBLE_COUNT: "How many {plural} are visible?",
@@ -24,17 +24,18 @@ _TEMPLATES = {
     Family.NEAREST_BY_SIDE: "Which {name} is closer, the left or right one?",
     Family.LEFT_RIGHT: "Is the {name} to the left or right of the {other}?",
 }
-_BLANK_PATTERNS = {"article": "an?", "number": "[0-9.]+", "meters": "meters?"}
+_BLANK_PATTERNS = {"a_name": "an? .{1,200}", "number": "[0-9.]+", "meters": "meters?"}
 
-# dimos words some of the same families around a "detected instance" of the object.
+# dimos words the same families around a "detected instance" of the object.
+_DIMOS_MARK = r"(?=.{0,300}\b(detected|instances?)\b)"
 _DIMOS_PATTERNS = {
-    Family.PRESENCE: r"Is (there )?(a|an|any) .{0,40}\binstance of\b",
-    Family.HORIZONTAL_DIRECTION: r"Where is the .{0,40}\binstance\b",
-    Family.WITHIN_DISTANCE: r"Is the nearest .{0,120}\binstance\b.{0,120} within [0-9.]+ m",
-    Family.VISIBLE_COUNT: r"How many .{0,120}\binstances\b",
-    Family.CAMERA_RANGE: r"How far .{0,40}\bnearest .{0,120}\binstance\b",
-    Family.NEAREST_BY_SIDE: r"Which .{0,120}\binstance\b.{0,120} closer\b.{0,60}left.{0,40}right",
-    Family.LEFT_RIGHT: r"Is the .{0,120}\binstance\b.{0,120} left or (to the )?right of\b",
+    Family.PRESENCE: _DIMOS_MARK + r"Is (there )?(a|an|any) ",
+    Family.HORIZONTAL_DIRECTION: _DIMOS_MARK + r"Where is the ",
+    Family.WITHIN_DISTANCE: _DIMOS_MARK + r"Is the nearest .{1,200} within [0-9.]+ m",
+    Family.VISIBLE_COUNT: _DIMOS_MARK + r"How many ",
+    Family.CAMERA_RANGE: _DIMOS_MARK + r"How far is the nearest ",
+    Family.NEAREST_BY_SIDE: r"Which .{1,200} is closer\W+the left one or the right one",
+    Family.LEFT_RIGHT: _DIMOS_MARK + r"Is the .{1,200} left or (to the )?right of ",
 }
 
 
@@ -62,6 +63,11 @@ def number_text(metres: float) -> str:
     return f"{metres:.6f}".rstrip("0").rstrip(".")
 
 
+def with_article(name: str) -> str:
+    starts_with_vowel = inflection.transliterate(name[0]).lower() in tuple("aeiou")
+    return f"{'an' if starts_with_vowel else 'a'} {name}"
+
+
 def plural(name: str) -> str:
     head, of, tail = name.partition(" of ")  # "chests of drawers"
     return str(inflection.pluralize(head)) + of + tail
@@ -71,7 +77,7 @@ def question_text(intent: Intent) -> str:
     name = intent.object_query
     return _TEMPLATES[intent.kind].format(
         name=name,
-        article="an" if inflection.transliterate(name[0]).lower() in tuple("aeiou") else "a",
+        a_name=with_article(name),
         plural=plural(name),
         other=intent.comparison_query,
         number=number_text(intent.threshold_m or 0),

@@ -1,0 +1,48 @@
+"""Measures of a segmentation mask."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.geometry.boxes import Box
+
+_COVERAGE_CELLS = 24
+_COVERAGE_RADIUS_CELLS = 4.5
+
+
+def _as_bytes(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    return np.ascontiguousarray(mask).view(np.uint8)
+
+
+def bounding_box(mask: NDArray[np.bool_]) -> Box:
+    x, y, width, height = cv2.boundingRect(_as_bytes(mask))
+    return Box(x, y, x + width, y + height)
+
+
+def mask_iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:
+    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+
+
+def coverage(mask: NDArray[np.bool_], pixel_uv: NDArray[np.intp]) -> float:
+    """The share of the mask that has one of these pixels nearby, by the mask's own size.
+
+    Points that only graze an edge, as the floor does at an object's foot, cover little of it.
+    """
+    if not len(pixel_uv):
+        return 0.0
+    x, y, width, height = cv2.boundingRect(_as_bytes(mask))
+    size = (_COVERAGE_CELLS, _COVERAGE_CELLS)
+    crop = _as_bytes(mask)[y : y + height, x : x + width]
+    filled = cv2.resize(crop, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    columns, rows = ((pixel_uv - (x, y)) * _COVERAGE_CELLS // (width, height)).T
+    empty = np.ones(size, np.uint8)
+    empty[rows, columns] = 0
+    near = cv2.distanceTransform(empty, cv2.DIST_L2, 3) <= _COVERAGE_RADIUS_CELLS
+    return np.count_nonzero(filled & near) / max(np.count_nonzero(filled), 1)
+
+
+def outline_path(mask: NDArray[np.bool_]) -> str:
+    """The mask's outlines and holes as SVG path data, true to within a pixel."""
+    contours, _ = cv2.findContours(_as_bytes(mask), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    polygons = (cv2.approxPolyDP(contour, 0.7, closed=True) for contour in contours)
+    return "".join(f"M{' '.join(map(str, p.ravel().tolist()))}Z" for p in polygons if len(p) > 2)

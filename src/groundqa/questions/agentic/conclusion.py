@@ -1,0 +1,70 @@
+"""Checking the oracle's final reply before it may become a label."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from groundqa.dataset.cases import find_choice
+from groundqa.errors import describe_invalid
+from groundqa.questions.agentic.claims import CLAIM, Grounds
+from groundqa.questions.agentic.proposals import Proposal
+from groundqa.questions.agentic.tools import Citation, Toolbox
+from groundqa.questions.families.verdict import Rejection
+from groundqa.questions.replies import json_values
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    choice: str
+    basis: Literal["verified", "cited"]
+    explanation: str
+    cited: dict[str, Citation]
+
+
+def check_conclusion(reply: str, proposal: Proposal, toolbox: Toolbox) -> Conclusion:
+    objects = [value for value in json_values(reply) if isinstance(value, dict)]
+    if not objects:
+        raise Rejection("invalid_final_answer", "the reply holds no JSON object")
+    final = objects[-1]
+    if final.get("status") == "rejected":
+        raise Rejection("oracle_declined", str(final.get("reason") or "no reason was given"))
+    if (choice := _choice(final.get("answer"), proposal)) is None:
+        raise Rejection("invalid_final_answer", f"{final.get('answer')!r} is not a choice")
+    cited = _citations(final.get("evidence_ids"), toolbox)
+    if final.get("claim") is None:
+        return Conclusion(choice, "cited", "the oracle cited evidence and made no claim", cited)
+
+    try:
+        claim = CLAIM.validate_python(final["claim"])
+    except ValidationError as error:
+        raise Rejection("invalid_claim", describe_invalid(error)) from None
+    grounds = Grounds(cited, toolbox.evidence, " ".join([proposal.question, *proposal.choices]))
+    outcome = claim.outcome(grounds)
+    if _choice(outcome, proposal) != choice:
+        raise Rejection("false_claim", f"the measurements give {outcome!r}, not {choice!r}")
+    if not claim.fits_question(grounds):
+        return Conclusion(choice, "cited", "the claim holds at edges the question lacks", cited)
+    return Conclusion(choice, "verified", f"the measurements bear out a {claim.kind} claim", cited)
+
+
+def _choice(answer: object, proposal: Proposal) -> str | None:
+    if not isinstance(answer, str | int):
+        return None
+    text = str(answer)
+    synonym = {"true": "yes", "false": "no"}.get(text.strip().lower(), text)
+    return find_choice(text, proposal.choices) or find_choice(synonym, proposal.choices)
+
+
+def _citations(evidence_ids: Any, toolbox: Toolbox) -> dict[str, Citation]:
+    if not isinstance(evidence_ids, list) or not evidence_ids:
+        raise Rejection("invalid_citation", "the answer cites no evidence")
+    for evidence_id in evidence_ids:
+        if not isinstance(evidence_id, str) or evidence_id not in toolbox.citations:
+            raise Rejection("invalid_citation", f"no tool returned {evidence_id!r}")
+    cited = {evidence_id: toolbox.citations[evidence_id] for evidence_id in evidence_ids}
+    for query in {citation.query for citation in cited.values()}:
+        instances = [c.instance for c in cited.values() if c.query == query and c.instance]
+        if instances and not any(instance.is_sure for instance in instances):
+            raise Rejection("doubtful_detection", f"the cited {query}: {instances[0].doubt}")
+    return cited

@@ -1,0 +1,112 @@
+"""The tool-calling oracle. It never sees the image, and every step that it takes is kept."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+from groundqa.chat.client import ChatModel, RequestRefused
+from groundqa.dataset.records import QuestionRecord
+from groundqa.questions.agentic.conclusion import check_conclusion
+from groundqa.questions.agentic.proposals import Proposal
+from groundqa.questions.agentic.tools import TOOL_DEFINITIONS, ObjectRegistry, Toolbox
+from groundqa.questions.case_ids import CaseIds
+from groundqa.questions.evidence import FrameEvidence
+from groundqa.questions.families.verdict import Rejection
+from groundqa.questions.replies import clean_text
+from groundqa.questions.wording import family_of
+
+MAX_TOOL_CALLS = 25
+
+_INSTRUCTIONS = f"""\
+You answer one question about a robot's camera frame. You cannot see it: measure it with the \
+tools, in at most {MAX_TOOL_CALLS} calls. Measure every instance that could change the answer.
+
+Measures: range_m is the distance from the camera. camera_x_m is meters to the right of its axis. \
+image_x and image_y run from 0 (left, top) to 1, and image_area is a share of the image.
+
+End with one JSON object and no tool call:
+{{"answer": CHOICE, "evidence_ids": [ID, ...], "claim": CLAIM}}
+or, if the evidence is missing, doubtful or too close to call:
+{{"status": "rejected", "reason": "what is missing"}}
+
+Code works your claim out again, and it must give your answer. Leave it out only if none fits:
+{{"kind": "compare", "measure": MEASURE, "pick": "least" or "greatest", \
+"candidates": {{CHOICE: ID, CHOICE: ID}}}}
+{{"kind": "threshold", "measure": MEASURE, "evidence_id": ID, "edges": [3], \
+"outcomes": [CHOICE below 3, CHOICE from 3 up]}}
+{{"kind": "count", "query": NOUN, "edges": [1, 3], \
+"outcomes": [CHOICE for 0, CHOICE for 1 or 2, CHOICE from 3 up]}}"""
+
+
+def answer_proposals(
+    model: ChatModel, proposals: Sequence[Proposal], evidence: FrameEvidence
+) -> list[QuestionRecord]:
+    ids, objects = CaseIds(evidence.frame.index), ObjectRegistry()
+    records = [
+        QuestionRecord(
+            id=ids.new(proposal.id),
+            family=family_of(proposal.question),
+            question=proposal.question,
+            choices=list(proposal.choices),
+            objects=proposal.object_queries,
+            status="rejected",
+            explanation="",
+        )
+        for proposal in proposals
+    ]
+    for proposal, record in zip(proposals, records, strict=True):
+        toolbox = Toolbox(evidence, objects)
+        try:
+            reply = _converse(model, proposal, toolbox, record.trace)
+            conclusion = check_conclusion(reply, proposal, toolbox)
+        except Rejection as rejection:
+            record.reason, record.explanation = rejection.reason, clean_text(str(rejection))
+            shown = toolbox.citations
+        else:
+            record.status, record.answer = "answered", conclusion.choice
+            record.basis, record.explanation = conclusion.basis, conclusion.explanation
+            shown = conclusion.cited
+        record.instance_ids = list({c.instance.id: None for c in shown.values() if c.instance})
+    return records
+
+
+def _converse(
+    model: ChatModel, proposal: Proposal, toolbox: Toolbox, trace: list[dict[str, Any]]
+) -> str:
+    """Run tool calls until the oracle gives its final reply."""
+    task = {
+        "question": proposal.question,
+        "choices": proposal.choices,
+        "object_queries": proposal.object_queries,
+    }
+    messages: list[dict[str, Any]] = [
+        {"role": "system", "content": _INSTRUCTIONS},
+        {"role": "user", "content": json.dumps(task, ensure_ascii=False)},
+    ]
+    calls_made = 0
+    while True:
+        try:
+            reply = model.complete(messages, tools=TOOL_DEFINITIONS)
+        except RequestRefused as refusal:
+            raise Rejection("oracle_refused", str(refusal)) from None
+        if text := clean_text(reply.text):
+            trace.append({"reply": text})
+        if not reply.tool_calls:
+            return text
+        calls_made += len(reply.tool_calls)
+        if calls_made > MAX_TOOL_CALLS:
+            raise Rejection("tool_call_limit", f"no answer within {MAX_TOOL_CALLS} tool calls")
+
+        requests, results = [], []
+        for call in reply.tool_calls:
+            name, arguments = clean_text(call.name), clean_text(call.arguments)
+            call_id = clean_text(call.id) or f"call-{len(trace)}"  # some local servers give none
+            result = toolbox.call(name, arguments)
+            trace.append({"tool": name, "arguments": arguments, "result": result})
+            function = {"name": name, "arguments": arguments}
+            requests.append({"id": call_id, "type": "function", "function": function})
+            results.append({"role": "tool", "tool_call_id": call_id, "content": json.dumps(result)})
+        messages += [
+            {"role": "assistant", "content": text or None, "tool_calls": requests},
+            *results,
+        ]

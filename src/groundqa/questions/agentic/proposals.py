@@ -1,0 +1,100 @@
+"""The image author in agentic mode. A proposal is frozen before the oracle sees it."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
+
+from groundqa.chat.client import ChatModel
+from groundqa.dataset.cases import MAX_CHOICES, normalise_choice
+from groundqa.dataset.records import AuthorAudit
+from groundqa.errors import describe_invalid
+from groundqa.questions.image_author import InvalidItem, ask_author
+from groundqa.questions.wording import COUNTS, YES_NO
+from groundqa.spec import ObjectName, single_spaced
+
+_PROMPT = f"""\
+You write questions that test a robot's spatial understanding of this image. Do not answer them.
+They will be answered by measuring named objects: their boxes in the image, their distances from \
+the camera in meters, and how far left or right they lie. Ask only what that can settle.
+
+Reply with one JSON array of at most 8 objects, and nothing else. Each object has:
+- "question": one self-contained question.
+- "answer_contract": {{"kind": "boolean"}}, or {{"kind": "choice", "choices": ["...", "..."]}} \
+with two or more distinct choices of which exactly one is right.
+- "object_queries": the short singular nouns that it is about, such as ["chair", "table"].
+
+A question that asks how many must have exactly these choices: {", ".join(COUNTS)}.
+Add no other fields. Reply [] if nothing is worth asking."""
+
+_STRINGS = {"type": "array", "items": {"type": "string"}}
+_OPENS_AS_COUNT = re.compile(r"(how many|what( i|')s the (number|count) of|count )", re.IGNORECASE)
+
+_Line = Annotated[str, Field(max_length=500), AfterValidator(single_spaced)]
+
+
+def _object_schema(**properties: object) -> dict[str, object]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+_SCHEMA = _object_schema(
+    question={"type": "string"},
+    answer_contract={
+        "anyOf": [
+            _object_schema(kind={"type": "string", "enum": ["boolean"]}),
+            _object_schema(kind={"type": "string", "enum": ["choice"]}, choices=_STRINGS),
+        ]
+    },
+    object_queries=_STRINGS,
+)
+
+
+class _Frozen(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+
+
+class _Boolean(_Frozen):
+    kind: Literal["boolean"]
+
+
+class _Choice(_Frozen):
+    kind: Literal["choice"]
+    choices: list[_Line] = Field(min_length=2, max_length=MAX_CHOICES)
+
+
+class Proposal(_Frozen):
+    id: _Line
+    question: _Line
+    answer_contract: _Boolean | _Choice = Field(discriminator="kind")
+    object_queries: list[ObjectName] = Field(default=[], max_length=10)
+
+    @property
+    def choices(self) -> tuple[str, ...]:
+        contract = self.answer_contract
+        return tuple(contract.choices) if isinstance(contract, _Choice) else YES_NO
+
+
+def parse_proposal(item: object, number: int) -> Proposal:
+    if not isinstance(item, dict):
+        raise InvalidItem("not_an_object")
+    try:
+        proposal = Proposal.model_validate({"id": f"proposal-{number:02d}", **item})
+    except ValidationError as error:
+        raise InvalidItem(describe_invalid(error)) from None
+    if len({normalise_choice(choice) for choice in proposal.choices} - {""}) < len(
+        proposal.choices
+    ):
+        raise InvalidItem("the choices must differ from each other")
+    is_count = _OPENS_AS_COUNT.match(proposal.question)
+    if is_count and (proposal.choices != COUNTS or not proposal.object_queries):
+        raise InvalidItem(f"a count needs object_queries and the choices {', '.join(COUNTS)}")
+    return proposal
+
+
+def propose(model: ChatModel, jpeg: bytes) -> tuple[list[Proposal], AuthorAudit]:
+    return ask_author(model, jpeg, _PROMPT, _SCHEMA, parse_proposal, "proposal")

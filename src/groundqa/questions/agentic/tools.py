@@ -1,0 +1,170 @@
+"""The oracle's three read-only tools. It handles opaque ids, never masks or points."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from groundqa.questions.evidence import FrameEvidence, is_same_object
+from groundqa.questions.families.verdict import Rejection
+from groundqa.questions.families.visual import side_of
+from groundqa.questions.instances import Instance, Span
+from groundqa.spec import ObjectName
+
+_TOOLS = {
+    "detect_objects": ("query", "Find the instances of a short singular noun in the image."),
+    "segment_object": ("detection_id", "Outline one detection, giving its mask id."),
+    "ground_mask": ("mask_id", "Measure a mask's range and sideways position with LiDAR."),
+}
+TOOL_DEFINITIONS = [
+    {
+        "type": "function",
+        "function": {
+            "name": name,
+            "description": description,
+            "parameters": {
+                "type": "object",
+                "properties": {argument: {"type": "string"}},
+                "required": [argument],
+                "additionalProperties": False,
+            },
+        },
+    }
+    for name, (argument, description) in _TOOLS.items()
+]
+_ARGUMENT: TypeAdapter[str] = TypeAdapter(ObjectName)
+
+
+@dataclass(frozen=True)
+class Citation:
+    """What one evidence id stands for. With no instance, it is a verified absence."""
+
+    query: str
+    instance: Instance | None
+    measures: dict[str, Span]
+
+
+class ObjectRegistry:
+    """One id per physical object in a frame, whichever name or question reached it."""
+
+    def __init__(self) -> None:
+        self._objects: list[Instance] = []
+
+    def id_of(self, instance: Instance) -> str:
+        for number, known in enumerate(self._objects, 1):
+            if known is instance or is_same_object(known, instance):
+                return f"object-{number}"
+        self._objects.append(instance)
+        return f"object-{len(self._objects)}"
+
+
+class Toolbox:
+    """The tools for one question. An id is valid only once a tool has returned it."""
+
+    def __init__(self, evidence: FrameEvidence, objects: ObjectRegistry) -> None:
+        self.evidence, self._objects = evidence, objects
+        self.citations: dict[str, Citation] = {}
+        self._handles: dict[str, Instance] = {}
+
+    def call(self, tool: str, arguments: str) -> dict[str, Any]:
+        """A bad call comes back as a result, so that the oracle can put it right."""
+        try:
+            if tool not in _TOOLS:
+                raise Rejection("unknown_tool", f"the tools are {', '.join(_TOOLS)}")
+            run = {
+                "detect_objects": self._detect,
+                "segment_object": self._segment,
+                "ground_mask": self._ground,
+            }[tool]
+            return {"rejection_reason": None, **run(_only_argument(tool, arguments))}
+        except Rejection as rejection:
+            return {"rejection_reason": rejection.reason, "detail": str(rejection)}
+
+    def _detect(self, query: str) -> dict[str, Any]:
+        if seen := self.evidence.seen(query):
+            detections = [
+                {"detection_id": self._handle("detection", i), "confidence": i.record().confidence}
+                for i in seen
+            ]
+            objects = [self._box_evidence(instance) for instance in seen]
+            return {"detections": detections, "objects": objects}
+        absence = self.evidence.absence(query)
+        if not absence.is_verified:
+            raise Rejection("unverified_absence", absence.explanation)
+        evidence_id = f"absence:{query}"
+        self.citations[evidence_id] = Citation(query, None, {})
+        return {"detections": [], "objects": [{"evidence_id": evidence_id, "absent": True}]}
+
+    def _segment(self, detection_id: str) -> dict[str, Any]:
+        instance = self._behind("detection", detection_id)
+        self.evidence.ground([instance])
+        if instance.mask is None:
+            raise Rejection("no_segmentation_mask", "the segmenter gave no usable mask")
+        return {"mask_ids": [self._handle("mask", instance)]}
+
+    def _ground(self, mask_id: str) -> dict[str, Any]:
+        instance = self._behind("mask", mask_id)
+        if not (measured := instance.measurement):
+            beyond = f"; it is beyond {instance.at_least_m:.1f} m" if instance.at_least_m else ""
+            raise Rejection("insufficient_foreground_support", f"too few LiDAR points{beyond}")
+        object_id = self._objects.id_of(instance)
+        evidence_id = f"grounding:{instance.id}"
+        measures = {"range_m": measured.range_span_m, "camera_x_m": measured.camera_x_span_m}
+        self.citations[evidence_id] = Citation(
+            instance.name, instance, {**self._box_measures(instance), **measures}
+        )
+        facts = {
+            "evidence_id": evidence_id,
+            "id": object_id,
+            "label": instance.name,
+            "range_m": round(measured.range_m, 2),
+            "camera_x_m": round(measured.camera_x_m, 2),
+            "side": side_of(measured.column_px, self.evidence.frame.camera.width),
+            "point_count": len(measured.support),
+        }
+        return {"object_id": object_id, "objects": [facts]}
+
+    def _box_evidence(self, instance: Instance) -> dict[str, Any]:
+        evidence_id, measures = f"visual:{instance.id}", self._box_measures(instance)
+        self.citations[evidence_id] = Citation(instance.name, instance, measures)
+        return {
+            "evidence_id": evidence_id,
+            "detection_id": self._handle("detection", instance),
+            "label": instance.name,
+            "doubt": instance.doubt,
+            "bbox": [round(edge) for edge in instance.box_xyxy],
+            "side": side_of(instance.box_xyxy.centre[0], self.evidence.frame.camera.width),
+            **{name: round(sum(span) / 2, 3) for name, span in measures.items()},
+        }
+
+    def _box_measures(self, instance: Instance) -> dict[str, Span]:
+        camera, margin = self.evidence.frame.camera, self.evidence.gates.side_margin
+        x, y = instance.box_xyxy.centre
+        area = instance.box_xyxy.area / (camera.width * camera.height)
+        return {
+            "image_x": Span(x / camera.width - margin, x / camera.width + margin),
+            "image_y": Span(y / camera.height - margin, y / camera.height + margin),
+            "image_area": Span(area * (1 - 4 * margin), area * (1 + 4 * margin)),
+        }
+
+    def _handle(self, kind: str, instance: Instance) -> str:
+        handle = f"{kind}:{instance.id}"
+        self._handles[handle] = instance
+        return handle
+
+    def _behind(self, kind: str, handle: str) -> Instance:
+        if not handle.startswith(f"{kind}:") or handle not in self._handles:
+            raise Rejection(f"unknown_{kind}_id", f"give a {kind} id that a tool returned")
+        return self._handles[handle]
+
+
+def _only_argument(tool: str, arguments: str) -> str:
+    name = _TOOLS[tool][0]
+    try:
+        given = json.loads(arguments)
+        if isinstance(given, dict) and given.keys() == {name}:
+            return _ARGUMENT.validate_python(given[name], strict=True)
+    except (ValidationError, ValueError, RecursionError):
+        pass
+    raise Rejection("invalid_arguments", f'give one short string, as {{"{name}": "..."}}')

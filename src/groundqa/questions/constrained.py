@@ -1,0 +1,46 @@
+"""Answering a frame's intents."""
+
+from collections.abc import Sequence
+
+from groundqa.dataset.records import QuestionRecord
+from groundqa.questions import families, wording
+from groundqa.questions.case_ids import CaseIds
+from groundqa.questions.evidence import FrameEvidence
+from groundqa.questions.families.verdict import Rejection
+from groundqa.questions.intents import Family, Intent
+
+_IMAGE_ONLY = (Family.PRESENCE, Family.VISIBLE_COUNT, Family.HORIZONTAL_DIRECTION)
+
+
+def answer_intents(
+    intents: Sequence[Intent], evidence: FrameEvidence, range_edges_m: Sequence[float]
+) -> list[QuestionRecord]:
+    if evidence.frame.cloud:
+        # All of the frame's boxes go to the segmenter in one call.
+        names = {name for i in intents if i.kind not in _IMAGE_ONLY for name in i.names}
+        evidence.ground([instance for name in sorted(names) for instance in evidence.seen(name)])
+    ids = CaseIds(evidence.frame.index)
+    return [_record(intent, evidence, range_edges_m, ids) for intent in intents]
+
+
+def _record(
+    intent: Intent, evidence: FrameEvidence, range_edges_m: Sequence[float], ids: CaseIds
+) -> QuestionRecord:
+    try:
+        choice, explanation = families.answer(intent, evidence, range_edges_m)
+        outcome = {"status": "answered", "answer": choice, "basis": "measured"}
+    except Rejection as rejection:
+        outcome, explanation = {"status": "rejected", "reason": rejection.reason}, str(rejection)
+    return QuestionRecord.model_validate(
+        {
+            "id": ids.new(wording.id_words(intent)),
+            "family": intent.kind.value,
+            "question": wording.question_text(intent),
+            "choices": wording.choices_of(intent.kind, range_edges_m),
+            "objects": intent.names,
+            "explanation": explanation,
+            "instance_ids": [instance.id for instance in evidence.all_instances(intent.names)],
+            "trace": [step for name in intent.names for step in evidence.steps(name)],
+            **outcome,
+        }
+    )

@@ -1,0 +1,59 @@
+"""How much evidence a label needs. `literal` and `careful` are two settings of the same code."""
+
+from dataclasses import dataclass
+
+from groundqa.spec import Grounding
+
+SAME_BOX_IOU = 0.95
+SAME_MASK_IOU = 0.95
+SAME_RANGE_M = 0.1
+MIN_SEPARATION_M = 0.1
+MIN_PAIR_POINTS = 6
+
+
+@dataclass(frozen=True)
+class Gates:
+    """The defaults are the plain rules: each value turns its extra check off."""
+
+    grounding: Grounding
+
+    # Frames
+    min_brightness: float = 0.0
+    min_sharpness: float = 0.0
+
+    # Boxes. A detector with no confidence passes both thresholds.
+    sure_confidence: float = 0.2
+    doubtful_confidence: float = 0.2
+    tile_wide_images: bool = False
+    check_names: bool = False
+    side_margin: float = 0.0  # of the image's width
+
+    # Ranges
+    drop_hidden_points: bool = False
+    min_coverage: float = 0.0
+    spread_quantiles: tuple[float, float] = (0.5, 0.5)
+    range_margin: float = 0.0  # of the range
+
+    # Answers
+    doubt_vetoes: bool = False
+    verify_absence: bool = False
+
+    @classmethod
+    def named(cls, name: str, grounding: Grounding) -> "Gates":
+        if name == "literal":
+            return cls(grounding)
+        return cls(
+            grounding,
+            min_brightness=25,
+            min_sharpness=0.2,
+            doubtful_confidence=0.1,
+            tile_wide_images=True,
+            check_names=True,
+            side_margin=0.015,
+            drop_hidden_points=True,
+            min_coverage=0.5,
+            spread_quantiles=(0.25, 0.75),
+            range_margin=0.02,
+            doubt_vetoes=True,
+            verify_absence=True,
+        )
