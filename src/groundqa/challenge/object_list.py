@@ -7,7 +7,7 @@ from functools import lru_cache
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
 from groundqa.errors import InputError
 
-MAX_OBJECTS = 20_000
+MAX_OBJECTS = 10_000
 MAX_OBJECT_LINE_CHARS = 1_000
 
 _LAYOUT = 'expected: id cx cy cz length width height heading "label"'

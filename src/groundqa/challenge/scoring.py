@@ -78,7 +78,7 @@ class Score:
         covered = len(self.questions)
         if self.scoreable_questions is None:
             return f"The truth covers {covered} question{'s' * (covered != 1)}."
-        return f"The truth covers {covered} of its list's {self.scoreable_questions} scoreable questions."
+        return f"The truth covers {covered} of {self.scoreable_questions} scoreable questions."
 
     def to_json(self) -> dict[str, Any]:
         by_scene = defaultdict(list)

@@ -1,0 +1,151 @@
+"""Writes `challenge_gt.jsonl`, and the review file for what the solver leaves open."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from groundqa.challenge.object_list import SceneObject
+from groundqa.challenge.overrides import Override, load_overrides
+from groundqa.challenge.questions import Question, load_questions
+from groundqa.challenge.review import (
+    OpenQuestion,
+    answers_in_review,
+    review_path_for,
+    write_review,
+    write_rows,
+)
+from groundqa.challenge.scene import Scene
+from groundqa.challenge.scene_files import OBJECT_LIST, load_scene
+from groundqa.challenge.solver.solve import Solution, solve
+from groundqa.challenge.truth import FORMAT_VERSION, parse_answer
+from groundqa.challenge.vla3d import with_vla3d
+from groundqa.errors import InputError
+
+
+@dataclass
+class TruthSummary:
+    review_path: Path
+    scoreable: int
+    instructions: int
+    answered: list[tuple[Question, Solution]] = field(default_factory=list)
+    overridden: int = 0
+    flagged: list[OpenQuestion] = field(default_factory=list)
+    missing_scenes: list[str] = field(default_factory=list)
+    damaged_scenes: list[str] = field(default_factory=list)  # the cause, for each
+    warnings: list[str] = field(default_factory=list)
+
+
+def _load_scenes(
+    names: list[str], scenes_dir: Path, vla3d_dir: Path | None, summary: TruthSummary
+) -> dict[str, Scene]:
+    scenes = {}
+    for name in names:
+        try:
+            scene = load_scene(scenes_dir, name)
+            if scene is None:
+                summary.missing_scenes.append(name)
+                continue
+            scenes[name], warning = (
+                with_vla3d(scene, name, vla3d_dir) if vla3d_dir else (scene, None)
+            )
+        except InputError as error:
+            summary.damaged_scenes.append(str(error))
+            continue
+        summary.warnings += filter(None, [warning])
+    if not scenes:
+        raise InputError(
+            summary.damaged_scenes[0]
+            if summary.damaged_scenes
+            else f"{scenes_dir} has none of the questions' scenes; it should hold "
+            f"{names[0]}.zip or {names[0]}/{OBJECT_LIST}, and so on"
+        )
+    return scenes
+
+
+def _overridden(
+    solution: Solution, override: Override, question: Question, scene: Scene
+) -> Solution:
+    try:
+        answer = parse_answer(question.type, override.answer, scene.objects)
+    except ValueError as error:
+        raise InputError(f"{override.place}: {error}; correct the answer") from None
+    explanation = f"From the overrides file{f': {override.note}' if override.note else ''}."
+    if solution.answer not in (None, answer):
+        explanation += f" The solver's answer was {solution.answer}."
+    return Solution(answer, explanation, {})
+
+
+def _truth_row(
+    question: Question, solution: Solution, scene: Scene, scoreable: int
+) -> dict[str, Any]:
+    answer = solution.answer
+    return {
+        "scene": question.scene,
+        "type": question.type,
+        "question": question.text,
+        "answer": (
+            {"object_id": answer.id, "label": answer.label}
+            if isinstance(answer, SceneObject)
+            else answer
+        ),
+        "explanation": solution.explanation,
+        "scoreable_questions": scoreable,
+        "format_version": FORMAT_VERSION,
+        "object_list": scene.lines,
+    }
+
+
+def _refuse_overwriting(output: Path, *inputs: Path | None) -> None:
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; name a file to write")
+    if any(path and path.resolve() == output.resolve() for path in inputs):
+        raise InputError(f"{output} is also an input and would be lost; write to another file")
+
+
+def write_truth(
+    questions_path: Path,
+    scenes_dir: Path,
+    out: Path,
+    *,
+    vla3d_dir: Path | None = None,
+    overrides_path: Path | None = None,
+) -> TruthSummary:
+    """A scene that is missing or damaged is reported in the summary, and the rest are written."""
+    _refuse_overwriting(out, questions_path, overrides_path)
+    for folder in filter(None, (scenes_dir, vla3d_dir)):
+        if not folder.is_dir():
+            raise InputError(f"{folder} is not a folder; give the folder that holds the scenes")
+    listed = load_questions(questions_path)
+    summary = TruthSummary(review_path_for(out), len(listed.scoreable), listed.instructions)
+    overrides: dict[Question, Override] = {}
+    if overrides_path:
+        overrides, summary.warnings = load_overrides(overrides_path, listed.scoreable)
+    reviewed = answers_in_review(summary.review_path)
+    names = list(dict.fromkeys(question.scene for question in listed.scoreable))
+    scenes = _load_scenes(names, scenes_dir, vla3d_dir, summary)
+
+    for question in (question for question in listed.scoreable if question.scene in scenes):
+        scene = scenes[question.scene]
+        solution = solve(scene, question.text, question.type)
+        if question in overrides:
+            solution = _overridden(solution, overrides[question], question, scene)
+            summary.overridden += 1
+        if solution.answer is None:
+            summary.flagged.append(OpenQuestion(question, scene, solution))
+        else:
+            summary.answered.append((question, solution))
+
+    flagged = [entry.question for entry in summary.flagged]
+    if any(override.questions_among(flagged) for override in reviewed):
+        summary.warnings.append(
+            f"{summary.review_path} has answers; pass it as --overrides to use them"
+        )
+    write_review(summary.review_path, summary.flagged, reviewed)
+    write_rows(
+        out,
+        [
+            _truth_row(question, solution, scenes[question.scene], summary.scoreable)
+            for question, solution in summary.answered
+        ],
+    )
+    return summary

@@ -1,0 +1,59 @@
+"""The challenge's `questions.json`: a list of scenes, each with its questions by type."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from groundqa.challenge.records import SCOREABLE_TYPES, QuestionText, QuestionType, Record
+from groundqa.errors import InputError, describe_invalid
+from groundqa.text_files import read_json
+
+
+class _ByType(Record):
+    model_config = ConfigDict(extra="forbid")  # a misspelt type would lose its questions
+
+    numerical: list[QuestionText] | None = None
+    object_reference: list[QuestionText] | None = None
+    instruction_following: list[str] | None = None
+
+
+class _SceneQuestions(Record):
+    scene: Annotated[str, Field(pattern=r"[^\W_]", max_length=200)]
+    questions: _ByType
+
+
+@dataclass(frozen=True)
+class Question:
+    scene: str
+    type: QuestionType
+    text: str
+
+
+@dataclass(frozen=True)
+class QuestionList:
+    scoreable: list[Question]  # in order, each once
+    instructions: int
+
+
+def load_questions(path: Path) -> QuestionList:
+    document = read_json(path)
+    questions: dict[tuple[str, str], Question] = {}
+    instructions = 0
+    for position, raw in enumerate(document if isinstance(document, list) else [document], 1):
+        try:
+            entry = _SceneQuestions.model_validate(raw)
+        except ValidationError as error:
+            raise InputError(
+                f"{path}: entry {position}: {describe_invalid(error)}; an entry is "
+                '{"scene": NAME, "questions": {"numerical": [...], "object_reference": [...]}}'
+            ) from None
+        instructions += len(entry.questions.instruction_following or [])
+        for question_type in SCOREABLE_TYPES:
+            for text in getattr(entry.questions, question_type) or []:
+                question = Question(entry.scene.strip(), question_type, text)
+                questions.setdefault((question.scene, text.strip()), question)
+    if not questions:
+        raise InputError(f"{path} has no numerical or object_reference question; add one")
+    return QuestionList(list(questions.values()), instructions)

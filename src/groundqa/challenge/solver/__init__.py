@@ -1,0 +1,1 @@
+"""Answers a question from a scene's boxes, or says why a person has to."""

@@ -1,0 +1,89 @@
+"""How well objects fit one relation to anchors that have already been found."""
+
+from dataclasses import replace
+from itertools import product
+
+from groundqa.challenge.boxes import gap_m
+from groundqa.challenge.object_list import SceneObject
+from groundqa.challenge.scene import Scene
+from groundqa.challenge.solver import relations
+from groundqa.challenge.solver.barriers import Barriers
+from groundqa.challenge.solver.fit import NO_FIT, UNDECIDED, Fit, Selection, doubt, graded, ramp
+from groundqa.challenge.solver.query import Clause
+
+Anchors = tuple[SceneObject, ...]
+
+
+def _distance_m(item: SceneObject, anchors: Anchors) -> float:
+    return sum(gap_m(item.box, anchor.box) for anchor in anchors)
+
+
+def _standing_out(distance_m: float, best_m: float) -> float:
+    return ramp(distance_m, no=2 * best_m + 0.8, yes=1.5 * best_m + 0.3)
+
+
+class Relations:
+    def __init__(self, scene: Scene) -> None:
+        self._edges = scene.edges
+        self._barriers = Barriers(scene)
+
+    def _fit_to(self, clause: Clause, item: SceneObject, anchors: Anchors) -> Fit:
+        if clause.relation == "between":
+            degree = relations.between(item, *anchors)
+            fit = graded(degree, item, f"between {anchors[0]} and {anchors[1]}")
+        else:
+            subject, other = (anchors[0], item) if clause.inverse else (item, anchors[0])
+            degree = relations.BINARY[clause.relation](subject, other)
+            claim = f"{clause.relation} {other}"
+            # The graph has other boxes, other rules and some false edges, so it counts for half.
+            if (clause.relation, subject.id, other.id) in self._edges:
+                degree += UNDECIDED
+                claim += " (the scene graph has this edge)"
+            fit = graded(degree, subject, claim)
+        if degree == 0:
+            return NO_FIT
+        at_a_distance = clause.relation in ("near", "beside", "between")
+        for anchor in anchors:
+            fit &= self._barriers.together(item, anchor, at_a_distance=at_a_distance)
+        return replace(fit, anchors=anchors)
+
+    def fit(self, clause: Clause, item: SceneObject, anchors: list[Selection]) -> Fit:
+        """The fit to the best anchor, or pair of anchors; of equally good ones, the closest."""
+        fits = []
+        for chosen in product(*anchors):
+            if (
+                len({item, *chosen}) > len(chosen)
+                and (fit := self._fit_to(clause, item, chosen)).degree
+            ):
+                for selection, anchor in zip(anchors, chosen, strict=True):
+                    fit &= selection[anchor]
+                fits.append((fit, _distance_m(item, chosen)))
+        return max(fits, key=lambda pair: (pair[0].degree, -pair[1]), default=(NO_FIT, 0))[0]
+
+    def nearness(self, candidates: Selection, anchors: Selection) -> Selection:
+        """Where "near" has to single one object out, it means much nearer than the others."""
+        pairs = []
+        for item, anchor in product(candidates, anchors):
+            gap = gap_m(item.box, anchor.box)
+            if item != anchor and (reach := ramp(gap, no=2.5, yes=1.25)):
+                fit = graded(reach, item, f"near {anchor} ({gap:.2f} m)", anchor) & anchors[anchor]
+                fit &= self._barriers.together(item, anchor, at_a_distance=True)
+                pairs.append((gap, item, fit))
+        sure = [gap for gap, item, fit in pairs if (fit & candidates[item]).degree == 1]
+        fits = dict.fromkeys(candidates, NO_FIT)
+        for gap, item, fit in sorted(pairs, key=lambda pair: pair[0]):
+            if (degree := _standing_out(gap, min(sure, default=gap))) < 1:
+                fit &= doubt(f"{item} is less near ({gap:.2f} m against {min(sure):.2f} m)", degree)
+            fits[item] = max(fits[item], fit, key=lambda option: option.degree)
+        return fits
+
+
+def favour_tight_pairs(candidates: Selection, fits: Selection) -> Selection:
+    """Much of a room lies between some far-flung pair; "between" means a pair close by."""
+    spans = {item: _distance_m(item, fit.anchors[:2]) for item, fit in fits.items()}
+    sure = [spans[item] for item, fit in fits.items() if (fit & candidates[item]).degree == 1]
+    favoured = dict(fits)
+    for item, span in spans.items():
+        if (degree := _standing_out(span, min(sure, default=span))) < 1:
+            favoured[item] &= doubt(f"{item} is between things that are far apart", degree)
+    return favoured
