@@ -52,6 +52,12 @@ class DatasetStore:
             if self._writer_note.read_text() == writer:
                 self._writer_note.unlink()
 
+    def check_resumable(self, identity: Identity) -> list[int]:
+        """Refuse frames that were made otherwise, and list the marked ones that are not whole."""
+        wanted = identity.model_dump()
+        frames = layout.complete_frames(self.root)
+        return [index for index in frames if not self._is_reusable(index, wanted)]
+
     def is_complete(self, index: int) -> bool:
         return (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).exists()
 
@@ -136,10 +142,7 @@ class DatasetStore:
             lock.release()
 
     def _prepare_to_resume(self, identity: Identity) -> None:
-        """Refuse frames that were made otherwise; only then, unmark those that are not whole."""
-        wanted = identity.model_dump()
-        frames = layout.complete_frames(self.root)
-        for index in [index for index in frames if not self._is_reusable(index, wanted)]:
+        for index in self.check_resumable(identity):
             (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink()
 
     def _is_reusable(self, index: int, wanted: dict[str, object]) -> bool:

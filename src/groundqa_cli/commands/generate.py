@@ -1,3 +1,118 @@
+"""`groundqa generate`: its flags, and the choice of where the run happens."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Option
+
+from groundqa.errors import InputError
+from groundqa_cli import recording_flags
+from groundqa_cli.terminal import JsonFlag
+
+if TYPE_CHECKING:
+    from groundqa.spec import RunSpec
 
 app = typer.Typer()
+
+
+@app.command()
+def generate(
+    spec: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="A JSON or YAML spec, in place of the flags below."),
+    ] = None,
+    recording: Annotated[str | None, Option(help="A recording's path or name.")] = None,
+    start_index: Annotated[int | None, Option(help="The first frame.  [default: 0]")] = None,
+    stop_index: Annotated[int | None, Option(help="Exclusive.  [default: the end]")] = None,
+    stride: Annotated[int | None, Option(help="Take every Nth frame.  [default: 1]")] = None,
+    question_mode: Annotated[str | None, Option(help="constrained (default) or agentic.")] = None,
+    objects: Annotated[
+        str | None, Option(metavar="A,B", help="Ask about these, with no language model.")
+    ] = None,
+    author_model: Annotated[str | None, Option(help="The model that writes questions.")] = None,
+    oracle_model: Annotated[str | None, Option(help="The model that answers agentic ones.")] = None,
+    range_edges: Annotated[
+        str | None, Option(metavar="M,M", help="Range buckets' edges.  [default: 1,2,4]")
+    ] = None,
+    gates: Annotated[str | None, Option(help="careful (default) or literal.")] = None,
+    min_mask_area_px: Annotated[int | None, Option(help="[default: 128]")] = None,
+    min_foreground_points: Annotated[int | None, Option(help="[default: 3]")] = None,
+    image_topic: recording_flags.ImageTopic = None,
+    cloud_topic: recording_flags.CloudTopic = None,
+    camera_info_topic: recording_flags.CameraInfoTopic = None,
+    calibration: recording_flags.Calibration = None,
+    sync_tolerance: recording_flags.SyncTolerance = None,
+    output: Annotated[str | None, Option(metavar="DIR", help="The dataset; it resumes.")] = None,
+    server: Annotated[
+        str | None, Option(metavar="URL", help="Submit there.  [default: GROUNDQA_SERVER]")
+    ] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show the frames, model calls and the cloud's reach.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Turn a recording into a VQA dataset, in this process or on a server."""
+    from groundqa.settings import Settings
+
+    grounding = _given(
+        min_mask_area_px=min_mask_area_px, min_foreground_points=min_foreground_points
+    )
+    flags = _given(
+        recording=recording,
+        start_index=start_index,
+        stop_index=stop_index,
+        stride=stride,
+        question_mode=question_mode,
+        objects=None if objects is None else _items(objects),
+        author_model=author_model,
+        oracle_model=oracle_model,
+        range_edges_m=None if range_edges is None else _metres(range_edges),
+        gates=gates,
+        grounding=grounding or None,
+        image_topic=image_topic,
+        cloud_topic=cloud_topic,
+        camera_info_topic=camera_info_topic,
+        calibration=calibration,
+        sync_tolerance_s=sync_tolerance,
+        output=output,
+    )
+    request, settings = _request(spec, flags), Settings.from_env()
+    if dry_run and server:
+        raise InputError("--dry-run reads the recording on this machine; leave out --server")
+    if not dry_run and (address := server or settings.server):
+        from groundqa_cli.remote import submit_and_follow
+
+        submit_and_follow(request, address, settings, as_json=as_json)
+    else:
+        from groundqa_cli import local
+
+        run = local.print_forecast if dry_run else local.generate_and_print
+        run(request, settings, spec.parent if spec else None, as_json=as_json)
+
+
+def _request(spec: Path | None, flags: dict[str, Any]) -> "RunSpec":
+    from groundqa.spec import load_spec, parse_spec
+
+    if spec and flags:
+        raise InputError(
+            f"--spec cannot be combined with flags; put {', '.join(flags)} in the spec"
+        )
+    if not spec and "recording" not in flags:
+        raise InputError("give --recording or --spec")
+    return load_spec(spec) if spec else parse_spec(flags, "flags")
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _items(text: str) -> list[str]:
+    return [item for item in text.split(",") if item.strip()]
+
+
+def _metres(text: str) -> list[float]:
+    try:
+        return [float(item) for item in _items(text)]
+    except ValueError:
+        raise InputError(f"--range-edges takes numbers, as in 10,20,40, not {text!r}") from None

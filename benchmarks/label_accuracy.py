@@ -1,0 +1,137 @@
+"""How many generated labels are right, with `literal` gates beside `careful` ones.
+
+    python -m benchmarks.label_accuracy DATA_FOLDER [--sets street,rooms] [--keep FOLDER]
+
+It runs the real `cpu` profile. The perception cache in GROUNDQA_HOME makes a second run quick.
+"""
+
+import argparse
+import json
+import re
+import tempfile
+from bisect import bisect_right
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.judge import FrameTruth
+from groundqa.dataset import layout
+from groundqa.dataset.records import read_ground_truth
+from groundqa.generation.local import generate, plan_locally
+from groundqa.questions.gates import Gates
+from groundqa.questions.ranging import RangeFinder
+from groundqa.recording.preprocessor import preprocessor_for
+from groundqa.settings import Settings
+from groundqa.spec import Grounding, RunSpec
+from groundqa_perception.connect import open_perception
+from tests.support.go2 import GO2_FILES, true_mask
+
+GATES = ("literal", "careful")
+OUTDOORS = {"objects": ["car", "person"], "range_edges_m": [10, 20, 40]}
+LABELLED = {
+    "street": OUTDOORS,
+    "drive": OUTDOORS,
+    "rooms": {"objects": ["bed", "chair", "desk", "table", "night stand", "dresser", "bookshelf"]},
+}
+
+
+def answered(root):
+    for index in layout.complete_frames(root):
+        for question in read_ground_truth(root, index).answered:
+            threshold = re.search(r"within ([\d.]+) meter", question.question)
+            yield index, question, threshold and float(threshold[1])
+
+
+class Benchmark:
+    def __init__(self, data, folder):
+        self.data, self.folder = data, folder
+        self.settings = Settings(profile="cpu")
+        self.perception = open_perception(self.settings)
+
+    def generate(self, recording, gates, **fields):
+        output = self.folder / f"{recording.stem}-{gates}"
+        spec = RunSpec(recording=str(recording), gates=gates, output=str(output), **fields)
+        plan = plan_locally(spec, self.settings, self.perception.models, None)
+        return plan, generate(plan, self.perception, self.settings).summary
+
+    def labelled(self, name, gates):
+        recording = self.data / "labelled" / f"{name}.db"
+        truth = json.loads(recording.with_suffix(".truth.json").read_text())
+        plan, summary = self.generate(recording, gates, **LABELLED[name])
+        verdicts, presence = Counter(), Counter()
+        for index, question, threshold_m in answered(plan.output):
+            frame = FrameTruth(truth["frames"][index], truth["exhaustive"], plan.spec.range_edges_m)
+            verdicts[verdict := frame.judge(question, threshold_m)] += 1
+            if question.family == "presence":
+                presence[question.answer] += 1
+            if verdict is False and gates == "careful":
+                print(f"wrong in {name}: {question.id}: {question.answer} ({question.explanation})")
+        judged = verdicts[True] + verdicts[False]
+        rows = {
+            f"Judged labels right, `{name}`": f"{verdicts[True]} of {judged} "
+            f"({verdicts[True] / max(judged, 1):.1%})",
+            f"Questions a frame, `{name}`": f"{verdicts.total() / summary.frame_count:.1f}",
+            f"Families with questions, `{name}`": str(len(summary.families)),
+        }
+        if name == "street":
+            rows['"No" among presence labels, `street`'] = (
+                f"{presence['no'] / presence.total():.0%}"
+            )
+            for split, score in (("all", summary.full), ("`balanced`", summary.balanced)):
+                excess = 100 * ((score.text_only_score or 0) - (score.chance or 0))
+                rows[f"Text-only guesser over chance, {split} of `street`"] = (
+                    f"{excess:+.1f} points, {score.case_count} cases"
+                )
+        return rows
+
+    def go2(self, gates):
+        errors_m, verdicts = [], Counter()
+        for name in GO2_FILES:
+            recording = self.data / "go2" / f"{name}.db"
+            expected = json.loads(recording.with_suffix(".expected.json").read_text())
+            errors_m += range_errors_m(recording, expected, Gates.named(gates, Grounding()))
+            plan, _ = self.generate(recording, gates, objects=["red box", "green box", "blue box"])
+            for index, question, threshold_m in answered(plan.output):
+                if question.family in ("camera_range", "within_distance"):
+                    box = expected["frames"][index]["objects"][question.objects[0]]
+                    true_m = box["true_median_range_m"]
+                    bucket = bisect_right(plan.spec.range_edges_m, true_m)
+                    position = int(true_m > threshold_m) if threshold_m else bucket
+                    verdicts[question.answer == question.choices[position]] += 1
+        return {
+            "Worst range error on `go2`, true masks": f"{np.abs(errors_m).max():.3f} m",
+            "Range and threshold labels right, `go2`": f"{verdicts[True]} of {verdicts.total()}",
+        }
+
+
+def range_errors_m(recording, expected, gates):
+    for facts in expected["frames"]:
+        frame = preprocessor_for(recording).load(facts["index"])
+        for name, box in facts.get("objects", {}).items():
+            mask = true_mask(expected, facts, name)
+            measured = RangeFinder(frame.cloud, frame.camera, gates).measure(mask)
+            yield measured.range_m - box["true_median_range_m"]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--sets", default="go2,street,drive,rooms")
+    parser.add_argument("--keep", type=Path, help="write the datasets here")
+    arguments = parser.parse_args()
+    table = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        benchmark = Benchmark(arguments.data, arguments.keep or Path(scratch))
+        for name in arguments.sets.split(","):
+            for gates in GATES:
+                rows = benchmark.go2(gates) if name == "go2" else benchmark.labelled(name, gates)
+                for measure, figure in rows.items():
+                    table.setdefault(measure, []).append(figure)
+    print("| Measure | `literal` | `careful` |\n|---|---|---|")
+    for measure, figures in table.items():
+        print(f"| {measure} | {' | '.join(figures)} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""`groundqa generate` in this process: its progress, its summary and its dry run."""
+
+from pathlib import Path
+
+import typer
+from rich.progress import MofNCompleteColumn, Progress
+
+from groundqa.generation.forecast import forecast
+from groundqa.generation.local import generate, plan_locally
+from groundqa.settings import Settings
+from groundqa.spec import RunSpec
+from groundqa_cli.summary import print_summary
+from groundqa_cli.terminal import print_json, say, stderr, warn
+from groundqa_perception.connect import configured_models, open_perception
+
+
+def generate_and_print(
+    spec: RunSpec, settings: Settings, spec_folder: Path | None, *, as_json: bool
+) -> None:
+    perception = open_perception(settings)
+    plan = plan_locally(spec, settings, perception.models, spec_folder)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task("Frames", total=len(plan.frame_indices))
+        outcome = generate(plan, perception, settings, lambda: progress.advance(task))
+    if as_json:
+        counts = {"frames_made": outcome.made, "frames_resumed": outcome.resumed}
+        print_json({"output": str(plan.output), **counts, **outcome.summary.model_dump()})
+    else:
+        if outcome.resumed:
+            say(f"Resumed: {outcome.resumed} of these frames were already complete")
+        print_summary(outcome.summary, plan.output)
+    if not (outcome.made or outcome.resumed):
+        raise typer.Exit(1)
+
+
+def print_forecast(
+    spec: RunSpec, settings: Settings, spec_folder: Path | None, *, as_json: bool
+) -> None:
+    models = open_perception(settings).models if settings.triton_url else None
+    plan = plan_locally(
+        spec, settings, models or (lambda: configured_models(settings)), spec_folder
+    )
+    expected = forecast(plan)
+    if as_json:
+        print_json({"output": str(plan.output), **expected.model_dump()})
+        return
+    say(
+        f"Frames: {expected.frame_count}, from {expected.first_frame} to {expected.last_frame} "
+        f"in steps of {expected.stride}; {expected.already_complete} already complete"
+    )
+    say(f"Author: {plan.spec.author_model or ', '.join(plan.spec.objects or ())}")
+    calls = ", ".join(f"{model} {count}" for model, count in expected.model_calls.items())
+    say(f"Expected model calls: {calls}")
+    if expected.cloud_reach_m is None:
+        warn("No sampled frame has points in view, so expect image-only questions")
+    else:
+        say(f"The cloud reaches about {expected.cloud_reach_m:g} m")
+        for bucket in expected.unreachable_buckets:
+            warn(f'The cloud cannot reach the range bucket "{bucket}"; lower --range-edges')
+    say(f"Dataset: {plan.output} (nothing was written)")
