@@ -44,6 +44,7 @@ class ChatModel:
         self._attempts = attempts
         self._key = endpoint.key.get_secret_value() if endpoint.key else ""
         self._refused_fields: set[str] = set()
+        self._quiet_until = 0.0  # one thread's Retry-After holds back them all
         # Always a key of our own, or the library would send OPENAI_API_KEY to this endpoint.
         self._client = openai.OpenAI(
             base_url=endpoint.url,
@@ -97,6 +98,8 @@ class ChatModel:
         import openai
 
         where = f"{self.endpoint.name} at {self.endpoint.url}"
+        while (pause_s := self._quiet_until - time.monotonic()) > 0:
+            time.sleep(pause_s)
         started = time.monotonic()
         try:
             content = self._client.post("/chat/completions", body=body, cast_to=bytes)
@@ -106,7 +109,11 @@ class ChatModel:
             raise Outage(f"cannot reach {where}; check that it is running") from None
         except openai.APIStatusError as error:
             detail = self._without_key(error.response.text)
-            raise _failure(where, error.status_code, detail, error.response.headers) from None
+            failure = _failure(where, error.status_code, detail, error.response.headers)
+            if isinstance(failure, Outage) and _worth_waiting_for(failure):
+                until = time.monotonic() + (failure.retry_after_s or 0)
+                self._quiet_until = max(self._quiet_until, until)
+            raise failure from None
         try:
             return read_completion(content, time.monotonic() - started)
         except (ValueError, RecursionError):
@@ -153,5 +160,5 @@ def _worth_waiting_for(error: BaseException) -> bool:
 
 def _wait_s(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
-    asked_s = error.retry_after_s if isinstance(error, Outage) else None
-    return _BACKOFF(state) if asked_s is None else asked_s
+    told_when = isinstance(error, Outage) and error.retry_after_s is not None
+    return 0 if told_when else _BACKOFF(state)  # `_send` sits out a Retry-After

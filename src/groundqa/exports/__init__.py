@@ -1,0 +1,1 @@
+"""Datasets in the shapes that other tools read. They hold cases and labels, never the audit."""

@@ -1,0 +1,44 @@
+"""What an evaluation needs of a model, and how a chat endpoint provides it."""
+
+from typing import Any, Protocol
+
+from groundqa.chat.client import ChatModel, Reply, image_part
+from groundqa.scoring.store import Setup
+
+
+class Answerer(Protocol):
+    @property
+    def source(self) -> str:
+        """What tells this model from another of the same name."""
+
+    def setup(self, *, blind: bool, circular: bool, max_tokens: int | None = None) -> Setup: ...
+
+    def answer(self, prompt: str, image: bytes | None, max_tokens: int) -> Reply:
+        """May be called from several threads.
+
+        Raises RequestRefused about this request, Outage if it is worth asking again later, and
+        InputError if no request can succeed.
+        """
+
+
+class ChatAnswerer:
+    def __init__(self, model: ChatModel) -> None:
+        self._model = model
+
+    @property
+    def source(self) -> str:
+        return self._model.endpoint.url
+
+    def setup(self, *, blind: bool, circular: bool, max_tokens: int | None = None) -> Setup:
+        return Setup(
+            model=self._model.endpoint.name,
+            served_as=self._model.endpoint.model,
+            blind=blind,
+            circular=circular,
+            max_tokens=max_tokens or 1024,
+        )
+
+    def answer(self, prompt: str, image: bytes | None, max_tokens: int) -> Reply:
+        content: list[dict[str, Any]] = [] if image is None else [image_part(image)]
+        content.append({"type": "text", "text": prompt})
+        return self._model.complete([{"role": "user", "content": content}], max_tokens=max_tokens)

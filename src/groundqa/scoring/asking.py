@@ -1,0 +1,138 @@
+"""The second step: ask the model, and keep each reply as soon as it is paid for."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from groundqa.chat.client import MAX_WAIT_S, RequestRefused
+from groundqa.errors import InputError, Outage
+from groundqa.scoring import store
+from groundqa.scoring.answerers import Answerer
+from groundqa.scoring.store import Manifest, Question, ReplySlot, StoredReply
+
+MAX_IMAGE_BYTES = 32 << 20
+OUTAGE_IMAGES = 3  # failures on this many images in a row are the endpoint's, not the cases'
+
+
+@dataclass(frozen=True)
+class _Request:
+    question: Question
+    rotation: int
+    slot: ReplySlot
+
+
+def answer_chunks(
+    folder: Path,
+    chunks: Iterable[int],
+    answerer: Answerer,
+    *,
+    concurrency: int = 1,
+    record_outages: bool = False,
+    on_progress: Callable[[], None] = lambda: None,
+) -> None:
+    """Make the chunks' requests that have no reply yet, those that errored before included.
+
+    Any number of processes may do so at once, and any may be killed. An Outage is raised and
+    leaves no mark, so that a job can wait. With `record_outages` the case is stored as errored
+    instead, until it is plain that the endpoint is down.
+
+    `on_progress` is called once for each request that is settled, now or earlier, and may raise to
+    stop the work. However this ends, replies that are on their way are awaited and kept.
+    """
+    manifest = store.read_manifest(folder)
+    errored: list[_Request] = []
+
+    def never_asked() -> Iterator[_Request]:
+        for request in _requests(folder, manifest, chunks):
+            if (stored := request.slot.read()) is None:
+                yield request
+            elif stored.error:
+                errored.append(request)
+            else:
+                on_progress()
+
+    def ask(request: _Request) -> Outage | None:
+        return _ask(request, manifest, answerer, record_outages)
+
+    # Earlier failures go last, so that cases which always fail cannot hold up the others.
+    _ask_all(never_asked(), ask, concurrency, on_progress)
+    _ask_all(iter(errored), ask, concurrency, on_progress)
+
+
+def _requests(folder: Path, manifest: Manifest, chunks: Iterable[int]) -> Iterator[_Request]:
+    for chunk in chunks:
+        for question in store.read_chunk(folder, manifest, chunk):
+            for rotation in range(len(question.prompts)):
+                yield _Request(question, rotation, ReplySlot(folder, question, rotation))
+
+
+def _ask_all(
+    requests: Iterator[_Request],
+    ask: Callable[[_Request], Outage | None],
+    concurrency: int,
+    on_progress: Callable[[], None],
+) -> None:
+    failing_images: set[str] = set()
+    running: dict[Future[Outage | None], _Request] = {}
+    with ThreadPoolExecutor(concurrency) as pool:
+        while True:
+            for request in islice(requests, concurrency - len(running)):
+                running[pool.submit(ask, request)] = request
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                image, outage = running.pop(future).question.image, future.result()
+                failing_images = failing_images | {image} if outage else set()
+                if outage and len(failing_images) >= OUTAGE_IMAGES:
+                    raise outage
+                on_progress()
+
+
+def _ask(
+    request: _Request, manifest: Manifest, answerer: Answerer, record_outages: bool
+) -> Outage | None:
+    question, setup = request.question, manifest.setup
+    try:
+        image = None if setup.blind else _planned_image(manifest.dataset.path, question)
+        reply = answerer.answer(question.prompts[request.rotation], image, setup.max_tokens)
+    except RequestRefused as refusal:
+        request.slot.write(StoredReply(id=question.id, error=str(refusal)))
+        return None
+    except Outage as outage:
+        if not record_outages or (outage.retry_after_s or 0) > MAX_WAIT_S:
+            raise
+        request.slot.write(StoredReply(id=question.id, error=str(outage)))
+        return outage
+    request.slot.write(
+        StoredReply(
+            id=question.id,
+            text=reply.text,
+            truncated=reply.truncated,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            latency_s=round(reply.latency_s, 3),
+        )
+    )
+    return None
+
+
+def read_image(dataset: Path, image: str, sha256: str) -> bytes | None:
+    """The image as it was when the evaluation was planned, or None if it is that no more."""
+    try:
+        with (dataset / image).open("rb") as file:
+            encoded = file.read(MAX_IMAGE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return encoded if hashlib.sha256(encoded).hexdigest() == sha256 else None
+
+
+def _planned_image(dataset: Path, question: Question) -> bytes:
+    if (encoded := read_image(dataset, question.image, question.image_sha256)) is not None:
+        return encoded
+    path = dataset / question.image
+    if path.is_file() and path.stat().st_size > MAX_IMAGE_BYTES:
+        raise RequestRefused(f"{question.image} is over {MAX_IMAGE_BYTES >> 20} MB; shrink it")
+    raise InputError(f"{path} changed or vanished during the evaluation; start it again")

@@ -1,0 +1,158 @@
+"""Reading a choice from plain words: by its letter, by its text, or by a number inside it."""
+
+import re
+from collections.abc import Sequence
+
+from groundqa.scoring.prompts import letters_of
+from groundqa.scoring.quantities import bucket_of
+
+_SPELLINGS = [
+    (re.compile(pattern), spelling)
+    for pattern, spelling in (
+        ("[\u2010-\u2015\u2212]", "-"),
+        ("\u2019", "'"),
+        (r"[^\S\n]+", " "),
+        (r"\b(?:centre|centered|centred|middle)\b", "center"),
+        (r"(?<=\d) ?(?:meters?|metres?|m)\b", " m"),
+        (r"(?<=\d) ?(?:-|to) ?(?=\d)", "-"),
+        (r"(?<=\d)(?: \+| or more\b)", "+"),
+        (r"\bless than\b", "under"),
+        (r"\b(left|right)(?:-? ?most|-hand)\b", r"\1"),
+        (r"\b(far|top|bottom|upper|lower)-(?=left|right)", r"\1 "),
+    )
+]
+_WRAPPING = " \t\n\"'\u201c\u201d\u2018\u2019.,;:!\u3002#>"
+_SENTENCE_END = re.compile(r"[.!?](?=\s|\Z)|\n")
+_CLAUSE_END = re.compile(r"[.,;:!?](?=\s|\Z)|\n| - |\b(?:but|because|so|since)\b")
+_LEADING_LETTER = re.compile(
+    r"""(?:(?i:option|choice|letter)\ )?
+    (?: [(\[](?P<bracketed>[A-Za-z])[)\]]
+      | (?P<marked>[A-Za-z])(?:[.):](?!\w\.)|\Z|\ *\n)
+      | (?P<spaced>[A-Z])(?=["',]|\ [-(\u2013\u2014]|\ (?:because|since|is\ correct)\b) )""",
+    re.X,
+)
+_LETTER_IN_PROSE = re.compile(
+    r"""\(([A-Z])\) | \b(?i:option|choice|letter|choose|pick|select|say|go\ with|it's|it\ is)\ ([A-Z])\b
+    | ^\ *([A-Z])(?:[.)]|\ *$)""",  # noqa: E501
+    re.X | re.M,
+)
+_ANOTHER_LETTER = re.compile(
+    r"""[\s,/&"']*(?:(?:or|and|maybe|possibly)\b\ ?)*\(?[A-Z](?:[).,]|\ (?:or|and)\b|\Z)""", re.X
+)
+_DOUBT = re.compile(
+    r"\b(?:not (?:sure|certain|clear|possible)|un(?:sure|clear|certain|able|known)|impossible"
+    r"|(?:hard|difficult) to|no (?:idea|way)|insufficient|either|whether|depends|sorry|wait"
+    r"|(?:cannot|can't|can not|don't|do not) (?:be )?(?:tell|say|determine|know|answer|see))"
+)
+_DENIAL = re.compile(
+    r"\b(?:not|no|never|neither|nor|cannot|if|than|wrong|incorrect|farther|further)\b|n't\b"
+)
+_OTHER_SENSES = re.compile(
+    r"\b(?:(?:all|that's|that is|you're|you are) right|(?:closer|nearer) than the (?:left|right)"
+    r"|right (?=answer|choice|option|now|away|t?here|next|in\b|at\b|by\b|be[hfs]|above|under))"
+)
+_RELATION = re.compile(r"(?: side)? of (?:the|an?) (?!image|frame|picture|photo|scene|camera)(\w+)")
+_BOOLEANS = {"true": "yes", "false": "no", "yeah": "yes", "yep": "yes", "nope": "no"}
+
+
+def read_statement(text: str, choices: Sequence[str], question: str) -> str | None:
+    text = text.strip(_WRAPPING)
+    if named := _exactly(text, choices):
+        return named
+    by_letter = dict(zip(letters_of(choices), choices, strict=False))
+    if by_letter and (lead := _LEADING_LETTER.match(text)):
+        choice, rest = by_letter.get(lead[lead.lastgroup or 0].upper()), text[lead.end() :]
+        return None if _contradicts_letter(rest, choice, by_letter) else choice
+    if by_letter and text[:1] in by_letter and _exactly(text[1:], choices) == by_letter[text[0]]:
+        return by_letter[text[0]]
+    words = _canonical(text)
+    opening, *later = _CLAUSE_END.split(words, maxsplit=1)
+    if named := _exactly(opening, choices):
+        return None if _withdrawn(named, words, "".join(later), choices, question) else named
+    if _DOUBT.search(words):
+        return None
+    named_choices = _mentions(words, choices, question)
+    for mention in _LETTER_IN_PROSE.finditer(text):
+        if not (choice := by_letter.get(mention[mention.lastindex or 0])):
+            continue
+        clause = _CLAUSE_END.split(text[: mention.start()])[-1]
+        clause += _CLAUSE_END.split(text[mention.start() :], maxsplit=1)[0]
+        if _ANOTHER_LETTER.match(text, mention.end()) and "\n" not in text:
+            return None
+        if not _DENIAL.search(clause.lower()):
+            named_choices.add(choice)
+    if not named_choices:
+        return None if _DENIAL.search(words) else bucket_of(words, choices)
+    return named_choices.pop() if len(named_choices) == 1 else None
+
+
+def _canonical(text: str) -> str:
+    text = text.casefold()
+    for pattern, spelling in _SPELLINGS:
+        text = pattern.sub(spelling, text)
+    return text.strip(_WRAPPING)
+
+
+def _exactly(text: str, choices: Sequence[str]) -> str | None:
+    """The choice that the whole text spells."""
+    words = _canonical(text)
+    bare = words.strip(_WRAPPING + "()[]<>").removeprefix("- ")
+    for spelling in (words, bare, _BOOLEANS.get(bare)):
+        if matches := [choice for choice in choices if _canonical(choice) == spelling]:
+            return matches[0] if len(matches) == 1 else None
+    return None
+
+
+def _contradicts_letter(rest: str, choice: str | None, by_letter: dict[str, str]) -> bool:
+    """As in "A. right" when A is left, "A, B", or the list of choices read back."""
+    choices = list(by_letter.values())
+    clause = _CLAUSE_END.split(rest.lstrip(_WRAPPING + "-"), maxsplit=1)[0]
+    others = {by_letter.get(letter) for letter in re.findall(r"(?<!\w)([A-Z])[.)](?:\s|\Z)", rest)}
+    return bool(
+        (_exactly(clause, choices) or bucket_of(_canonical(clause), choices)) not in (choice, None)
+        or _ANOTHER_LETTER.match(rest)
+        or others - {choice, None}
+        or re.match(r"\W*(?:\w+ ){0,3}is (?:wrong|incorrect|not correct)", rest)
+        or re.search(r"\b(?:wait|correction)\b", rest, re.I)
+    )
+
+
+def _withdrawn(named: str, words: str, later: str, choices: Sequence[str], question: str) -> bool:
+    """Whether a reply that opens with a choice goes on to offer another, or to ask."""
+    sentence = _SENTENCE_END.split(words, maxsplit=1)[0]
+    if words.startswith("?", len(sentence)) or _DOUBT.match(later.strip()):
+        return True
+    listed = {_exactly(part, choices) for part in re.split(r"[.,;/\n]|\bor\b|\bactually\b", later)}
+    return bool((listed | _mentions(sentence, choices, question)) - {named, None})
+
+
+def _mentions(words: str, choices: Sequence[str], question: str) -> set[str]:
+    """The choices that the text asserts: whole words, not denied, not in another sense."""
+    asserted = set()
+    longest_first = sorted(((_canonical(c), c) for c in choices), key=lambda pair: -len(pair[0]))
+    for clause in _CLAUSE_END.split(_OTHER_SENSES.sub(" ", words)):
+        found = set()
+        for spelling, choice in longest_first:
+            if not spelling or spelling not in clause:
+                continue
+            pattern = rf"(?<![\w.+-]){re.escape(spelling)}(?![\w+'-]|\.\d)"
+            if spelling == "no" or (len(spelling) == 1 and spelling.isalpha()):
+                pattern += r"(?=\W*\Z| (?:or|and)\b|/)"  # not the "no" of "no doubt"
+            if any(_on_topic(m, question) for m in re.finditer(pattern, clause)):
+                found.add(choice)
+            clause = re.sub(pattern, " ", clause)
+        if not _DENIAL.search(clause):
+            asserted |= found
+    return asserted
+
+
+def _on_topic(mention: re.Match[str], question: str) -> bool:
+    """A side must be the asked object's, and measured from what the question measures from."""
+    if mention[0] not in ("left", "right", "center"):
+        return True
+    asked, _, reference = question.casefold().partition(" of the ")
+    if relation := _RELATION.match(mention.string, mention.end()):
+        return relation[1] in re.findall(r"\w+", reference)
+    subject = set(re.findall(r"\w+", mention.string[: mention.start()])[:3])
+    reference_words = set(re.findall(r"\w+", reference)) - set(asked.split())
+    return not (subject & reference_words) - {"image"}

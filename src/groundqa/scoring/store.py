@@ -1,0 +1,158 @@
+"""An evaluation's folder.
+
+evaluation.json    what was asked for, and the dataset's hashes
+questions.jsonl    each case with its label and prompts
+replies/           one file for each reply, so that no two processes ever share a file
+results.jsonl, summary.json    made from the above, whenever it is scored
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from groundqa.durable import write_json
+from groundqa.errors import InputError, describe_invalid
+from groundqa.text_files import read_json
+
+FORMAT_VERSION = 1
+MANIFEST = "evaluation.json"
+QUESTIONS = "questions.jsonl"
+RESULTS = "results.jsonl"
+SUMMARY = "summary.json"
+REPORT = "report.html"
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+class Setup(BaseModel):
+    """How the model is asked. Replies are reused only under the same setup."""
+
+    model: str
+    served_as: str | None = None
+    predictions: bool = False
+    blind: bool = False
+    circular: bool = False
+    max_tokens: int = Field(default=1024, ge=1)
+
+
+class DatasetRecord(BaseModel):
+    path: Path
+    split: str | None
+    fingerprint: str  # of the cases, labels and images that are asked about
+    sha256: dict[str, str]
+
+
+class Manifest(BaseModel):
+    version: int = FORMAT_VERSION
+    setup: Setup
+    dataset: DatasetRecord
+    case_count: int
+    request_count: int
+    stray_predictions: int
+    questions_sha256: str
+    chunk_cases: int
+    chunk_offsets: list[int]  # where each chunk starts in questions.jsonl, in bytes
+
+    @property
+    def chunks(self) -> range:
+        return range(len(self.chunk_offsets))
+
+
+class Question(BaseModel):
+    id: str
+    image: str
+    image_sha256: str = Field(pattern="^[0-9a-f]{64}$")
+    question: str
+    choices: list[str]
+    answer: str
+    prompts: list[str]  # one for each rotation of the choices; none for predictions
+    prediction: str | None = None
+
+
+class StoredReply(BaseModel):
+    id: str
+    text: str = ""
+    error: str | None = None
+    truncated: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    latency_s: float | None = None
+
+
+def is_evaluation(path: Path) -> bool:
+    return (path / MANIFEST).is_file()
+
+
+def read_document(path: Path, kind: type[Document]) -> Document:
+    fields: Any = read_json(path)
+    version = fields.get("version") if isinstance(fields, dict) else None
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path} is of version {version}, from a later release; upgrade groundqa")
+    try:
+        return kind.model_validate(fields)
+    except ValidationError as error:
+        raise InputError(f"{path} is damaged ({describe_invalid(error)}); restore it") from None
+
+
+def read_manifest(folder: Path) -> Manifest:
+    if not is_evaluation(folder):
+        raise InputError(f"{folder} is not an evaluation; give a folder that `groundqa eval` made")
+    return read_document(folder / MANIFEST, Manifest)
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def questions_are_intact(folder: Path, manifest: Manifest) -> bool:
+    path = folder / QUESTIONS
+    return path.is_file() and file_sha256(path) == manifest.questions_sha256
+
+
+def read_questions(folder: Path) -> Iterator[Question]:
+    if not questions_are_intact(folder, read_manifest(folder)):
+        raise InputError(f"{folder / QUESTIONS} is missing or edited; run `groundqa eval` again")
+    with (folder / QUESTIONS).open("rb") as file:
+        yield from (Question(**json.loads(line)) for line in file)
+
+
+def read_chunk(folder: Path, manifest: Manifest, chunk: int) -> list[Question]:
+    with (folder / QUESTIONS).open("rb") as file:
+        file.seek(manifest.chunk_offsets[chunk])
+        return [Question(**json.loads(line)) for line in islice(file, manifest.chunk_cases)]
+
+
+class ReplySlot:
+    """Where one request's reply is kept.
+
+    It is named by what is sent, so replies outlive a dataset that grows or has a label corrected.
+    An error has a file of its own, so a job that runs twice cannot write one over a reply.
+    """
+
+    def __init__(self, folder: Path, question: Question, rotation: int) -> None:
+        sent = [question.id, question.image_sha256, question.prompts[rotation]]
+        name = hashlib.sha256(json.dumps(sent).encode()).hexdigest()
+        # Strings, because pathlib would intern every one of these names.
+        self._stem = f"{folder}/replies/{name[:2]}/{name[2:32]}"
+
+    def read(self) -> StoredReply | None:
+        """The reply, else the last error, else None. A damaged file is as good as none."""
+        for suffix in (".json", ".error"):
+            try:
+                with open(self._stem + suffix, "rb") as file:  # noqa: PTH123
+                    return StoredReply.model_validate_json(file.read())
+            except (FileNotFoundError, ValidationError):
+                continue
+        return None
+
+    def write(self, reply: StoredReply) -> None:
+        """The first reply stands."""
+        if (stored := self.read()) is None or stored.error:
+            suffix = ".error" if reply.error else ".json"
+            write_json(Path(self._stem + suffix), reply.model_dump(exclude_none=True))

@@ -1,0 +1,103 @@
+import base64
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from groundqa.errors import InputError
+from groundqa.exports.export import FORMATS, export_dataset
+from groundqa.questions.wording import COUNTS
+from tests.support.cli import groundqa
+from tests.support.eval_datasets import (
+    frame_jpeg,
+    read_rows,
+    write_dataset,
+    write_rows,
+    write_split,
+)
+
+
+@pytest.fixture
+def dataset(tmp_path):
+    root = write_dataset(tmp_path / "office", frames=2)
+    write_rows(root / "audit/run.json", [{"recording": "private"}])
+    cases = read_rows(root / "cases.jsonl")
+    write_rows(root / "cases.jsonl", [case | {"note": "private"} for case in cases])
+    return root
+
+
+@pytest.mark.parametrize("split", [None, "validation"])
+def test_datasets_loads_the_imagefolder(dataset, tmp_path, monkeypatch, split):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    write_split(dataset, "validation", ["go2-1-count", "go2-1-direction"])
+    output = export_dataset(dataset, "hf", tmp_path / "out", split)
+    rows = datasets.load_dataset("imagefolder", data_dir=output, cache_dir=str(tmp_path / "cache"))
+    assert rows.num_rows == ({split: 2} if split else {"test": 6})
+    last = rows[split or "test"][-1]
+    assert (last["id"], last["answer"], last["family"]) == ("go2-1-count", "1-2", "visible_count")
+    assert (last["choices"][0], last["image"].size) == ("0", (32, 24))
+
+
+@pytest.mark.parametrize("name", ["out", "my out.jsonl"])
+def test_inspect_loads_its_samples(dataset, tmp_path, name):
+    from inspect_ai.dataset import json_dataset
+
+    samples = json_dataset(str(export_dataset(dataset, "inspect", tmp_path / name)))
+    image, text = samples[4].input[0].content
+    assert (len(samples), samples[4].id, samples[4].target) == (6, "go2-1-direction", "B")
+    assert samples[4].choices == ["left", "center", "right"]
+    assert text.text == "Where is the chair in the image?"
+    assert Path(image.image).read_bytes() == frame_jpeg(1)
+
+
+def test_pandas_reads_the_tsv(dataset, tmp_path):
+    table = pd.read_csv(export_dataset(dataset, "vlmevalkit", tmp_path / "out.tsv"), sep="\t")
+    assert list(table["index"]) == list(range(6))
+    assert list(table.loc[5, "A":"category"]) == [*COUNTS, "B", "visible_count"]
+    assert base64.b64decode(table.image[5]) == frame_jpeg(1)
+    assert pd.isna(table.C[0])
+
+
+def test_awkward_texts_survive_pandas_and_spreadsheets(tmp_path):
+    choices = ["None", "N/A", "1.50", "true", "=1+1", 'a\t"b"\nc', "007", "7"]
+    questions = {"long": ("Which?", choices), "short": ("Lit?", ["yes", "no"])}
+    dataset = write_dataset(tmp_path / "odd", frames=1, questions=questions)
+    table = pd.read_csv(export_dataset(dataset, "vlmevalkit", tmp_path / "out"), sep="\t")
+    assert [cell.strip() for cell in table.loc[0, "A":"H"]] == choices
+    assert not table.E[0].startswith("=")
+
+
+def test_llava_is_one_array_and_images_of_one_name_stay_apart(dataset, tmp_path):
+    (dataset / "other").mkdir()
+    (dataset / "other/frame-000000.jpg").write_bytes(frame_jpeg(9))
+    cases = read_rows(dataset / "cases.jsonl")
+    cases[5] |= {"image": "other/frame-000000.jpg", "question": "How many in <image>?"}
+    write_rows(dataset / "cases.jsonl", cases)
+    result = groundqa("export", dataset, "--format", "llava", "--output", tmp_path / "out.json")
+    rows = json.loads(Path(result.stdout.strip()).read_text())
+    images = [(tmp_path / row["image"]).read_bytes() for row in rows]
+    assert images == [frame_jpeg(frame) for frame in (0, 0, 0, 1, 1, 9)]
+    human, gpt = rows[5]["conversations"]
+    assert human["value"].startswith("<image>\nHow many")
+    assert human["value"].count("<image>") == 1
+    assert gpt == {"from": "gpt", "value": "1-2"}
+
+
+@pytest.mark.parametrize("target", FORMATS)
+def test_nothing_private_is_exported_and_nothing_is_replaced(dataset, tmp_path, target):
+    export_dataset(dataset, target, tmp_path / "out")
+    files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
+    assert files
+    assert not [path for path in files if b"private" in path.read_bytes()]
+    with pytest.raises(InputError, match="already exists"):
+        export_dataset(dataset, target, tmp_path / "out")
+
+
+def test_a_broken_dataset_leaves_no_export(dataset, tmp_path):
+    (dataset / "assets/frame-000001.jpg").unlink()
+    with pytest.raises(InputError, match=r"cases\.jsonl:4"):
+        export_dataset(dataset, "hf", tmp_path / "out")
+    assert list(tmp_path.iterdir()) == [dataset]
