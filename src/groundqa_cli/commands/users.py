@@ -1,3 +1,101 @@
-import typer
+"""`groundqa users`"""
 
-app = typer.Typer()
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from rich.table import Table
+
+from groundqa_cli.terminal import JsonFlag, print_json, say, stdout
+
+if TYPE_CHECKING:
+    from sqlalchemy.orm import Session
+
+app = typer.Typer(help="Manage users and tokens. Run these where the server's database is set.")
+
+_WEIGHT_HELP = "The user's share of a busy cluster, relative to others."
+
+
+@contextmanager
+def _session() -> Iterator["Session"]:
+    from groundqa.jobs.database import Database
+    from groundqa.jobs.settings import ClusterSettings
+
+    database = Database.migrated(ClusterSettings.from_env())
+    with closing(database), database.write() as session:
+        yield session
+
+
+@app.command()
+def add(
+    name: str,
+    admin: Annotated[bool, typer.Option("--admin", help="Sees and controls every run.")] = False,
+    weight: Annotated[float, typer.Option(help=_WEIGHT_HELP)] = 1,
+) -> None:
+    """Add a user and print their token, which cannot be shown again."""
+    from groundqa.jobs import users
+    from groundqa.jobs.tables import Role
+
+    with _session() as session:
+        user = users.add_user(session, name, Role.admin if admin else Role.member, weight)
+        token = users.issue_token(session, user)
+    say(token)
+
+
+@app.command("list")
+def list_users(as_json: JsonFlag = False) -> None:
+    """Show every user."""
+    from groundqa.jobs import users
+
+    with _session() as session:
+        rows = [
+            {"name": user.name, "role": user.role, "weight": user.weight, "tokens": tokens}
+            for user, tokens in users.users_with_token_counts(session)
+        ]
+    if as_json:
+        print_json(rows)
+        return
+    table = Table("Name", "Role", "Weight", "Tokens", box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(str, row.values()))
+    stdout.print(table)
+
+
+@app.command("set")
+def set_user(
+    name: str,
+    admin: Annotated[bool | None, typer.Option("--admin/--member", help="The role.")] = None,
+    weight: Annotated[float | None, typer.Option(help=_WEIGHT_HELP)] = None,
+) -> None:
+    """Change a user's role or weight, at once."""
+    from groundqa.jobs import users
+    from groundqa.jobs.tables import Role
+
+    with _session() as session:
+        user = users.get_user(session, name)
+        if admin is not None:
+            user.role = Role.admin if admin else Role.member
+        if weight is not None:
+            users.set_weight(user, weight)
+    say(f"{user.name}: {user.role}, weight {user.weight:g}")
+
+
+@app.command()
+def token(name: str) -> None:
+    """Print another token for a user. Earlier ones stay valid."""
+    from groundqa.jobs import users
+
+    with _session() as session:
+        new_token = users.issue_token(session, users.get_user(session, name))
+    say(new_token)
+
+
+@app.command()
+def revoke(name: str) -> None:
+    """Revoke all of a user's tokens. Their runs and datasets stay."""
+    from groundqa.jobs import users
+
+    with _session() as session:
+        users.revoke_tokens(session, users.get_user(session, name))
+    say(f"Revoked. `groundqa users token {name}` makes a new one.")

@@ -1,0 +1,1 @@
+"""The cluster itself: health, metrics, workers, shares and the signed-in user."""

@@ -1,0 +1,65 @@
+"""What routes ask for: the server's resources, the signed-in user, and a page of a list."""
+
+from dataclasses import dataclass
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, HTTPException, Query, Request
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from pydantic import BaseModel
+
+from groundqa.jobs import users
+from groundqa.jobs.database import Database
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.tables import User
+from groundqa_api.perception import PerceptionProbe
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: ClusterSettings
+    database: Database
+    perception: PerceptionProbe
+
+
+async def _resources(request: Request) -> Resources:
+    resources: Resources = request.app.state.resources
+    return resources
+
+
+Server = Annotated[Resources, Depends(_resources)]
+_bearer = HTTPBearer(auto_error=False, description="A token from `groundqa users add`.")
+
+
+def current_user(
+    server: Server, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+) -> User:
+    if credentials is None:
+        raise _unauthorised("send a token, as in `Authorization: Bearer TOKEN`")
+    with server.database.read() as session:
+        user = users.authenticate(session, credentials.credentials)
+    if user is None:
+        raise _unauthorised("the token is unknown or revoked; ask an admin for a new one")
+    return user
+
+
+def _unauthorised(detail: str) -> HTTPException:
+    return HTTPException(401, detail, {"WWW-Authenticate": "Bearer"})
+
+
+CurrentUser = Annotated[User, Depends(current_user)]
+
+
+@dataclass(frozen=True)
+class PageRequest:
+    offset: Annotated[int, Query(ge=0, le=2**31 - 1)] = 0
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100
+
+
+Paging = Annotated[PageRequest, Depends()]
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    total: int

@@ -1,0 +1,48 @@
+"""/recordings"""
+
+from fastapi import APIRouter, HTTPException, Request
+from pydantic import BaseModel, Field
+
+from groundqa_api.areas import UserArea, size_on_disk
+from groundqa_api.bodies import BINARY_BODY, limited_stream
+from groundqa_api.dependencies import CurrentUser, Page, Paging, Server
+from groundqa_api.recordings import service
+
+router = APIRouter(prefix="/recordings", tags=["recordings"])
+
+
+class Recording(BaseModel):
+    name: str = Field(description="What to give as a spec's `recording`.")
+    size_bytes: int
+    uploaded: bool = Field(description="Whether it is your own upload, which no one else sees.")
+
+
+@router.get("")
+def list_recordings(server: Server, user: CurrentUser, paging: Paging) -> Page[Recording]:
+    area = UserArea(server.settings, user)
+    found = list(service.names_and_paths(area).items())
+    items = [
+        Recording(
+            name=name, size_bytes=size_on_disk(path.resolve()), uploaded=path.parent == area.uploads
+        )
+        for name, path in found[paging.offset :][: paging.limit]
+    ]
+    return Page(items=items, total=len(found))
+
+
+@router.put("/{name}", status_code=201, openapi_extra=BINARY_BODY)
+async def upload_recording(
+    server: Server, user: CurrentUser, name: str, request: Request
+) -> Recording:
+    """The body is the file itself: a recording, or a calibration in YAML."""
+    if request.headers.get("content-type", "").startswith("multipart/"):
+        raise HTTPException(415, "send the file itself, as `curl -T FILE` does, not a form")
+    content = limited_stream(request, server.settings.max_upload_mb << 20)
+    path = await service.store_upload(server, UserArea(server.settings, user), name, content)
+    return Recording(name=name, size_bytes=size_on_disk(path), uploaded=True)
+
+
+@router.delete("/{name}", status_code=204)
+def delete_recording(server: Server, user: CurrentUser, name: str) -> None:
+    """Delete one of your uploads."""
+    service.delete_upload(server, UserArea(server.settings, user), name)

@@ -1,0 +1,91 @@
+"""Finding, storing and deleting recordings, never outside the folders a user may use."""
+
+import shutil
+from collections.abc import AsyncIterator
+from contextlib import ExitStack
+from pathlib import Path
+
+from fastapi import HTTPException
+from fastapi.concurrency import run_in_threadpool
+
+from groundqa import durable
+from groundqa.errors import InputError
+from groundqa.jobs import batches
+from groundqa.jobs.errors import Conflict, NotFound
+from groundqa.jobs.runs import RUN
+from groundqa.recording.locate import (
+    RECORDING_SUFFIXES,
+    list_recordings,
+    locate_calibration,
+    locate_recording,
+)
+from groundqa_api.areas import UserArea, entry
+from groundqa_api.dependencies import Resources
+
+UPLOAD_SUFFIXES = (*RECORDING_SUFFIXES, ".yaml", ".yml")
+
+
+def find_recording(area: UserArea, name: str) -> Path:
+    return _readable(area, name, locate_recording(name, area.recording_folders, confined=True))
+
+
+def find_calibration(area: UserArea, name: str) -> Path:
+    return _readable(area, name, locate_calibration(name, area.recording_folders, confined=True))
+
+
+def names_and_paths(area: UserArea) -> dict[str, Path]:
+    """Each recording under the name that a spec finds it by. An upload hides its namesake."""
+    found: dict[str, Path] = {}
+    for folder in area.recording_folders:
+        for path in filter(area.may_read, list_recordings([folder])):
+            found.setdefault(str(path.relative_to(folder)), path)
+    return found
+
+
+async def store_upload(
+    server: Resources, area: UserArea, name: str, content: AsyncIterator[bytes]
+) -> Path:
+    """The file appears whole or not at all, and never replaces one that a run may be reading."""
+    path = entry(area.uploads, name)
+    if path.suffix not in UPLOAD_SUFFIXES:
+        raise InputError(f"the name of an upload must end in one of {', '.join(UPLOAD_SUFFIXES)}")
+    _check_is_new(path)
+    with ExitStack() as stack:
+        file = stack.enter_context(durable.replacing(path))
+
+        def write(chunk: bytes) -> None:
+            if shutil.disk_usage(area.uploads).free >> 20 < server.settings.min_free_disk_mb:
+                raise HTTPException(507, "the server's disk is full; delete a run or an upload")
+            file.write(chunk)
+
+        async for chunk in content:
+            await run_in_threadpool(write, chunk)
+        if not file.tell():
+            raise InputError("the body is empty; send the file itself, as `curl -T FILE` does")
+        _check_is_new(path)
+        await run_in_threadpool(stack.close)
+    return path
+
+
+def delete_upload(server: Resources, area: UserArea, name: str) -> None:
+    with area.locked():
+        path = next((path for path in area.uploads.glob("[!.]*") if path.name == name), None)
+        if path is None:
+            raise NotFound(f"you have no upload named {name[:80]!r}")
+        with server.database.read() as session:
+            for run in batches.active_of_kind(session, RUN):
+                spec = run.payload["spec"]
+                if str(path) in (spec["recording"], spec["calibration"]):
+                    raise Conflict(f"run {run.id} is reading {name}; wait for it, or cancel it")
+        path.unlink()
+
+
+def _check_is_new(path: Path) -> None:
+    if path.exists():
+        raise Conflict(f"you already have an upload named {path.name}; delete it, or rename this")
+
+
+def _readable(area: UserArea, name: str, path: Path) -> Path:
+    if not area.may_read(path):
+        raise InputError(f"no recording {name!r} in the server's recording folders; copy it there")
+    return path

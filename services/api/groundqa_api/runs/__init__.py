@@ -1,0 +1,1 @@
+"""Runs: requests for a dataset."""

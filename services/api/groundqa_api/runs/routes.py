@@ -1,0 +1,125 @@
+"""/runs"""
+
+from pathlib import Path
+from typing import Annotated
+
+import structlog
+from fastapi import APIRouter, Depends, Header, Response
+from fastapi.responses import StreamingResponse
+
+from groundqa.dataset import layout
+from groundqa.jobs import batches, progress
+from groundqa.jobs.errors import Conflict
+from groundqa.jobs.runs import RUN
+from groundqa.jobs.tables import Batch, Status, User
+from groundqa.spec import RunSpec
+from groundqa_api.bodies import documented_as, json_body
+from groundqa_api.dependencies import CurrentUser, Page, Paging, Resources, Server
+from groundqa_api.runs import service
+from groundqa_api.runs.archive import stream_zip
+from groundqa_api.runs.schemas import FRAME_STATUS, Frame, FrameStatus, Run, frame_view, run_view
+
+router = APIRouter(prefix="/runs", tags=["runs"])
+log = structlog.get_logger()
+
+
+@router.post("", status_code=202, openapi_extra=documented_as(RunSpec))
+def submit_run(
+    server: Server,
+    user: CurrentUser,
+    spec: Annotated[RunSpec, Depends(json_body(RunSpec))],
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+) -> Run:
+    """Queue a spec. Frames that its output already holds are not made again."""
+    run = service.submit(server, user, spec, idempotency_key)
+    log.info("submitted", run_id=run.id, user=user.name, frames=run.total)
+    response.headers["Location"] = f"/runs/{run.id}"
+    return _view(server, run)
+
+
+@router.get("")
+def list_runs(
+    server: Server, user: CurrentUser, paging: Paging, status: Status | None = None
+) -> Page[Run]:
+    """Your runs and those shared with the lab, newest first. An admin sees all."""
+    with server.database.read() as session:
+        runs, total = batches.list_visible(
+            session, user, RUN, status=status, offset=paging.offset, limit=paging.limit
+        )
+        return Page(items=[run_view(session, run, with_summary=False) for run in runs], total=total)
+
+
+@router.get("/{id}")
+def get_run(server: Server, user: CurrentUser, id: str) -> Run:
+    with server.database.read() as session:
+        return run_view(session, batches.get_visible(session, user, RUN, id))
+
+
+@router.get("/{id}/frames")
+def list_frames(
+    server: Server, user: CurrentUser, id: str, paging: Paging, status: FrameStatus | None = None
+) -> Page[Frame]:
+    states = [state for state, shown in FRAME_STATUS.items() if status in (None, shown)]
+    with server.database.read() as session:
+        run = batches.get_visible(session, user, RUN, id)
+        jobs, total = progress.list_jobs(session, run, states, paging.offset, paging.limit)
+        return Page(items=[frame_view(run, job) for job in jobs], total=total)
+
+
+@router.post("/{id}/cancel")
+def cancel_run(server: Server, user: CurrentUser, id: str) -> Run:
+    """Stop the run. Its status becomes `cancelled` once its finished frames are written out."""
+    return _view(server, service.cancel(server, user, id))
+
+
+@router.post("/{id}/retry")
+def retry_run(server: Server, user: CurrentUser, id: str) -> Run:
+    """Queue the frames that failed or were cancelled."""
+    return _view(server, service.retry(server, user, id))
+
+
+@router.put("/{id}/share")
+def share_run(server: Server, user: CurrentUser, id: str) -> Run:
+    """Let every user read, review and evaluate the dataset, labels included."""
+    return _set_shared(server, user, id, shared=True)
+
+
+@router.delete("/{id}/share")
+def unshare_run(server: Server, user: CurrentUser, id: str) -> Run:
+    return _set_shared(server, user, id, shared=False)
+
+
+@router.delete("/{id}", status_code=204)
+def delete_run(server: Server, user: CurrentUser, id: str) -> None:
+    """Delete a run that has ended, and its dataset unless another run also wrote to it."""
+    service.delete(server, user, id)
+
+
+@router.get(
+    "/{id}/dataset",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"application/zip": {}}}},
+)
+def download_dataset(server: Server, user: CurrentUser, id: str) -> StreamingResponse:
+    """The dataset's folder as a zip, with its private labels and audit."""
+    with server.database.read() as session:
+        run = batches.get_visible(session, user, RUN, id)
+        batches.check_not_being_written(session, run.output)
+    root = Path(run.output)
+    if root.is_symlink() or not (root / layout.CASES).is_file():
+        raise Conflict(f"this run is {run.status} and has written no dataset; retry it")
+    disposition = {"Content-Disposition": f'attachment; filename="groundqa-{run.id}.zip"'}
+    return StreamingResponse(stream_zip(root), media_type="application/zip", headers=disposition)
+
+
+def _set_shared(server: Resources, user: User, run_id: str, *, shared: bool) -> Run:
+    with server.database.write() as session:
+        run = batches.get_controlled(session, user, RUN, run_id)
+        run.shared = shared
+    return _view(server, run)
+
+
+def _view(server: Resources, run: Batch) -> Run:
+    with server.database.read() as session:
+        return run_view(session, run)

@@ -1,0 +1,106 @@
+"""A run and its frames, as the API shows them."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any
+
+from pydantic import BaseModel, Field
+from sqlalchemy.orm import Session
+
+from groundqa.jobs.progress import progress_of
+from groundqa.jobs.tables import Batch, Job, JobState, Status
+
+
+class FrameStatus(StrEnum):
+    queued = "queued"
+    running = "running"
+    done = "done"
+    failed = "failed"
+    cancelled = "cancelled"
+
+
+FRAME_STATUS = {
+    JobState.pending: FrameStatus.queued,
+    JobState.dispatched: FrameStatus.queued,
+    JobState.running: FrameStatus.running,
+    JobState.done: FrameStatus.done,
+    JobState.failed: FrameStatus.failed,
+    JobState.cancelled: FrameStatus.cancelled,
+}
+
+
+class FrameCounts(BaseModel):
+    total: int
+    done: int
+    failed: int
+    running: int
+
+
+class Run(BaseModel):
+    id: str
+    owner: str
+    status: Status
+    frames: FrameCounts
+    frames_per_s: float | None
+    time_left_s: float | None
+    waiting: str | None = Field(description="Why the run is not advancing.")
+    error: str | None = Field(description="Why the run as a whole failed.")
+    output: str = Field(description="The dataset's absolute path on the server.")
+    shared: bool
+    spec: dict[str, Any] = Field(description="The spec, with all that it left open settled.")
+    models: dict[str, str] = Field(description="The perception models pinned at submission.")
+    summary: dict[str, Any] | None = Field(description="As in audit/run.json. Not given in lists.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class Frame(BaseModel):
+    index: int
+    status: FrameStatus
+    attempts: int
+    worker: str | None
+    error: str | None
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+def moment(seconds: float | None) -> datetime | None:
+    return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
+
+
+def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Run:
+    progress = progress_of(session, batch)
+    return Run(
+        id=batch.id,
+        owner=batch.user.name,
+        status=batch.status,
+        frames=FrameCounts(
+            total=batch.total, done=batch.done, failed=batch.failed, running=progress.running
+        ),
+        frames_per_s=progress.jobs_per_s,
+        time_left_s=progress.time_left_s,
+        waiting=progress.waiting,
+        error=batch.error,
+        output=batch.output,
+        shared=batch.shared,
+        spec=batch.payload["spec"],
+        models=batch.payload["identity"]["models"],
+        summary=batch.result if with_summary else None,
+        created_at=datetime.fromtimestamp(batch.created_at, UTC),
+        started_at=moment(batch.started_at),
+        finished_at=moment(batch.finished_at),
+    )
+
+
+def frame_view(batch: Batch, job: Job) -> Frame:
+    spec = batch.payload["spec"]
+    return Frame(
+        index=spec["start_index"] + job.position * spec["stride"],
+        status=FRAME_STATUS[job.state],
+        attempts=job.attempts_used,
+        worker=job.worker,
+        error=job.error,
+        started_at=moment(job.started_at),
+        finished_at=moment(job.finished_at),
+    )

@@ -1,0 +1,117 @@
+"""Starting and ending runs: the steps that touch both the database and a dataset folder.
+
+Work on a folder can be slow, so it is done outside any transaction, under its area's lock.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from groundqa.dataset.store import DatasetStore
+from groundqa.errors import InputError
+from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
+from groundqa.jobs import batches
+from groundqa.jobs.runs import RUN, writer_name
+from groundqa.jobs.tables import Batch, Status, User
+from groundqa.spec import RunSpec
+from groundqa_api.areas import UserArea
+from groundqa_api.dependencies import Resources
+from groundqa_api.recordings.service import find_calibration, find_recording
+
+
+def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | None) -> Batch:
+    digest = hashlib.sha256(spec.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    idempotency = batches.Idempotency(idempotency_key, digest) if idempotency_key else None
+    area = UserArea(server.settings, user)
+    with area.locked():
+        with server.database.read() as session:
+            if earlier := batches.submitted_before(session, user, idempotency):
+                return earlier
+        plan = _plan(server, area, spec)
+        with _claiming(server, user, plan), server.database.write() as session:
+            return batches.submit(
+                session,
+                user,
+                RUN,
+                payload=plan.model_dump(mode="json"),
+                total=len(plan.frame_indices),
+                output=plan.output,
+                max_active=server.settings.max_active_runs,
+                idempotency=idempotency,
+            )
+
+
+def cancel(server: Resources, user: User, run_id: str) -> Batch:
+    with _changing(server, user, run_id):
+        with server.database.write() as session:
+            run = batches.get_controlled(session, user, RUN, run_id)
+            never_started = run.status == Status.queued
+            batches.stop(session, run, Status.cancelled)
+        if never_started:  # so no worker will close it
+            DatasetStore(Path(run.output)).release(writer_name(run.user))
+    return run
+
+
+def retry(server: Resources, user: User, run_id: str) -> Batch:
+    with _changing(server, user, run_id) as run:
+        batches.check_retryable(run)
+        plan = RunPlan.model_validate(run.payload)
+        with _claiming(server, run.user, plan), server.database.write() as session:
+            run = batches.get_controlled(session, user, RUN, run_id)
+            batches.retry(session, run, server.settings.max_active_runs)
+    return run
+
+
+def delete(server: Resources, user: User, run_id: str) -> None:
+    """The dataset goes too, unless another run also wrote to it."""
+    with _changing(server, user, run_id):
+        with server.database.write() as session:
+            run = batches.get_controlled(session, user, RUN, run_id)
+            was_last = batches.delete(session, run)
+        if was_last:
+            shutil.rmtree(run.output, ignore_errors=True)
+
+
+def _plan(server: Resources, area: UserArea, spec: RunSpec) -> RunPlan:
+    recording = find_recording(area, spec.recording)
+    plan = plan_run(
+        spec,
+        server.settings,
+        server.perception.models_to_pin(),
+        recording=recording,
+        output=area.dataset(spec.output or default_dataset_name(recording)),
+        calibration=find_calibration(area, spec.calibration) if spec.calibration else None,
+        on_server=True,
+    )
+    if len(plan.frame_indices) > server.settings.max_frames_per_run:
+        raise InputError(
+            f"{len(plan.frame_indices):,} frames are over this server's limit of "
+            f"{server.settings.max_frames_per_run:,} a run; raise stride or lower stop_index"
+        )
+    return plan
+
+
+@contextmanager
+def _changing(server: Resources, user: User, run_id: str) -> Iterator[Batch]:
+    with server.database.read() as session:
+        run = batches.get_controlled(session, user, RUN, run_id)
+    with UserArea(server.settings, run.user).locked():
+        yield run
+
+
+@contextmanager
+def _claiming(server: Resources, owner: User, plan: RunPlan) -> Iterator[None]:
+    """Hold the dataset for the run that the block queues."""
+    with server.database.read() as session:
+        limit = server.settings.max_active_runs
+        batches.check_may_start(session, owner, RUN, str(plan.output), limit)
+    store = DatasetStore(plan.output)
+    store.claim(plan.identity, writer_name(owner))
+    try:
+        yield
+    except Exception:
+        with suppress(OSError):
+            store.release(writer_name(owner))
+        raise

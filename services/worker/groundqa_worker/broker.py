@@ -1,0 +1,85 @@
+"""Celery, set up to do nothing but deliver: no results, retries, gossip or remote control."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from celery import Celery
+
+from groundqa.errors import InputError, Outage
+from groundqa.jobs.dispatch import JobKey
+from groundqa.jobs.settings import ClusterSettings
+
+TASK_NAME = "groundqa.run_job"
+FILESYSTEM = "filesystem://"
+_REDIS_SCHEMES = ("redis://", "rediss://", "redis+socket://")
+
+
+def celery_app(settings: ClusterSettings) -> Celery:
+    app = Celery("groundqa", fixups=[], set_as_current=True)
+    app.conf.update(
+        task_default_queue="groundqa",
+        task_ignore_result=True,
+        task_publish_retry=False,
+        task_time_limit=settings.job_timeout_s,
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_channel_error_retry=True,
+        worker_prefetch_multiplier=1,
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        worker_enable_prefetch_count_reduction=False,
+        worker_redirect_stdouts=False,
+        worker_proc_alive_timeout=60,
+        **_transport(settings.broker_url or ""),
+    )
+    return app
+
+
+def check_broker(app: Celery) -> None:
+    with _reporting_outage(), app.connection_for_write() as connection:
+        connection.ensure_connection(max_retries=0)
+
+
+def send_jobs(app: Celery, keys: Sequence[JobKey]) -> None:
+    with _reporting_outage(), app.producer_or_acquire() as producer:
+        producer.connection.ensure_connection(max_retries=0)
+        for key in keys:
+            app.send_task(TASK_NAME, key, producer=producer, ignore_result=True)
+
+
+@contextmanager
+def _reporting_outage() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # each transport raises its own kinds
+        cause = str(error).rstrip(".")
+        raise Outage(f"the broker is unavailable: {cause}; check GROUNDQA_BROKER_URL") from None
+
+
+def _transport(url: str) -> dict[str, Any]:
+    if url.startswith(_REDIS_SCHEMES):
+        return {
+            "broker_url": url,
+            "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": 5},
+            # So that a worker takes only as many messages as it has slots.
+            "task_acks_late": True,
+        }
+    if url.startswith(f"{FILESYSTEM}/"):
+        folder = Path(url.removeprefix(FILESYSTEM))
+        messages = folder / "messages"
+        messages.mkdir(parents=True, exist_ok=True)
+        return {
+            "broker_url": FILESYSTEM,
+            "broker_transport_options": {
+                "data_folder_in": str(messages),
+                "data_folder_out": str(messages),
+                "control_folder": str(folder / "control"),
+                "polling_interval": 0.05,
+            },
+        }
+    raise InputError(
+        "set GROUNDQA_BROKER_URL to a Redis, as in redis://:PASSWORD@HOST:6379/0, "
+        "or use `groundqa up`, which starts its own"
+    )

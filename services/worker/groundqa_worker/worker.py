@@ -1,0 +1,50 @@
+"""The Celery worker: a process per slot, so that a job that crashes takes no other with it."""
+
+import os
+import socket
+import sys
+import warnings
+from functools import cache
+
+from celery import signals
+from celery.exceptions import SecurityWarning
+
+from groundqa.jobs.dispatch import JobKey
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.work import WorkKinds
+from groundqa_worker.broker import TASK_NAME, celery_app
+from groundqa_worker.slot import Slot
+
+
+def run_worker(settings: ClusterSettings, kinds: WorkKinds, slots: int) -> int:
+    """Work until SIGTERM, finish the jobs in hand, and return the exit code.
+
+    The caller must hold no database connection: none survives the forks that follow.
+    """
+    app = celery_app(settings)
+    name = f"{socket.gethostname()}:{os.getpid()}"
+
+    @cache
+    def slot() -> Slot:
+        return Slot(settings, kinds, name)
+
+    def run_job(batch_id: str, position: int) -> None:
+        slot().run(JobKey(batch_id, position))
+
+    warnings.filterwarnings("ignore", category=SecurityWarning)  # root is usual in a container
+    app.task(run_job, name=TASK_NAME, shared=False)
+    signals.setup_logging.connect(lambda **_: None, weak=False)  # keep our own
+    signals.worker_process_init.connect(lambda **_: slot(), weak=False)
+    signals.worker_process_shutdown.connect(lambda **_: slot().close(), weak=False)
+    worker = app.Worker(
+        hostname=name,
+        # macOS cannot fork safely, so there a worker is one slot in one process.
+        pool_cls="solo" if sys.platform == "darwin" else "prefork",
+        concurrency=slots,
+        quiet=True,
+        without_gossip=True,
+        without_mingle=True,
+        without_heartbeat=True,
+    )
+    worker.start()
+    return int(worker.exitcode or 0)

@@ -1,0 +1,202 @@
+"""The Python client of a GroundQA server."""
+
+import os
+import time
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any, Self
+from urllib.parse import quote
+
+import httpx
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
+
+from groundqa import durable
+from groundqa.errors import GroundQAError, InputError, Outage
+from groundqa.settings import Settings
+from groundqa.text_files import read_text
+
+ADMIN_TOKEN_FILE = "admin.token"  # both are in GROUNDQA_HOME, and written by `groundqa up`
+SERVER_URL_FILE = "server.url"
+_DEFAULT_SERVER = "http://127.0.0.1:8000"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_PAGE_SIZE = 500
+_OUTAGE_PATIENCE_S = 300
+
+
+class Client:
+    """Runs and frames are the dictionaries that the HTTP API returns.
+
+    `server` and `token` default to GROUNDQA_SERVER and GROUNDQA_TOKEN, and then to this machine's
+    `groundqa up` and its admin. A refusal raises `Client.Refused`, and a server that cannot be
+    reached raises `Client.Unavailable`. Both are `Client.Error`s.
+    """
+
+    Error = GroundQAError
+    Refused = InputError
+    Unavailable = Outage
+
+    def __init__(self, server: str | None = None, token: str | None = None) -> None:
+        settings = Settings.from_env()
+        own_server = _note(settings.home / SERVER_URL_FILE) or _DEFAULT_SERVER
+        url = _parse_url(server or settings.server or own_server)
+        is_local = url.host in _LOOPBACK
+        token = token or (settings.token and settings.token.get_secret_value())
+        # The admin's token goes to the server that it was made for, and to no other.
+        if not token and is_local and url.port == _parse_url(own_server).port:
+            token = _note(settings.home / ADMIN_TOKEN_FILE)
+        token = (token or "").strip()
+        if not (token.isascii() and token.isprintable()):
+            raise InputError("the token holds characters that no token has; copy it again")
+        self.server = str(url.copy_with(userinfo=b"")).rstrip("/")
+        self._http = httpx.Client(
+            base_url=self.server,
+            headers={"Authorization": f"Bearer {token}"} if token else {},
+            timeout=httpx.Timeout(300, connect=10),
+            trust_env=not is_local,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def submit(
+        self, spec: Mapping[str, Any], *, idempotency_key: str | None = None
+    ) -> dict[str, Any]:
+        """Queue a run. Submitting again under the same key returns the first run."""
+        headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
+        retrying = _retrying(patience_s=3)
+        return retrying(self._json, "POST", "/runs", json=dict(spec), headers=headers)
+
+    def run(self, run_id: str) -> dict[str, Any]:
+        return self._json("GET", _run_path(run_id))
+
+    def runs(self, *, status: str | None = None) -> Iterator[dict[str, Any]]:
+        """Newest first."""
+        return self._pages("/runs", status)
+
+    def frames(self, run_id: str, *, status: str | None = None) -> Iterator[dict[str, Any]]:
+        return self._pages(f"{_run_path(run_id)}/frames", status)
+
+    def follow(self, run_id: str, *, interval_s: float = 0.5) -> Iterator[dict[str, Any]]:
+        """The run as it advances, until it has ended. It outlasts a restart of the server."""
+        while True:
+            run = _retrying(_OUTAGE_PATIENCE_S)(self.run, run_id)
+            yield run
+            if run["status"] not in ("queued", "running"):
+                return
+            time.sleep(interval_s)
+
+    def wait(self, run_id: str, *, timeout_s: float | None = None) -> dict[str, Any]:
+        """The run once it has ended, well or badly. `TimeoutError` leaves it running."""
+        started = time.monotonic()
+        for run in self.follow(run_id):
+            is_late = timeout_s is not None and time.monotonic() - started > timeout_s
+            if is_late and run["finished_at"] is None:
+                raise TimeoutError(f"run {run_id} is still {run['waiting'] or run['status']}")
+        return run
+
+    def cancel(self, run_id: str) -> dict[str, Any]:
+        return self._json("POST", f"{_run_path(run_id)}/cancel")
+
+    def retry(self, run_id: str) -> dict[str, Any]:
+        return self._json("POST", f"{_run_path(run_id)}/retry")
+
+    def share(self, run_id: str, shared: bool = True) -> dict[str, Any]:
+        return self._json("PUT" if shared else "DELETE", f"{_run_path(run_id)}/share")
+
+    def delete(self, run_id: str) -> None:
+        with self._request("DELETE", _run_path(run_id)):
+            pass
+
+    def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
+        """Save the dataset as a zip, whole or not at all."""
+        with (
+            self._request("GET", f"{_run_path(run_id)}/dataset") as response,
+            durable.replacing(Path(path)) as file,
+        ):
+            file.writelines(response.iter_bytes())
+        return Path(path)
+
+    def recordings(self) -> Iterator[dict[str, Any]]:
+        return self._pages("/recordings")
+
+    def upload(self, path: str | os.PathLike[str], *, name: str | None = None) -> dict[str, Any]:
+        """Stream a recording, or a calibration file, into your own area."""
+        with Path(path).open("rb") as file:
+            target = f"/recordings/{quote(name or Path(path).name, safe='')}"
+            return self._json("PUT", target, content=file)
+
+    def _pages(self, path: str, status: str | None = None) -> Iterator[dict[str, Any]]:
+        query: dict[str, Any] = {"limit": _PAGE_SIZE, "offset": 0}
+        if status:
+            query["status"] = status
+        while True:
+            page = self._json("GET", path, params=query)
+            yield from page["items"]
+            query["offset"] += _PAGE_SIZE
+            if query["offset"] >= page["total"]:
+                return
+
+    def _json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        with self._request(method, path, **options) as response:
+            response.read()
+        with suppress(ValueError):
+            if isinstance(document := response.json(), dict):
+                return document
+        raise InputError(f"{self.server} does not answer as a GroundQA server; check the address")
+
+    @contextmanager
+    def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        try:
+            with self._http.stream(method, path, **options) as response:
+                if not response.is_success:
+                    raise self._refusal(response)
+                yield response
+        except httpx.RequestError as error:
+            raise Outage(
+                f"cannot reach {self.server} ({error}); start it with `groundqa up`, "
+                "or check GROUNDQA_SERVER"
+            ) from None
+
+    def _refusal(self, response: httpx.Response) -> GroundQAError:
+        detail = f"{self.server} answered {response.status_code}; is it a GroundQA server?"
+        response.read()
+        with suppress(ValueError, KeyError, TypeError):
+            detail = str(response.json()["detail"])
+        if response.status_code == 401 and "Authorization" not in self._http.headers:
+            detail = f"{self.server} needs a token; set GROUNDQA_TOKEN"
+        return Outage(detail) if response.is_server_error else InputError(detail)
+
+
+def _retrying(patience_s: float) -> Retrying:
+    return Retrying(
+        retry=retry_if_exception_type(Outage),
+        wait=wait_exponential(0.25, max=5),
+        stop=stop_after_delay(patience_s),
+        reraise=True,
+    )
+
+
+def _run_path(run_id: str) -> str:
+    if not (run_id.isascii() and run_id.isalnum()):
+        raise InputError(f"{run_id!r} is not a run's id; `groundqa runs list` shows them")
+    return f"/runs/{run_id}"
+
+
+def _note(path: Path) -> str | None:
+    return read_text(path).strip() if path.is_file() else None
+
+
+def _parse_url(server: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL, ValueError):
+        url = httpx.URL(server.strip() if "://" in server else f"http://{server.strip()}")
+        if url.scheme in ("http", "https") and url.host and (url.port or 0) < 2**16:
+            return url
+    raise InputError(f"{server!r} is not a server's address; give one such as {_DEFAULT_SERVER}")

@@ -1,0 +1,19 @@
+"""Refusals that have an HTTP status of their own."""
+
+from groundqa.errors import InputError
+
+
+class NotFound(InputError):
+    """There is no such thing, or it is someone else's: the two must look the same."""
+
+
+class Forbidden(InputError):
+    """The user may see this, but not change it."""
+
+
+class Conflict(InputError):
+    """The request is sound, but not in the present state."""
+
+
+class LimitReached(InputError):
+    """The user has as much under way as the operator allows."""

@@ -1,0 +1,20 @@
+"""The settings that the API, the scheduler and the workers must agree on."""
+
+from pydantic import Field
+
+from groundqa.settings import Settings
+
+
+class ClusterSettings(Settings):
+    lease_s: float = Field(default=30, ge=1, le=3600)
+    max_attempts: int = Field(default=4, ge=1)
+    job_timeout_s: int = Field(default=3600, ge=1)
+    min_free_disk_mb: int = Field(default=200, ge=0)
+    max_active_runs: int = Field(default=20, ge=1)
+    max_frames_per_run: int = Field(default=1_000_000, ge=1)
+    max_upload_mb: int = Field(default=100_000, ge=0)
+
+    @property
+    def heartbeat_s(self) -> float:
+        """Several beats may be missed before a lease runs out."""
+        return self.lease_s / 6

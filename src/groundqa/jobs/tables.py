@@ -1,0 +1,142 @@
+"""The tables. Times are seconds since 1970 on the database's clock, so hosts need not agree."""
+
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+CLOSING = -1  # the position of the job that runs after all the others
+
+
+class Role(StrEnum):
+    admin = "admin"
+    member = "member"
+
+
+class Status(StrEnum):
+    queued = "queued"
+    running = "running"
+    succeeded = "succeeded"
+    failed = "failed"
+    cancelled = "cancelled"
+
+
+class JobState(StrEnum):
+    pending = "pending"
+    dispatched = "dispatched"
+    running = "running"
+    done = "done"
+    failed = "failed"
+    cancelled = "cancelled"
+
+
+ACTIVE = (Status.queued, Status.running)
+IN_FLIGHT = (JobState.dispatched, JobState.running)
+
+
+class Base(DeclarativeBase):
+    # Later migrations can only alter a constraint that has a name.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        str: Text,
+        float: Double,
+        dict[str, Any]: JSON(none_as_null=True),
+        StrEnum: Enum(StrEnum, native_enum=False, length=16),
+    }
+
+
+class User(Base):
+    __tablename__ = "users"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    name: Mapped[str] = mapped_column(unique=True)
+    role: Mapped[Role]
+    weight: Mapped[float]
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+
+    sha256: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[float]
+
+
+class Batch(Base):
+    __tablename__ = "batches"
+    __table_args__ = (UniqueConstraint("user_id", "idempotency_key"),)
+
+    id: Mapped[str] = mapped_column(primary_key=True)
+    kind: Mapped[str]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    user: Mapped[User] = relationship(lazy="joined", innerjoin=True)
+    shared: Mapped[bool] = mapped_column(default=False)
+    output: Mapped[str] = mapped_column(index=True)  # the folder; one active batch writes to it
+    payload: Mapped[dict[str, Any]]
+    result: Mapped[dict[str, Any] | None]
+    idempotency_key: Mapped[str | None]
+    request_sha256: Mapped[str | None]
+
+    status: Mapped[Status] = mapped_column(default=Status.queued, index=True)
+    ending_as: Mapped[Status | None]  # set when it is stopped early, until it has been closed
+    error: Mapped[str | None]
+
+    # Counters, so that neither submitting nor polling grows with the number of jobs.
+    total: Mapped[int]
+    cursor: Mapped[int] = mapped_column(default=0)  # positions from here on have no row yet
+    done: Mapped[int] = mapped_column(default=0)
+    failed: Mapped[int] = mapped_column(default=0)
+
+    waiting: Mapped[str | None]
+    stalls: Mapped[int] = mapped_column(default=0)  # pauses since a job last finished
+    resume_at: Mapped[float] = mapped_column(default=0)
+
+    created_at: Mapped[float]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+    @property
+    def is_active(self) -> bool:
+        return self.status in ACTIVE
+
+
+class Job(Base):
+    __tablename__ = "jobs"
+    __table_args__ = (
+        Index(None, "state", "batch_id", "position"),
+        Index(None, "batch_id", "finished_at"),
+    )
+
+    batch_id: Mapped[str] = mapped_column(
+        ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True
+    )
+    position: Mapped[int] = mapped_column(primary_key=True)
+    state: Mapped[JobState]
+    attempt: Mapped[int] = mapped_column(default=0)  # the fence: it rises with every claim
+    attempts_used: Mapped[int] = mapped_column(default=0)  # waiting hands an attempt back
+    committed_attempt: Mapped[int | None]  # whose staged files are to be published
+    # Pending: not to be sent before. Dispatched: to be sent again at. Running: the lease's end.
+    due_at: Mapped[float] = mapped_column(default=0)
+    worker: Mapped[str | None]
+    error: Mapped[str | None]
+    started_at: Mapped[float | None]
+    finished_at: Mapped[float | None]
+
+
+class Process(Base):
+    """A scheduler or one slot of a worker, for as long as it keeps saying that it is alive."""
+
+    __tablename__ = "processes"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    worker: Mapped[str | None]  # None for a scheduler
+    problem: Mapped[str | None]
+    expires_at: Mapped[float]

@@ -1,0 +1,58 @@
+"""`groundqa generate` on a server: submit, show progress, and print the summary."""
+
+from pathlib import Path
+from typing import Any
+
+import typer
+from rich.progress import MofNCompleteColumn, Progress
+
+from groundqa.client import Client
+from groundqa.dataset.summary import RunSummary
+from groundqa.errors import GroundQAError
+from groundqa.settings import Settings
+from groundqa.spec import RunSpec
+from groundqa_cli.summary import print_summary
+from groundqa_cli.terminal import print_json, stderr, warn
+
+_POLLS_BEFORE_EXPLAINING = 4  # every run waits for a moment, which is not news
+
+
+def submit_and_follow(spec: RunSpec, server: str, settings: Settings, *, as_json: bool) -> None:
+    with Client(server, settings.token and settings.token.get_secret_value()) as client:
+        run_id = client.submit(spec.model_dump(exclude_unset=True))["id"]
+        stderr.print(f"Submitted run {run_id}")
+        try:
+            run = follow(client, run_id)
+        except KeyboardInterrupt:
+            warn(f"The run goes on; `groundqa runs cancel {run_id}` stops it.")
+            raise typer.Abort from None
+    if as_json:
+        outcome = {key: run[key] for key in ("id", "status", "frames", "output")}
+        print_json(outcome | (run["summary"] or {}))
+    elif run["summary"]:
+        print_summary(RunSummary.model_validate(run["summary"]), Path(run["output"]))
+    check_succeeded(run)
+
+
+def follow(client: Client, run_id: str) -> dict[str, Any]:
+    """Show progress, and each reason for waiting once, until the run has ended."""
+    explained: set[str] = set()
+    polls_waiting = 0
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as progress:
+        task = progress.add_task("Frames", total=None)
+        for run in client.follow(run_id):
+            frames, reason = run["frames"], run["waiting"]
+            ended = frames["done"] + frames["failed"]
+            progress.update(task, total=frames["total"], completed=ended)
+            polls_waiting = polls_waiting + 1 if reason else 0
+            if polls_waiting >= _POLLS_BEFORE_EXPLAINING and reason not in explained:
+                explained.add(reason)
+                warn(f"Waiting: {reason}")
+    return run
+
+
+def check_succeeded(run: dict[str, Any]) -> None:
+    if run["status"] != "succeeded":
+        cause = f"failed: {run['error']}" if run["error"] else f"was {run['status']}"
+        raise GroundQAError(f"run {run['id']} {cause}")

@@ -1,0 +1,38 @@
+"""A real Redis of one's own, on loopback. It saves nothing, so a restart empties it."""
+
+import socket
+import subprocess
+
+from groundqa_cli.stack.local import free_port
+from tests.support.requirements import require_program
+from tests.support.waiting import wait_for
+
+
+class RedisServer:
+    def __init__(self, folder):
+        self._program = require_program("redis-server", "valkey-server")
+        self._folder = folder
+        self._port = free_port()
+        self.url = f"redis://127.0.0.1:{self._port}/0"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def start(self):
+        options = ["--bind", "127.0.0.1", "--port", str(self._port), "--save", ""]
+        self._process = subprocess.Popen(
+            [self._program, *options], cwd=self._folder, stdout=subprocess.DEVNULL
+        )
+        wait_for(self._is_listening)
+
+    def kill(self):
+        self._process.kill()
+        self._process.wait()
+
+    def _is_listening(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
