@@ -27,6 +27,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     sync_folder(path.parent)
 
 
+def remove_partials(folder: Path) -> None:
+    """Remove what killed writers left. Call it only while nobody else writes to the folder."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 16}{PARTIAL_SUFFIX}"):
+        partial.unlink(missing_ok=True)
+
+
 def sync_folder(folder: Path) -> None:
     """Make the folder's entries durable: a rename is not until this is done."""
     if os.name != "posix":

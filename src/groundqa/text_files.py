@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -140,6 +141,19 @@ class _PlainLoader(yaml.SafeLoader):
     def construct_mapping(self, node: Any, deep: bool = False) -> dict[Hashable, Any]:
         _refuse_repeated_keys([(str(key.value), None) for key, _ in node.value])
         return super().construct_mapping(node, deep)
+
+
+def _decimal(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
+    text = node.value.replace("_", "")
+    return int(text) if re.fullmatch("[-+]?[0-9]+", text) else str(node.value)
+
+
+# PyYAML follows YAML 1.1, where frame 040 is 32, while 08 and 1e-3 are text.
+_PlainLoader.add_constructor("tag:yaml.org,2002:int", _decimal)
+_PlainLoader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("0[0-9]+$"), "0")
+_PlainLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$"), "+-0123456789"
+)
 
 
 def parse_yaml(text: str, name: object) -> Any:

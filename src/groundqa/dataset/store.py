@@ -144,6 +144,8 @@ class DatasetStore:
     def _prepare_to_resume(self, identity: Identity) -> None:
         for index in self.check_resumable(identity):
             (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink()
+        for folder in (self.root, self.root / layout.AUDIT, self.root / "splits"):
+            durable.remove_partials(folder)
 
     def _is_reusable(self, index: int, wanted: dict[str, object]) -> bool:
         folder = layout.frame_folder(self.root, index)

@@ -13,7 +13,8 @@ from groundqa.questions.wording import with_article
 
 _SAME_OBJECT_IOU = 0.5
 _NESTED_SHARE = 0.8
-_CLEARLY_BETTER = 1.5
+_NEARLY_AS_WELL = 0.85
+_CLEARLY_BETTER = 1.3
 _VERIFIER_SAYS_YES = 0.5
 _CROP_MARGIN = 0.15
 
@@ -99,8 +100,9 @@ class Sighter:
         rival = max(claims, key=lambda other: other.confidence or 0)
         if instance.confidence is None or rival.confidence is None:
             self._ask_verifier(instance, sorted({other.name for other in claims}))
-        elif rival.confidence > instance.confidence:
-            instance.doubt = f"fits {rival.name} better"
+        elif rival.confidence > _NEARLY_AS_WELL * instance.confidence:
+            how = "better" if rival.confidence > instance.confidence else "nearly as well"
+            instance.doubt = f"fits {rival.name} {how}"
             instance.ruled_out = (
                 rival.is_sure and rival.confidence >= _CLEARLY_BETTER * instance.confidence
             )

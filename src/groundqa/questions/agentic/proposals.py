@@ -90,7 +90,7 @@ def parse_proposal(item: object, number: int) -> Proposal:
         proposal.choices
     ):
         raise InvalidItem("the choices must differ from each other")
-    is_count = _OPENS_AS_COUNT.match(proposal.question)
+    is_count = proposal.choices != YES_NO and _OPENS_AS_COUNT.match(proposal.question)
     if is_count and (proposal.choices != COUNTS or not proposal.object_queries):
         raise InvalidItem(f"a count needs object_queries and the choices {', '.join(COUNTS)}")
     return proposal

@@ -1,0 +1,61 @@
+import json
+
+import pytest
+
+from groundqa.dataset.cases import load_cases
+from groundqa.dataset.validation import validate
+from groundqa.errors import InputError
+
+
+def edit_second_row(path, **changes):
+    rows = [json.loads(line) for line in path.read_text().splitlines()]
+    rows[1].update({key: rows[0][key] if new is ... else new for key, new in changes.items()})
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        ("cases", {"id": ...}, "repeated from line 1"),
+        ("cases", {"id": "new"}, "has no label"),
+        ("cases", {"question": 3}, '"question" must be a string'),
+        ("cases", {"choices": ["a"]}, "from 2 to 26"),
+        ("cases", {"choices": ["Yes", "yes."]}, "the same"),
+        ("cases", {"image": "assets/none.jpg"}, "is missing"),
+        ("cases", {"image": "../scene.db"}, "outside the dataset"),
+        ("cases", {"image": "link.jpg"}, "outside the dataset"),
+        ("cases", {"image": "a\0b"}, "not a usable path"),
+        ("labels", {"id": ...}, "is repeated"),
+        ("labels", {"answer": "maybe"}, "not among the choices"),
+    ],
+)
+def test_a_fault_is_named_by_file_and_line(dataset, name, changes, message):
+    (dataset / "link.jpg").symlink_to(dataset.parent / "scene.db")
+    edit_second_row(dataset / f"{name}.jsonl", **changes)
+    with pytest.raises(InputError, match=f"{name}.jsonl:2: .*{message}"):
+        load_cases(dataset)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_files_saved_by_windows_read_the_same(dataset, encoding):
+    clean = load_cases(dataset)
+    (dataset / "splits/two.txt").write_text(f"{clean[3].id}\n{clean[1].id}\n")
+    for path in (*dataset.glob("*.jsonl"), dataset / "splits/two.txt"):
+        text = path.read_text().replace("\n", "\r\n\r\n").replace("assets/", "assets\\\\")
+        path.write_bytes(text.encode(encoding))
+    assert load_cases(dataset) == clean
+    assert load_cases(dataset, "two") == [clean[1], clean[3]]
+
+
+def test_an_unknown_split_lists_the_known_ones(dataset):
+    with pytest.raises(InputError, match="it has: balanced"):
+        load_cases(dataset, "../labels")
+
+
+def test_validation_finds_edited_labels_and_swapped_images(dataset):
+    edit_second_row(dataset / "labels.jsonl", answer="8+")
+    (dataset / "assets/frame-000001.jpg").write_bytes(b"not a picture")
+    undecodable, edited, swapped = validate(dataset).problems
+    assert "cannot be decoded" in undecodable
+    assert "differs from its audit record" in edited
+    assert "not the image that was measured" in swapped

@@ -1,0 +1,33 @@
+import pytest
+
+from groundqa.reports import dataset as report
+from tests.support.browser import chromium_page
+from tests.support.cli import groundqa
+from tests.support.datasets import generate_scripted
+from tests.support.scenes import write_scene_recording
+
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@pytest.mark.browser
+def test_the_report_draws_evidence_filters_and_keeps_names_as_text(tmp_path):
+    recording = write_scene_recording(tmp_path / "scene.db", frames=1)
+    generate_scripted(recording, tmp_path / "out", objects=["red box", MARKUP], range_edges_m=[1.5])
+    written = groundqa("report", tmp_path / "out").stdout.strip()
+    with chromium_page() as page:
+        page.goto(f"file://{written}")
+        assert page.get_by_text(f"Is there a {MARKUP} in the image?").is_visible()
+        assert page.locator("g.sure text").text_content() == "1.50 m"
+        page.select_option("#filter", "range_crosses_edge")
+        assert page.locator(".question:visible h3").all_inner_texts() == [
+            "How far is the nearest red box from the camera?",
+            "Is the nearest red box within 1.5 meters?",
+        ]
+
+
+def test_a_long_dataset_is_paged_and_a_query_filters(dataset, monkeypatch):
+    monkeypatch.setattr(report, "FRAMES_PER_PAGE", 1)
+    first, second = report.write_report(dataset, "how FAR")
+    assert 'href="report-2.html"' in first.read_text()
+    assert "Frame 1" in second.read_text()
+    assert "Is there" not in second.read_text()

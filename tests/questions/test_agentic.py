@@ -1,0 +1,181 @@
+"""The oracle, through real HTTP, with scripted tool calls."""
+
+import json
+
+import pytest
+from openai.types.chat import ChatCompletionMessageParam, ChatCompletionToolParam
+from pydantic import TypeAdapter
+
+from groundqa.chat.client import ChatModel
+from groundqa.errors import Outage
+from groundqa.questions.agentic.oracle import MAX_TOOL_CALLS, answer_proposals
+from groundqa.questions.agentic.proposals import parse_proposal
+from groundqa.questions.image_author import InvalidItem
+from groundqa.questions.reasons import REJECTION_REASONS
+from groundqa.questions.wording import COUNTS
+from tests.support.chat_server import Calls, ChatServer, Status, images_of
+from tests.support.staging import CENTRE, LEFT, RIGHT, Stage, Thing
+
+CHAIR, TABLE = "grounding:instance-1", "grounding:instance-2"
+MEASURE_BOTH = [
+    Calls(("detect_objects", {"query": "chair"}), ("detect_objects", {"query": "table"})),
+    Calls(*(("segment_object", {"detection_id": f"detection:instance-{n}"}) for n in (1, 2))),
+    Calls(*(("ground_mask", {"mask_id": f"mask:instance-{n}"}) for n in (1, 2))),
+]
+
+
+def boolean(question="Is the chair within 3 meters?"):
+    return {"question": question, "answer_contract": {"kind": "boolean"}}
+
+
+def choice(question, *choices, **fields):
+    contract = {"kind": "choice", "choices": list(choices)}
+    return {"question": question, "answer_contract": contract, **fields}
+
+
+def threshold(edge, evidence_id=CHAIR):
+    claim = {"kind": "threshold", "measure": "range_m", "evidence_id": evidence_id}
+    return {**claim, "edges": [edge], "outcomes": ["yes", "no"]}
+
+
+def compare(pick, measure="range_m"):
+    candidates = {"chair": CHAIR, "table": TABLE}
+    return {"kind": "compare", "measure": measure, "pick": pick, "candidates": candidates}
+
+
+def final(answer, claim=None, cited=(CHAIR, TABLE)):
+    return json.dumps({"answer": answer, "evidence_ids": list(cited), "claim": claim})
+
+
+def run(items, script, things=None, gates="careful"):
+    stage = Stage(things or [Thing("chair", LEFT, 2.0), Thing("table", RIGHT, 3.5)])
+    proposals = [parse_proposal(item, number) for number, item in enumerate(items, 1)]
+    with ChatServer(script) as server:
+        model = ChatModel(server.endpoint(), attempts=1)
+        return answer_proposals(model, proposals, stage.evidence(gates)), server.requests
+
+
+NEARER = choice("Which is nearer?", "chair", "table")
+
+
+@pytest.mark.parametrize(
+    ("item", "reply", "outcome"),
+    [
+        (boolean(), final("yes", threshold(3)), ("yes", "verified")),
+        (boolean(), f"So:\n```json\n{final(True, threshold(3))}\n```", ("yes", "verified")),
+        (boolean(), final("no", threshold(3)), "false_claim"),
+        (boolean(), final("no", threshold(1)), ("no", "cited")),
+        (boolean(), final("yes"), ("yes", "cited")),
+        (boolean("Is it within 2 m?"), final("yes", threshold(2)), "uncertain_claim"),
+        (boolean(), final("yes", threshold(3), cited=[TABLE]), "invalid_claim"),
+        (boolean(), final("yes", {"kind": "hunch"}), "invalid_claim"),
+        (NEARER, final("Chair.", compare("least")), ("chair", "verified")),
+        (NEARER, final("table", compare("least")), "false_claim"),
+        (NEARER, final("table", compare("greatest", "image_x")), ("table", "verified")),
+        (NEARER, final("sofa"), "invalid_final_answer"),
+        (NEARER, "The chair.", "invalid_final_answer"),
+        (NEARER, final("chair", cited=[]), "invalid_citation"),
+        (NEARER, final("chair", cited=[CHAIR, "made-up"]), "invalid_citation"),
+        (NEARER, final("chair", cited=["mask:instance-1"]), "invalid_citation"),
+        (NEARER, '{"status": "rejected", "reason": "\\ud800 too dark"}', "oracle_declined"),
+        (NEARER, Status(400, "context too long"), "oracle_refused"),
+    ],
+)
+def test_the_final_reply_is_checked(item, reply, outcome):
+    [record], _ = run([item], [*MEASURE_BOTH, reply])
+    assert (record.reason or (record.answer, record.basis)) == outcome
+    assert record.reason in {None, *REJECTION_REASONS}
+    assert len([step for step in record.trace if "tool" in step]) == 6
+
+
+@pytest.mark.parametrize(("answer", "outcome"), [("3-4", "verified"), ("1-2", "false_claim")])
+def test_a_count_is_taken_from_the_frame_whatever_is_cited(answer, outcome):
+    claim = {"kind": "count", "query": "chair", "edges": [1, 3, 5, 8], "outcomes": COUNTS}
+    script = [MEASURE_BOTH[0], final(answer, claim, ["visual:instance-1"])]
+    item = choice("How many chairs are there?", *COUNTS, object_queries=["chair"])
+    [record], _ = run([item], script, [Thing("chair", box) for box in (LEFT, CENTRE, RIGHT)])
+    assert (record.basis or record.reason) == outcome
+
+
+@pytest.mark.parametrize(("gates", "outcome"), [("careful", "no"), ("literal", "invalid_citation")])
+def test_only_a_verified_absence_can_be_cited(gates, outcome):
+    script = [Calls(("detect_objects", {"query": "dog"})), final("no", cited=["absence:dog"])]
+    [record], _ = run([boolean("Is there a dog?")], script, gates=gates)
+    assert (record.answer or record.reason) == outcome
+
+
+def test_an_answer_cannot_rest_on_doubtful_boxes_alone():
+    script = [MEASURE_BOTH[0], final("yes", cited=["visual:instance-1"])]
+    [record], _ = run([boolean()], script, [Thing("chair", LEFT, confidence=0.12)])
+    assert record.reason == "doubtful_detection"
+
+
+def test_requests_follow_openais_protocol_and_hold_no_image():
+    _, requests = run([NEARER], [*MEASURE_BOTH, final("chair")])
+    body = requests[-1]
+    TypeAdapter(list[ChatCompletionToolParam]).validate_python(body["tools"])
+    messages = TypeAdapter(list[ChatCompletionMessageParam]).validate_python(body["messages"])
+    assert [m["role"] for m in messages] == ["system", "user", *["assistant", "tool", "tool"] * 3]
+    asked = [call["id"] for message in body["messages"] for call in message.get("tool_calls", ())]
+    assert asked == [message["tool_call_id"] for message in messages if message["role"] == "tool"]
+    assert images_of(body) == []
+
+
+def test_bad_calls_are_reported_and_the_oracle_goes_on():
+    mistakes = Calls(
+        ("run_python", {}),
+        ("detect_objects", "{not json"),
+        ("detect_objects", {"query": 3}),
+        ("segment_object", {"detection_id": "detection:instance-1"}),
+        ("ground_mask", {"mask_id": "mask:instance-1"}, ""),
+    )
+    [record], _ = run([NEARER], [mistakes, *MEASURE_BOTH, final("chair")])
+    assert [step["result"]["rejection_reason"] for step in record.trace[:5]] == [
+        "unknown_tool",
+        "invalid_arguments",
+        "invalid_arguments",
+        "unknown_detection_id",
+        "unknown_mask_id",
+    ]
+    assert record.answer == "chair"
+
+
+def test_two_names_for_one_mask_are_one_object():
+    things = [Thing("chair", LEFT, 2.0), Thing("table", LEFT, 2.0)]
+    [record], _ = run(
+        [NEARER], [*MEASURE_BOTH, final("chair", compare("least"))], things, "literal"
+    )
+    assert [step["result"]["object_id"] for step in record.trace[4:6]] == ["object-1"] * 2
+    assert record.reason == "uncertain_claim"
+
+
+def test_the_budget_ends_a_loop_and_ids_are_made_unique():
+    items = [{**boolean(), "id": "same"}, {**boolean(), "id": "Same"}]
+    records, _ = run(items, [Calls(("detect_objects", {"query": "chair"}))])
+    assert [record.id for record in records] == ["frame-000007-same", "frame-000007-same-2"]
+    assert {(r.reason, len(r.trace)) for r in records} == {("tool_call_limit", MAX_TOOL_CALLS)}
+
+
+def test_an_outage_is_never_a_rejection():
+    with pytest.raises(Outage):
+        run([NEARER], [MEASURE_BOTH[0], Status(503)])
+
+
+@pytest.mark.parametrize(
+    ("item", "message"),
+    [
+        ({**boolean(), "answer": "yes"}, "answer: unknown key"),
+        (boolean(" "), "must not be blank"),
+        ({"question": "Why?", "answer_contract": {"kind": "text"}}, "answer_contract"),
+        (choice("Which?", "one"), "at least 2"),
+        (choice("Which?", "Left", "left."), "must differ"),
+        (choice("How many chairs?", "1", "2", object_queries=["chair"]), "a count needs"),
+    ],
+)
+def test_invalid_proposals(item, message):
+    with pytest.raises(InvalidItem, match=message):
+        parse_proposal(item, 1)
+
+
+def test_a_yes_or_no_question_may_open_like_a_count():
+    assert parse_proposal(boolean("Count the chairs: are there two?"), 1).choices == ("yes", "no")

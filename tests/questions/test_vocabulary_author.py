@@ -1,0 +1,59 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from groundqa.questions.vocabulary_author import round_distances_m, vocabulary_intents
+from tests.support.staging import CENTRE, LEFT, RIGHT, Stage, Thing
+
+NAMES = ["chair", "table", "lamp", "dog", "door"]
+THINGS = [Thing("chair", LEFT), Thing("chair", RIGHT), Thing("table", CENTRE)]
+
+
+def intents(things=THINGS, seed="seed", names=NAMES, ask_about_absent=True):
+    return vocabulary_intents(
+        names,
+        Stage(things).evidence().seen,
+        image_width=300,
+        range_edges_m=[1, 2, 4],
+        ask_about_absent=ask_about_absent,
+        seed=seed,
+    )
+
+
+def kinds_about(name, chosen):
+    return {intent.kind.value for intent in chosen if intent.object_query == name}
+
+
+def test_families_suit_the_arrangement():
+    common = {"presence", "visible_count", "camera_range", "within_distance"}
+    assert kinds_about("chair", intents()) == common | {"compare_nearest_by_side"}
+    assert kinds_about("table", intents()) == common | {"horizontal_direction"}
+
+
+def test_as_many_absent_names_as_present_ones_are_drawn_from_the_list():
+    drawn = [{i.object_query for i in intents(seed=str(n))} - {"chair", "table"} for n in range(20)]
+    assert {len(names) for names in drawn} == {2}
+    assert set().union(*drawn) == {"lamp", "dog", "door"}
+    assert {i.object_query for i in intents(ask_about_absent=False)} == {"chair", "table"}
+
+
+def test_a_pair_comes_in_either_order_whatever_its_positions():
+    things = [Thing("chair", LEFT), Thing("table", RIGHT)]
+    pairs = {tuple(i.names) for n in range(20) for i in intents(things, str(n)) if len(i.names) > 1}
+    assert pairs == {("chair", "table"), ("table", "chair")}
+
+
+def test_neither_ranges_nor_the_order_of_the_list_change_the_questions():
+    measured = [Thing(thing.name, thing.box, range_m=1.5) for thing in THINGS]
+    assert intents(measured, names=NAMES[::-1]) == intents()
+
+
+@given(st.lists(st.floats(0.001, 10_000), min_size=1, max_size=9, unique=True).map(sorted))
+def test_thresholds_lie_within_the_edges(edges_m):
+    distances_m = round_distances_m(edges_m)
+    assert (distances_m[0], distances_m[-1]) == (edges_m[0], edges_m[-1])
+    assert len(distances_m) <= len(edges_m) + 7
+
+
+def test_thresholds_are_round():
+    assert round_distances_m([1, 2, 4]) == [1, 1.5, 2, 2.5, 3, 3.5, 4]
+    assert round_distances_m([10, 20, 40]) == [10, 15, 20, 25, 30, 35, 40]
