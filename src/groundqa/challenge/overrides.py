@@ -8,15 +8,14 @@ from typing import Any
 from pydantic import ValidationError
 
 from groundqa.challenge.questions import Question
-from groundqa.challenge.records import QuestionText, Record, normalised
-from groundqa.challenge.scene import same_spelling
+from groundqa.challenge.records import QuestionText, Record, SceneName, normalised, same_spelling
 from groundqa.challenge.truth import refuse_newer_format
 from groundqa.errors import InputError, describe_invalid
 from groundqa.text_files import read_jsonl
 
 
 class _Line(Record):
-    scene: str | None = None
+    scene: SceneName | None = None
     question: QuestionText
     answer: Any
     note: str | None = None

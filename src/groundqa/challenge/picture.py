@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from groundqa.challenge.object_list import SceneObject
 from groundqa.challenge.scene import Scene
@@ -14,7 +15,7 @@ from groundqa.challenge.solver.words import head_of
 
 _WIDTH_PX, _MAX_MAP_PX, _LINE_PX = 1100, 900, 22
 _MARGIN_M = 1.2
-_MAX_LABELS = 80
+_MAX_LABELS = 200
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 Bgr = tuple[int, int, int]
@@ -42,19 +43,21 @@ class _Map:
         corners = np.array([self._pixel(corner) for corner in item.box.corners_xy], np.int32)
         cv2.polylines(self.image, [corners], True, color, thickness, cv2.LINE_AA)
 
-    def label(self, item: SceneObject, text: str, color: Bgr) -> None:
-        (width, _), _ = cv2.getTextSize(text, _FONT, 0.45, 1)
-        center = self._pixel(item.box.center)
-        left = max(min(center[0] + 10, _WIDTH_PX - width - 4), 4)
-        baselines = (center[1] - 8 + step * 17 for step in sorted(range(-12, 13), key=abs))
-        baseline = next((y for y in baselines if self._is_free(left, left + width, y)), center[1])
-        self._labels.append((left, left + width, baseline))
-        cv2.line(self.image, center, (left, baseline - 4), color, 1, cv2.LINE_AA)
-        cv2.circle(self.image, center, 3, color, -1, cv2.LINE_AA)
-        cv2.rectangle(
-            self.image, (left, baseline - 12), (left + width, baseline + 3), (255,) * 3, -1
-        )
-        cv2.putText(self.image, text, (left, baseline), _FONT, 0.45, color, 1, cv2.LINE_AA)
+    def label(self, labels: Sequence[tuple[SceneObject, str, Bgr]]) -> None:
+        placed = []
+        for item, text, color in labels:
+            (width, _), _ = cv2.getTextSize(text, _FONT, 0.45, 1)
+            center = self._pixel(item.box.center)
+            left = max(min(center[0] + 10, _WIDTH_PX - width - 4), 4)
+            heights = (center[1] - 8 + step * 17 for step in sorted(range(-12, 13), key=abs))
+            y = next((y for y in heights if self._is_free(left, left + width, y)), center[1])
+            self._labels.append((left, left + width, y))
+            placed.append((text, color, left, width, y))
+            cv2.line(self.image, center, (left, y - 4), color, 1, cv2.LINE_AA)
+            cv2.circle(self.image, center, 3, color, -1, cv2.LINE_AA)
+        for text, color, left, width, y in placed:  # last, so that no line crosses an id
+            cv2.rectangle(self.image, (left, y - 12), (left + width, y + 3), (255, 255, 255), -1)
+            cv2.putText(self.image, text, (left, y), _FONT, 0.45, color, 1, cv2.LINE_AA)
 
     def _is_free(self, left: int, right: int, baseline: int) -> bool:
         return 14 < baseline < len(self.image) - 4 and not any(
@@ -73,7 +76,7 @@ def _ascii(text: str) -> str:
     return "".join(letter if " " <= letter <= "~" else "?" for letter in text)  # all the font has
 
 
-def _caption(question: str, reason: str) -> np.ndarray:
+def _caption(question: str, reason: str) -> NDArray[np.uint8]:
     legend = (
         "From above, x to the right. Orange: candidates. Blue: other things named. z: height (m)."
     )
@@ -102,10 +105,8 @@ def draw_review_picture(scene: Scene, question: str, solution: Solution) -> byte
     marked = [(item, _CANDIDATE) for item in candidates] + [(item, _ANCHOR) for item in anchors]
     for item, color in reversed(marked):
         view.outline(item, color, 2)
-    for item, color in marked[:_MAX_LABELS]:
-        view.label(item, _ascii(f"{item} z={item.box.center[2]:.1f}"), color)
-    for item in [] if marked else focus[: 3 * _MAX_LABELS]:
-        view.label(item, _ascii(str(item)), _MUTED)
+    labels = [(item, _ascii(f"{item} z={item.box.center[2]:.1f}"), color) for item, color in marked]
+    view.label((labels or [(item, _ascii(str(item)), _MUTED) for item in focus])[:_MAX_LABELS])
     view.scale_bar()
     image = np.vstack([_caption(question, solution.explanation), view.image])
     return cv2.imencode(".png", image)[1].tobytes()

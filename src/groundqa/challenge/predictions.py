@@ -9,7 +9,14 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
-from groundqa.challenge.records import Keyword, NotBoolean, QuestionText, Record, WholeNumber
+from groundqa.challenge.records import (
+    Keyword,
+    NotBoolean,
+    QuestionText,
+    Record,
+    SceneName,
+    WholeNumber,
+)
 from groundqa.errors import InputError, describe_invalid
 from groundqa.text_files import parse_json, read_json, read_lines
 
@@ -40,7 +47,7 @@ class _Reference(Record):
 class _Line(Record):
     question: QuestionText
     prediction: Any
-    scene: str | None = None
+    scene: SceneName | None = None
 
 
 @dataclass(frozen=True)
@@ -89,7 +96,7 @@ def parse_output(output: Any) -> Output:
     return Output(kind)
 
 
-def scene_of_log(folder: Path) -> str | None:
+def _scene_of_log(folder: Path) -> str | None:
     """The scene that a log's `session.json` names in its `config`, if it does."""
     try:
         config = read_json(folder / "session.json")["config"]
@@ -134,7 +141,7 @@ def load_predictions(paths: Iterable[Path]) -> Predictions:
             files.setdefault(Path(os.path.realpath(file)), file)
     bad_lines = []
     for file in files.values():
-        log_scene = scene_of_log(file.parent)
+        log_scene = _scene_of_log(file.parent)
         for number, text in read_lines(file):
             try:
                 loaded.entries.append(_parse_line(text, file, number, log_scene))

@@ -6,7 +6,13 @@ from typing import Annotated
 
 from pydantic import ConfigDict, Field, ValidationError
 
-from groundqa.challenge.records import SCOREABLE_TYPES, QuestionText, QuestionType, Record
+from groundqa.challenge.records import (
+    SCOREABLE_TYPES,
+    QuestionText,
+    QuestionType,
+    Record,
+    SceneName,
+)
 from groundqa.errors import InputError, describe_invalid
 from groundqa.text_files import read_json
 
@@ -20,7 +26,7 @@ class _ByType(Record):
 
 
 class _SceneQuestions(Record):
-    scene: Annotated[str, Field(pattern=r"[^\W_]", max_length=200)]
+    scene: Annotated[SceneName, Field(pattern=r"[^\W_]")]
     questions: _ByType
 
 

@@ -2,19 +2,27 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 MAX_QUESTION_CHARS = 2_000
+MAX_NAME_CHARS = 200
 
 QuestionType = Literal["numerical", "object_reference"]
 SCOREABLE_TYPES: tuple[QuestionType, ...] = ("numerical", "object_reference")
 
 
+@lru_cache(maxsize=16_384)
 def normalised(text: str) -> str:
     """The words of a question or a scene's name, whatever their case, spacing and punctuation."""
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def same_spelling(a: str, b: str) -> bool:
+    """Case, spaces and punctuation aside: `Living Room 1` is `livingroom_1`."""
+    return normalised(a).replace(" ", "") == normalised(b).replace(" ", "")
 
 
 def keyword(text: str) -> str:
@@ -36,7 +44,8 @@ def _readable(text: str) -> str:
 
 NotBoolean = BeforeValidator(_refuse_booleans)
 WholeNumber = Annotated[int, Field(ge=-(2**53), le=2**53), NotBoolean]
-Keyword = Annotated[str, AfterValidator(keyword)]
+Keyword = Annotated[str, Field(max_length=MAX_NAME_CHARS), AfterValidator(keyword)]
+SceneName = Annotated[str, Field(max_length=MAX_NAME_CHARS)]
 QuestionText = Annotated[str, Field(max_length=MAX_QUESTION_CHARS), AfterValidator(_readable)]
 
 
@@ -48,7 +57,7 @@ class Record(BaseModel):
     def _fold_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             raise ValueError("expected an object with keys")
-        folded = {keyword(str(key)): item for key, item in value.items()}
+        folded = {keyword(str(key)[:MAX_NAME_CHARS]): item for key, item in value.items()}
         if len(folded) < len(value):
             raise ValueError("a key is given twice, in different spellings; keep one")
         return folded

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from groundqa.challenge.object_list import SceneObject
-from groundqa.challenge.records import normalised
+from groundqa.challenge.records import same_spelling
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,3 @@ class Scene:
 
     def has_room(self, label: str) -> bool:
         return any(same_spelling(label, room.label) for room in self.rooms.values())
-
-
-def same_spelling(a: str, b: str) -> bool:
-    """Case, spaces and punctuation aside: `Living Room 1` is `livingroom_1`."""
-    return normalised(a).replace(" ", "") == normalised(b).replace(" ", "")

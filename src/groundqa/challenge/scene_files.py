@@ -6,7 +6,8 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from groundqa.challenge.object_list import parse_object_list
-from groundqa.challenge.scene import Scene, same_spelling
+from groundqa.challenge.records import same_spelling
+from groundqa.challenge.scene import Scene
 from groundqa.errors import InputError
 from groundqa.text_files import decode_text, read_text
 

@@ -15,8 +15,10 @@ from groundqa.challenge.records import (
     QuestionText,
     QuestionType,
     Record,
+    SceneName,
     WholeNumber,
     normalised,
+    same_spelling,
 )
 from groundqa.errors import InputError, describe_invalid
 from groundqa.text_files import read_jsonl
@@ -34,7 +36,7 @@ class Target(Record):
 class _Line(Record):
     type: Keyword
     question: QuestionText
-    scene: str | None = None
+    scene: SceneName | None = None
     answer: Any = None
     object_list: list[str] | None = None
     explanation: str | None = None
@@ -71,7 +73,9 @@ class Truth:
         """Entries with this exact text, or failing that its words; within the scene, if known."""
         alike = self._by_words.get(normalised(question), [])
         if scene:
-            alike = [entry for entry in alike if normalised(entry.scene) in ("", normalised(scene))]
+            alike = [
+                entry for entry in alike if not entry.scene or same_spelling(entry.scene, scene)
+            ]
         return [entry for entry in alike if entry.question.strip() == question.strip()] or alike
 
 

@@ -1,4 +1,4 @@
-"""VLA-3D's colours, rooms, classes and scene graph. Its ids are the simulator's; its boxes are not."""
+"""VLA-3D's colours, rooms and scene graph. Its ids are the simulator's, but its boxes are not."""
 
 import csv
 import io
@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from groundqa.challenge.records import keyword
-from groundqa.challenge.scene import Room, Scene, Shade, same_spelling
+from groundqa.challenge.records import keyword, same_spelling
+from groundqa.challenge.scene import Room, Scene, Shade
 from groundqa.challenge.scene_files import entry_named
 from groundqa.errors import InputError
 from groundqa.text_files import read_json, read_text

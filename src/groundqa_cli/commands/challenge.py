@@ -162,9 +162,7 @@ def score(
         ]
     )
     if result.repeats:
-        warn(
-            f"Repeated predictions: {result.repeats}. Each question counts once, by its last answer."
-        )
+        warn(f"Repeated predictions: {result.repeats}; the last answer to a question counts.")
     if result.why_nothing_matched:
         raise InputError(result.why_nothing_matched)
     if report and not as_json:

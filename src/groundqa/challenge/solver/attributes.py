@@ -66,7 +66,7 @@ def color_fit(scene: Scene, item: SceneObject, color: str) -> Fit:
     if degree < UNLIKELY and plain + possible >= 0.5:
         main = shades[0]
         measured = f"{main.name} {main.rgb or ''}".strip()
-        return doubt(f'{item} is measured as {measured}, which may be called "{color}"', UNLIKELY)
+        return doubt(f'the measured colour {measured} may or may not be "{color}"', UNLIKELY)
     return graded(degree, item, color) if degree else NO_FIT
 
 

@@ -46,7 +46,8 @@ OTHER_ORDERS = {
 # These depend on a viewpoint or on logic that the solver lacks. Taken for part of a noun, they
 # would be ignored, so the parser stops at them.
 _UNSUPPORTED = (
-    "behind|front of|left|right|leftmost|rightmost|opposite|facing|across|along|outside|far|away|"
+    "behind|front of|left|right|leftmost|rightmost|opposite|facing|across|along|far|away|"
+    "outside (?:of|the|an?)|"
     "closer|nearer|farther|further|than|or|nor|except|only|each|every|no|other|"
     r"one|two|three|four|five|six|seven|eight|nine|ten|\d+|first|last"
 )

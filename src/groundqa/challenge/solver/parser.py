@@ -89,8 +89,8 @@ class _Reader:
             (self.rest, self.clause_count), inner, anchors = before, [], (first,)
         else:
             raise self.stuck()
-        clause = replace(loose.clause, relation="between", anchors=anchors)
-        return replace(loose, clause=clause, first_anchor_clauses=tuple(inner))
+        between = replace(loose.clause, relation="between", anchors=anchors)
+        return replace(loose, clause=between, first_anchor_clauses=tuple(inner))
 
     def holding(self, loose: _Loose, verb: str) -> _Loose:
         negated = loose.clause.negated or verb == "without" or bool(self.take("no"))

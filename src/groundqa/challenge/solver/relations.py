@@ -70,7 +70,8 @@ def on(item: SceneObject, support: SceneObject) -> float:
         upper.bottom - lower.bottom, no=min(0.04, height - 0.15), yes=min(0.1, height - 0.1)
     )
     resting = ramp(upper.bottom - lower.top, no=0.25, yes=0.1)
-    if upper.top > lower.top or (kind in _OPEN_FURNITURE or height > _TALL_FURNITURE_M):
+    reaches_the_top = upper.top > lower.top - 0.03  # a sheet of paper may lie just inside the box
+    if reaches_the_top or kind in _OPEN_FURNITURE or height > _TALL_FURNITURE_M:
         return min(over, lifted, resting, upper.center[2] > lower.bottom)
     return min(over, lifted, UNDECIDED if upper.bottom > lower.bottom else 0.0)
 

@@ -7,10 +7,19 @@ from groundqa.challenge.boxes import gap_m
 from groundqa.challenge.scene import Scene
 from groundqa.challenge.solver.attributes import color_fit, size_fits
 from groundqa.challenge.solver.clauses import Relations, favour_tight_pairs
-from groundqa.challenge.solver.fit import NO_FIT, Fit, Selection, contenders, doubt, narrowed
+from groundqa.challenge.solver.fit import (
+    NO_FIT,
+    UNLIKELY,
+    Fit,
+    Selection,
+    contenders,
+    doubt,
+    narrowed,
+)
 from groundqa.challenge.solver.labels import is_same_name, objects_called
 from groundqa.challenge.solver.orders import order_fits
 from groundqa.challenge.solver.query import Clause, Phrase, Unanswerable
+from groundqa.challenge.solver.words import head_of
 
 MAX_COMPARISONS = 300_000
 _TOUCHING_M = 0.05
@@ -79,9 +88,19 @@ class Selector:
             note = f"{phrase} is not borne out, but there is only one {phrase.noun}"
             return {item: (fit & Fit(evidence=(note,))).accepted() for item, fit in named.items()}
         selection = contenders(selection)
-        if len(self._wholes(selection)) == 1:
-            return {item: fit.accepted() for item, fit in selection.items()}
-        return selection
+        sectional = head_of(phrase.noun) == "sofa"
+        if len(self._wholes(selection) if sectional else selection) == 1:
+            selection = {item: fit.accepted() for item, fit in selection.items()}
+        return self._other_sections(selection, phrase) | selection if sectional else selection
+
+    def _other_sections(self, chosen: Selection, phrase: Phrase) -> Selection:
+        """A clause may pick one section of a sofa where the whole sofa is meant."""
+        return {
+            part: doubt(f"{part} may be part of {phrase}", UNLIKELY)
+            for whole in self._wholes(objects_called(self.scene, phrase.noun))
+            if any(item in whole for item in chosen)
+            for part in whole
+        }
 
     def _unknown_anchor(self, clause: Clause) -> Fit | None:
         for anchor in clause.anchors:

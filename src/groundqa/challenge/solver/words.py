@@ -102,7 +102,7 @@ def singular(word: str) -> str:
     if word in _IRREGULAR:
         return _IRREGULAR[word]
     # The library's Latin and "-ves" rules would give "cactu", "pastum", "stofe" and "basis".
-    if word.endswith(("ss", "us", "is", "a")):
+    if word.endswith(("ss", "us", "a")):
         return word
     if word.endswith(("ves", "ases")):
         return word[:-1]
