@@ -29,7 +29,7 @@ REPLIES = {
     (PRESENCE, "no"): [
         "No", "No, I cannot see one.", "The answer is (B)", "The answer is no.", "B) no",
         "Based on the image, no.", "No. There is not.", "A chair is not visible, so no.",
-        "Answer: No, there is no chair.", "No, I don't see a chair.",
+        "Answer: No, there is no chair.", "No, I don't see a chair.", "No there is not",
     ],
     (PRESENCE, None): [
         "", "not sure", "I notice nothing", "No idea", "yes or no", "Yes/No", "Yes, no", "C",
@@ -44,6 +44,7 @@ REPLIES = {
         "<think>right? The answer is B.</think>\nleft", "A left", "Option A", "`left`", "- left",
         "The choices are left, center and right.\n\n**Answer:** left", "__Left__",
         "Where is the chair in the image? Left.", "A is correct", "The chair is at the far-left.",
+        "ANSWER: left (not right)", "I'd go with A.", "I'm sure it's on the left side of the room.",
     ],
     (WHERE, "center"): [
         "Centre", "It is right in the middle.", " Answer: B", "b", "B.", "[B]", "Answer:\nB",
@@ -73,6 +74,7 @@ REPLIES = {
     (COUNT, None): [
         "2-3", "2 or 3", "at least 3", "0.5", "more than 2", "no one", "-1", "1-20", "B. 5",
         "One chair and another behind it", "3 m", "2 here, 3 there", "9" * 5000 + "x", "1e3",
+        "One moment", "I see 1 chair and 0 tables", "There are 3 tables.",
     ],
     (RANGE, "1 to under 2 m"): [
         "1 to under 2 m", "It is 1 to under 2 meters away.", "About 1.5 m", "1 TO UNDER 2M",

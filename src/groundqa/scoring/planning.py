@@ -53,7 +53,8 @@ def plan_evaluation(
         cases.writelines(map(json_line, _case_rows(dataset, split)))
         if not cases.tell():
             raise InputError(f"{dataset} has no cases to evaluate; generate some, or drop --split")
-        answers, stray = {}, 0
+        answers: dict[str, str | None] = {}
+        stray = 0
         if predictions:
             answers, stray = read_predictions(predictions, (row["id"] for row in _rows(cases)))
         offsets, case_count, request_count = [], 0, 0

@@ -4,6 +4,8 @@ import math
 import re
 from collections.abc import Sequence
 
+from inflection import pluralize
+
 _NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _ANY_NUMBER = re.compile(rf"\d+(?:\.\d+)?|\b(?:{'|'.join(_WORDS)})\b")
@@ -13,27 +15,41 @@ _INEXACT = re.compile(
 )
 
 
-def bucket_of(words: str, choices: Sequence[str]) -> str | None:
+def bucket_of(words: str, choices: Sequence[str], question: str) -> str | None:
     """`words` is in lower case, with metres spelled "m". It must hold one exact number."""
     numbers = list(_ANY_NUMBER.finditer(words))
     if len(numbers) != 1 or _INEXACT.search(words):
         return None
     number = numbers[0]
     value = float(_WORDS.index(number[0]) if number[0] in _WORDS else number[0])
-    in_metres = re.match(r" (?:m|meters?|metres?)\b", words[number.end() :])
-    holds = _holds_distance if in_metres else _holds_count
+    following = words[number.end() :]
+    if re.match(r" (?:m|meters?|metres?)\b", following):
+        holds = _holds_distance
+    elif _counts_what_was_asked(following, question):
+        holds = _holds_count
+    else:
+        return None
     holders = [choice for choice in choices if holds(choice, value)]
     return holders[0] if len(holders) == 1 else None
 
 
-def _holds_count(choice: str, count: float) -> bool:
+def _counts_what_was_asked(following: str, question: str) -> bool:
+    """True of "two." and "two red chairs", but not of "one moment"."""
+    if not re.match(r" ?\w", following):
+        return True
+    asked = set(re.findall(r"\w+", question.casefold())) - {"the", "in", "on", "of", "a"}
+    nouns = re.findall(r"\w+", following[:60])[:2]
+    return any({noun, pluralize(noun)} & asked for noun in nouns)
+
+
+def _holds_count(choice: str, count: float, /) -> bool:
     if not (bucket := re.fullmatch(r"(\d{1,9})(?:-(\d{1,9})|(\+))?", choice)):
         return False
     most = math.inf if bucket[3] else int(bucket[2] or bucket[1])
     return count.is_integer() and int(bucket[1]) <= count <= most
 
 
-def _holds_distance(choice: str, range_m: float) -> bool:
+def _holds_distance(choice: str, range_m: float, /) -> bool:
     if bucket := re.fullmatch(rf"(?:({_NUMBER}) to )?under ({_NUMBER}) m", choice):
         return float(bucket[1] or 0) <= range_m < float(bucket[2])
     bucket = re.fullmatch(rf"({_NUMBER}) m or more", choice)

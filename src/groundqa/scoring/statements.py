@@ -17,24 +17,28 @@ _SPELLINGS = [
         (r"(?<=\d) ?(?:-|to) ?(?=\d)", "-"),
         (r"(?<=\d)(?: \+| or more\b)", "+"),
         (r"\bless than\b", "under"),
+        (r"\Ano (?=(?:i|it|the|there|they)\b)", "no, "),
         (r"\b(left|right)(?:-? ?most|-hand)\b", r"\1"),
         (r"\b(far|top|bottom|upper|lower)-(?=left|right)", r"\1 "),
     )
 ]
 _WRAPPING = " \t\n\"'\u201c\u201d\u2018\u2019.,;:!\u3002#>"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|\Z)|\n")
-_CLAUSE_END = re.compile(r"[.,;:!?](?=\s|\Z)|\n| - |\b(?:but|because|so|since)\b")
+_CLAUSE_END = re.compile(r"[.,;:!?](?=\s|\Z)|\n| - |\((?=not )|\b(?:but|because|so|since)\b")
 _LEADING_LETTER = re.compile(
     r"""(?:(?i:option|choice|letter)\ )?
     (?: [(\[](?P<bracketed>[A-Za-z])[)\]]
       | (?P<marked>[A-Za-z])(?:[.):](?!\w\.)|\Z|\ *\n)
-      | (?P<spaced>[A-Z])(?=["',]|\ [-(\u2013\u2014]|\ (?:because|since|is\ correct)\b) )""",
+      | (?P<spaced>[A-Z])(?= ["',](?![a-z]) | \ [-(\u2013\u2014]
+                           | \ (?:because|since|is\ correct|is\ the\ answer)\b) )""",
     re.X,
 )
 _LETTER_IN_PROSE = re.compile(
-    r"""\(([A-Z])\) | \b(?i:option|choice|letter|choose|pick|select|say|go\ with|it's|it\ is)\ ([A-Z])\b
-    | ^\ *([A-Z])(?:[.)]|\ *$)""",  # noqa: E501
-    re.X | re.M,
+    r"""(?: \([A-Z]\)
+          | \b(?i:option|choice|letter|choose|pick|select|say|go\ with|it's|it\ is)\ [A-Z]\b
+          | \A\ ?(?:(?:or|and|maybe)\ )?[A-Z](?:\)|\ ?\Z) )
+        (?:(?:/|\ or\ |\ and\ )[A-Z]\b)*""",
+    re.X,
 )
 _ANOTHER_LETTER = re.compile(
     r"""[\s,/&"']*(?:(?:or|and|maybe|possibly)\b\ ?)*\(?[A-Z](?:[).,]|\ (?:or|and)\b|\Z)""", re.X
@@ -51,7 +55,9 @@ _OTHER_SENSES = re.compile(
     r"\b(?:(?:all|that's|that is|you're|you are) right|(?:closer|nearer) than the (?:left|right)"
     r"|right (?=answer|choice|option|now|away|t?here|next|in\b|at\b|by\b|be[hfs]|above|under))"
 )
-_RELATION = re.compile(r"(?: side)? of (?:the|an?) (?!image|frame|picture|photo|scene|camera)(\w+)")
+_RELATION = re.compile(
+    r"(?: side)? of (?:the|an?) (?!image|frame|picture|photo|scene|camera|view|room)(\w+)"
+)
 _BOOLEANS = {"true": "yes", "false": "no", "yeah": "yes", "yep": "yes", "nope": "no"}
 
 
@@ -62,7 +68,7 @@ def read_statement(text: str, choices: Sequence[str], question: str) -> str | No
     by_letter = dict(zip(letters_of(choices), choices, strict=False))
     if by_letter and (lead := _LEADING_LETTER.match(text)):
         choice, rest = by_letter.get(lead[lead.lastgroup or 0].upper()), text[lead.end() :]
-        return None if _contradicts_letter(rest, choice, by_letter) else choice
+        return None if _contradicts_letter(rest, choice, by_letter, question) else choice
     if by_letter and text[:1] in by_letter and _exactly(text[1:], choices) == by_letter[text[0]]:
         return by_letter[text[0]]
     words = _canonical(text)
@@ -71,18 +77,9 @@ def read_statement(text: str, choices: Sequence[str], question: str) -> str | No
         return None if _withdrawn(named, words, "".join(later), choices, question) else named
     if _DOUBT.search(words):
         return None
-    named_choices = _mentions(words, choices, question)
-    for mention in _LETTER_IN_PROSE.finditer(text):
-        if not (choice := by_letter.get(mention[mention.lastindex or 0])):
-            continue
-        clause = _CLAUSE_END.split(text[: mention.start()])[-1]
-        clause += _CLAUSE_END.split(text[mention.start() :], maxsplit=1)[0]
-        if _ANOTHER_LETTER.match(text, mention.end()) and "\n" not in text:
-            return None
-        if not _DENIAL.search(clause.lower()):
-            named_choices.add(choice)
+    named_choices = _mentions(words, choices, question) | _letter_mentions(text, by_letter)
     if not named_choices:
-        return None if _DENIAL.search(words) else bucket_of(words, choices)
+        return None if _DENIAL.search(words) else bucket_of(words, choices, question)
     return named_choices.pop() if len(named_choices) == 1 else None
 
 
@@ -103,13 +100,16 @@ def _exactly(text: str, choices: Sequence[str]) -> str | None:
     return None
 
 
-def _contradicts_letter(rest: str, choice: str | None, by_letter: dict[str, str]) -> bool:
+def _contradicts_letter(
+    rest: str, choice: str | None, by_letter: dict[str, str], question: str
+) -> bool:
     """As in "A. right" when A is left, "A, B", or the list of choices read back."""
     choices = list(by_letter.values())
     clause = _CLAUSE_END.split(rest.lstrip(_WRAPPING + "-"), maxsplit=1)[0]
+    spelled = _exactly(clause, choices) or bucket_of(_canonical(clause), choices, question)
     others = {by_letter.get(letter) for letter in re.findall(r"(?<!\w)([A-Z])[.)](?:\s|\Z)", rest)}
     return bool(
-        (_exactly(clause, choices) or bucket_of(_canonical(clause), choices)) not in (choice, None)
+        spelled not in (choice, None)
         or _ANOTHER_LETTER.match(rest)
         or others - {choice, None}
         or re.match(r"\W*(?:\w+ ){0,3}is (?:wrong|incorrect|not correct)", rest)
@@ -122,8 +122,18 @@ def _withdrawn(named: str, words: str, later: str, choices: Sequence[str], quest
     sentence = _SENTENCE_END.split(words, maxsplit=1)[0]
     if words.startswith("?", len(sentence)) or _DOUBT.match(later.strip()):
         return True
-    listed = {_exactly(part, choices) for part in re.split(r"[.,;/\n]|\bor\b|\bactually\b", later)}
+    parts = set(re.split(r"[.,;/\n]|\bor\b|\bactually\b", later))
+    listed = {_exactly(part, choices) for part in parts}
     return bool((listed | _mentions(sentence, choices, question)) - {named, None})
+
+
+def _letter_mentions(text: str, by_letter: dict[str, str]) -> set[str]:
+    asserted = set()
+    for clause in _CLAUSE_END.split(text):
+        if not _DENIAL.search(clause.lower()):
+            for mention in _LETTER_IN_PROSE.finditer(clause):
+                asserted |= set(re.findall(r"\b[A-Z]\b", mention[0]))
+    return {choice for letter, choice in by_letter.items() if letter in asserted}
 
 
 def _mentions(words: str, choices: Sequence[str], question: str) -> set[str]:
@@ -133,8 +143,8 @@ def _mentions(words: str, choices: Sequence[str], question: str) -> set[str]:
     for clause in _CLAUSE_END.split(_OTHER_SENSES.sub(" ", words)):
         found = set()
         for spelling, choice in longest_first:
-            if not spelling or spelling not in clause:
-                continue
+            if not spelling or spelling.isdigit() or spelling not in clause:
+                continue  # a lone number may count something else: `bucket_of` decides
             pattern = rf"(?<![\w.+-]){re.escape(spelling)}(?![\w+'-]|\.\d)"
             if spelling == "no" or (len(spelling) == 1 and spelling.isalpha()):
                 pattern += r"(?=\W*\Z| (?:or|and)\b|/)"  # not the "no" of "no doubt"
