@@ -13,7 +13,7 @@ from groundqa.recording.points import decode_points
 from groundqa.recording.protocol import Recording
 from groundqa.recording.selection import listed
 from groundqa.recording.sensors import Sensors
-from groundqa.recording.tf import TfSource, TfWindow
+from groundqa.recording.tf import GO2_MAX_GAP_S, ROS_MAX_GAP_S, TfSource, TfWindow
 from groundqa.recording.track import TIME_SLACK_S, Moment
 
 GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"
@@ -42,12 +42,13 @@ class CloudAligner:
         tolerance_s: float,
     ) -> None:
         self._clouds = sensors.clouds
-        self._tf = TfSource(sensors.tf, sensors.static_tf, tolerance_s)
         self._camera_from_lidar = camera_from_lidar
         self._tolerance_s = tolerance_s
         self._go2 = None
         if isinstance(recording, Memory2Recording) and sensors.clouds:
             self._go2 = Go2Poses(recording, sensors.images.name, sensors.clouds.name, tolerance_s)
+        max_gap_s = GO2_MAX_GAP_S if self._go2 else ROS_MAX_GAP_S
+        self._tf = TfSource(sensors.tf, sensors.static_tf, tolerance_s, max_gap_s)
 
     def align(self, view: View) -> AlignedCloud:
         if self._clouds is None:
@@ -84,7 +85,8 @@ class CloudAligner:
         else:
             raise NoCloud(
                 f"no TF path from {frame_id} to {view.frame_id} at the image's time (TF frames: "
-                f"{listed(window.frames)}); record /tf and /tf_static, or {GIVE_TRANSFORM}"
+                f"{listed(window.frames)}); record /tf and /tf_static, name the whole folder of a "
+                f"split bag, or {GIVE_TRANSFORM}"
             )
         with_baseline = not (source == "tf" and _holds_baseline(window, view, frame_id))
         rectified_from_optical = view.rectifier.rectified_from_optical(with_baseline=with_baseline)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from groundqa.errors import InputError
+from groundqa.recording.ros.folder import METADATA
 
 RECORDING_SUFFIXES = (".db", ".bag", ".mcap", ".db3")
 MAX_LISTED_DEPTH = 3
@@ -17,15 +18,16 @@ def locate_recording(name: str, folders: Sequence[Path], *, confined: bool = Fal
 
     `confined` is for servers: only what lies inside `folders` is found, wherever links lead.
     """
-    return _locate("recording", name, RECORDING_SUFFIXES, folders, confined)
+    path = _locate("recording", name, RECORDING_SUFFIXES, folders, confined)
+    return path.parent if path.name == METADATA else path
 
 
 def locate_calibration(name: str, folders: Sequence[Path], *, confined: bool = False) -> Path:
     return _locate("calibration file", name, (".yaml", ".yml"), folders, confined)
 
 
-def is_bag_folder(path: Path) -> bool:
-    return (path / "metadata.yaml").is_file()
+def _is_bag_folder(path: Path) -> bool:
+    return (path / METADATA).is_file()
 
 
 def list_recordings(folders: Sequence[Path]) -> list[Path]:
@@ -42,7 +44,7 @@ def _collect(folder: Path, depth: int, found: list[Path], allowed: Callable[[Pat
             if len(found) >= MAX_LISTED or path.name.startswith(".") or not allowed(path):
                 continue
             with suppress(OSError):
-                if is_bag_folder(path) or (path.is_file() and path.suffix in RECORDING_SUFFIXES):
+                if _is_bag_folder(path) or (path.is_file() and path.suffix in RECORDING_SUFFIXES):
                     found.append(path)
                 elif depth and path.is_dir():
                     _collect(path, depth - 1, found, allowed)
@@ -60,7 +62,8 @@ def _locate(
     places = folders if confined else [Path(), *folders]
     candidates = [place / (given + suffix) for place in places for suffix in ("", *suffixes)]
     # A plain folder comes last: `run/` is often the dataset that was made from `run.db`.
-    for is_wanted in (lambda path: path.is_file() or is_bag_folder(path), Path.is_dir):
+    candidates = candidates if name.strip() else []
+    for is_wanted in (lambda path: path.is_file() or _is_bag_folder(path), Path.is_dir):
         for path in candidates:
             with suppress(OSError, ValueError):
                 if (not confined or _inside(path, folders)) and is_wanted(path):

@@ -1,8 +1,11 @@
 """A picture of the cloud on the image, which shows at a glance whether the calibration is right."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
 
+from groundqa.durable import write_bytes
 from groundqa.geometry.projection import project
 from groundqa.images import Image
 from groundqa.recording.frame import CalibratedFrame
@@ -10,6 +13,7 @@ from groundqa.recording.frame import CalibratedFrame
 _TURBO_RGB = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[:, 0, ::-1]
 _RED, _BLUE = 235, 20  # short of the colour map's dark ends
 _MAX_COVERED_SHARE = 0.25
+_OPACITY = 0.8
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 
 
@@ -28,10 +32,16 @@ def draw_overlay(frame: CalibratedFrame) -> Image:
     shade_image[seen.pixel_uv[:, 1], seen.pixel_uv[:, 0]] = shades
     # Dots are as large as still lets the image show. Where they meet, the nearer one wins.
     room_px = np.sqrt(_MAX_COVERED_SHARE * shade_image.size / len(seen))
-    dot_px = int(np.clip(room_px, 1, max(picture.shape) // 400 + 2))
+    dot_px = int(np.clip(room_px, 2, max(picture.shape) // 400 + 2))
     dots = np.asarray(cv2.dilate(shade_image, np.ones((dot_px, dot_px), np.uint8)), np.uint8)
-    picture[dots > 0] = _TURBO_RGB[dots[dots > 0]]
+    picture[dots > 0] = _OPACITY * _TURBO_RGB[dots[dots > 0]] + (1 - _OPACITY) * picture[dots > 0]
     return _captioned(picture, f"{len(seen):,} points: red {near_m:.1f} m, blue {far_m:.1f} m")
+
+
+def write_overlay(frame: CalibratedFrame, path: Path) -> None:
+    """As a JPEG or a PNG, by the path's suffix."""
+    picture_bgr = cv2.cvtColor(draw_overlay(frame), cv2.COLOR_RGB2BGR)
+    write_bytes(path, cv2.imencode(path.suffix.lower(), picture_bgr)[1].tobytes())
 
 
 def _captioned(picture: Image, caption: str) -> Image:

@@ -10,8 +10,9 @@ from pathlib import Path
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.rectification import rectifier_for
 from groundqa.recording.alignment import NO_CLOUDS, CloudAligner, NoCloud, View
+from groundqa.recording.cache import file_state
 from groundqa.recording.calibration import Calibration, load_calibration
-from groundqa.recording.formats import file_state, open_recording
+from groundqa.recording.formats import open_recording
 from groundqa.recording.frame import CalibratedFrame
 from groundqa.recording.memory2 import go2
 from groundqa.recording.memory2.reader import Memory2Recording
@@ -19,12 +20,13 @@ from groundqa.recording.messages import CameraInfoMessage, ImageMessage
 from groundqa.recording.options import RecordingOptions
 from groundqa.recording.pixels import decode_pixels, image_size
 from groundqa.recording.protocol import Recording
-from groundqa.recording.sensors import Sensors
+from groundqa.recording.sensors import Incomplete, Sensors
+from groundqa.recording.sqlite_files import with_log
 from groundqa.recording.track import Moment, Track
 
 MAX_OPEN_RECORDINGS = 8
 
-_GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
+GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
 
 
 class Preprocessor:
@@ -32,26 +34,26 @@ class Preprocessor:
 
     def __init__(self, recording: Recording, options: RecordingOptions) -> None:
         self._recording = recording
-        self._calibration = (
+        self.calibration = (
             load_calibration(Path(options.calibration)) if options.calibration else Calibration()
         )
-        self.sensors = Sensors(recording, options, needs_lens=self._calibration.lens is None)
+        self.sensors = Sensors(recording, options, needs_lens=self.calibration.lens is None)
         self.frame_count = len(self.sensors.images)
         self._is_go2 = isinstance(recording, Memory2Recording)
-        if not (self.sensors.camera_infos or self._calibration.lens or self._is_go2):
-            raise InputError(
+        if not (self.sensors.camera_infos or self.calibration.lens or self._is_go2):
+            raise Incomplete(
                 f"{recording.path.name} has no CameraInfo for {self.sensors.images.name}; "
-                f"{_GIVE_LENS}, or name its topic with --camera-info-topic"
+                f"{GIVE_LENS}, or name its topic with --camera-info-topic"
             )
         self._aligner = CloudAligner(
-            recording, self.sensors, self._calibration.camera_from_lidar, options.sync_tolerance_s
+            recording, self.sensors, self.calibration.camera_from_lidar, options.sync_tolerance_s
         )
         self._lock = threading.Lock()
 
     @cached_property
     def fingerprint(self) -> str:
         """Identifies the content of the recording and its calibration file, at a bounded cost."""
-        lens, transform = self._calibration.lens, self._calibration.camera_from_lidar
+        lens, transform = self.calibration.lens, self.calibration.camera_from_lidar
         with self._lock:
             parts = self._recording.fingerprint(), lens, transform is None or transform.tolist()
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
@@ -85,7 +87,7 @@ class Preprocessor:
 
     def _view(self, index: int, image: ImageMessage) -> View:
         moment = self.sensors.moment(index)
-        lens, frame_id = self._calibration.lens, ""
+        lens, frame_id = self.calibration.lens, ""
         if self.sensors.camera_infos:
             info = _camera_info_at(self.sensors.camera_infos, moment)
             lens, frame_id = lens or info.lens, info.frame_id
@@ -99,7 +101,7 @@ class Preprocessor:
                     f"the image is {width}x{height} but {whose} is for {lens.width}x{lens.height}"
                 )
         except FrameError as error:
-            raise FrameError(f"{error}; {_GIVE_LENS}") from None
+            raise FrameError(f"{error}; {GIVE_LENS}") from None
         frame_id = frame_id or image.frame_id or (go2.CAMERA_FRAME if self._is_go2 else "")
         return View(index, moment, frame_id, rectifier)
 
@@ -126,13 +128,14 @@ def preprocessor_for(
     `options.calibration` is a path. `confined` forbids data outside the recording's own folder.
     """
     options = options or RecordingOptions()
-    state = file_state(path), options.calibration and file_state(Path(options.calibration))
+    files = sorted(path.glob("*")) if path.is_dir() else with_log([path])
+    state = file_state([*files, Path(options.calibration)] if options.calibration else files)
     with _opening:
         return _cached(path.absolute(), options, confined, state)
 
 
 @lru_cache(MAX_OPEN_RECORDINGS)
-def _cached(path: Path, options: RecordingOptions, confined: bool, _state: object) -> Preprocessor:
+def _cached(path: Path, options: RecordingOptions, confined: bool, _state: str) -> Preprocessor:
     return Preprocessor(open_recording(path, confined=confined), options)
 
 

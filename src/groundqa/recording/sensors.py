@@ -28,13 +28,17 @@ USUAL_LATENCY_S = 1.0
 _FIX_CLOCKS = "which is less exact; stamp every sensor from one clock when recording"
 
 
+class Incomplete(InputError):
+    """The recording can be read, but lacks something that every frame needs."""
+
+
 class Sensors:
     def __init__(
         self, recording: Recording, options: RecordingOptions, *, needs_lens: bool
     ) -> None:
         images = choose_images(recording, options.image_topic)
         if images is None:
-            raise InputError(
+            raise Incomplete(
                 f"{recording.path.name} has no camera images; record an Image or "
                 "CompressedImage topic (color_image in Memory2)"
             )
@@ -53,6 +57,11 @@ class Sensors:
             for kind in (Kind.TF, Kind.STATIC_TF)
         )
         self._is_memory2 = isinstance(recording, Memory2Recording)
+
+    @property
+    def names(self) -> list[str]:
+        tracks = self.images, self.clouds, self.camera_infos, *self.tf, *self.static_tf
+        return [track.name for track in tracks if track]
 
     def moment(self, index: int) -> Moment:
         _ = self.clock_warnings

@@ -1,33 +1,36 @@
 """Opening someone else's SQLite file without changing it or the folder it is in."""
 
+import shutil
 import sqlite3
 import struct
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from groundqa.errors import InputError
+from groundqa.recording.cache import cached_folder, file_state
 from groundqa.recording.messages import MAX_MESSAGE_BYTES
 
 SQLITE_MAGIC = b"SQLite format 3\0"
 
 
-def write_ahead_log(path: Path) -> Path:
-    return path.with_name(f"{path.name}-wal")
+def with_log(files: Sequence[Path]) -> list[Path]:
+    """The files, each followed by its write-ahead log, where SQLite keeps the latest rows."""
+    return [path for file in files for path in (file, file.with_name(f"{file.name}-wal"))]
 
 
 def connect_read_only(path: Path) -> sqlite3.Connection:
     path = path.resolve()
-    log = write_ahead_log(path)
+    _, log = with_log([path])
+    parameters = "immutable=1"
+    # Plain `mode=ro` would read rows that are still in the log, but it writes the log's index file.
     if not (log.exists() and log.stat().st_size):
         _refuse_truncated(path)
-        parameters = "immutable=1"
-    # Rows are still in the log. Plain `mode=ro` would create or rewrite the log's index file.
     elif path.with_name(f"{path.name}-shm").exists():
         parameters = "mode=ro&readonly_shm=1"
     else:
-        parameters = "mode=ro&vfs=unix-none"
+        path = _merged_copy(path, log)
     connection = sqlite3.connect(f"{path.as_uri()}?{parameters}", uri=True, check_same_thread=False)
-    if "unix-none" in parameters:
-        connection.execute("PRAGMA locking_mode = EXCLUSIVE")  # keeps that index in memory
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_MESSAGE_BYTES)
     connection.text_factory = lambda content: content.decode(errors="replace")
     return connection
@@ -37,6 +40,16 @@ def table_names(connection: sqlite3.Connection) -> set[str]:
     """Stored tables only: reading a view or a virtual table would run the file's own code."""
     rows = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
     return {name for (name,) in rows}
+
+
+def _merged_copy(path: Path, log: Path) -> Path:
+    def build(folder: Path) -> None:
+        shutil.copyfile(path, folder / "merged")
+        shutil.copyfile(log, folder / "merged-wal")
+        with closing(sqlite3.connect(folder / "merged")) as copy:
+            copy.execute("PRAGMA wal_checkpoint")
+
+    return cached_folder(f"merged {file_state([path, log])}", build) / "merged"
 
 
 def _refuse_truncated(path: Path) -> None:

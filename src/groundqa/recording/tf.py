@@ -12,7 +12,10 @@ from groundqa.geometry.transforms import Matrix, Pose, interpolate, invert
 from groundqa.recording.messages import Transform, TransformMessage
 from groundqa.recording.track import TIME_SLACK_S, Moment, Track
 
-MAX_GAP_S = 1.5  # between two samples that are interpolated: a 1 Hz publisher, with jitter
+# The longest gap between two samples that is interpolated. ROS has 1 Hz publishers; a Go2 has
+# none, and has other sources for its pose to fall back on.
+ROS_MAX_GAP_S = 1.5
+GO2_MAX_GAP_S = 0.5
 MAX_STATIC_MESSAGES = 1000
 MAX_WINDOW_MESSAGES = 20_000
 
@@ -23,8 +26,9 @@ Sample = tuple[float, Pose]
 class TfWindow:
     """The static transforms, and the moving ones sampled around one moment."""
 
-    def __init__(self, static: dict[Edge, Pose], tolerance_s: float) -> None:
+    def __init__(self, static: dict[Edge, Pose], tolerance_s: float, max_gap_s: float) -> None:
         self._static = static
+        self._max_gap_s = max_gap_s
         self._tolerance_s = tolerance_s
         self._samples: dict[Edge, list[Sample]] = defaultdict(list)
         self.is_settled = True
@@ -75,7 +79,7 @@ class TfWindow:
             return nearest
         before = max((sample for sample in samples if sample[0] < ts), default=None)
         after = min((sample for sample in samples if sample[0] > ts), default=None)
-        if before and after and after[0] - before[0] <= max(MAX_GAP_S, 2 * self._tolerance_s):
+        if before and after and after[0] - before[0] <= self._max_gap_s:
             return interpolate(before[1], after[1], (ts - before[0]) / (after[0] - before[0]))
         self.is_settled = False
         return nearest if abs(nearest_ts - ts) <= self._tolerance_s + TIME_SLACK_S else None
@@ -104,7 +108,9 @@ class TfSource:
         moving: Sequence[Track[TransformMessage]],
         static: Sequence[Track[TransformMessage]],
         tolerance_s: float,
+        max_gap_s: float,
     ) -> None:
+        self._max_gap_s = max(max_gap_s, 2 * tolerance_s)
         self._moving = moving
         self._static_tracks = static
         self._tolerance_s = tolerance_s
@@ -114,9 +120,9 @@ class TfSource:
 
         `span_s` is how far from the moment those lookups go.
         """
-        window = TfWindow(self._static, self._tolerance_s)
+        window = TfWindow(self._static, self._tolerance_s, self._max_gap_s)
         seen: set[tuple[str, int]] = set()
-        for reach_s in (0.06, 0.25, max(MAX_GAP_S, 2 * self._tolerance_s) + 1):
+        for reach_s in (0.06, 0.25, self._max_gap_s + 1):
             for track in self._moving:
                 around = track.stored_around(moment, span_s + reach_s)[:MAX_WINDOW_MESSAGES]
                 unseen = [position for position in around if (track.name, position) not in seen]

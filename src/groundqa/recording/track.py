@@ -67,8 +67,8 @@ class Track(Generic[M]):
     def stored_around(self, moment: Moment, reach_s: float) -> range:
         """The positions stored within `reach_s` of where the moment's messages are expected."""
         centre = moment.log_ts - (self.stamp_lead_s or 0)
-        edges = centre - reach_s, centre + reach_s
-        return range(*self._recording.log_times(self.name).searchsorted(edges, "right"))
+        times = self._recording.log_times(self.name)  # which np.searchsorted would copy whole
+        return range(bisect_right(times, centre - reach_s), bisect_right(times, centre + reach_s))
 
     def count_until(self, moment: Moment) -> int:
         """How many messages were captured at or before the moment."""

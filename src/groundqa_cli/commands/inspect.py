@@ -1,3 +1,149 @@
+"""`groundqa inspect`: what a recording holds, and whether its calibration is right."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
 
+from groundqa.errors import FrameError, InputError, describe_invalid
+from groundqa_cli import recording_flags as flags
+from groundqa_cli.terminal import JsonFlag, print_json, printable, say, stdout
+
+if TYPE_CHECKING:
+    from groundqa.recording.options import RecordingOptions
+    from groundqa.recording.summary import FrameSummary, RecordingSummary
+
 app = typer.Typer()
+
+_MAX_OTHER_STREAMS = 10
+
+
+@app.command()
+def inspect(
+    recording: Annotated[str, typer.Argument(help="A path, or a name in the recording folders.")],
+    frame: Annotated[
+        int | None, typer.Option(min=0, metavar="N", help="Also describe this frame.")
+    ] = None,
+    overlay: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.jpg", help="Draw the cloud on the frame (by default frame 0)."),
+    ] = None,
+    image_topic: flags.ImageTopic = None,
+    cloud_topic: flags.CloudTopic = None,
+    camera_info_topic: flags.CameraInfoTopic = None,
+    calibration: flags.Calibration = None,
+    sync_tolerance: flags.SyncTolerance = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Summarise a recording, and name what is missing or suspicious in it."""
+    from groundqa.recording.locate import locate_calibration, locate_recording
+    from groundqa.recording.summary import frame_problem, summarise
+    from groundqa.settings import Settings
+
+    if overlay and overlay.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+        raise InputError(f"--overlay writes a picture, so {overlay.name} must end in .jpg or .png")
+    folders = Settings.from_env().recording_folders
+    path = locate_recording(recording, folders)
+    options = _options(
+        image_topic=image_topic,
+        cloud_topic=cloud_topic,
+        camera_info_topic=camera_info_topic,
+        calibration=calibration and str(locate_calibration(calibration, folders)),
+        sync_tolerance_s=sync_tolerance,
+    )
+    summary = summarise(path, options)
+    detail = None
+    if frame is not None or overlay:
+        detail = _inspect_frame(path, options, frame or 0, overlay)
+        problem = frame_problem(detail)
+        if problem and not any(problem in known for known in summary.problems):
+            summary.problems.append(f"frame {detail.frame}: {problem}")
+    if as_json:
+        print_json(asdict(summary) | (asdict(detail) if detail else {}))
+    else:
+        _print(summary, detail, overlay)
+
+
+def _options(**given: object) -> "RecordingOptions":
+    from pydantic import ValidationError
+
+    from groundqa.recording.options import RecordingOptions
+
+    try:
+        return RecordingOptions.model_validate(
+            {key: value for key, value in given.items() if value is not None}
+        )
+    except ValidationError as error:
+        raise InputError(describe_invalid(error)) from None
+
+
+def _inspect_frame(
+    path: Path, options: "RecordingOptions", index: int, overlay: Path | None
+) -> "FrameSummary":
+    from groundqa.recording.overlay import write_overlay
+    from groundqa.recording.preprocessor import preprocessor_for
+    from groundqa.recording.summary import summarise_frame
+
+    try:
+        frame = preprocessor_for(path, options).load(index)
+    except FrameError as error:
+        raise InputError(f"frame {index}: {error}") from None
+    if overlay:
+        write_overlay(frame, overlay)
+    return summarise_frame(frame)
+
+
+def _print(summary: "RecordingSummary", frame: "FrameSummary | None", overlay: Path | None) -> None:
+    say(summary.recording)
+    frames = f"{summary.frame_count:,} frame{'' if summary.frame_count == 1 else 's'}"
+    say(f"{summary.format}, {frames} over {summary.duration_s:,.1f} s")
+    say("")
+    _print_streams(summary)
+    say("")
+    if frame:
+        _print_frame(frame)
+        if overlay:
+            say(f"overlay: {overlay}")
+        say("")
+    for note in summary.notes:
+        say(f"note: {note}")
+    for problem in summary.problems:
+        stdout.print(printable(f"problem: {problem}"), style="yellow", soft_wrap=True)
+    if not summary.problems:
+        say("No problems found." + ("" if overlay else " Check the calibration with --overlay."))
+
+
+def _print_streams(summary: "RecordingSummary") -> None:
+    """In plain columns that never wrap, so that a topic's name can be copied."""
+    shown = {name: each for name, each in summary.streams.items() if each.kind != "other"}
+    others = {name: each for name, each in summary.streams.items() if name not in shown}
+    if len(others) <= _MAX_OTHER_STREAMS:
+        shown, others = summary.streams, {}
+    rows = [("stream", "type", "messages", "used", "first message")] + [
+        (
+            printable(name),
+            printable(each.message_type.rpartition("/")[2]),
+            f"{each.message_count:,}",
+            "yes" if each.is_used else "",
+            each.first_message,
+        )
+        for name, each in shown.items()
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("{0:{5}}  {1:{6}}  {2:>{7}}  {3:{8}}  {4}".format(*row, *widths).rstrip())
+    if others:
+        say(f"and {len(others):,} streams of other types, which --json lists")
+
+
+def _print_frame(frame: "FrameSummary") -> None:
+    say(f"frame {frame.frame}: {frame.width}x{frame.height} at {frame.image_ts:.3f}")
+    if frame.lidar_ts is not None and frame.camera_from_cloud:
+        say(
+            f"cloud: {frame.point_count:,} points at {frame.lidar_ts - frame.image_ts:+.3f} s, "
+            f"{frame.projected_point_count:,} of them in the image"
+        )
+        say(f"camera_from_cloud, from {frame.transform_source}:")
+        for row in frame.camera_from_cloud:
+            say("".join(f"{number:z10.4f}" for number in row))

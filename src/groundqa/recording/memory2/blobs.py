@@ -5,8 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import lz4.frame
-
 from groundqa.errors import FrameError, InputError
 from groundqa.recording.messages import MAX_MESSAGE_BYTES
 from groundqa.recording.sqlite_files import connect_read_only, table_names
@@ -14,7 +12,6 @@ from groundqa.recording.sqlite_files import connect_read_only, table_names
 BlobReader = Callable[[int], bytes]
 
 _MAX_LZ4_LAYERS = 2
-_LZ4_STEP_BYTES = 1 << 20
 
 
 def lz4_layers(codec_id: str) -> int:
@@ -28,25 +25,6 @@ def lz4_layers(codec_id: str) -> int:
     if innermost not in ("lcm", "jpeg") or wrappers != ["lz4"] * len(wrappers[:_MAX_LZ4_LAYERS]):
         raise InputError(f"its codec {codec_id[:40]!r} is not one of lcm, jpeg and lz4+lcm")
     return len(wrappers)
-
-
-def decompress(content: bytes) -> bytes:
-    """Unpack an LZ4 frame in steps, because the size that it states cannot be trusted."""
-    context = lz4.frame.create_decompression_context()
-    parts: list[bytes] = []
-    rest = memoryview(content)
-    try:
-        for _ in range(MAX_MESSAGE_BYTES // _LZ4_STEP_BYTES):
-            part, used, finished = lz4.frame.decompress_chunk(context, rest, _LZ4_STEP_BYTES)
-            parts.append(part)
-            rest = rest[used:]
-            if finished:
-                return b"".join(parts)
-            if not part and not used:
-                raise FrameError("its LZ4 data is cut short")
-    except RuntimeError:
-        raise FrameError("its LZ4 data cannot be unpacked") from None
-    raise FrameError(f"it unpacks to more than the limit of {MAX_MESSAGE_BYTES:,} bytes")
 
 
 def open_blob_store(

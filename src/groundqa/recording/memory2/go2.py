@@ -4,7 +4,7 @@ from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix, Pose, invert
 from groundqa.recording.memory2.reader import Memory2Recording
 from groundqa.recording.messages import TransformMessage
-from groundqa.recording.tf import TfSource
+from groundqa.recording.tf import GO2_MAX_GAP_S, TfSource
 from groundqa.recording.track import Moment, Track
 
 CAMERA_FRAME = "camera_optical"
@@ -31,7 +31,9 @@ class Go2Poses:
         self._images = images
         self._clouds = clouds
         self._odometry = {
-            name: TfSource([Track(recording, name, TransformMessage)], [], tolerance_s)
+            name: TfSource(
+                [Track(recording, name, TransformMessage)], [], tolerance_s, GO2_MAX_GAP_S
+            )
             for name in ("odom", "go2_odom", "odom_go2")
             if (stream := recording.streams.get(name))
             and stream.message_count
@@ -42,31 +44,21 @@ class Go2Poses:
         self, image_position: int, moment: Moment, cloud_position: int, cloud_frame: str
     ) -> tuple[Matrix, str] | None:
         """The transform and the name of its source."""
-        world_from_cloud = Pose() if cloud_frame == _WORLD else None
-        world_from_cloud = world_from_cloud or self._recording.row_pose(
-            self._clouds, cloud_position
-        )
+        world_from_cloud: Pose | None = Pose()
+        if cloud_frame != _WORLD:
+            world_from_cloud = self._recording.row_pose(self._clouds, cloud_position)
         if world_from_cloud is None:
             return None
-        source, world_from_camera = "odom", self._from_odometry(moment, cloud_frame)
-        if world_from_camera is None:
-            source, world_from_camera = "row pose", self._from_row_pose(image_position)
+        for name, odometry in self._odometry.items():
+            # The stream is renamed on rigs whose added LiDAR has a world of its own.
+            shares_world = name == "odom" or cloud_frame == _WORLD
+            if shares_world and (world_from_base := _pose_at(odometry, moment)):
+                camera_from_world = invert(world_from_base.matrix() @ BASE_FROM_OPTICAL.matrix())
+                return camera_from_world @ world_from_cloud.matrix(), name
+        world_from_camera = self._from_row_pose(image_position)
         if world_from_camera is None:
             return None
-        return invert(world_from_camera) @ world_from_cloud.matrix(), source
-
-    def _from_odometry(self, moment: Moment, cloud_frame: str) -> Matrix | None:
-        for name, source in self._odometry.items():
-            # The stream is renamed on rigs whose added LiDAR has a world of its own.
-            if name != "odom" and cloud_frame != _WORLD:
-                continue
-            pose = None
-            for window in source.windows(moment):
-                window.is_settled = bool(window.edges)
-                pose = window.pose_at(window.edges[0], moment.ts) if window.edges else None
-            if pose:
-                return pose.matrix() @ BASE_FROM_OPTICAL.matrix()
-        return None
+        return invert(world_from_camera) @ world_from_cloud.matrix(), "row pose"
 
     def _from_row_pose(self, position: int) -> Matrix | None:
         """The importer stored the base's pose and the live recorder the camera's.
@@ -80,3 +72,11 @@ class Go2Poses:
         if world_from_row[2, 2] > _UPRIGHT_COSINE:
             return world_from_row @ BASE_FROM_OPTICAL.matrix()
         return world_from_row if -world_from_row[2, 1] > _UPRIGHT_COSINE else None
+
+
+def _pose_at(odometry: TfSource, moment: Moment) -> Pose | None:
+    pose = None
+    for window in odometry.windows(moment):
+        window.is_settled = bool(window.edges)
+        pose = window.pose_at(window.edges[0], moment.ts) if window.edges else None
+    return pose

@@ -13,12 +13,21 @@ from numpy.typing import NDArray
 
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.transforms import Pose
-from groundqa.recording.memory2.blobs import BlobReader, decompress, lz4_layers, open_blob_store
+from groundqa.recording.cache import cached_folder, file_state
+from groundqa.recording.compression import unpack
+from groundqa.recording.memory2.blobs import BlobReader, lz4_layers, open_blob_store
 from groundqa.recording.memory2.lcm import parse_message
-from groundqa.recording.message_index import ENTRY, MessageIndex
+from groundqa.recording.message_index import (
+    BATCH_ENTRIES,
+    ENTRY,
+    Index,
+    IndexWriter,
+    in_time_order,
+    map_index,
+)
 from groundqa.recording.messages import Message
 from groundqa.recording.protocol import Kind, Stream
-from groundqa.recording.sqlite_files import connect_read_only, table_names
+from groundqa.recording.sqlite_files import connect_read_only, table_names, with_log
 
 MAX_STREAMS = 1000
 FINGERPRINT_ROWS = 64  # of each stream
@@ -51,7 +60,8 @@ class Memory2Recording:
         self.path = path
         self._confined = confined
         self._payloads: dict[str, tuple[BlobReader, int]] = {}
-        self._index = MessageIndex(self._scan, [path])
+        self._indexes: dict[str, Index] = {}
+        self._state = file_state(with_log([path]))
         try:
             self._connection = connect_read_only(path)
             self.streams = {stream.name: stream for stream in self._read_registry()}
@@ -59,22 +69,22 @@ class Memory2Recording:
             raise self._damaged(error) from None
 
     def log_times(self, stream: str) -> NDArray[np.float64]:
-        return self._index.times(stream)
+        return self._index(stream)["time"]
 
     def read(self, stream: str, position: int) -> Message:
         read_blob, layers = self._payloads[stream]
-        row_ts, row_id = self._index.entry(stream, position)
+        row_ts, _, row_id, _ = self._index(stream)[position].item()
         try:
             content = read_blob(row_id)
             for _ in range(layers):
-                content = decompress(content)
+                content = unpack(content, "lz4")
             return parse_message(content, row_ts)
         except (FrameError, sqlite3.Error) as error:
             raise FrameError(f"row {row_id} of {stream} is damaged: {error}") from None
 
     def row_pose(self, stream: str, position: int) -> Pose | None:
         """The pose that the recorder kept beside a message, if it is one."""
-        _, row_id = self._index.entry(stream, position)
+        _, _, row_id, _ = self._index(stream)[position].item()
         query = f'SELECT {_POSE_COLUMNS} FROM "{stream}" WHERE id = ?'
         with suppress(sqlite3.Error, TypeError):
             if (pose := Pose(*self._connection.execute(query, (row_id,)).fetchone())).is_valid:
@@ -133,14 +143,33 @@ class Memory2Recording:
             return Stream(name, kind, message_type, count, str(error))
         return Stream(name, kind, message_type, count)
 
-    def _scan(self, stream: str) -> NDArray[np.void]:
-        # A row whose time is damaged goes last, so that the count of rows still holds.
-        query = f'SELECT iif({_HAS_TIME}, ts, 1e18), id FROM "{stream}"'
-        try:
-            count = self.streams[stream].message_count
-            return np.fromiter(self._connection.execute(query), ENTRY, count)
-        except (sqlite3.Error, ValueError, TypeError) as error:
-            raise self._damaged(error) from None
+    def _index(self, stream: str) -> Index:
+        """Rows are not stored in time order, and newer files have no index on their time."""
+        if stream not in self._indexes:
+            try:
+                index = self._build_index(stream)
+            except (sqlite3.Error, ValueError, TypeError) as error:
+                raise self._damaged(error) from None
+            if len(index) != self.streams[stream].message_count:
+                raise self._damaged(f"the rows of {stream} cannot be counted")
+            self._indexes[stream] = index
+        return self._indexes[stream]
 
-    def _damaged(self, error: Exception) -> InputError:
+    def _build_index(self, stream: str) -> Index:
+        # A row whose time is damaged goes last, where no other stream matches it.
+        query = f'SELECT iif({_HAS_TIME}, ts, 1e18), 0, id, 0 FROM "{stream}" ORDER BY id LIMIT ?'
+        count = self.streams[stream].message_count  # a recorder may have added rows since
+        rows = self._connection.execute(query, (count,))
+        if count <= BATCH_ENTRIES:
+            return in_time_order(np.array(rows.fetchall(), ENTRY))
+
+        def build(folder: Path) -> None:
+            writer = IndexWriter(folder / "rows.index")
+            while batch := rows.fetchmany(BATCH_ENTRIES):
+                writer.extend(batch)
+            writer.finish()
+
+        return map_index(cached_folder(f"{self._state} {stream} {count}", build) / "rows.index")
+
+    def _damaged(self, error: object) -> InputError:
         return InputError(f"{self.path} is damaged ({error}); copy it again from its source")

@@ -1,0 +1,49 @@
+"""Which files of a folder make up a bag."""
+
+import re
+from contextlib import suppress
+from pathlib import Path, PureWindowsPath
+
+from groundqa.errors import InputError
+from groundqa.text_files import parse_yaml, read_text
+
+METADATA = "metadata.yaml"
+
+_SPLIT_NAME = re.compile(r"(?P<run>.*?)[-\d_]*_(?P<number>\d+)\.(?P<kind>bag|db3|mcap)(\.zstd)?")
+_FILE_LIST = re.compile(r"^ *relative_file_paths:(?:\s*\[[^\]]*\]|(?:\s*\n *- .*)*)", re.MULTILINE)
+
+
+def bag_parts(folder: Path) -> list[Path]:
+    """Those that metadata.yaml lists, or else the numbered files of one split recording."""
+    listed = _listed(folder)
+    missing = [part.name for part in listed if not part.is_file()]
+    if listed and not missing:
+        return listed
+    numbered = split_files(folder)  # files get renamed, and a crash leaves no metadata.yaml
+    if len(numbered) < len(listed):
+        raise InputError(f"{folder} lacks {missing[0]}, which its {METADATA} lists; copy it again")
+    if not numbered:
+        raise InputError(
+            f"{folder} is a folder, but not a ROS 2 bag or one split bag; name a recording in it"
+        )
+    return numbered
+
+
+def split_files(folder: Path) -> list[Path]:
+    """In order, if the numbered bag files in this folder all belong to one recording."""
+    names = {path.name for path in folder.iterdir() if path.is_file()}
+    names -= {f"{name}.zstd" for name in names}  # `ros2 bag play` leaves an unpacked copy
+    matches = [match for name in names if (match := _SPLIT_NAME.fullmatch(name))]
+    by_number = {int(match["number"]): folder / match.string for match in matches}
+    if len(by_number) < len(matches) or len({match.group("run", "kind") for match in matches}) > 1:
+        return []
+    return [by_number[number] for number in sorted(by_number)]
+
+
+def _listed(folder: Path) -> list[Path]:
+    # Only this key is parsed: the rest can be megabytes, and says nothing that the files do not.
+    with suppress(InputError):
+        if found := _FILE_LIST.search(read_text(folder / METADATA)):
+            names = parse_yaml(found[0], METADATA)["relative_file_paths"] or []
+            return list(dict.fromkeys(folder / PureWindowsPath(str(name)).name for name in names))
+    return []
