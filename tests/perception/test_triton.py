@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +16,7 @@ from groundqa_perception.connect import open_perception
 from tests.perception.fixtures import RED, engine_of, everything, picture
 from tests.support.requirements import REPOSITORY
 from tests.support.scripted_perception import SCRIPTED_MODELS, ScriptedModel
-from tests.support.triton import free_ports
+from tests.support.triton import descendants, free_ports
 
 pytestmark = pytest.mark.services
 
@@ -126,9 +125,7 @@ def test_a_server_that_returns_with_other_models_is_refused(start_server):
 
 def test_a_dead_backend_behind_a_live_server_is_an_outage(start_server):
     server = start_server()
-    for children in Path(f"/proc/{server.process.pid}/task").glob("*/children"):
-        for stub in children.read_text().split():
-            os.kill(int(stub), signal.SIGKILL)
+    os.kill(descendants(server.process.pid)[0], signal.SIGKILL)
     perception = TritonPerception(server.url)
     with pytest.raises(Outage):
         perception.point(picture(), "red box")

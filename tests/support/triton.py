@@ -58,18 +58,22 @@ class TritonServer:
     def __exit__(self, *_):
         self.stop()
 
-    def start(self):
-        """Returns once the server has answered a real inference."""
+    def command(self):
         command = triton_command(self.folder, *self._ports, repository=self._repository)
         script = {
             "SCRIPTED_CHECKOUT": str(REPOSITORY),
             "SCRIPTED_DELAY_S": str(self.delay_s),
             "SCRIPTED_DETECTOR": self.detector,
         }
+        return command._replace(env=command.env | script)
+
+    def start(self):
+        """Returns once the server has answered a real inference."""
+        command = self.command()
         with (self.folder / "triton.log").open("ab") as log:
             self.process = subprocess.Popen(
                 command.argv,
-                env=command.env | script,
+                env=command.env,
                 cwd=command.cwd,
                 stdout=log,
                 stderr=log,
@@ -122,3 +126,10 @@ def wait_until_ready(url, process, log):
             return TritonPerception(url).check_ready()
         time.sleep(0.1)
     raise RuntimeError(f"Triton did not start:\n{log.read_text(errors='replace')[-3000:]}")
+
+
+def descendants(pid):
+    """Process ids, each before those of its own children."""
+    listings = Path(f"/proc/{pid}/task").glob("*/children")
+    children = [int(child) for listing in listings for child in listing.read_text().split()]
+    return [each for child in children for each in (child, *descendants(child))]

@@ -26,8 +26,8 @@ class SamRecipe(NamedTuple):
 
 class SmolVlmRecipe(NamedTuple):
     version: int = 1
-    before_question: str = "Answer yes or no.\n"
-    after_question: str = ""
+    # Before the question, where it is read once for each image and not once for each question.
+    instruction: str = "Answer yes or no.\n"
 
 
 OWLVIT = OwlVitRecipe()

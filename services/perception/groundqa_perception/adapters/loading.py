@@ -10,6 +10,7 @@ from groundqa_perception.adapters.owlvit import OwlVit
 from groundqa_perception.adapters.runtime import Runtime
 from groundqa_perception.adapters.sam import Sam
 from groundqa_perception.adapters.smolvlm import SmolVlm
+from groundqa_perception.adapters.weights import local_copy
 
 _GPU_BATCH_SIZE = 8
 
@@ -18,14 +19,15 @@ def load_adapter(role: Role, identity: Identity) -> Encoder:
     # Loading prints bars and harmless warnings, which would break up our own progress bar.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    models, is_gpu_profile = identity.models, identity.models.profile == "gpu"
+    folder = local_copy(getattr(identity.models, role))
+    is_gpu_profile = identity.models.profile == "gpu"
     if is_gpu_profile and torch.cuda.is_available():
         runtime = Runtime("cuda", identity.precision, _GPU_BATCH_SIZE)
     else:
         runtime = Runtime("cpu", identity.precision)
     if role == "detector":
-        return (MoonDream if is_gpu_profile else OwlVit)(models.detector, runtime)
+        return (MoonDream if is_gpu_profile else OwlVit)(folder, runtime)
     if role == "segmenter":
         model_class = transformers.EdgeTamModel if is_gpu_profile else transformers.Sam2Model
-        return Sam(model_class, models.segmenter, runtime)
-    return SmolVlm(models.verifier, runtime)
+        return Sam(model_class, folder, runtime)
+    return SmolVlm(folder, runtime)

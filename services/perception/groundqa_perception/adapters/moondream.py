@@ -1,19 +1,20 @@
 """MoonDream 2. It has one key-value cache, so its calls are serial and do not batch."""
 
+import sys
 from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import PIL.Image
 import torch
 from safetensors.torch import load_file
-from transformers import AutoConfig
-from transformers.dynamic_module_utils import get_class_from_dynamic_module
-from transformers.utils import cached_file
 
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
-from groundqa_perception.adapters.runtime import Runtime, fetch
+from groundqa_perception.adapters.runtime import Runtime
 from groundqa_perception.recipes import MOONDREAM
 
 
@@ -27,11 +28,12 @@ class MoonDream:
     batch_size = 1
     embeddings_kept = 32  # about 140 MB each
 
-    def __init__(self, pinned: str, runtime: Runtime) -> None:
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
         # Not `from_pretrained`: on transformers 5 it fails, and once patched it leaves the
         # attention mask and rotary tables unset, which moves the boxes and raises nothing.
-        model = fetch(_construct, pinned)
-        model.load_state_dict(load_file(fetch(cached_file, pinned, filename="model.safetensors")))
+        code = _authors_code(folder)
+        model = code.HfMoondream(code.HfConfig())
+        model.load_state_dict(load_file(folder / "model.safetensors"))
         self._model = model.to(runtime.device).eval()
 
     @torch.inference_mode()
@@ -60,8 +62,9 @@ class MoonDream:
         return [(at["x"] * width, at["y"] * height) for at in found]
 
 
-def _construct(name: str, **source: Any) -> Any:
-    """Run the authors' code, at the pinned commit, to make the model with empty weights."""
-    config = AutoConfig.from_pretrained(name, trust_remote_code=True, **source)
-    reference = config.auto_map["AutoModelForCausalLM"]
-    return get_class_from_dynamic_module(reference, name, **source)(config)
+def _authors_code(folder: Path) -> Any:
+    """The model's classes are in its repository, beside the weights, at the pinned commit."""
+    package = ModuleType("groundqa_moondream2")
+    package.__path__ = [str(folder)]
+    sys.modules[package.__name__] = package
+    return import_module(f"{package.__name__}.hf_moondream")

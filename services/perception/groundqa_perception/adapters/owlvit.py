@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import PIL.Image
@@ -12,7 +13,8 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
-from groundqa_perception.adapters.runtime import Runtime, fetch, fetch_model
+from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.weights import load_model
 from groundqa_perception.recipes import OWLVIT
 
 
@@ -28,11 +30,11 @@ class _Patches(NamedTuple):
 class OwlVit:
     embeddings_kept = 256  # 1.2 MB each
 
-    def __init__(self, pinned: str, runtime: Runtime) -> None:
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
         self.batch_size = runtime.batch_size
         self._runtime = runtime
-        self._model = fetch_model(OwlViTForObjectDetection, pinned, runtime)
-        self._tokenizer = fetch(AutoTokenizer.from_pretrained, pinned)
+        self._model = load_model(OwlViTForObjectDetection, folder, runtime.device)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._direction_of = lru_cache(maxsize=4096)(self._encode_query)
 
     @torch.inference_mode()

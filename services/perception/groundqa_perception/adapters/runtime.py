@@ -1,7 +1,6 @@
-"""What the adapters share: fetching pinned weights, the device, and pixels as tensors."""
+"""Where and how an adapter computes."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,6 @@ import numpy as np
 import PIL.Image
 import torch
 
-from groundqa.errors import InputError, Outage
 from groundqa.images import Image
 
 Colour = tuple[float, float, float]
@@ -38,32 +36,3 @@ class Runtime:
         squares = [PIL.Image.fromarray(image).resize((side, side), resampling) for image in images]
         batch = torch.from_numpy(np.stack(squares)).to(self.device) / 255
         return ((batch - batch.new_tensor(mean)) / batch.new_tensor(std)).permute(0, 3, 1, 2)
-
-
-def fetch(load: Callable[..., Any], pinned: str, **options: Any) -> Any:
-    """Call a Hugging Face loader for `name@revision`, off the network once the files are here."""
-    name, _, revision = pinned.rpartition("@")
-    with suppress(OSError, ValueError):
-        return load(name, revision=revision, local_files_only=True, **options)
-    try:
-        return load(name, revision=revision, **options)
-    except Exception as error:  # the hub's client lets its HTTP library's own errors through
-        cause = " ".join(str(error).split())[:200]
-        raise Outage(
-            f"the model {pinned} cannot be downloaded ({cause}); check the name and the network, "
-            "or copy the model into HF_HOME"
-        ) from error
-
-
-def fetch_model(model_class: Any, pinned: str, runtime: Runtime) -> Any:
-    """The weights in fp32. Missing ones are refused: transformers would fill them at random."""
-    model, report = fetch(
-        model_class.from_pretrained,
-        pinned,
-        dtype=torch.float32,
-        use_safetensors=True,
-        output_loading_info=True,
-    )
-    if missing := sorted(report["missing_keys"]):
-        raise InputError(f"the model {pinned} has no weights for {missing[0]}; choose another")
-    return model.to(runtime.device).eval()

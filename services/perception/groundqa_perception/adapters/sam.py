@@ -1,6 +1,7 @@
 """SAM 2.1 and EdgeTAM, which take the same calls."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import PIL.Image
@@ -10,7 +11,8 @@ from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Mask, Point
-from groundqa_perception.adapters.runtime import Runtime, fetch_model
+from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.weights import load_model
 
 
 class _Pyramid(NamedTuple):
@@ -22,10 +24,10 @@ class _Pyramid(NamedTuple):
 class Sam:
     embeddings_kept = 32  # 16 MB each
 
-    def __init__(self, model_class: Any, pinned: str, runtime: Runtime) -> None:
+    def __init__(self, model_class: Any, folder: Path, runtime: Runtime) -> None:
         self.batch_size = runtime.batch_size
         self._runtime = runtime
-        self._model = fetch_model(model_class, pinned, runtime)
+        self._model = load_model(model_class, folder, runtime.device)
         self._side = self._model.config.prompt_encoder_config.image_size
 
     @torch.inference_mode()

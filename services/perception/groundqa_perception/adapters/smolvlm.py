@@ -1,6 +1,8 @@
 """SmolVLM as a verifier: the likelihood of "yes" against "no" as the reply's first word."""
 
 from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import PIL.Image
@@ -9,7 +11,8 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer,
 
 from groundqa.errors import InputError
 from groundqa.images import Image
-from groundqa_perception.adapters.runtime import Runtime, fetch, fetch_model
+from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.weights import load_model
 from groundqa_perception.recipes import SMOLVLM
 
 # The family's chat template for one unsplit image, cut where the question goes.
@@ -24,18 +27,22 @@ _Prefix = list[tuple[Any, Any]]  # each layer's keys and values, up to the quest
 class SmolVlm:
     embeddings_kept = 64  # 6 MB each
 
-    def __init__(self, pinned: str, runtime: Runtime) -> None:
-        config = fetch(AutoConfig.from_pretrained, pinned, trust_remote_code=False)
+    def __init__(self, folder: Path, runtime: Runtime) -> None:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
         if config.model_type not in ("idefics3", "smolvlm"):
             raise InputError(
-                f"GROUNDQA_VERIFIER {pinned} is a {config.model_type} model; choose a SmolVLM"
+                f"GROUNDQA_VERIFIER names a model of type {config.model_type}; choose a SmolVLM"
             )
         self.batch_size = runtime.batch_size
         self._runtime = runtime
         self._side = config.vision_config.image_size
-        self._tokenizer = fetch(AutoTokenizer.from_pretrained, pinned, trust_remote_code=False)
-        whole = fetch_model(AutoModelForImageTextToText, pinned, runtime)
+        self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+        whole = load_model(AutoModelForImageTextToText, folder, runtime.device)
         self._model = whole.model
+        if runtime.device == "cpu":
+            for layer in self._model.text_model.modules():
+                if type(layer) is torch.nn.Linear and layer.bias is None:
+                    layer.forward = partial(_project_few_tokens, layer.weight)
         yes, no = self._spellings("yes"), self._spellings("no")
         self._yes_count = len(yes)
         self._answer_head = whole.lm_head.weight[yes + no].detach()
@@ -48,7 +55,7 @@ class SmolVlm:
         with self._runtime.encoder_precision():
             features = self._model.connector(self._model.vision_model(pixels).last_hidden_state)
         before = self._embed(self._tokens(_BEFORE_IMAGE))
-        after = self._embed(self._tokens(_AFTER_IMAGE + SMOLVLM.before_question))
+        after = self._embed(self._tokens(_AFTER_IMAGE + SMOLVLM.instruction))
         prompts = torch.stack([torch.cat([before, image.float(), after]) for image in features])
         cache = DynamicCache()
         self._read(prompts, cache)
@@ -63,7 +70,7 @@ class SmolVlm:
         for layer, (keys, values) in enumerate(embedding):
             cache.update(keys, values, layer)
         # A question is text, even if it spells one of the template's tokens.
-        tokens = self._tokens(question + SMOLVLM.after_question, split_special_tokens=True)
+        tokens = self._tokens(question, split_special_tokens=True)
         prompt = self._embed(tokens + self._tokens(_END_OF_TURN))
         logits = self._answer_head @ self._read(prompt[None], cache)[0, -1]
         return float(logits.softmax(0)[: self._yes_count].sum())
@@ -81,3 +88,9 @@ class SmolVlm:
     def _spellings(self, word: str) -> list[int]:
         forms = (space + form for space in ("", " ") for form in (word, word.title(), word.upper()))
         return [tokens[0] for tokens in map(self._tokens, forms) if len(tokens) == 1]
+
+
+def _project_few_tokens(weight: Any, tokens: Any) -> Any:
+    """`Linear`, turned round: on a question's few tokens MKL takes about half the time this way."""
+    columns = weight @ tokens.flatten(0, -2).T
+    return columns.T.contiguous().view(*tokens.shape[:-1], -1)
