@@ -8,13 +8,12 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import PIL.Image
-import torch
 from safetensors.torch import load_file
 
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
-from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.runtime import Runtime, inference
 from groundqa_perception.recipes import MOONDREAM
 
 
@@ -36,14 +35,14 @@ class MoonDream:
         model.load_state_dict(load_file(folder / "model.safetensors"))
         self._model = model.to(runtime.device).eval()
 
-    @torch.inference_mode()
+    @inference
     def encode(self, images: Sequence[Image]) -> list[_Encoded]:
         return [
             _Encoded(self._model.encode_image(PIL.Image.fromarray(image)), *image.shape[:2])
             for image in images
         ]
 
-    @torch.inference_mode()
+    @inference
     def detect(self, embedding: _Encoded, query: str) -> list[Detection]:
         state, height, width = embedding
         found = self._model.detect(state, query, {"max_objects": MOONDREAM.max_objects})["objects"]
@@ -55,7 +54,7 @@ class MoonDream:
         )
         return [Detection(box, None) for box in boxes]
 
-    @torch.inference_mode()
+    @inference
     def point(self, embedding: _Encoded, query: str) -> list[Point]:
         state, height, width = embedding
         found = self._model.point(state, query, {"max_objects": MOONDREAM.max_objects})["points"]

@@ -13,7 +13,7 @@ from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
-from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.runtime import Runtime, inference
 from groundqa_perception.adapters.weights import load_model
 from groundqa_perception.recipes import OWLVIT
 
@@ -37,7 +37,7 @@ class OwlVit:
         self._tokenizer = AutoTokenizer.from_pretrained(folder)
         self._direction_of = lru_cache(maxsize=4096)(self._encode_query)
 
-    @torch.inference_mode()
+    @inference
     def encode(self, images: Sequence[Image]) -> list[_Patches]:
         side = self._model.config.vision_config.image_size
         pixels = self._runtime.pixels(
@@ -50,7 +50,7 @@ class OwlVit:
             for feature_map, image in zip(feature_maps, images, strict=True)
         ]
 
-    @torch.inference_mode()
+    @inference
     def detect(self, embedding: _Patches, query: str) -> list[Detection]:
         similarity = embedding.directions @ self._direction_of(query)
         scores = ((similarity + embedding.logit_shift) * embedding.logit_scale).sigmoid()

@@ -1,8 +1,8 @@
 """Where and how an adapter computes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import PIL.Image
@@ -11,6 +11,12 @@ import torch
 from groundqa.images import Image
 
 Colour = tuple[float, float, float]
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def inference(method: _Method) -> _Method:
+    """`torch.inference_mode`, keeping the method's type."""
+    return cast(_Method, torch.inference_mode()(method))
 
 
 @dataclass(frozen=True)
@@ -34,5 +40,8 @@ class Runtime:
     ) -> Any:
         """(N, 3, side, side), stretched and normalised. The stock processors need torchvision."""
         squares = [PIL.Image.fromarray(image).resize((side, side), resampling) for image in images]
-        batch = torch.from_numpy(np.stack(squares)).to(self.device) / 255
+        batch = (
+            torch.from_numpy(np.stack([np.asarray(square) for square in squares])).to(self.device)
+            / 255
+        )
         return ((batch - batch.new_tensor(mean)) / batch.new_tensor(std)).permute(0, 3, 1, 2)

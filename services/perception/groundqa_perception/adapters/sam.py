@@ -11,7 +11,7 @@ from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT
 from groundqa.geometry.boxes import Box
 from groundqa.images import Image
 from groundqa.perception.protocol import Mask, Point
-from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.runtime import Runtime, inference
 from groundqa_perception.adapters.weights import load_model
 
 
@@ -30,7 +30,7 @@ class Sam:
         self._model = load_model(model_class, folder, runtime.device)
         self._side = self._model.config.prompt_encoder_config.image_size
 
-    @torch.inference_mode()
+    @inference
     def encode(self, images: Sequence[Image]) -> list[_Pyramid]:
         pixels = self._runtime.pixels(
             images,
@@ -62,7 +62,7 @@ class Sam:
         xy = torch.tensor(prompts, dtype=torch.float32, device=self._runtime.device).view(-1, 2)
         return xy * xy.new_tensor([self._side / pyramid.width, self._side / pyramid.height])
 
-    @torch.inference_mode()
+    @inference
     def _decode(self, pyramid: _Pyramid, kind: str, prompts: Any) -> list[Mask]:
         masks: list[Mask] = []
         for batch in prompts.split(self.batch_size):

@@ -11,7 +11,7 @@ from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer,
 
 from groundqa.errors import InputError
 from groundqa.images import Image
-from groundqa_perception.adapters.runtime import Runtime
+from groundqa_perception.adapters.runtime import Runtime, inference
 from groundqa_perception.adapters.weights import load_model
 from groundqa_perception.recipes import SMOLVLM
 
@@ -47,7 +47,7 @@ class SmolVlm:
         self._yes_count = len(yes)
         self._answer_head = whole.lm_head.weight[yes + no].detach()
 
-    @torch.inference_mode()
+    @inference
     def encode(self, images: Sequence[Image]) -> list[_Prefix]:
         pixels = self._runtime.pixels(
             images, self._side, PIL.Image.Resampling.LANCZOS, _HALF, _HALF
@@ -64,7 +64,7 @@ class SmolVlm:
             for index in range(len(images))
         ]
 
-    @torch.inference_mode()
+    @inference
     def verify(self, embedding: _Prefix, question: str) -> float:
         cache = DynamicCache()
         for layer, (keys, values) in enumerate(embedding):
