@@ -7,6 +7,7 @@ from filelock import FileLock
 
 from groundqa.errors import InputError, Outage
 from groundqa.scoring.asking import answer_chunks
+from groundqa.scoring.evaluate import answer_and_score
 from groundqa.scoring.outcomes import OUTCOMES
 from groundqa.scoring.summary import score_evaluation
 from tests.scoring.running import evaluate, frame_of, perfect, planned
@@ -80,6 +81,14 @@ def test_an_endpoint_that_is_down_stops_the_evaluation_and_loses_nothing(folder,
         evaluate(folder, dataset, ["yes", "left", "0", Status(503)])
     summary, requests = evaluate(folder, dataset, perfect)
     assert (summary.accuracy, len(requests)) == (1, 27)
+
+
+def test_an_endpoint_that_cannot_be_reached_marks_no_case(folder, dataset):
+    with ChatServer(perfect) as server:
+        _, answerer = planned(folder, dataset, server)
+    with pytest.raises(Outage, match="cannot reach"):
+        answer_and_score(folder, answerer)
+    assert counts(score_evaluation(folder)) == {"missing": 12}
 
 
 def test_cases_that_always_fail_do_not_hold_up_the_rest(folder, tmp_path):

@@ -24,7 +24,7 @@ REPLIES = {
         " Yes.", "YES!", "true", "**Yes**", "A", "(a)", "Yes, I notice a chair.", "Yes\n\nA chair.",
         "Yes, there is no doubt about it.", "Based on the image, yes.", "ANSWER: true",
         '{"answer": true}', "Yes, there is a chair, but no table.", "A. Yes", "Yes - on the left",
-        "Yes there is a chair", "I would say yes",
+        "Yes there is a chair", "I would say yes", "\x1b[32myes\x1b[0m", "\xa0yes\0",
     ],
     (PRESENCE, "no"): [
         "No", "No, I cannot see one.", "The answer is (B)", "The answer is no.", "B) no",

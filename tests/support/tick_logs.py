@@ -182,3 +182,23 @@ def write_long_log(root, ticks, points):
     logger.write_prediction(QUESTION, count(5))
     assert logger.failures == {}
     return logger.session_dir
+
+
+def log(logger, taken=None, output=None, **keywords):
+    logger.log_tick(taken or snapshot(), "system", "user", output or count(4), 5, [], **keywords)
+
+
+def records_in(folder, name="ticks.jsonl"):
+    """Read as a strict parser would, so that NaN or half a line fails the test."""
+
+    def refuse(word):
+        raise ValueError(word)
+
+    lines = (folder / name).read_bytes().splitlines()
+    return [json.loads(line, parse_constant=refuse) for line in lines]
+
+
+def page_data(report_path):
+    """What a report's page plays back."""
+    after = report_path.read_text().partition('<script type="application/json" id="data">')[2]
+    return json.loads(after.partition("</script>")[0])

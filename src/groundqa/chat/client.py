@@ -14,7 +14,7 @@ from groundqa.chat.reply import Reply, ToolCall, read_completion
 from groundqa.errors import GroundQAError, InputError, Outage
 from groundqa.images import data_url
 
-__all__ = ["ChatModel", "Reply", "RequestRefused", "ToolCall", "image_part"]
+__all__ = ["ChatModel", "Reply", "RequestRefused", "ToolCall", "Unreachable", "image_part"]
 
 MAX_WAIT_S = 120  # a longer Retry-After is the caller's to sit out
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.25)
@@ -27,6 +27,10 @@ _BAD_KEY = re.compile(r"(invalid|incorrect).api.key|api.key.(not valid|invalid)"
 
 class RequestRefused(GroundQAError):
     """The model will not take this one request. Others may still be answered."""
+
+
+class Unreachable(Outage):
+    """No connection could be made, so the request itself is not to blame."""
 
 
 def image_part(encoded: bytes) -> dict[str, Any]:
@@ -105,8 +109,11 @@ class ChatModel:
             content = self._client.post("/chat/completions", body=body, cast_to=bytes)
         except openai.APITimeoutError:
             raise Outage(f"{where} gave no reply in {self.endpoint.timeout_s:g} s") from None
-        except openai.APIConnectionError:
-            raise Outage(f"cannot reach {where}; check that it is running") from None
+        except openai.APIConnectionError as error:
+            # By name, because releases of openai differ in the HTTP library that they wrap.
+            if type(error.__cause__).__name__ == "ConnectError":
+                raise Unreachable(f"cannot reach {where}; check that it is running") from None
+            raise Outage(f"{where} dropped the connection; check its log") from None
         except openai.APIStatusError as error:
             detail = self._without_key(error.response.text)
             failure = _failure(where, error.status_code, detail, error.response.headers)

@@ -19,7 +19,7 @@ from groundqa.scoring.outcomes import OUTCOMES, Result
 from groundqa.scoring.summary import Summary, score_evaluation
 
 MAX_FAILURES = 500
-MAX_CONFUSION_TABLES = 24
+MAX_TABLES_PER_FAMILY = 8
 THUMBNAIL_PIXELS = 120_000
 
 
@@ -34,15 +34,14 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
     summary = summary or score_evaluation(path)
     failure_count = summary.total - summary.correct
     shown = set(random.Random(0).sample(range(failure_count), min(failure_count, MAX_FAILURES)))
-    confusions: dict[tuple[str, frozenset[str]], _Confusion] = {}
+    confusions: dict[str, dict[frozenset[str], _Confusion]] = defaultdict(dict)
     failures_by_image: dict[str, list[Result]] = defaultdict(list)
     failures_seen = 0
     for result in _results(path):
-        key = result.family, frozenset(result.choices)
-        if key not in confusions and len(confusions) < MAX_CONFUSION_TABLES:
-            confusions[key] = _Confusion(result.choices)
-        if key in confusions:
-            confusions[key].counts[result.answer, result.parsed] += 1
+        tables, choices = confusions[result.family], frozenset(result.choices)
+        if choices in tables or len(tables) < MAX_TABLES_PER_FAMILY:
+            table = tables.setdefault(choices, _Confusion(result.choices))
+            table.counts[result.answer, result.parsed] += 1
         if result.outcome != "correct":
             if failures_seen in shown:
                 failures_by_image[result.image].append(result)
@@ -52,9 +51,9 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
         summary=summary,
         figures=figures,
         failed_outcomes=OUTCOMES[1:],
-        confusions=sorted(
-            ((family, table) for (family, _), table in confusions.items()), key=lambda t: t[0]
-        ),
+        confusions=[
+            (name, table) for name in sorted(confusions) for table in confusions[name].values()
+        ],
         shown_count=len(shown),
         frames=(
             (_thumbnail(path, summary.dataset.path, failures[0]), failures)
@@ -77,7 +76,7 @@ def _thumbnail(folder: Path, dataset: Path, result: Result) -> str | None:
         return data_url(kept.read_bytes())
     try:
         image = decode_image(read_image(dataset, result.image, result.image_sha256) or b"")
-    except FrameError:
+    except (FrameError, OSError):
         return None
     height, width = image.shape[:2]
     scale = min(1.0, (THUMBNAIL_PIXELS / (height * width)) ** 0.5)

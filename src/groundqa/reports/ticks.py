@@ -1,5 +1,6 @@
 """A self-contained report.html for each question of a tick log."""
 
+import errno
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from urllib.parse import quote
 
 from groundqa.challenge.truth import Truth
 from groundqa.durable import write_text
+from groundqa.errors import InputError
 from groundqa.reports.rendering import render
 from groundqa.reports.ticks_data import clip, playback_data
 from groundqa.reports.ticks_overhead import COST_COLORS, LIDAR_COLOR
@@ -26,6 +28,7 @@ INDEX_FILE = "tick-reports.html"
 class QuestionReport:
     path: Path
     session: str
+    name: str
     question: str
     tick_count: int
     answer: str | None
@@ -48,8 +51,20 @@ def write_index(path: Path, reports: Sequence[QuestionReport]) -> Path:
     # As bytes, because a folder's name need not be valid Unicode.
     rows = [(report, quote(bytes(report.path.relative_to(root)))) for report in reports]
     judged = any(report.verdict for report in reports)
-    write_text(root / INDEX_FILE, render("ticks_index.html", rows=rows, judged=judged))
+    _write_page(root / INDEX_FILE, render("ticks_index.html", rows=rows, judged=judged))
     return root / INDEX_FILE
+
+
+def _write_page(path: Path, page: str) -> None:
+    try:
+        write_text(path, page)
+    except OSError as error:
+        # Usually a log that a container wrote as root.
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise InputError(
+            f"cannot write {path}: {error.strerror}; change the log's owner, or report on a copy"
+        ) from None
 
 
 def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionReport:
@@ -60,6 +75,7 @@ def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionRep
     report = QuestionReport(
         path=question.report_folder / REPORT_FILE,
         session=question.session.folder.name,
+        name=question.name,
         question=clip(question.text, 1000),
         tick_count=len(question.ticks),
         answer=clip(answer.summary, 100) if answer else None,
@@ -79,5 +95,5 @@ def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionRep
         lidar_color=LIDAR_COLOR,
         cost_colors=COST_COLORS,
     )
-    write_text(report.path, page)
+    _write_page(report.path, page)
     return report

@@ -7,7 +7,7 @@ from typing import Any
 
 from groundqa.reports.ticks_camera import FrameShrinker
 from groundqa.reports.ticks_overhead import OverheadPainter, read_clouds
-from groundqa.reports.ticks_text import encode_texts, page_bytes
+from groundqa.reports.ticks_text import Edit, encode_texts, page_bytes
 from groundqa.ticks.lines import some
 from groundqa.ticks.marks import Mark
 from groundqa.ticks.reader import QuestionLog
@@ -15,7 +15,8 @@ from groundqa.ticks.records import Tick
 
 PAGE_BYTES = 45_000_000
 MAX_PICTURES = 2_400
-_BYTES_PER_TEXT = 4_000_000
+_TEXT_BYTES = 20_000_000
+_MIN_BYTES_PER_TEXT = 2_000_000
 _MIN_PICTURE_BYTES = 8_000_000
 _CAMERA_SHARE = 0.8
 _BASE64_YIELD = 0.74
@@ -26,7 +27,7 @@ _TEXTS: dict[str, Callable[[Tick], str]] = {
     "output": lambda tick: (
         json.dumps(tick.output.raw, indent=2, ensure_ascii=False) if tick.output else ""
     ),
-    "evidence": lambda tick: "".join(f"{note}\n" for note in tick.evidence),
+    "evidence": lambda tick: "\n".join(tick.evidence),
     "scene": lambda tick: tick.scene,
 }
 
@@ -88,7 +89,9 @@ def _overhead(question: QuestionLog, budget_bytes: int, notes: list[str]) -> dic
     with_clouds = [i for i, tick in enumerate(ticks) if tick.cloud_paths]
     shown = _thinned(with_clouds, "bird's-eye view", notes)
     samples = [read_clouds(question, ticks[i]) for i in shown[:: len(shown) // 8 + 1]]
-    painter = OverheadPainter(samples, budget_bytes // max(len(shown), 1))
+    painter = OverheadPainter(
+        samples, [tick.pose.xy for tick in ticks if tick.pose], budget_bytes // max(len(shown), 1)
+    )
     pictures: list[dict[str, Any]] = []
     by_tick: dict[int, int | None] = {}
     damaged = []
@@ -120,21 +123,28 @@ def _held(count: int, recorded: list[int], shown: dict[int, int | None]) -> list
     return of_tick
 
 
+def _texts(ticks: list[Tick], notes: list[str]) -> dict[str, list[list[Edit]]]:
+    texts = {}
+    spare_bytes = _TEXT_BYTES - len(_TEXTS) * _MIN_BYTES_PER_TEXT
+    for name, text_of in _TEXTS.items():
+        spare_bytes += _MIN_BYTES_PER_TEXT
+        texts[name], cut = encode_texts([text_of(tick) for tick in ticks], spare_bytes)
+        spare_bytes -= page_bytes(texts[name])
+        if cut:
+            where = some("tick", [ticks[index].label for index in cut])
+            notes.append(f"{where}: {name} is cut short here; ticks.jsonl has it whole")
+    return texts
+
+
 def playback_data(
     question: QuestionLog, marks: list[list[Mark]], notes: list[str]
 ) -> dict[str, Any]:
     """Text is served first, and pictures share the room that is left. Adds to `notes`."""
     ticks = question.ticks
-    texts = {}
-    for name, text_of in _TEXTS.items():
-        texts[name], cut = encode_texts([text_of(tick) for tick in ticks], _BYTES_PER_TEXT)
-        if cut:
-            where = some("tick", [ticks[index].label for index in cut])
-            notes.append(f"{where}: {name} is cut short here; ticks.jsonl has it whole")
     data = {
         "tick_hz": question.session.tick_hz,
         "ticks": [_tick_data(*pair) for pair in zip(ticks, marks, strict=True)],
-        "texts": texts,
+        "texts": _texts(ticks, notes),
     }
     room_bytes = max(PAGE_BYTES - page_bytes(data), _MIN_PICTURE_BYTES) * _BASE64_YIELD
     return data | {

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from groundqa.images import data_url
 from groundqa.ticks.reader import QuestionLog
-from groundqa.ticks.records import RobotPose, Tick
+from groundqa.ticks.records import RobotPose, Tick, Xy
 
 MAX_POINTS = 200_000
 MAX_CELLS = 240
+MAX_REACH_M = 100
 _MIN_CELLS = 24
 _MAX_COORDINATE_M = 1e7
 
@@ -88,13 +89,29 @@ def read_clouds(question: QuestionLog, tick: Tick) -> Clouds:
     return Clouds(lidar, terrain, center, damaged)
 
 
+def _framing(
+    samples: Sequence[Clouds], trail: Sequence[Xy]
+) -> tuple[NDArray[np.float64] | None, float]:
+    """The view's centre and half-width. It holds still in a room; None follows the robot."""
+    # Percentiles, so that a few returns through a window do not shrink everything else.
+    seen = [(np.percentile(s.xy, (1, 99), axis=0), s.center_xy) for s in samples if len(s.xy)]
+    if not seen:
+        return None, 5.0
+    following_m = max(float(np.abs(bounds - center).max()) for bounds, center in seen)
+    corners = np.concatenate([np.reshape(trail, (-1, 2)), *(bounds for bounds, _ in seen)])
+    low, high = corners.min(axis=0), corners.max(axis=0)
+    still_m = float((high - low).max()) / 2
+    if still_m <= min(following_m, MAX_REACH_M):
+        return (low + high) / 2, still_m
+    return None, following_m
+
+
 class OverheadPainter:
     """One scale and one cost range for the whole question, so that ticks can be compared."""
 
-    def __init__(self, samples: Sequence[Clouds], budget_bytes: int) -> None:
-        reaches = [np.abs(s.xy - s.center_xy).max(axis=1) for s in samples if len(s.xy)]
-        reach_m = max((np.percentile(reach, 97) for reach in reaches), default=5.0)
-        self.reach_m = float(np.clip(np.ceil(reach_m), 2, 100))
+    def __init__(self, samples: Sequence[Clouds], trail: Sequence[Xy], budget_bytes: int) -> None:
+        self._fixed_center_xy, reach_m = _framing(samples, trail)
+        self.reach_m = float(np.clip(np.ceil(reach_m * 1.05), 2, MAX_REACH_M))
         costs = np.concatenate([[0.0], *(sample.terrain[:, 3] for sample in samples)])
         top_cost = np.percentile(costs[np.abs(costs) < _MAX_COORDINATE_M], 99)
         self.top_cost = float(f"{max(top_cost, 0.2):.2g}")
@@ -107,10 +124,11 @@ class OverheadPainter:
             return None
         share = np.nan_to_num(np.clip(clouds.terrain[:, 3], 0, self.top_cost)) / self.top_cost
         levels = 1 + np.rint(share * (len(COST_COLORS) - 1)).astype(np.uint8)
+        center_xy = clouds.center_xy if self._fixed_center_xy is None else self._fixed_center_xy
         while True:
             cell_m = 2 * self.reach_m / self._cells
             # Cells are fixed to the map, so that walls do not shimmer as the robot moves.
-            corner = np.round((clouds.center_xy - self.reach_m) / cell_m) * cell_m
+            corner = np.round((center_xy - self.reach_m) / cell_m) * cell_m
             terrain = _palette_png(self._grid(clouds.terrain, levels, corner), COST_COLORS)
             ones = np.ones(len(clouds.lidar), np.uint8)
             lidar = _palette_png(self._grid(clouds.lidar, ones, corner), [LIDAR_COLOR])

@@ -18,7 +18,8 @@ _AFTER_PUNCTUATION = re.compile(r"(?<=[.;,] )|(?<=[\u3002\uff1b])")
 
 def _pieces(text: str) -> list[str]:
     pieces = []
-    for line in text.splitlines(keepends=True):
+    # A break belongs to the line after it, so that adding a line leaves the last one unchanged.
+    for line in filter(None, re.split(r"(?=\n)", text)):
         pieces += _AFTER_PUNCTUATION.split(line) if len(line) > LONG_LINE_CHARS else [line]
     return pieces
 
@@ -47,9 +48,10 @@ def encode_texts(texts: list[str], budget_bytes: int) -> tuple[list[list[Edit]],
     encoded: list[list[Edit]] = []
     cut: list[int] = []
     before: list[str] = []
+    share_bytes = budget_bytes // max(len(texts), 1)
     for index, text in enumerate(texts):
         # A tick may take far more than its share, but must leave the later ones some of theirs.
-        reserve = (len(texts) - index - 1) * (budget_bytes // len(texts)) // 2
+        reserve = (len(texts) - index - 1) * share_bytes // 2
         allowance = max(budget_bytes - reserve, 0)
         kept = text[:MAX_CHARS]
         while True:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from groundqa.chat.client import MAX_WAIT_S, RequestRefused
+from groundqa.chat.client import MAX_WAIT_S, RequestRefused, Unreachable
 from groundqa.errors import InputError, Outage
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
@@ -102,7 +102,8 @@ def _ask(
         request.slot.write(StoredReply(id=question.id, error=str(refusal)))
         return None
     except Outage as outage:
-        if not record_outages or (outage.retry_after_s or 0) > MAX_WAIT_S:
+        is_down = isinstance(outage, Unreachable) or (outage.retry_after_s or 0) > MAX_WAIT_S
+        if is_down or not record_outages:
             raise
         request.slot.write(StoredReply(id=question.id, error=str(outage)))
         return outage

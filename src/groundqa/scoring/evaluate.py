@@ -1,15 +1,13 @@
 """A whole evaluation in one process, from the same steps that the eval service runs as jobs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from groundqa.errors import InputError, Outage
+from groundqa.chat.client import Unreachable
+from groundqa.errors import Outage
 from groundqa.scoring.answerers import Answerer
 from groundqa.scoring.asking import answer_chunks
-from groundqa.scoring.store import read_manifest
+from groundqa.scoring.store import alone_in, read_manifest
 from groundqa.scoring.summary import Summary, score_evaluation
 
 
@@ -22,7 +20,7 @@ def answer_and_score(
 ) -> Summary:
     """Finish a planned evaluation. Raises Outage if the model could not be asked every case."""
     outage = None
-    with _alone_in(folder):
+    with alone_in(folder):
         try:
             answer_chunks(
                 folder,
@@ -35,7 +33,7 @@ def answer_and_score(
         except Outage as error:
             outage = error
         summary = score_evaluation(folder)
-    if outage and summary.missing:
+    if outage and (summary.missing or isinstance(outage, Unreachable)):
         answered = summary.total - summary.missing - summary.errored
         raise Outage(
             f"{outage}; {answered} of {summary.total} cases are answered and kept, "
@@ -43,14 +41,3 @@ def answer_and_score(
             retry_after_s=outage.retry_after_s,
         )
     return summary
-
-
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """The same command in two terminals would pay for every reply twice."""
-    try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"another process is evaluating into {folder}; let it finish") from None
-    with held:
-        yield

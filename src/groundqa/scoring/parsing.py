@@ -10,6 +10,7 @@ from groundqa.scoring.statements import read_statement
 MAX_STATEMENT_CHARS = 20_000
 MAX_DECLARATIONS = 50
 
+_INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
 _THINKING_ENDS = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
 _THINKING_STARTS = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
 _DECORATION = re.compile(r"```\w*|[*`$]|(?<!\w)_{1,3}|_{1,3}(?!\w)|\\[()\[\],]|<\|\w+\|>")
@@ -41,7 +42,8 @@ def parse_reply(
 
     A truncated reply counts only if it declared its answer on a line that it finished.
     """
-    text = _THINKING_STARTS.split(_THINKING_ENDS.split(reply)[-1])[0].strip()
+    text = _THINKING_ENDS.split(_INVISIBLE.sub("", reply))[-1]
+    text = _THINKING_STARTS.split(text)[0].strip()
     if truncated:
         text = text.rpartition("\n")[0]
     for choice in choices:

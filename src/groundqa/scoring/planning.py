@@ -78,7 +78,8 @@ def plan_evaluation(
             chunk_offsets=offsets,
         )
         if manifest != earlier or not store.questions_are_intact(folder, manifest):
-            _write_plan(folder, manifest, questions)
+            with store.alone_in(folder):
+                _write_plan(folder, manifest, questions)
     return manifest
 
 

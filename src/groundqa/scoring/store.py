@@ -9,10 +9,12 @@ results.jsonl, summary.json    made from the above, whenever it is scored
 import hashlib
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
 
+from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, ValidationError
 
 from groundqa.durable import write_json
@@ -86,6 +88,17 @@ class StoredReply(BaseModel):
 
 def is_evaluation(path: Path) -> bool:
     return (path / MANIFEST).is_file()
+
+
+@contextmanager
+def alone_in(folder: Path) -> Iterator[None]:
+    """The same command in two terminals would pay for every reply twice."""
+    try:
+        held = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another process is evaluating into {folder}; let it finish") from None
+    with held:
+        yield
 
 
 def read_document(path: Path, kind: type[Document]) -> Document:

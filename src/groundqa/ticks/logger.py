@@ -2,7 +2,6 @@
 
 import json
 import logging
-import operator
 import os
 import sys
 import threading
@@ -120,7 +119,7 @@ class VLMLogger:
         user_text: str,
         output: Any,
         inference_ms: float,
-        evidence: Iterable[str],
+        evidence: Iterable[str] | None,
         scene: Any = None,
         *,
         error: BaseException | str | None = None,
@@ -135,7 +134,7 @@ class VLMLogger:
         with self._lock:
             self._problems = {}
             self._attempt("folder", self._prepare_folder)
-            tick_id = self._attempt("tick_id", lambda: operator.index(member(snapshot, "tick_id")))
+            tick_id = self._attempt("tick_id", lambda: int(member(snapshot, "tick_id")))
             readers: dict[str, Callable[[], Any]] = {
                 "tick_id": lambda: tick_id,
                 "tick_time": lambda: snapshots.seconds(member(snapshot, "tick_time")),
@@ -146,7 +145,7 @@ class VLMLogger:
                 "user_text": lambda: user_text,
                 "output": lambda: output,
                 "inference_ms": lambda: round(float(inference_ms), 2),
-                "evidence": lambda: [evidence] if isinstance(evidence, str) else [*evidence],
+                "evidence": lambda: _as_list(evidence),
             }
             record = {key: self._plain(key, read) for key, read in readers.items()}
             record["evidence"] = record["evidence"] or []
@@ -254,6 +253,12 @@ class VLMLogger:
         except Exception:
             text = safe_repr(error)
         return self._masker.mask_text(text)[:MAX_ERROR_CHARS].strip()
+
+
+def _as_list(evidence: Iterable[str] | None) -> list[str]:
+    if isinstance(evidence, str):
+        return [evidence]
+    return [] if evidence is None else list(evidence)
 
 
 def _setting(name: str) -> str:

@@ -20,9 +20,9 @@ _SECRET_SHAPES = re.compile(
     r"|\b(?:sk-|hf_|gsk_|gh[pousr]_|AIza|AKIA)[\w-]{16,}"
 )
 _ASSIGNMENT = re.compile(
-    r"""(?<![\w-])(?P<lead>(?P<name>[\w-]{1,64})(?:=|['"]: ?)['"]?|--(?P<flag>[\w-]{1,64}) )"""
-    r"""(?=(?P<value>[^\s&;,'")]{1,4096}))"""
+    r"""(?<![\w-])(?:(?P<name>[\w-]{1,64})(?:=|['"]: ?)['"]?|--(?P<flag>[\w-]{1,64}) )"""
 )
+_VALUE = re.compile(r"""[^\s&;,'")]+""")
 
 
 def _is_secret_name(name: str) -> bool:
@@ -60,9 +60,10 @@ class Masker:
         text = _SECRET_SHAPES.sub(MASK, text)
         kept, position = [], 0
         for match in _ASSIGNMENT.finditer(text):
-            if match.end() >= position and _is_secret_name(match["name"] or match["flag"]):
-                kept += [text[position : match.end()], MASK]
-                position = match.end("value")
+            is_new = match.end() >= position and _is_secret_name(match["name"] or match["flag"])
+            if is_new and (value := _VALUE.match(text, match.end())):
+                kept += [text[position : value.start()], MASK]
+                position = value.end()
         return "".join(kept) + text[position:]
 
 

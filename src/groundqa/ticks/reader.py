@@ -2,9 +2,8 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
@@ -18,7 +17,7 @@ from groundqa.ticks.records import Output, Tick, parse_tick
 from groundqa.ticks.session import Prediction, Session, read_session
 
 EXPLORATION_TITLE = "Exploration (no question open)"
-MAX_QUESTIONS = 2_000
+MAX_QUESTIONS = 5_000
 
 
 @dataclass(frozen=True)
@@ -72,34 +71,40 @@ def read_questions(path: Path, query: str | None = None) -> Iterator[QuestionLog
     def wanted(name: str, text: str) -> bool:
         return any((query or "").casefold() in value.casefold() for value in (name, text))
 
-    seen = matched = 0
-    for session_folder, folders in find_sessions(path).items():
-        session = read_session(session_folder)
-        text_of = cache(lambda folder, session=session: _question_text(folder, session))
-        namesakes = defaultdict(list)
-        for folder in dict.fromkeys([*question_folders(session_folder), *folders]):
-            namesakes[text_of(folder)].append(folder.name)
-        for folder in folders:
-            text = text_of(folder)
-            if folder == session_folder:
-                questions = _read_flat(session)
-            elif wanted(folder.name, text):
-                questions = [_read_folder(session, folder, text, namesakes[text])]
-            else:
-                questions = []
-            seen += len(questions) or 1
-            if matched + len(questions) > MAX_QUESTIONS:
-                raise InputError(
-                    f"the log is over the limit of {MAX_QUESTIONS:,} questions; "
-                    "give one session at a time"
-                )
-            for question in questions:
-                if wanted(question.name, question.text):
-                    matched += 1
-                    question.notes.extend(_what_is_missing(question))
-                    yield question
+    sessions = find_sessions(path)
+    _refuse_too_many(sum(map(len, sessions.values())))
+    matched = 0
+    for session_folder, folders in sessions.items():
+        for question in _read_session_questions(read_session(session_folder), folders, wanted):
+            matched += 1
+            _refuse_too_many(matched)
+            question.notes.extend(_what_is_missing(question))
+            yield question
     if not matched:
-        raise InputError(f"{query!r} is in none of the log's questions ({seen}); shorten it")
+        raise InputError(f"no question in {path} holds {query!r}; try a shorter text")
+
+
+def _refuse_too_many(questions: int) -> None:
+    if questions > MAX_QUESTIONS:
+        raise InputError(
+            f"the log is over the limit of {MAX_QUESTIONS:,} questions; give a part of it"
+        )
+
+
+def _read_session_questions(
+    session: Session, folders: list[Path], wanted: Callable[[str, str], bool]
+) -> Iterator[QuestionLog]:
+    # Which prediction is a question's depends on its neighbours, even if they are not wanted.
+    neighbours = dict.fromkeys([*question_folders(session.folder), *folders])
+    texts = {folder: _question_text(folder, session) for folder in neighbours}
+    namesakes = defaultdict(list)
+    for folder, text in texts.items():
+        namesakes[text].append(folder.name)
+    for folder in folders:
+        if folder == session.folder:
+            yield from (flat for flat in _read_flat(session) if wanted(flat.name, flat.text))
+        elif wanted(folder.name, texts[folder]):
+            yield _read_folder(session, folder, texts[folder], namesakes[texts[folder]])
 
 
 def _parse_record(row: dict[str, Any]) -> Tick:
@@ -116,8 +121,8 @@ def _question_text(folder: Path, session: Session) -> str:
         if tick.question_text:
             return tick.question_text
     slug = folder.name.split("_", 2)[-1]
-    alike = {line.question for line in session.predictions if layout.slugify(line.question) == slug}
-    return alike.pop() if len(alike) == 1 else slug.replace("_", " ")
+    alike = session.questions_by_slug.get(slug, set())
+    return next(iter(alike)) if len(alike) == 1 else slug.replace("_", " ")
 
 
 def _read_folder(session: Session, folder: Path, text: str, namesakes: list[str]) -> QuestionLog:
@@ -136,6 +141,7 @@ def _read_flat(session: Session) -> list[QuestionLog]:
         if not runs or tick.question_text not in ("", runs[-1][0]):
             runs.append((tick.question_text, []))
         runs[-1][1].append(tick)
+    _refuse_too_many(len(runs))
     runs = runs or [("", [])]
     names = [layout.question_folder_name(n, text) for n, (text, _) in enumerate(runs, 1)]
     namesakes = defaultdict(list)

@@ -130,7 +130,7 @@ def parse_output(value: Any) -> Output | None:
 
 
 def _point(values: tuple[float, ...]) -> str:
-    return f"({', '.join(f'{value:.2f}' for value in values)})"
+    return f"({', '.join(f'{value:z.2f}' for value in values)})"
 
 
 def _scene_text(scene: Any) -> str:

@@ -1,13 +1,14 @@
 """What a session says about its questions: its settings, and their final answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from groundqa.errors import InputError
 from groundqa.text_files import read_json
-from groundqa.ticks.layout import FORMAT_VERSION, PREDICTIONS_FILE, SESSION_FILE
+from groundqa.ticks.layout import FORMAT_VERSION, PREDICTIONS_FILE, SESSION_FILE, slugify
 from groundqa.ticks.lines import read_rows
 from groundqa.ticks.masking import Masker
 from groundqa.ticks.plain import to_plain
@@ -29,7 +30,7 @@ class Session:
     folder: Path
     description: dict[str, Any]  # session.json with its secrets masked; empty if it is missing
     predictions: list[Prediction]
-    notes: list[str] = field(default_factory=list)
+    notes: list[str]
 
     def _setting(self, *keys: str) -> str:
         config = mapping(self.description.get("config"))
@@ -51,6 +52,13 @@ class Session:
         rate = f"{self.tick_hz:g} Hz" if self.tick_hz else ""
         facts = (self._setting("responder"), self._setting("model"), self.scene, rate)
         return [self.folder.name, *(fact[:100] for fact in facts if fact)]
+
+    @cached_property
+    def questions_by_slug(self) -> dict[str, set[str]]:
+        by_slug: dict[str, set[str]] = {}
+        for line in self.predictions:
+            by_slug.setdefault(slugify(line.question), set()).add(line.question)
+        return by_slug
 
     def prediction_for(
         self, question: str, name: str, namesakes: Sequence[str], notes: list[str]

@@ -31,6 +31,7 @@ class SessionStore:
         self._max_bytes = max_bytes
         self._used_bytes = 0
         self._latest: dict[str, tuple[bytes, Path]] = {}
+        self._last_names: dict[str, tuple[Path, int]] = {}
 
     def claim(self) -> None:
         """Make a folder that no other logger has. After a failure, the next write tries again."""
@@ -60,12 +61,14 @@ class SessionStore:
         """Store a sensor's file, and return its path relative to the question's folder."""
         self.claim()
         wanted = self.folder.joinpath(question, kind, name)
-        for number in itertools.count(1):
+        last_wanted, last_number = self._last_names.get(sensor, (None, 0))
+        for number in itertools.count(last_number + 1 if wanted == last_wanted else 1):
             path = _numbered(wanted, number)
             # A tick id that comes twice must not overwrite the first tick's files.
             with suppress(FileExistsError):
                 self._link_or_write(path, sensor, content)
                 break
+        self._last_names[sensor] = (wanted, number)
         return f"{kind}/{path.name}"
 
     def _link_or_write(self, path: Path, sensor: str, content: bytes) -> None:

@@ -40,6 +40,7 @@ def evaluate(
     if predictions and circular:
         raise InputError("--circular asks each question several times, so it needs --model")
 
+    from groundqa.chat.catalog import is_local
     from groundqa.reports.evaluation import write_report
     from groundqa.reports.leaderboard import write_leaderboard
     from groundqa.scoring.planning import default_folder, plan_evaluation
@@ -62,7 +63,8 @@ def evaluate(
     if manifest.stray_predictions and not split:
         warn(f"predictions left out for an id not in the dataset: {manifest.stray_predictions}")
     if answerer:
-        summary = _ask(folder, answerer, manifest.request_count, concurrency)
+        at_once = 1 if is_local(setup.model) else concurrency
+        summary = _ask(folder, answerer, manifest.request_count, at_once)
     else:
         summary = score_evaluation(folder)
     files = {"evaluation": folder, "report": write_report(folder, summary)}

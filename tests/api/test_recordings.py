@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.api import LocalApi
+from tests.support.cluster import scene_spec
+
+
+def names(user):
+    return [one["name"] for one in user.get("/recordings").json()["items"]]
+
+
+def test_an_upload_can_be_run_and_is_kept_while_it_is_read(api, ada):
+    content = api.recording.read_bytes()
+    stored = ada.put("/recordings/my walk.db", content=iter([content[:999], content[999:]])).json()
+    assert stored == {"name": "my walk.db", "size_bytes": len(content), "uploaded": True}
+    assert names(ada) == ["my walk.db", "scene.db"]
+    assert ada.put("/recordings/my walk.db", content=b"other").status_code == 409
+
+    run = ada.post("/runs", json=scene_spec("a", 1, recording="my walk")).json()
+    assert ada.delete("/recordings/my walk.db").status_code == 409
+    api.work()
+    assert ada.get(f"/runs/{run['id']}").json()["status"] == "succeeded"
+    assert ada.delete("/recordings/my walk.db").status_code == 204
+    assert ada.delete("/recordings/scene.db").status_code == 404
+
+
+def test_uploads_are_private_even_inside_a_recording_folder(monkeypatch, home):
+    api = LocalApi(monkeypatch, recording_dirs=(home,))
+    ada, bo = api.sign_in("ada"), api.sign_in("bo")
+    ada.put("/recordings/own.db", content=api.recording.read_bytes())
+    assert names(bo) == ["scene.db"]
+    for name in ("own.db", "users/ada/recordings/own.db", "../../ada/recordings/own.db"):
+        assert bo.post("/runs", json={"recording": name}).status_code == 422
+
+
+def test_a_link_out_of_the_recording_folders_is_not_followed(api, ada, tmp_path):
+    api.recording.symlink_to(api.recording.rename(tmp_path / "elsewhere.db"))
+    assert names(ada) == []
+    for name in ("scene.db", str(tmp_path / "elsewhere.db")):
+        assert ada.post("/runs", json={"recording": name}).status_code == 422
+
+
+@pytest.mark.parametrize(
+    ("name", "body", "status"),
+    [
+        ("big.db", lambda: {"content": bytes(2**20 + 1)}, 413),
+        ("big.db", lambda: {"content": iter([bytes(2**19)] * 3)}, 413),
+        ("empty.db", lambda: {"content": b""}, 422),
+        ("form.db", lambda: {"files": {"file": b"x"}}, 415),
+        ("script.py", lambda: {"content": b"x"}, 422),
+        (".hidden.db", lambda: {"content": b"x"}, 422),
+        ("..%5Cup.db", lambda: {"content": b"x"}, 422),
+        ("nul%00.db", lambda: {"content": b"x"}, 422),
+    ],
+)
+def test_a_refused_upload_leaves_no_file(monkeypatch, home, name, body, status):
+    ada = LocalApi(monkeypatch, max_upload_mb=1).sign_in("ada")
+    assert ada.put(f"/recordings/{name}", **body()).status_code == status
+    assert not [path for path in home.glob("users/**/*") if path.is_file()]

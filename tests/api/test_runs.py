@@ -1,0 +1,211 @@
+import io
+import json
+import sqlite3
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from groundqa.dataset.cases import load_cases
+from groundqa.dataset.store import DatasetStore
+from groundqa.errors import InputError
+from groundqa.generation.plan import RunPlan
+from tests.support.api import LocalApi
+from tests.support.cluster import public_files, scene_spec
+from tests.support.scenes import write_scene_recording
+
+
+def submit(user, output="scene", frames=3, **fields):
+    response = user.post("/runs", json=scene_spec(output, frames, **fields))
+    assert response.status_code == 202, response.text
+    return response.json()
+
+
+def refreshed(user, run):
+    return user.get(f"/runs/{run['id']}").json()
+
+
+def counts(run):
+    return run["status"], run["frames"]["done"], run["frames"]["failed"]
+
+
+def marker_times(run):
+    return {path: path.stat().st_mtime_ns for path in Path(run["output"]).rglob("frame.json")}
+
+
+def test_a_spec_becomes_a_dataset_that_can_be_downloaded(api, ada, home):
+    run = submit(ada, "~/.local/state/datasets/go2-office/", 6, start_index=1, stride=2)
+    dataset = home / "users/ada/datasets/go2-office"
+    assert (run["status"], run["output"]) == ("queued", str(dataset))
+    assert "no scheduler is running" in run["waiting"]
+    assert ada.get(f"/runs/{run['id']}/dataset").status_code == 409
+    api.work()
+
+    run = refreshed(ada, run)
+    assert counts(run) == ("succeeded", 3, 0)
+    assert run["summary"]["accepted_question_count"] == len(load_cases(dataset)) > 0
+    frames = ada.get(f"/runs/{run['id']}/frames", params={"offset": 1}).json()
+    assert [(one["index"], one["status"]) for one in frames["items"]] == [(3, "done"), (5, "done")]
+
+    (dataset / "link.txt").symlink_to(api.recording)
+    archive = zipfile.ZipFile(io.BytesIO(ada.get(f"/runs/{run['id']}/dataset").content))
+    assert archive.read("cases.jsonl") == (dataset / "cases.jsonl").read_bytes()
+    assert {"assets/frame-000003.jpg", "audit/run.json"} <= set(archive.namelist())
+    assert not [name for name in archive.namelist() if "link" in name or "/." in name]
+
+
+@pytest.mark.parametrize(
+    ("fields", "said"),
+    [
+        ({"strid": 2}, "strid: unknown key"),
+        ({"stride": 0}, "stride: Input should be greater"),
+        ({"start_index": 6, "stop_index": 9}, "past the end"),
+        ({"recording": "absent.db"}, "no recording 'absent.db'"),
+        ({"recording": "../groundqa.sqlite"}, "no recording"),
+        ({"recording": "notes.db"}, "notes.db"),
+        ({"calibration": "../outside.yaml"}, "no calibration file"),
+        ({"objects": None, "author_model": "unlisted"}, "not listed on this server"),
+        ({"output": "a/.."}, "cannot be used as a name"),
+        ({"output": "/"}, "cannot be used as a name"),
+        ({"output": "é" * 200}, "cannot be used as a name"),
+        ({"output": "linked"}, "is a link"),
+    ],
+)
+def test_a_bad_spec_is_a_problem_document_and_leaves_nothing(ada, home, tmp_path, fields, said):
+    (home / "recordings/notes.db").write_text("not a recording")
+    (home / "outside.yaml").write_text("a: 1")
+    (home / "users/ada/datasets").mkdir(parents=True)
+    (home / "users/ada/datasets/linked").symlink_to(tmp_path)
+    response = ada.post("/runs", json=scene_spec("scene", 3) | fields)
+    assert (response.status_code, response.json()["status"]) == (422, 422)
+    assert response.headers["content-type"] == "application/problem+json"
+    assert said in response.json()["detail"]
+    assert ada.get("/runs").json() == {"items": [], "total": 0}
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("body", "status"),
+    [
+        (json.dumps({"recording": "scene"}).encode("utf-8-sig"), 202),
+        (json.dumps({"recording": "scene"}).encode("utf-16"), 202),
+        (b"", 422),
+        (b"[" * 100_000, 422),
+        (b'{"recording": "scene", "recording": "other"}', 422),
+        (b'{"recording": "scene", "\\ud800": NaN}', 422),
+        (b'{"recording": "scene", "image_topic": "\\ud800\\u0000"}', 422),
+        (b" " * 300_000, 413),
+    ],
+    ids=range(8),
+)
+def test_bodies_as_files_hold_them(ada, body, status):
+    assert ada.post("/runs", content=iter([body])).status_code == status
+
+
+def test_errors_name_their_fields(ada):
+    response = ada.post("/runs", json={"recording": "scene", "grounding": {"min_mask_area_px": 0}})
+    assert [error["field"] for error in response.json()["errors"]] == ["grounding.min_mask_area_px"]
+
+
+def test_one_idempotency_key_is_one_run(ada, bo):
+    def post(user, frames=3):
+        return user.post("/runs", json=scene_spec("a", frames), headers={"Idempotency-Key": "k"})
+
+    with ThreadPoolExecutor(4) as pool:
+        [run_id] = {response.json()["id"] for response in pool.map(post, [ada] * 4)}
+    assert "used for another request" in post(ada, frames=4).json()["detail"]
+    assert post(bo).json()["id"] != run_id
+
+
+def test_two_writers_cannot_share_an_output(api, ada):
+    run = submit(ada)
+    second = ada.post("/runs", json=scene_spec("scene", 5))
+    assert (second.status_code, run["id"] in second.json()["detail"]) == (409, True)
+    plan = RunPlan.model_validate(api.batch(run["id"]).payload)
+    with pytest.raises(InputError, match="being written by a server run"):
+        DatasetStore(plan.output).exclusive(plan.identity).__enter__()
+
+    assert ada.post(f"/runs/{run['id']}/cancel").json()["status"] == "cancelled"
+    with DatasetStore(plan.output).exclusive(plan.identity):
+        assert "another run is writing" in ada.post(f"/runs/{run['id']}/retry").json()["detail"]
+
+
+@pytest.mark.parametrize("go_on_by", ["retry", "submitting"])
+def test_a_cancelled_run_keeps_its_frames_and_can_go_on(api, ada, go_on_by):
+    run = submit(ada, frames=6)
+    api.work(rounds=1)
+    ada.post(f"/runs/{run['id']}/cancel")
+    api.work()
+    status, done, _ = counts(refreshed(ada, run))
+    assert (status, 0 < done < 6) == ("cancelled", True)
+    assert len({case.image for case in load_cases(Path(run["output"]))}) == done
+    finished = marker_times(run)
+
+    run = (
+        ada.post(f"/runs/{run['id']}/retry").json()
+        if go_on_by == "retry"
+        else submit(ada, frames=6)
+    )
+    undisturbed = submit(ada, "undisturbed", 6)
+    api.work()
+    assert counts(refreshed(ada, run)) == ("succeeded", 6, 0)
+    assert finished.items() <= marker_times(run).items()
+    assert public_files(run["output"]) == public_files(undisturbed["output"])
+
+
+def test_other_settings_on_the_same_output_are_refused_by_name(api, ada):
+    submit(ada)
+    api.work()
+    response = ada.post("/runs", json=scene_spec("scene", 3, gates="literal"))
+    assert (response.status_code, "gates" in response.json()["detail"]) == (422, True)
+
+
+def test_a_failed_frame_is_reported_beside_the_rest_and_can_be_retried(api, ada):
+    with closing(sqlite3.connect(api.recording)) as recording, recording:
+        recording.execute("UPDATE color_image_blob SET data = x'00' WHERE id = 3")
+    run = submit(ada, frames=4)
+    api.work()
+    run = refreshed(ada, run)
+    assert counts(run) == ("succeeded", 3, 1)
+    [failed] = ada.get(f"/runs/{run['id']}/frames", params={"status": "failed"}).json()["items"]
+    assert run["summary"]["failed_frames"] == {"2": failed["error"]}
+
+    assert counts(ada.post(f"/runs/{run['id']}/retry").json()) == ("queued", 3, 0)
+    api.work()
+    assert counts(refreshed(ada, run)) == ("succeeded", 3, 1)
+
+
+def test_a_recording_that_changed_is_refused_by_the_worker(api, ada):
+    run = submit(ada)
+    write_scene_recording(api.recording, frames=5)
+    api.work(rounds=1)
+    assert "recording_fingerprint" in refreshed(ada, run)["waiting"]
+    assert counts(refreshed(ada, run)) == ("running", 0, 0)
+
+
+def test_a_dataset_goes_with_the_last_run_that_wrote_to_it(api, ada):
+    first = submit(ada)
+    assert ada.delete(f"/runs/{first['id']}").status_code == 409
+    api.work()
+    second = submit(ada, frames=4)
+    api.work()
+    disk = ada.get("/me/disk").json()
+    files = [path for path in Path(first["output"]).rglob("*") if path.is_file()]
+    assert disk["datasets"] == {"scene": sum(path.stat().st_size for path in files)}
+    for run, is_kept in ((first, True), (second, False)):
+        assert ada.delete(f"/runs/{run['id']}").status_code == 204
+        assert Path(run["output"]).exists() == is_kept
+    assert ada.get("/me/disk").json()["total_bytes"] == 0
+
+
+def test_limits_on_runs_and_frames(monkeypatch):
+    api = LocalApi(monkeypatch, max_active_runs=2, max_frames_per_run=3)
+    ada = api.sign_in("ada")
+    assert "limit of 3 a run" in ada.post("/runs", json=scene_spec("a", 4)).json()["detail"]
+    statuses = [ada.post("/runs", json=scene_spec(name, 3)).status_code for name in "abc"]
+    assert statuses == [202, 202, 429]
+    submit(api.sign_in("bo"))
+    page = ada.get("/runs", params={"limit": 1, "offset": 1}).json()
+    assert (page["total"], [Path(run["output"]).name for run in page["items"]]) == (2, ["a"])

@@ -1,0 +1,44 @@
+"""The API in this process, on SQLite, with a worker slot that the test turns by hand."""
+
+from fastapi.testclient import TestClient
+
+from groundqa.jobs import users
+from groundqa.jobs.runs import RUN
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.tables import Role
+from groundqa_api.app import create_app
+from groundqa_api.perception import PerceptionProbe
+from groundqa_worker import frames
+from groundqa_worker.slot import Slot
+from tests.support.job_queue import JobQueue
+from tests.support.scenes import write_scene_recording
+from tests.support.scripted_perception import SCRIPTED_MODELS, ScriptedPerception
+
+
+class LocalApi(JobQueue):
+    """Its one recording is `scene.db`, of 6 frames. `settings` are ClusterSettings' fields."""
+
+    def __init__(self, monkeypatch, **settings):
+        super().__init__(ClusterSettings(lease_s=600, **settings))
+        monkeypatch.setattr(PerceptionProbe, "models_to_pin", lambda _: SCRIPTED_MODELS)
+        monkeypatch.setattr(frames, "_perception", lambda _: ScriptedPerception())
+        self.recording = write_scene_recording(self.settings.recording_folders[0] / "scene.db", 6)
+        self.app = create_app(self.settings, self.database)
+        self.kinds = {RUN: frames.FrameWork}
+        self.anonymous = TestClient(self.app)
+
+    def sign_in(self, name, role=Role.member):
+        """An HTTP client for a new user."""
+        with self.database.write() as session:
+            token = users.issue_token(session, users.add_user(session, name, role))
+        return TestClient(self.app, headers={"Authorization": f"Bearer {token}"})
+
+    def work(self, rounds=1000):
+        """Dispatch and do jobs until none is left, or for this many windows."""
+        self.add_slots(1)
+        slot = Slot(self.settings, self.kinds, "w")
+        while rounds and (keys := self.dispatch()):
+            rounds -= 1
+            for key in keys:
+                slot.run(key)
+        slot.close()

@@ -1,0 +1,73 @@
+"""The job tables, driven one step at a time with no broker and no clock to wait for."""
+
+from sqlalchemy import update
+
+from groundqa.jobs import batches, leases, presence, progress, users
+from groundqa.jobs.database import Database
+from groundqa.jobs.dispatch import Dispatcher
+from groundqa.jobs.tables import CLOSING, Batch, Job
+
+
+class JobQueue:
+    def __init__(self, settings):
+        self.settings = settings
+        self.database = Database.migrated(settings)
+        self._dispatcher = Dispatcher(settings)
+        self._submitted = 0
+
+    def do(self, step, *args, **kwargs):
+        with self.database.write() as session:
+            return step(session, *args, **kwargs)
+
+    def add_slots(self, count):
+        self.do(presence.announce, "scheduler", 3600, worker=None, problem=None)
+        for slot in range(count):
+            self.do(presence.announce, f"w/{slot}", 3600, worker="w", problem=None)
+
+    def submit(self, name, total, weight=1, kind="run"):
+        self._submitted += 1
+        output = self.settings.home / f"output-{self._submitted}"
+        output.mkdir()
+        user = self.do(users.find_user, name) or self.do(users.add_user, name, weight=weight)
+        options = {"payload": {}, "total": total, "output": output, "max_active": 10}
+        return self.do(batches.submit, user, kind, **options).id
+
+    def dispatch(self):
+        return self.do(self._dispatcher.dispatch)
+
+    def claim(self, key):
+        return self.do(leases.claim, key, "w", self.settings.lease_s)
+
+    def complete(self, key):
+        claim = self.claim(key)
+        if key.position == CLOSING:
+            self.do(leases.close, claim, {})
+        else:
+            self.do(leases.finish, claim)
+
+    def drain(self):
+        while keys := self.dispatch():
+            for key in keys:
+                self.complete(key)
+
+    def let_time_pass(self):
+        """As if every lease, pause and backoff had run out."""
+        self.do(lambda session: session.execute(update(Job).values(due_at=0)))
+        self.do(lambda session: session.execute(update(Batch).values(resume_at=0)))
+
+    def lose_running_jobs(self):
+        self.let_time_pass()
+        self.do(leases.reap, self.settings)
+        self.let_time_pass()
+
+    def change(self, step, batch_id, *args):
+        self.do(lambda session: step(session, session.get_one(Batch, batch_id), *args))
+
+    def batch(self, batch_id):
+        return self.do(lambda session: session.get_one(Batch, batch_id))
+
+    def job(self, key):
+        return self.do(lambda session: session.get_one(Job, tuple(key)))
+
+    def progress(self, batch_id):
+        return self.do(progress.progress_of, self.batch(batch_id))

@@ -1,0 +1,143 @@
+"""Real processes on PostgreSQL, Redis and Triton, driven through the client and the command line."""
+
+import json
+import signal
+import sys
+import zipfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from groundqa import Client
+from groundqa_cli.stack.local import free_port
+from tests.support.cli import groundqa
+from tests.support.cluster import Cluster, public_files, scene_spec
+from tests.support.scripted_perception import SCRIPTED_MODELS
+from tests.support.waiting import wait_for
+
+pytestmark = pytest.mark.services
+SLOTS = 3
+
+# The real worker, but for frames of a run named "poison": frame 2 kills its process.
+WORKER_WITH_A_POISON_FRAME = """
+import os
+from groundqa.generation.frame_maker import FrameMaker
+from groundqa_cli.main import main
+
+def make(self, index, make=FrameMaker.make):
+    if index == 2 and self._plan.output.name == "poison":
+        os.kill(os.getpid(), 9)
+    return make(self, index)
+
+FrameMaker.make = make
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cluster")
+    with Cluster(folder, frames=10_000, delay_s=0.02, lease_s=3, max_attempts=3) as cluster:
+        program = (sys.executable, "-c", WORKER_WITH_A_POISON_FRAME, "serve")
+        cluster.worker = cluster.add_worker(SLOTS, program=program)
+        yield cluster
+
+
+def started(client, run):
+    """When each frame that has been claimed was, in order."""
+    first_page = client._json("GET", f"/runs/{run['id']}/frames", params={"limit": 1000})
+    return sorted(frame["started_at"] for frame in first_page["items"] if frame["started_at"])
+
+
+def test_a_backlog_starves_no_one(cluster):
+    clients = [cluster.add_user(name) for name in ("big", "second", "third")]
+    backlog = clients[0].submit(scene_spec("a", 10_000))
+    wait_for(lambda: clients[0].run(backlog["id"])["frames"]["done"] > SLOTS, interval_s=0.2)
+    runs = [backlog, *(client.submit(scene_spec("a", 10_000)) for client in clients[1:])]
+    wait_for(lambda: clients[2].run(runs[2]["id"])["frames"]["done"] > 45, interval_s=0.5)
+    status = clients[0].run(backlog["id"])
+    assert status["time_left_s"] > 0 < status["frames_per_s"]
+    starts = [started(client, run) for client, run in zip(clients, runs, strict=True)]
+    for client, run in zip(clients, runs, strict=True):
+        client.cancel(run["id"])
+    for client, run in zip(clients, runs, strict=True):
+        assert client.wait(run["id"])["status"] == "cancelled"
+
+    assert sum(runs[1]["created_at"] < at < starts[1][0] for at in starts[0]) <= 2 * SLOTS
+    together = sorted((at, user) for user in range(3) for at in starts[user] if at >= starts[2][0])
+    turns = Counter(user for _, user in together[:120])
+    assert all(36 <= turns[user] <= 44 for user in range(3)), turns
+
+
+def test_a_frame_that_keeps_killing_its_worker_fails_alone(cluster):
+    client = cluster.add_user("unlucky")
+    run = client.wait(client.submit(scene_spec("poison", 6))["id"])
+    assert (run["status"], run["frames"]["done"], run["frames"]["failed"]) == ("succeeded", 5, 1)
+    [failed] = client.frames(run["id"], status="failed")
+    assert (failed["index"], failed["attempts"]) == (2, 3)
+    assert "its worker died" in failed["error"]
+    assert len(list(Path(run["output"]).glob("assets/*.jpg"))) == 5
+
+
+def test_a_run_waits_for_triton_and_then_for_the_right_models(cluster):
+    client = cluster.add_user("patient")
+    client.wait(client.submit(scene_spec("before", 1))["id"])
+    cluster.triton.kill()
+    run_id = client.submit(scene_spec("during", 4))["id"]
+    wait_for(lambda: "does not answer" in (client.run(run_id)["waiting"] or ""))
+    cluster.triton.detector = "another/detector@2"
+    cluster.triton.start()
+    wait_for(lambda: "another/detector@2" in (client.run(run_id)["waiting"] or ""))
+    assert client.run(run_id)["frames"]["done"] == 0
+    cluster.triton.kill()
+    cluster.triton.detector = SCRIPTED_MODELS.detector
+    cluster.triton.start()
+    assert client.wait(run_id, timeout_s=180)["status"] == "succeeded"
+    assert {frame["attempts"] for frame in client.frames(run_id)} == {1}
+
+
+def test_the_commands_work_through_any_replica_and_agree_with_a_local_run(cluster, tmp_path):
+    port = free_port()
+    replica = cluster.serve("api", "--port", port)
+    cluster.wait_for_api(f"http://127.0.0.1:{port}")
+    token = cluster.add_user("typist").token
+    remote = {"GROUNDQA_SERVER": f"127.0.0.1:{port}", "GROUNDQA_TOKEN": token}
+    flags = ("--objects", "red box,blue box", "--stop-index", 3, "--json", "--recording")
+    run = json.loads(
+        groundqa("generate", *flags, "scene", "--server", cluster.url, env=remote).stdout
+    )
+    recording, local = (
+        cluster.home / "recordings/scene.db",
+        {"GROUNDQA_TRITON_URL": cluster.triton.url},
+    )
+    groundqa("generate", *flags, recording, "--output", tmp_path / "local", env=local)
+
+    assert run["id"] in groundqa("runs", "list", env=remote).stdout
+    assert "3/3" in groundqa("runs", "show", run["id"], env=remote).stdout
+    saved = groundqa("runs", "download", run["id"], env=remote, cwd=tmp_path).stdout.strip()
+    zipfile.ZipFile(tmp_path / saved).extractall(tmp_path / "remote")
+    assert public_files(tmp_path / "remote") == public_files(tmp_path / "local") != {}
+    refused = groundqa("runs", "retry", run["id"], env=remote)
+    assert (refused.returncode, "nothing to retry" in refused.stderr) == (2, True)
+
+    records = [json.loads(line) for line in cluster.worker.log.read_text().splitlines()]
+    logged = {one.get("frame") for one in records if one.get("run_id") == run["id"]}
+    assert logged == {0, 1, 2, None}
+    replica.kill()
+    with pytest.raises(Client.Unavailable, match="cannot reach"):
+        Client(remote["GROUNDQA_SERVER"], token).run(run["id"])
+
+
+def test_a_worker_that_is_asked_to_stop_finishes_its_frames(cluster):
+    client, worker = cluster.add_user("steady"), cluster.add_worker(1)
+    run_id = client.submit(scene_spec("a", 60))["id"]
+    mine = f":{worker.process.pid}"
+    wait_for(
+        lambda: any(f["worker"].endswith(mine) for f in client.frames(run_id, status="running"))
+    )
+    worker.process.send_signal(signal.SIGTERM)
+    assert worker.process.wait(120) == 0
+    assert cluster.slots_of(worker) == 0
+    assert client.wait(run_id)["frames"]["done"] == 60
+    assert {frame["attempts"] for frame in client.frames(run_id)} == {1}

@@ -1,0 +1,171 @@
+"""What a slot makes of each way that its work can go."""
+
+import errno
+
+import pytest
+
+from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
+from groundqa.jobs import batches
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.tables import Status
+from groundqa_worker import slot as slot_module
+from groundqa_worker.slot import Slot
+from tests.support.job_queue import JobQueue
+
+
+class ScriptedWork:
+    """Each of `before_stage` and `before_publish` is used once: raised, or else called."""
+
+    def __init__(self):
+        self.before_stage, self.before_publish = [], []
+        self.staged, self.published = set(), {}
+        self.times_staged = 0
+
+    def is_done(self, position):
+        return position in self.published
+
+    def stage(self, position, attempt):
+        self._act(self.before_stage)
+        self.times_staged += 1
+        self.staged.add((position, attempt))
+
+    def publish(self, position, attempt):
+        self._act(self.before_publish)
+        if (position, attempt) in self.staged:
+            self.published.setdefault(position, attempt)
+        self.discard(position, attempt)
+        return self.is_done(position)
+
+    def discard(self, position, attempt):
+        self.staged.discard((position, attempt))
+
+    def close(self, failures):
+        return {"failures": list(failures.values())}
+
+    def _act(self, script):
+        if script:
+            step = script.pop(0)
+            if isinstance(step, BaseException):
+                raise step
+            step()
+
+
+class Bench(JobQueue):
+    def __init__(self, **settings):
+        super().__init__(ClusterSettings(lease_s=600, **settings))
+        self.work = ScriptedWork()
+        self.add_slots(1)
+        self.slot = Slot(self.settings, {"run": lambda *_: self.work}, "w")
+
+    def step(self, rounds=1):
+        for _ in range(rounds):
+            self.let_time_pass()
+            for key in self.dispatch():
+                self.slot.run(key)
+
+
+@pytest.fixture
+def make_bench(monkeypatch):
+    monkeypatch.setattr(slot_module, "REST_AFTER_REFUSING_S", 0)
+    made = []
+    yield lambda **settings: made.append(Bench(**settings)) or made[-1]
+    for bench in made:
+        bench.slot.close()
+
+
+@pytest.fixture
+def bench(make_bench):
+    return make_bench()
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        (Outage("the model is rate-limiting", retry_after_s=60), "rate-limiting"),
+        (OSError(errno.ENOSPC, "No space left on device"), "the disk is full"),
+        (ModelMismatch("its detector differs"), "its detector differs (worker w)"),
+    ],
+)
+def test_the_run_waits_says_why_and_uses_no_attempt(bench, error, said):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = [error] * 10
+    bench.step(10)
+    assert said in bench.progress(run).waiting
+    bench.step(2)
+    assert (bench.batch(run).status, bench.job((run, 0)).attempts_used) == ("succeeded", 1)
+
+
+def test_retry_after_is_honoured(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = [Outage("busy", retry_after_s=900)]
+    bench.step()
+    assert bench.batch(run).resume_at >= bench.batch(run).created_at + 900
+
+
+def test_no_work_starts_on_a_nearly_full_disk(make_bench):
+    bench = make_bench(min_free_disk_mb=2**40)
+    run = bench.submit("ada", 1)
+    bench.step()
+    assert "the disk is full" in bench.progress(run).waiting
+    assert bench.work.times_staged == 0
+
+
+def test_a_kind_from_a_later_release_is_left_to_other_workers(bench):
+    run = bench.submit("ada", 1, kind="novelty")
+    bench.step(6)
+    assert "cannot do a novelty" in bench.progress(run).waiting
+
+
+def test_what_no_worker_can_do_fails_the_run_with_the_reason(bench):
+    run = bench.submit("ada", 50)
+    bench.work.before_stage = [InputError("the key is wrong")] * 50
+    bench.step(8)
+    batch = bench.batch(run)
+    assert (batch.status, batch.error, batch.failed) == ("failed", "the key is wrong (worker w)", 0)
+
+
+@pytest.mark.parametrize(
+    ("errors", "failures"),
+    [
+        ([FrameError("a torn JPEG")], ["a torn JPEG"]),
+        ([KeyError("x")] * 3, []),
+        ([KeyError("x")] * 4, ["KeyError: 'x' (attempt 4, the last)"]),
+    ],
+)
+def test_a_bad_frame_fails_at_once_and_a_crash_is_tried_again(bench, errors, failures):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = list(errors)
+    bench.step(5)
+    assert bench.batch(run).result == {"failures": failures}
+
+
+def test_a_crash_between_commit_and_publish_is_repaired_without_redoing_the_work(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_publish = [RuntimeError("power cut")]
+    bench.step(3)
+    assert (bench.batch(run).status, bench.work.times_staged) == ("succeeded", 1)
+    assert bench.work.published == {0: f"{run}-1"}
+
+
+def test_an_attempt_that_lost_its_lease_publishes_nothing(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = [bench.lose_running_jobs]
+    bench.step()
+    assert (bench.work.published, bench.work.staged) == ({}, set())
+    bench.step()
+    assert bench.work.published == {0: f"{run}-2"}
+
+
+def test_a_job_cancelled_while_it_runs_publishes_nothing(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = [lambda: bench.change(batches.stop, run, Status.cancelled)]
+    bench.step(2)
+    assert (bench.batch(run).status, bench.work.published) == ("cancelled", {})
+
+
+def test_a_slot_that_is_told_to_exit_hands_its_job_back(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_stage = [SystemExit()]
+    with pytest.raises(SystemExit):
+        bench.step()
+    assert (bench.job((run, 0)).state, bench.job((run, 0)).attempts_used) == ("pending", 0)
