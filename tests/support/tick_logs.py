@@ -1,8 +1,10 @@
 """Tick logs for tests: snapshots shaped like xiao-hei-vln's, and logs as it writes them."""
 
 import enum
+import io
 import json
 import math
+import zipfile
 from types import SimpleNamespace
 
 import cv2
@@ -117,6 +119,15 @@ def write_original_log(folder, questions, predictions=()):
         rows = [{"question": text, "prediction": output} for text, output in predictions]
         write_lines(folder / "predictions.jsonl", rows)
     return folder
+
+
+def zipped(folder):
+    """The bytes of a zip that holds the folder."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(folder.rglob("*")):
+            archive.write(path, path.relative_to(folder.parent))
+    return content.getvalue()
 
 
 def textured_panorama(rng):

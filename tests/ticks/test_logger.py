@@ -274,6 +274,7 @@ def test_from_env_reads_the_scene_rate_and_cap(tmp_path, monkeypatch, caplog):
 def test_importing_loads_only_numpy_opencv_and_the_standard_library():
     program = (
         "import sys, numpy, cv2; before = set(sys.modules); import groundqa.ticks;"
-        "print({name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
+        "loaded = {name.split('.')[0] for name in set(sys.modules) - before};"
+        "print(loaded - sys.stdlib_module_names - {'numpy', 'cv2'})"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "{'groundqa'}\n"

@@ -86,6 +86,7 @@ class Score:
             by_scene[judgement.scene].append(judgement)
         return metrics(self.questions) | {
             "truth_questions": len(self.questions),
+            "coverage": self.coverage,
             "by_scene": {scene: metrics(judged) for scene, judged in by_scene.items()},
             **asdict(self),
             "note": THRESHOLD_NOTE,

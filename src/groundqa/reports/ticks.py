@@ -42,7 +42,9 @@ def write_reports(
 ) -> Iterator[QuestionReport]:
     """Write the report of each question under `path` that matches `query`, yielding as it goes."""
     for question in read_questions(path, query):
-        yield _write_report(question, verdict_of(question, truth) if truth else None)
+        report, page = render_report(question, verdict_of(question, truth) if truth else None)
+        _write_page(report.path, page)
+        yield report
 
 
 def write_index(path: Path, reports: Sequence[QuestionReport]) -> Path:
@@ -67,12 +69,11 @@ def _write_page(path: Path, page: str) -> None:
         ) from None
 
 
-def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionReport:
+def summarise(question: QuestionLog, verdict: Verdict | None) -> QuestionReport:
+    """What the records alone say: no image or cloud is opened."""
     marks = find_marks(question.ticks, question.type)
-    notes = [*question.session.notes, *question.notes]
-    data = playback_data(question, marks, notes) | {"true_box": verdict and verdict.true_box}
     answer = question.final_answer
-    report = QuestionReport(
+    return QuestionReport(
         path=question.report_folder / REPORT_FILE,
         session=question.session.folder.name,
         name=question.name,
@@ -81,8 +82,15 @@ def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionRep
         answer=clip(answer.summary, 100) if answer else None,
         verdict=verdict,
         marked_ticks=dict(Counter(kind for own in marks for kind in {mark.kind for mark in own})),
-        notes=notes,
+        notes=[*question.session.notes, *question.notes],
     )
+
+
+def render_report(question: QuestionLog, verdict: Verdict | None) -> tuple[QuestionReport, str]:
+    """The summary, with notes on damaged images and clouds added, and the page."""
+    report = summarise(question, verdict)
+    marks = find_marks(question.ticks, question.type)
+    data = playback_data(question, marks, report.notes) | {"true_box": verdict and verdict.true_box}
     times_s = [tick.time_s for tick in question.ticks if tick.time_s is not None]
     settings = json.dumps(question.session.description, indent=2, ensure_ascii=False)
     page = render(
@@ -95,5 +103,4 @@ def _write_report(question: QuestionLog, verdict: Verdict | None) -> QuestionRep
         lidar_color=LIDAR_COLOR,
         cost_colors=COST_COLORS,
     )
-    _write_page(report.path, page)
-    return report
+    return report, page

@@ -6,6 +6,7 @@ import stat
 import tempfile
 import zipfile
 import zlib
+from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from groundqa.errors import InputError
 from groundqa.ticks import layout
 from groundqa.ticks.discovery import MAX_DEPTH
 
-_RECORD_FILES = (layout.SESSION_FILE, layout.PREDICTIONS_FILE, layout.TICKS_FILE)
+_ANSWER_FILES = (layout.SESSION_FILE, layout.PREDICTIONS_FILE)
 _SENSOR_SUFFIXES = (".jpg", ".jpeg", ".png", ".npy")
 _CHUNK_BYTES = 1 << 20
 _DIRECTORY_BYTES_PER_MEMBER = 400
@@ -40,11 +41,17 @@ class ArchiveTooLarge(InputError):
 
 
 def unpack_log(
-    source: Path | BinaryIO, destination: Path, limits: ArchiveLimits = DEFAULT_LIMITS
+    source: Path | BinaryIO,
+    destination: Path,
+    limits: ArchiveLimits = DEFAULT_LIMITS,
+    *,
+    answers_only: bool = False,
+    check_room: Callable[[int], None] = lambda size_bytes: None,
 ) -> None:
     """Create `destination` with the zip's log in it, or raise InputError and leave nothing.
 
     Only records, images and clouds are unpacked, so an uploaded page can never be served.
+    With `answers_only`, just what scoring reads. `check_room` may refuse the unpacked size.
     """
     destination.parent.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -59,7 +66,9 @@ def unpack_log(
             raise ArchiveTooLarge(f"{limits.zip_bytes:,} bytes")
         try:
             with zipfile.ZipFile(_BoundedReads(stream, limits)) as archive:
-                for member, parts in _log_members(archive, limits):
+                members = _log_members(archive, limits, answers_only)
+                check_room(sum(member.file_size for member, _ in members))
+                for member, parts in members:
                     _extract(archive, member, scratch.joinpath("log", *parts))
         except (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError) as error:
             raise InputError(
@@ -87,7 +96,7 @@ class _BoundedReads:
 
 
 def _log_members(
-    archive: zipfile.ZipFile, limits: ArchiveLimits
+    archive: zipfile.ZipFile, limits: ArchiveLimits, answers_only: bool
 ) -> list[tuple[zipfile.ZipInfo, list[str]]]:
     if len(archive.infolist()) > limits.members:
         raise ArchiveTooLarge(f"{limits.members:,} members")
@@ -97,7 +106,8 @@ def _log_members(
         parts = _safe_parts(member)
         if member.is_dir() or not parts or any(p[0] == "." or p == "__MACOSX" for p in parts):
             continue
-        if parts[-1] in _RECORD_FILES or parts[-1].lower().endswith(_SENSOR_SUFFIXES):
+        is_tick = parts[-1] == layout.TICKS_FILE or parts[-1].lower().endswith(_SENSOR_SUFFIXES)
+        if parts[-1] in _ANSWER_FILES or (is_tick and not answers_only):
             members.append((member, parts))
             folders.update(tuple(parts[:depth]) for depth in range(1, len(parts)))
     if len(members) + len(folders) > limits.members:
@@ -105,8 +115,9 @@ def _log_members(
     # `zipfile` stops at the size that a member declares, so a false one gains nothing.
     if sum(member.file_size for member, _ in members) > limits.expanded_bytes:
         raise ArchiveTooLarge(f"{limits.expanded_bytes:,} bytes when unpacked")
-    if not any(parts[-1] == layout.TICKS_FILE for _, parts in members):
-        raise InputError(f"the zip holds no {layout.TICKS_FILE}; zip a session or question folder")
+    needed = layout.PREDICTIONS_FILE if answers_only else layout.TICKS_FILE
+    if not any(parts[-1] == needed for _, parts in members):
+        raise InputError(f"the zip holds no {needed}; zip a session's folder")
     return members
 
 

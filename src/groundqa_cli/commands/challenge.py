@@ -148,7 +148,7 @@ def score(
         raise InputError(f"the report is a web page, so {report} should end in .html")
     result = score_run(gt, [*pred, *(more_pred or [])])
     if report:
-        write_text(report, render_challenge_report(result))
+        write_text(report, render_challenge_report(result.to_json()))
     if as_json:
         print_json(result.to_json())
     elif not result.why_nothing_matched:

@@ -1,0 +1,25 @@
+"""A challenge score, as the API shows it."""
+
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field, computed_field
+
+
+class ChallengeScoreSummary(BaseModel):
+    id: str
+    name: str
+    created_at: datetime
+    points: int
+    max_points: int
+    unanswered: int
+    truth_questions: int
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def report_url(self) -> str:
+        return f"/challenge/scores/{self.id}/report"
+
+
+class ChallengeScore(ChallengeScoreSummary):
+    score: dict[str, Any] = Field(description="What `groundqa challenge score --json` prints.")

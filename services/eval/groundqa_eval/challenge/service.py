@@ -1,0 +1,66 @@
+"""Scoring uploaded files. The score is kept, and the files are not."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from starlette.datastructures import UploadFile
+
+from groundqa.challenge.scoring import score_run
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.tables import User
+from groundqa.ticks.archive import ArchiveLimits, unpack_log
+from groundqa_eval.challenge.schemas import ChallengeScore
+from groundqa_eval.tick_logs.shelf import Shelf
+from groundqa_eval.tick_logs.transfer import (
+    errors_without_folders,
+    plain_name,
+    save,
+    without_folders,
+)
+
+MAX_FORM_BYTES = 256 << 20
+
+_SUMMARY_KEYS = ("points", "max_points", "unanswered", "truth_questions")
+
+
+def shelf_of(settings: ClusterSettings, user: User) -> Shelf:
+    return Shelf(settings, user, "challenge-scores")
+
+
+def store(
+    shelf: Shelf, name: str, gt: UploadFile, pred: Sequence[UploadFile], logs: Sequence[Path]
+) -> ChallengeScore:
+    """`logs` are folders that the server already holds."""
+    with shelf.draft() as scratch:
+        hidden = (scratch / "gt", scratch / "pred", *(log.parent for log in logs))
+        with errors_without_folders(*hidden):
+            truth = save(gt, scratch / "gt" / plain_name(gt))
+            paths = [*logs, *_save_predictions(shelf, pred, scratch / "pred")]
+            score = score_run(truth, paths).to_json()
+    score["warnings"] = [without_folders(warning, *hidden) for warning in score["warnings"]]
+    for row in score["unmatched"]:
+        row["place"] = without_folders(row["place"], *hidden)
+    summary = {"name": name} | {key: score[key] for key in _SUMMARY_KEYS}
+    with shelf.draft() as draft:
+        return show(shelf, shelf.keep(draft, summary, {"score": score}))
+
+
+def show(shelf: Shelf, id: str) -> ChallengeScore:
+    return ChallengeScore.model_validate(shelf.details(id))
+
+
+def _save_predictions(shelf: Shelf, uploads: Sequence[UploadFile], folder: Path) -> list[Path]:
+    """Files keep their names, which may say the scene; several are told apart by number."""
+    paths = []
+    for number, upload in enumerate(uploads, 1):
+        path = folder.joinpath(str(number) if len(uploads) > 1 else "", plain_name(upload))
+        is_zip = upload.file.read(4) == b"PK\x03\x04"
+        upload.file.seek(0)
+        if is_zip:
+            path = path.with_suffix("")
+            limits = ArchiveLimits(expanded_bytes=MAX_FORM_BYTES // len(uploads))
+            unpack_log(upload.file, path, limits, answers_only=True, check_room=shelf.check_room)
+        else:
+            save(upload, path)
+        paths.append(path)
+    return paths

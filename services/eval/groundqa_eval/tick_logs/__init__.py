@@ -1,0 +1,1 @@
+"""Uploaded tick logs and their reports."""
