@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.chat.catalog import LOCAL_PREFIX, is_local, require_listed, resolve_model
-from groundqa.chat.client import ChatModel, Reply, RequestRefused
+from groundqa.chat.client import DEFAULT_ATTEMPTS, ChatModel, Reply, RequestRefused
 from groundqa.errors import FrameError, InputError
 from groundqa.images import decode_image
 from groundqa.scoring.answerers import Answerer, ChatAnswerer
@@ -15,13 +15,15 @@ from groundqa.scoring.store import Setup
 from groundqa.settings import Settings
 
 
-def open_answerer(name: str, settings: Settings, *, listed_only: bool = False) -> Answerer:
+def open_answerer(
+    name: str, settings: Settings, *, listed_only: bool = False, attempts: int = DEFAULT_ATTEMPTS
+) -> Answerer:
     """Loads no weights and makes no request. Keep the result: it holds them once loaded."""
     if listed_only:
         require_listed(name, settings)
     if is_local(name):
         return LocalAnswerer(name)
-    return ChatAnswerer(ChatModel(resolve_model(name, settings)))
+    return ChatAnswerer(ChatModel(resolve_model(name, settings), attempts=attempts))
 
 
 class LocalAnswerer:

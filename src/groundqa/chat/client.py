@@ -14,8 +14,17 @@ from groundqa.chat.reply import Reply, ToolCall, read_completion
 from groundqa.errors import GroundQAError, InputError, Outage
 from groundqa.images import data_url
 
-__all__ = ["ChatModel", "Reply", "RequestRefused", "ToolCall", "Unreachable", "image_part"]
+__all__ = [
+    "ChatModel",
+    "RateLimited",
+    "Reply",
+    "RequestRefused",
+    "ToolCall",
+    "Unreachable",
+    "image_part",
+]
 
+DEFAULT_ATTEMPTS = 6
 MAX_WAIT_S = 120  # a longer Retry-After is the caller's to sit out
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.25)
 _UNSUPPORTED = re.compile(r"unsupported|not support|not allowed|not permitted|unrecognized", re.I)
@@ -33,6 +42,10 @@ class Unreachable(Outage):
     """No connection could be made, so the request itself is not to blame."""
 
 
+class RateLimited(Outage):
+    """The endpoint wants fewer requests, whatever they hold."""
+
+
 def image_part(encoded: bytes) -> dict[str, Any]:
     """A JPEG or PNG as a part of a message's content."""
     return {"type": "image_url", "image_url": {"url": data_url(encoded)}}
@@ -41,7 +54,7 @@ def image_part(encoded: bytes) -> dict[str, Any]:
 class ChatModel:
     """A model at an OpenAI-compatible endpoint. Threads may share one; make it after a fork."""
 
-    def __init__(self, endpoint: Endpoint, *, attempts: int = 6) -> None:
+    def __init__(self, endpoint: Endpoint, *, attempts: int = DEFAULT_ATTEMPTS) -> None:
         import openai  # a second or more, which only commands that chat should pay
 
         self.endpoint = endpoint
@@ -135,7 +148,8 @@ class ChatModel:
 
 def _failure(where: str, status: int, detail: str, headers: Mapping[str, str]) -> GroundQAError:
     if status in (408, 409, 425, 429) or status >= 500:
-        return Outage(f"{where} answered {status}: {detail}", retry_after_s=_retry_after_s(headers))
+        kind = RateLimited if status == 429 else Outage
+        return kind(f"{where} answered {status}: {detail}", retry_after_s=_retry_after_s(headers))
     if status in (401, 403) or _BAD_KEY.search(detail):
         # With no detail: providers quote part of the key back.
         return InputError(f"{where} refused the key ({status}); check the key and what it may use")

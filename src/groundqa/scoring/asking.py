@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from groundqa.chat.client import MAX_WAIT_S, RequestRefused, Unreachable
+from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
 from groundqa.errors import InputError, Outage
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
@@ -57,9 +57,31 @@ def answer_chunks(
     def ask(request: _Request) -> Outage | None:
         return _ask(request, manifest, answerer, record_outages)
 
-    # Earlier failures go last, so that cases which always fail cannot hold up the others.
-    _ask_all(never_asked(), ask, concurrency, on_progress)
-    _ask_all(iter(errored), ask, concurrency, on_progress)
+    failing_images: set[str] = set()
+    with ThreadPoolExecutor(concurrency) as pool:
+        for request, outage in _as_answered(pool, never_asked(), ask, concurrency):
+            if outage is None:
+                failing_images.clear()
+                on_progress()
+                continue
+            errored.append(request)
+            failing_images.add(request.question.image)
+            if len(failing_images) >= OUTAGE_IMAGES:
+                raise outage
+        # Failures get one more turn, last, so that cases which always fail hold up no others.
+        for _ in _as_answered(pool, iter(errored), ask, concurrency):
+            on_progress()
+
+
+def stored_replies(folder: Path, chunk: int) -> list[StoredReply | None]:
+    """What is kept for each of the chunk's requests."""
+    requests = _requests(folder, store.read_manifest(folder), [chunk])
+    return [request.slot.read() for request in requests]
+
+
+def is_endpoints_fault(outage: Outage) -> bool:
+    """Whether any other request would have fared the same."""
+    return isinstance(outage, Unreachable | RateLimited) or outage.retry_after_s is not None
 
 
 def _requests(folder: Path, manifest: Manifest, chunks: Iterable[int]) -> Iterator[_Request]:
@@ -69,26 +91,21 @@ def _requests(folder: Path, manifest: Manifest, chunks: Iterable[int]) -> Iterat
                 yield _Request(question, rotation, ReplySlot(folder, question, rotation))
 
 
-def _ask_all(
+def _as_answered(
+    pool: ThreadPoolExecutor,
     requests: Iterator[_Request],
     ask: Callable[[_Request], Outage | None],
     concurrency: int,
-    on_progress: Callable[[], None],
-) -> None:
-    failing_images: set[str] = set()
+) -> Iterator[tuple[_Request, Outage | None]]:
+    """Only what can start at once is submitted, so stopping leaves nothing queued."""
     running: dict[Future[Outage | None], _Request] = {}
-    with ThreadPoolExecutor(concurrency) as pool:
-        while True:
-            for request in islice(requests, concurrency - len(running)):
-                running[pool.submit(ask, request)] = request
-            if not running:
-                return
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                image, outage = running.pop(future).question.image, future.result()
-                failing_images = failing_images | {image} if outage else set()
-                if outage and len(failing_images) >= OUTAGE_IMAGES:
-                    raise outage
-                on_progress()
+    while True:
+        for request in islice(requests, concurrency - len(running)):
+            running[pool.submit(ask, request)] = request
+        if not running:
+            return
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            yield running.pop(future), future.result()
 
 
 def _ask(

@@ -46,6 +46,7 @@ def plan_evaluation(
     *,
     split: str | None = None,
     predictions: Path | None = None,
+    chunk_cases: int = CHUNK_CASES,
 ) -> Manifest:
     """Check the dataset and write the questions. Repeating it is safe, and keeps every reply."""
     earlier = _earlier_manifest(folder, setup)
@@ -59,7 +60,7 @@ def plan_evaluation(
             answers, stray = read_predictions(predictions, (row["id"] for row in _rows(cases)))
         offsets, case_count, request_count = [], 0, 0
         for row in _rows(cases):
-            if case_count % CHUNK_CASES == 0:
+            if case_count % chunk_cases == 0:
                 offsets.append(questions.tell())
             prompts = _prompts(row["question"], row["choices"], setup)
             questions.write(
@@ -74,7 +75,7 @@ def plan_evaluation(
             request_count=request_count,
             stray_predictions=stray,
             questions_sha256=_sha256(questions),
-            chunk_cases=CHUNK_CASES,
+            chunk_cases=chunk_cases,
             chunk_offsets=offsets,
         )
         if manifest != earlier or not store.questions_are_intact(folder, manifest):

@@ -29,11 +29,31 @@ def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
 
 
 @app.command()
-def api(host: Host = "127.0.0.1", port: Port = 8000) -> None:
+def api(
+    host: Host = "127.0.0.1",
+    port: Port = 8000,
+    with_eval: Annotated[
+        bool, typer.Option("--with-eval", help="Serve the eval service's routes here too.")
+    ] = False,
+) -> None:
     """The HTTP API. Run any number."""
-    from groundqa_api.app import create_app, serve
+    from groundqa_api.app import API_ROUTERS, create_app, serve
 
-    serve(create_app(*_prepare("api")), host, port)
+    routers = list(API_ROUTERS)
+    if with_eval:
+        from groundqa_eval.app import EVAL_ROUTERS
+
+        routers += EVAL_ROUTERS
+    serve(create_app(*_prepare("api"), routers), host, port)
+
+
+@app.command("eval")
+def eval_service(host: Host = "127.0.0.1", port: Port = 8003) -> None:
+    """Evaluations, reports, tick logs and challenge scores, over HTTP. Run any number."""
+    from groundqa_api.app import create_app, serve
+    from groundqa_eval.app import EVAL_ROUTERS
+
+    serve(create_app(*_prepare("eval"), EVAL_ROUTERS), host, port)
 
 
 @app.command()
@@ -51,14 +71,16 @@ def scheduler() -> None:
 def worker(
     slots: Annotated[int, typer.Option(min=1, max=256, help="Jobs to work on at once.")] = 2,
 ) -> None:
-    """Makes frames. Run any number."""
+    """Makes frames and asks the models under evaluation. Run any number."""
+    from groundqa.jobs.evaluations import EVALUATION
     from groundqa.jobs.runs import RUN
+    from groundqa_eval.evals.work import EvaluationWork
     from groundqa_worker.frames import FrameWork
     from groundqa_worker.worker import run_worker
 
     settings, database = _prepare("worker")
     database.close()
-    raise typer.Exit(run_worker(settings, {RUN: FrameWork}, slots))
+    raise typer.Exit(run_worker(settings, {RUN: FrameWork, EVALUATION: EvaluationWork}, slots))
 
 
 @app.command()

@@ -1,0 +1,1 @@
+"""Evaluations as batches of jobs: their routes, and the work that a worker does for them."""

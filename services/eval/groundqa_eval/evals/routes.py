@@ -1,0 +1,95 @@
+"""/evals"""
+
+from typing import Annotated
+
+import structlog
+from fastapi import APIRouter, Depends, Header, Query, Response
+
+from groundqa.chat.catalog import listed_models
+from groundqa.jobs import batches, evaluations
+from groundqa.jobs.evaluations import EVALUATION
+from groundqa.jobs.tables import Batch
+from groundqa_api.bodies import documented_as, json_body
+from groundqa_api.dependencies import CurrentUser, Page, Paging, Resources, Server
+from groundqa_eval.evals import service
+from groundqa_eval.evals.schemas import (
+    Evaluation,
+    EvaluationRequest,
+    Leaderboard,
+    ListedModel,
+    evaluation_view,
+)
+
+router = APIRouter(prefix="/evals", tags=["evals"])
+log = structlog.get_logger()
+
+
+@router.post("", status_code=202, openapi_extra=documented_as(EvaluationRequest))
+def submit_evaluation(
+    server: Server,
+    user: CurrentUser,
+    request: Annotated[EvaluationRequest, Depends(json_body(EvaluationRequest))],
+    response: Response,
+    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+) -> Evaluation:
+    """Queue an evaluation. Replies that you already have from this model are not asked again."""
+    batch = service.submit(server, user, request, idempotency_key)
+    log.info("submitted", evaluation_id=batch.id, user=user.name, model=request.model)
+    response.headers["Location"] = f"/evals/{batch.id}"
+    return _view(server, batch)
+
+
+@router.get("")
+def list_evaluations(
+    server: Server,
+    user: CurrentUser,
+    paging: Paging,
+    run_id: Annotated[str | None, Query(pattern=r"^[0-9A-Za-z]{1,64}$")] = None,
+) -> Page[Evaluation]:
+    """Your evaluations, newest first. An admin sees all."""
+    with server.database.read() as session:
+        page, total = evaluations.list_own(session, user, run_id, paging.offset, paging.limit)
+        return Page(items=[evaluation_view(session, batch) for batch in page], total=total)
+
+
+@router.get("/models")
+def list_models(server: Server, _: CurrentUser, paging: Paging) -> Page[ListedModel]:
+    """The models that the operator has listed. No other can be evaluated here."""
+    names = listed_models(server.settings)
+    page = names[paging.offset : paging.offset + paging.limit]
+    return Page(items=[ListedModel(name=name) for name in page], total=len(names))
+
+
+@router.get("/leaderboards/{run_id}")
+def get_leaderboard(server: Server, user: CurrentUser, run_id: str) -> Leaderboard:
+    """Your finished evaluations of the run's dataset, ranked. If it is shared, everyone's."""
+    return service.leaderboard(server, user, run_id)
+
+
+@router.get("/{id}")
+def get_evaluation(server: Server, user: CurrentUser, id: str) -> Evaluation:
+    with server.database.read() as session:
+        return evaluation_view(session, batches.get_visible(session, user, EVALUATION, id))
+
+
+@router.post("/{id}/cancel")
+def cancel_evaluation(server: Server, user: CurrentUser, id: str) -> Evaluation:
+    """Stop asking. The replies so far are kept and scored, and the other cases are `missing`."""
+    return _view(server, service.cancel(server, user, id))
+
+
+@router.post("/{id}/retry")
+def retry_evaluation(server: Server, user: CurrentUser, id: str) -> Evaluation:
+    """Ask the cases that are errored or missing."""
+    return _view(server, service.retry(server, user, id))
+
+
+@router.delete("/{id}", status_code=204)
+def delete_evaluation(server: Server, user: CurrentUser, id: str) -> None:
+    """Delete an evaluation that has ended, and its replies unless another one uses them."""
+    service.delete(server, user, id)
+
+
+def _view(server: Resources, batch: Batch) -> Evaluation:
+    with server.database.read() as session:
+        return evaluation_view(session, batch)

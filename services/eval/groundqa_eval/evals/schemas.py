@@ -1,0 +1,97 @@
+"""An evaluation, as the API takes and shows it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+from sqlalchemy.orm import Session
+
+from groundqa.jobs.evaluations import EvaluationPlan
+from groundqa.jobs.progress import progress_of
+from groundqa.jobs.tables import Batch, Status
+from groundqa.scoring.ranking import Board
+from groundqa_api.runs.schemas import moment
+
+
+class EvaluationRequest(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    run_id: str = Field(max_length=64, description="Your run, or one shared with the lab.")
+    model: str = Field(max_length=500, description="One of `GET /evals/models`.")
+    blind: bool = Field(default=False, description="Withhold the images.")
+    circular: bool = Field(default=False, description="Ask in every rotation of the choices.")
+    split: str | None = Field(default=None, max_length=200, description="Such as `balanced`.")
+    max_tokens: int | None = Field(
+        default=None, ge=1, le=65_536, description="A reply's budget: 1024, or 64 for `hf:` models."
+    )
+
+
+class CaseCounts(BaseModel):
+    total: int
+    done: int
+
+
+class Evaluation(BaseModel):
+    id: str
+    owner: str
+    status: Status
+    run_id: str
+    dataset: str = Field(description="The dataset's name.")
+    model: str
+    blind: bool
+    circular: bool
+    split: str | None
+    cases: CaseCounts
+    time_left_s: float | None
+    waiting: str | None = Field(description="Why the evaluation is not advancing.")
+    error: str | None = Field(description="Why the evaluation as a whole failed.")
+    summary: dict[str, Any] | None = Field(description="As `groundqa eval --json` prints it.")
+    report: str | None = Field(description="The report's URL, once there is one.")
+    output: str = Field(description="The evaluation's absolute path on the server.")
+    created_at: datetime
+    started_at: datetime | None
+    finished_at: datetime | None
+
+
+class ListedModel(BaseModel):
+    name: str
+
+
+class Leaderboard(BaseModel):
+    run_id: str
+    dataset: str
+    boards: list[Board]
+
+
+def report_url(batch: Batch) -> str:
+    return f"/reports/evals/{batch.id}"
+
+
+def evaluation_view(session: Session, batch: Batch) -> Evaluation:
+    plan, progress = EvaluationPlan.model_validate(batch.payload), progress_of(session, batch)
+    summary = batch.result and {k: v for k, v in batch.result.items() if k != "cluster_totals"}
+    if summary:
+        done = summary["total"] - summary["missing"]
+    else:
+        done = min(plan.case_count, (batch.done + batch.failed) * plan.chunk_cases)
+    return Evaluation(
+        id=batch.id,
+        owner=batch.user.name,
+        status=batch.status,
+        run_id=plan.run_id,
+        dataset=plan.dataset.name,
+        model=plan.setup.model,
+        blind=plan.setup.blind,
+        circular=plan.setup.circular,
+        split=plan.split,
+        cases=CaseCounts(total=plan.case_count, done=done),
+        time_left_s=progress.time_left_s,
+        waiting=progress.waiting,
+        error=batch.error,
+        summary=summary,
+        report=report_url(batch) if summary else None,
+        output=batch.output,
+        created_at=datetime.fromtimestamp(batch.created_at, UTC),
+        started_at=moment(batch.started_at),
+        finished_at=moment(batch.finished_at),
+    )

@@ -1,0 +1,142 @@
+"""Starting and ending evaluations: the steps that touch both the database and a folder.
+
+The same request always leads to the same folder in its owner's area, so it reuses every reply.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from groundqa.dataset import layout
+from groundqa.jobs import batches, evaluations
+from groundqa.jobs.errors import Conflict
+from groundqa.jobs.evaluations import EVALUATION, EvaluationPlan
+from groundqa.jobs.runs import RUN
+from groundqa.jobs.tables import Batch, Role, Status, User
+from groundqa.scoring import store
+from groundqa.scoring.planning import default_folder, plan_evaluation
+from groundqa.scoring.ranking import Entrant, rank
+from groundqa.scoring.summary import Summary
+from groundqa_api.areas import UserArea
+from groundqa_api.dependencies import Resources
+from groundqa_eval.evals.schemas import EvaluationRequest, Leaderboard, report_url
+from groundqa_eval.evals.work import report_path
+from groundqa_perception.answering import open_answerer
+
+CASES_PER_JOB = 8  # about a frame's worth: fair share counts jobs, and a cancel waits for none
+
+
+def submit(
+    server: Resources, user: User, request: EvaluationRequest, idempotency_key: str | None
+) -> Batch:
+    digest = hashlib.sha256(request.model_dump_json(exclude_defaults=True).encode()).hexdigest()
+    idempotency = batches.Idempotency(idempotency_key, digest) if idempotency_key else None
+    area = UserArea(server.settings, user)
+    with area.locked():
+        with server.database.read() as session:
+            if earlier := batches.submitted_before(session, user, idempotency):
+                return earlier
+        folder, plan, jobs = _plan(server, user, area, request)
+        with server.database.write() as session:
+            return batches.submit(
+                session,
+                user,
+                EVALUATION,
+                payload=plan.model_dump(mode="json"),
+                total=jobs,
+                output=folder,
+                max_active=server.settings.max_active_runs,
+                idempotency=idempotency,
+            )
+
+
+def cancel(server: Resources, user: User, evaluation_id: str) -> Batch:
+    with server.database.write() as session:
+        batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
+        batches.stop(session, batch, Status.cancelled)
+    return batch
+
+
+def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
+    with _changing(server, user, evaluation_id) as batch:
+        plan = EvaluationPlan.model_validate(batch.payload)
+        _finished_dataset(server, user, plan.run_id)
+        if store.read_manifest(Path(batch.output)).questions_sha256 != plan.questions_sha256:
+            raise Conflict("the dataset has changed since; submit the evaluation again")
+        with server.database.write() as session:
+            batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
+            evaluations.retry(session, batch, server.settings.max_active_runs)
+    return batch
+
+
+def delete(server: Resources, user: User, evaluation_id: str) -> None:
+    """The replies go too, unless another evaluation also uses them."""
+    with _changing(server, user, evaluation_id):
+        with server.database.write() as session:
+            batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
+            was_last = batches.delete(session, batch)
+        report_path(batch).unlink(missing_ok=True)
+        if was_last:
+            shutil.rmtree(batch.output, ignore_errors=True)
+
+
+def leaderboard(server: Resources, user: User, run_id: str) -> Leaderboard:
+    with server.database.read() as session:
+        run = batches.get_visible(session, user, RUN, run_id)
+        finished = evaluations.finished_on(session, user, run)
+    # The same request made twice is one entry, unless the dataset changed in between.
+    latest = {(batch.output, batch.payload["questions_sha256"]): batch for batch in finished}
+    boards = rank(
+        Entrant(
+            Summary.model_validate(batch.result),
+            report_url(batch) if user.role == Role.admin or batch.user_id == user.id else None,
+            batch.user.name,
+        )
+        for batch in latest.values()
+    )
+    return Leaderboard(run_id=run.id, dataset=Path(run.output).name, boards=boards)
+
+
+def _plan(
+    server: Resources, user: User, area: UserArea, request: EvaluationRequest
+) -> tuple[Path, EvaluationPlan, int]:
+    dataset = _finished_dataset(server, user, request.run_id)
+    answerer = open_answerer(request.model, server.settings, listed_only=True)
+    setup = answerer.setup(
+        blind=request.blind, circular=request.circular, max_tokens=request.max_tokens
+    )
+    folder = default_folder(area.root, dataset, request.split, setup, answerer.source)
+    with server.database.read() as session:
+        limit = server.settings.max_active_runs
+        batches.check_may_start(session, user, EVALUATION, str(folder), limit)
+    manifest = plan_evaluation(
+        folder, dataset, setup, split=request.split, chunk_cases=CASES_PER_JOB
+    )
+    plan = EvaluationPlan(
+        run_id=request.run_id,
+        dataset=dataset,
+        split=request.split,
+        source=answerer.source,
+        **manifest.model_dump(include={"setup", "case_count", "chunk_cases", "questions_sha256"}),
+    )
+    return folder, plan, len(manifest.chunks)
+
+
+def _finished_dataset(server: Resources, user: User, run_id: str) -> Path:
+    with server.database.read() as session:
+        run = batches.get_visible(session, user, RUN, run_id)
+        batches.check_not_being_written(session, run.output)
+    root = Path(run.output)
+    if root.is_symlink() or not (root / layout.CASES).is_file():
+        raise Conflict(f"run {run.id} is {run.status} and has written no dataset; retry it")
+    return root
+
+
+@contextmanager
+def _changing(server: Resources, user: User, evaluation_id: str) -> Iterator[Batch]:
+    with server.database.read() as session:
+        batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
+    with UserArea(server.settings, batch.user).locked():
+        yield batch

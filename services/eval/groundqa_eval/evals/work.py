@@ -1,0 +1,101 @@
+"""Evaluation as a kind of work: one job is one chunk of cases.
+
+Nothing is staged. A reply is worth keeping whichever attempt paid for it, so each is stored at
+once, and the first one stands.
+"""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from groundqa.chat.catalog import is_local, require_listed
+from groundqa.chat.client import RequestRefused
+from groundqa.durable import write_bytes
+from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
+from groundqa.jobs.evaluations import EvaluationPlan
+from groundqa.jobs.settings import ClusterSettings
+from groundqa.jobs.tables import Batch
+from groundqa.reports.evaluation import write_report
+from groundqa.scoring.answerers import Answerer
+from groundqa.scoring.asking import answer_chunks, is_endpoints_fault, stored_replies
+from groundqa.scoring.summary import score_evaluation
+from groundqa_perception.answering import LocalAnswerer, open_answerer
+
+REQUESTS_PER_JOB = 4
+ATTEMPTS_PER_REQUEST = 3  # longer waits are the scheduler's, so that the slot is free meanwhile
+
+
+def report_path(batch: Batch) -> Path:
+    """Its own copy, because a later evaluation may score other cases in the same folder."""
+    return Path(batch.output) / "reports" / f"{batch.id}.html"
+
+
+@lru_cache(maxsize=1)
+def _local_answerer(name: str, source: str) -> Answerer:
+    """One set of weights in each process, however many evaluations it has open."""
+    return LocalAnswerer(name)
+
+
+class EvaluationWork:
+    def __init__(self, batch: Batch, settings: ClusterSettings) -> None:
+        try:
+            self._plan = EvaluationPlan.model_validate(batch.payload)
+        except ValidationError:
+            raise ModelMismatch("the evaluation was planned by another release") from None
+        self._settings = settings
+        self._folder = Path(batch.output)
+        self._report = report_path(batch)
+
+    def is_done(self, position: int) -> bool:
+        return all(reply and not reply.error for reply in stored_replies(self._folder, position))
+
+    def stage(self, position: int, attempt: str) -> None:
+        try:
+            self._ask(position, record_outages=False)
+        except Outage as outage:
+            if is_endpoints_fault(outage):
+                raise
+            # Waiting is right if the endpoint is down, but one bad case must not hold up the rest.
+            with suppress(RequestRefused):
+                self._answerer().answer("Say OK.", None, 16)
+            self._ask(position, record_outages=True)
+        errors = [reply and reply.error for reply in stored_replies(self._folder, position)]
+        if all(errors):
+            raise FrameError(errors[0])
+
+    def publish(self, position: int, attempt: str) -> bool:
+        return all(stored_replies(self._folder, position))
+
+    def discard(self, position: int, attempt: str) -> None:
+        pass
+
+    def close(self, failures: Mapping[int, str]) -> dict[str, Any]:
+        summary = score_evaluation(self._folder)
+        write_bytes(self._report, write_report(self._folder, summary).read_bytes())
+        return summary.model_dump(mode="json")
+
+    def _ask(self, chunk: int, *, record_outages: bool) -> None:
+        answer_chunks(
+            self._folder,
+            [chunk],
+            self._answerer(),
+            concurrency=1 if is_local(self._plan.setup.model) else REQUESTS_PER_JOB,
+            record_outages=record_outages,
+        )
+
+    def _answerer(self) -> Answerer:
+        name = self._plan.setup.model
+        require_listed(name, self._settings)
+        answerer = _local_answerer(name, self._plan.source) if is_local(name) else self._endpoint
+        served_as = answerer.setup(blind=False, circular=False).served_as
+        if (answerer.source, served_as) != (self._plan.source, self._plan.setup.served_as):
+            raise InputError(f"{name} is another model now; submit the evaluation again")
+        return answerer
+
+    @cached_property
+    def _endpoint(self) -> Answerer:
+        return open_answerer(self._plan.setup.model, self._settings, attempts=ATTEMPTS_PER_REQUEST)

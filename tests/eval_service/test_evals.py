@@ -1,0 +1,252 @@
+import pytest
+
+from groundqa.chat import client
+from groundqa.jobs.tables import Batch, Role
+from groundqa_eval.evals import work
+from tests.support.chat_server import ChatServer, Status, images_of, text_of
+from tests.support.eval_api import LocalEvalApi, list_models
+from tests.support.eval_datasets import read_rows, write_dataset, write_rows, write_split
+
+CASES = 27
+
+
+@pytest.fixture
+def api(monkeypatch):
+    monkeypatch.setattr(client, "_BACKOFF", lambda _: 0)
+    return LocalEvalApi(monkeypatch)
+
+
+@pytest.fixture
+def chat(api):
+    with ChatServer(["A"]) as server:
+        list_models(api.settings.home, server.url, "first", "second")
+        yield server
+
+
+@pytest.fixture
+def ada(api):
+    return api.sign_in("ada")
+
+
+@pytest.fixture
+def run(api, ada):
+    return api.add_finished_run("ada")
+
+
+def submit(user, run, model="first", **fields):
+    response = user.post("/evals", json={"run_id": run[0], "model": model, **fields})
+    assert response.status_code == 202, response.text
+    return response.headers["Location"]
+
+
+def evaluate(api, user, run, **fields):
+    url = submit(user, run, **fields)
+    api.work()
+    return user.get(url).json()
+
+
+def standings(user, run):
+    boards = user.get(f"/evals/leaderboards/{run[0]}").json()["boards"]
+    return [row for board in boards for row in board["standings"]]
+
+
+def test_a_generated_dataset_is_evaluated_and_reported(api, chat, ada):
+    run_id = ada.post("/runs", json={"recording": "scene.db", "objects": ["chair"]}).json()["id"]
+    assert ada.post("/evals", json={"run_id": run_id, "model": "first"}).status_code == 409
+    api.work()
+
+    done = evaluate(api, ada, [run_id])
+
+    assert done["status"] == "succeeded"
+    assert done["cases"] == {"total": len(chat.requests), "done": len(chat.requests)}
+    assert done["summary"]["correct"] + done["summary"]["wrong"] == len(chat.requests)
+    report = ada.get(done["report"])
+    assert report.headers["Content-Type"].startswith("text/html")
+    assert f"{done['summary']['accuracy']:.1%}" in report.text
+    assert done["report"] in ada.get(f"/reports/leaderboards/{run_id}").text
+
+
+def test_options_reach_the_model(api, chat, ada, run):
+    write_split(run[1], "few", ["go2-0-presence", "go2-1-direction"])
+    done = evaluate(api, ada, run, blind=True, circular=True, split="few", max_tokens=7)
+    assert (done["summary"]["total"], len(chat.requests)) == (2, 2 + 3)
+    assert all(body["max_tokens"] == 7 and not images_of(body) for body in chat.requests)
+
+
+@pytest.mark.parametrize(
+    ("fields", "status", "cause"),
+    [
+        ({"model": "gpt-4o"}, 422, "choose from first, second"),
+        ({"model": "hf:some/model"}, 422, "not listed"),
+        ({"endpoint": "anywhere"}, 422, "unknown key"),
+        ({"split": "../cases"}, 422, "has no split"),
+        ({"split": ""}, 422, "has no split"),
+        ({"run_id": "0" * 16}, 404, "no run"),
+        ({"run_id": "\0"}, 404, "no run"),
+        ({"max_tokens": 0}, 422, "max_tokens"),
+    ],
+)
+def test_a_bad_request_queues_nothing(chat, ada, run, fields, status, cause):
+    response = ada.post("/evals", json={"run_id": run[0], "model": "first"} | fields)
+    assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    assert ada.get("/evals").json()["total"] == 0
+
+
+def test_a_broken_dataset_is_refused_with_its_line(chat, ada, run):
+    (run[1] / "assets/frame-000001.jpg").unlink()
+    response = ada.post("/evals", json={"run_id": run[0], "model": "first"})
+    assert "cases.jsonl:4: the image" in response.json()["detail"]
+
+
+def test_models_are_listed_by_name_alone(api, chat, ada):
+    assert ada.get("/evals/models").json()["items"] == [{"name": "first"}, {"name": "second"}]
+    assert api.anonymous.get("/evals/models").status_code == 401
+
+
+def test_the_list_is_paged_and_filtered_by_run(api, chat, ada, run):
+    other = api.add_finished_run("ada", name="yard")
+    for dataset, model in [(run, "first"), (run, "second"), (other, "first")]:
+        submit(ada, dataset, model)
+    page = ada.get("/evals", params={"run_id": run[0], "limit": 1}).json()
+    assert (page["total"], [item["run_id"] for item in page["items"]]) == (2, [run[0]])
+
+
+def test_a_repeated_request_pays_for_nothing_twice(api, chat, ada, run):
+    body, key = {"run_id": run[0], "model": "first"}, {"Idempotency-Key": "k"}
+    first = ada.post("/evals", json=body, headers=key).json()
+    assert ada.post("/evals", json=body, headers=key).json()["id"] == first["id"]
+    assert ada.post("/evals", json=body).status_code == 409
+    api.work()
+    assert evaluate(api, ada, run)["summary"]["total"] == len(chat.requests) == CASES
+    assert len(standings(ada, run)) == 1
+
+
+def test_an_evaluation_keeps_its_report_when_the_dataset_grows(api, chat, ada, run):
+    before = evaluate(api, ada, run)
+    write_dataset(run[1], frames=10)
+    after = evaluate(api, ada, run)
+    assert len(chat.requests) == after["summary"]["total"] == CASES + 3
+    assert f"{CASES} cases" in ada.get(before["report"]).text
+    assert ada.delete(f"/evals/{before['id']}").status_code == 204
+    assert f"{CASES + 3} cases" in ada.get(after["report"]).text
+
+
+def test_deleting_the_last_user_of_a_folder_removes_it(api, chat, ada, run):
+    url = submit(ada, run)
+    assert ada.delete(url).status_code == 409
+    assert ada.get(f"/reports{url}").status_code == 409
+    api.work()
+    assert ada.delete(url).status_code == 204
+    assert not list(api.settings.home.glob("users/ada/evals/*/*"))
+    assert len(read_rows(run[1] / "cases.jsonl")) == CASES
+
+
+def test_a_cancelled_evaluation_is_scored_and_retried_where_it_stopped(api, chat, ada, run):
+    url = submit(ada, run)
+
+    def cancelling(body):
+        ada.post(f"{url}/cancel")
+        return "A"
+
+    chat.script = cancelling
+    api.work()
+    chat.script = ["A"]
+    stopped = ada.get(url).json()
+    assert stopped["status"] == "cancelled"
+    assert stopped["summary"]["missing"] == CASES - len(chat.requests) > 0
+    assert standings(ada, run) == []
+
+    assert ada.post(f"{url}/retry").status_code == 200
+    api.work()
+    assert (ada.get(url).json()["summary"]["missing"], len(chat.requests)) == (0, CASES)
+    assert ada.post(f"{url}/retry").status_code == 409
+
+
+def test_a_retry_on_a_changed_dataset_is_refused(api, chat, ada, run):
+    url = submit(ada, run)
+    ada.post(f"{url}/cancel")
+    write_rows(run[1] / "labels.jsonl", read_rows(run[1] / "labels.jsonl")[:3])
+    write_rows(run[1] / "cases.jsonl", read_rows(run[1] / "cases.jsonl")[:3])
+    evaluate(api, ada, run)
+    assert "dataset has changed" in ada.post(f"{url}/retry").json()["detail"]
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_an_outage_makes_the_evaluation_wait_and_loses_no_case(api, chat, ada, run, status):
+    chat.script = [Status(status)]
+    url = submit(ada, run)
+    for _ in range(api.settings.max_attempts + 2):
+        api.work(rounds=1)
+        api.let_time_pass()
+    assert str(status) in ada.get(url).json()["waiting"]
+    chat.script = ["A"]
+    api.work()
+    summary = ada.get(url).json()["summary"]
+    assert summary["correct"] + summary["wrong"] == CASES
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_cases_that_always_fail_are_errored_and_can_be_retried(api, chat, ada, run, status):
+    chat.script = lambda body: Status(status) if "How many" in text_of(body) else "A"
+    done = evaluate(api, ada, run)
+    assert (done["status"], done["summary"]["errored"]) == ("succeeded", CASES // 3)
+
+    chat.script, asked = ["A"], len(chat.requests)
+    ada.post(f"/evals/{done['id']}/retry")
+    api.work()
+    again = ada.get(f"/evals/{done['id']}").json()
+    assert (again["summary"]["errored"], len(chat.requests) - asked) == (0, CASES // 3)
+
+
+def test_a_model_that_refuses_every_case_fails_the_evaluation(api, chat, ada, run):
+    chat.script = [Status(400, "images are not supported")]
+    done = evaluate(api, ada, run)
+    assert (done["status"], "images are not supported" in done["error"]) == ("failed", True)
+
+
+def test_replies_of_two_models_are_never_mixed(api, chat, ada, run):
+    url = submit(ada, run)
+    with (api.settings.home / "models.toml").open("w") as file:
+        file.write(f'[models.first]\nendpoint = "{chat.url}"\nmodel = "newer"\n')
+    api.work(rounds=1)
+    assert "another model now" in ada.get(url).json()["waiting"]
+    assert not chat.requests
+
+
+def test_members_see_only_their_own(api, chat, ada, run):
+    done, bo = evaluate(api, ada, run), api.sign_in("bo")
+    url = f"/evals/{done['id']}"
+    refusals = [
+        bo.post("/evals", json={"run_id": run[0], "model": "first"}),
+        *map(bo.get, (url, done["report"], f"/evals/leaderboards/{run[0]}")),
+        bo.get(f"/reports/leaderboards/{run[0]}"),
+        *map(bo.post, (f"{url}/cancel", f"{url}/retry")),
+        bo.delete(url),
+    ]
+    assert {response.status_code for response in refusals} == {404}
+    assert bo.get("/evals").json()["total"] == 0
+    assert api.anonymous.get(done["report"]).status_code == 401
+    assert api.sign_in("root", Role.admin).get(done["report"]).status_code == 200
+
+
+def test_a_shared_dataset_ranks_everyone_but_reports_stay_private(api, chat, ada):
+    run, bo = api.add_finished_run("ada", shared=True), api.sign_in("bo")
+    own = evaluate(api, bo, run)
+    chat.script = ["I cannot tell."]
+    others = evaluate(api, ada, run, model="second")
+
+    rows = [(row["owner"], row["report"], row["behind"]) for row in standings(bo, run)]
+    assert rows == [("bo", own["report"], False), ("ada", None, True)]
+    assert bo.get(others["report"]).status_code == 404
+    assert "/users/bo/" in own["output"]
+
+    api.do(lambda session: setattr(session.get_one(Batch, run[0]), "shared", False))
+    assert [row["owner"] for row in standings(ada, run)] == ["ada"]
+    assert bo.get(own["report"]).status_code == 200
+
+
+def test_a_worker_keeps_one_local_model():
+    first = work._local_answerer("hf:a/b", "")
+    assert work._local_answerer("hf:a/b", "") is first
+    work._local_answerer("hf:c/d", "")
+    assert work._local_answerer("hf:a/b", "") is not first

@@ -1,0 +1,39 @@
+"""The API and the eval service in this process, with datasets that need no generating."""
+
+from fastapi.testclient import TestClient
+
+from groundqa.jobs import batches, users
+from groundqa.jobs.evaluations import EVALUATION
+from groundqa.jobs.runs import RUN
+from groundqa.jobs.tables import Status
+from groundqa_api.app import API_ROUTERS, create_app
+from groundqa_eval.app import EVAL_ROUTERS
+from groundqa_eval.evals.work import EvaluationWork
+from tests.support.api import LocalApi
+from tests.support.eval_datasets import write_dataset
+
+
+def list_models(home, url, *names):
+    tables = (f'[models."{name}"]\nendpoint = "{url}"\n' for name in names)
+    (home / "models.toml").write_text("\n".join(tables))
+
+
+def add_finished_run(database, home, owner, name="street", frames=9, shared=False):
+    """The id of a run that wrote three cases for each frame, and its dataset."""
+    root = write_dataset(home / "users" / owner / "datasets" / name, frames)
+    with database.write() as session:
+        user = users.get_user(session, owner)
+        run = batches.submit(session, user, RUN, payload={}, total=0, output=root, max_active=10)
+        run.status, run.shared = Status.succeeded, shared
+    return run.id, root
+
+
+class LocalEvalApi(LocalApi):
+    def __init__(self, monkeypatch, **settings):
+        super().__init__(monkeypatch, **settings)
+        self.app = create_app(self.settings, self.database, (*API_ROUTERS, *EVAL_ROUTERS))
+        self.anonymous = TestClient(self.app)
+        self.kinds[EVALUATION] = EvaluationWork
+
+    def add_finished_run(self, owner, **options):
+        return add_finished_run(self.database, self.settings.home, owner, **options)
