@@ -188,7 +188,11 @@ def test_an_outage_makes_the_evaluation_wait_and_loses_no_case(api, chat, ada, r
 @pytest.mark.parametrize("status", [400, 500])
 def test_cases_that_always_fail_are_errored_and_can_be_retried(api, chat, ada, run, status):
     chat.script = lambda body: Status(status) if "How many" in text_of(body) else "A"
-    done = evaluate(api, ada, run)
+    url = submit(ada, run)
+    for _ in range(5):
+        api.work()
+        api.let_time_pass()
+    done = ada.get(url).json()
     assert (done["status"], done["summary"]["errored"]) == ("succeeded", CASES // 3)
 
     chat.script, asked = ["A"], len(chat.requests)

@@ -102,6 +102,26 @@ def test_cases_that_always_fail_do_not_hold_up_the_rest(folder, tmp_path):
     assert counts(evaluate(folder, dataset, chokes)[0]) == {"correct": 9, "errored": 9}
 
 
+def test_failures_that_arrive_together_are_no_outage(folder, dataset):
+    together = threading.Barrier(4, timeout=60)
+
+    def chokes_slowly(body):
+        if "How many" not in text_of(body):
+            return perfect(body)
+        together.wait()
+        return Status(500)
+
+    with ChatServer(chokes_slowly) as server:
+        summary = answer_and_score(folder, planned(folder, dataset, server)[1], concurrency=4)
+    assert counts(summary) == {"correct": 8, "errored": 4}
+
+
+def test_a_case_that_failed_gets_another_turn_at_the_end(folder, dataset):
+    with ChatServer(lambda b: perfect(b) if server.requests[1:] else Status(500)) as server:
+        assert answer_and_score(folder, planned(folder, dataset, server)[1]).accuracy == 1
+    assert server.requests[0] == server.requests[-1]
+
+
 def test_a_job_passes_an_outage_on_and_marks_nothing(folder, dataset):
     with ChatServer(["yes", Status(429, headers={"Retry-After": "7"})]) as server:
         _, answerer = planned(folder, dataset, server)

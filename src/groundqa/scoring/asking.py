@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 
 from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
@@ -22,6 +22,23 @@ class _Request:
     question: Question
     rotation: int
     slot: ReplySlot
+    position: int  # in the order of asking
+
+
+class _FailureStreak:
+    """In the order of asking: failures take longest, so they arrive together in any case."""
+
+    def __init__(self) -> None:
+        self._last_replied = -1
+        self._failed: list[_Request] = []
+
+    def note_reply(self, request: _Request) -> None:
+        self._last_replied = max(self._last_replied, request.position)
+
+    def note_failure(self, request: _Request) -> int:
+        """Returns how many images have failed since the last request that got a reply."""
+        self._failed = [r for r in (*self._failed, request) if r.position > self._last_replied]
+        return len({failed.question.image for failed in self._failed})
 
 
 def answer_chunks(
@@ -57,17 +74,16 @@ def answer_chunks(
     def ask(request: _Request) -> Outage | None:
         return _ask(request, manifest, answerer, record_outages)
 
-    failing_images: set[str] = set()
+    streak = _FailureStreak()
     with ThreadPoolExecutor(concurrency) as pool:
         for request, outage in _as_answered(pool, never_asked(), ask, concurrency):
             if outage is None:
-                failing_images.clear()
+                streak.note_reply(request)
                 on_progress()
-                continue
-            errored.append(request)
-            failing_images.add(request.question.image)
-            if len(failing_images) >= OUTAGE_IMAGES:
-                raise outage
+            else:
+                errored.append(request)
+                if streak.note_failure(request) >= OUTAGE_IMAGES:
+                    raise outage
         # Failures get one more turn, last, so that cases which always fail hold up no others.
         for _ in _as_answered(pool, iter(errored), ask, concurrency):
             on_progress()
@@ -85,10 +101,12 @@ def is_endpoints_fault(outage: Outage) -> bool:
 
 
 def _requests(folder: Path, manifest: Manifest, chunks: Iterable[int]) -> Iterator[_Request]:
+    positions = count()
     for chunk in chunks:
         for question in store.read_chunk(folder, manifest, chunk):
             for rotation in range(len(question.prompts)):
-                yield _Request(question, rotation, ReplySlot(folder, question, rotation))
+                slot = ReplySlot(folder, question, rotation)
+                yield _Request(question, rotation, slot, next(positions))
 
 
 def _as_answered(

@@ -1,6 +1,5 @@
 """`groundqa serve`: one service in the foreground, as containers and Slurm jobs run it."""
 
-import os
 import signal
 import threading
 from pathlib import Path
@@ -93,12 +92,6 @@ def perception(
     ] = None,
 ) -> None:
     """Triton with the detector and the segmenter, over gRPC. Run one for each GPU."""
-    import socket
+    from groundqa_perception.serving import serve
 
-    from groundqa.settings import Settings
-    from groundqa_perception.launcher import triton_command
-
-    run_dir = run_dir or Settings.from_env().home / "triton" / f"{socket.gethostname()}-{port}"
-    command = triton_command(run_dir, port, metrics_port, host=host)
-    os.chdir(command.cwd)
-    os.execve(command.argv[0], command.argv, command.env)
+    raise typer.Exit(serve(host, port, metrics_port, run_dir))
