@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from groundqa_perception.launcher import clear_shared_memory
+from tests.support.cli import GROUNDQA
 from tests.support.triton import TritonServer, descendants, wait_until_ready
 
 pytestmark = pytest.mark.services
@@ -60,7 +61,7 @@ def test_sigterm_stops_the_service_cleanly(watchdog):
 
 def test_a_bad_setting_gets_one_line(monkeypatch):
     monkeypatch.setenv("GROUNDQA_PRECISION", "int4")
-    command = [sys.executable, "-m", "groundqa_perception"]
+    command = [*GROUNDQA, "serve", "perception"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=120)
     assert result.returncode == 2
     assert "precision" in result.stderr
