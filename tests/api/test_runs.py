@@ -200,6 +200,14 @@ def test_a_dataset_goes_with_the_last_run_that_wrote_to_it(api, ada):
     assert ada.get("/me/disk").json()["total_bytes"] == 0
 
 
+def test_a_closer_that_was_killed_leaves_no_partial_file(api, ada):
+    run = submit(ada)
+    api.work(rounds=1)
+    (partial := Path(run["output"], f".{'0' * 16}.partial")).touch()
+    api.work()
+    assert not partial.exists()
+
+
 def test_limits_on_runs_and_frames(monkeypatch):
     api = LocalApi(monkeypatch, max_active_runs=2, max_frames_per_run=3)
     ada = api.sign_in("ada")

@@ -105,7 +105,7 @@ def test_an_outage_pauses_only_its_batch_and_uses_no_attempt(queue):
         assert queue.dispatch() == []
         queue.let_time_pass()
         keys = queue.dispatch()
-        assert positions(keys) == [0]
+        assert len(keys) == 1
     assert queue.progress(run).waiting == "Triton is down"
     assert queue.job(keys[0]).attempts_used == 0
     other = queue.submit("bo", 2)
@@ -118,9 +118,29 @@ def test_an_outage_pauses_only_its_batch_and_uses_no_attempt(queue):
     assert len(queue.dispatch()) == 4
 
 
+def test_jobs_that_always_cause_an_outage_do_not_hold_up_the_rest(queue):
+    run = queue.submit("ada", 20)
+    for _ in range(60):
+        for key in queue.dispatch():
+            if key.position < 6:
+                queue.do(leases.wait, queue.claim(key), "it answered 500", queue.settings)
+            else:
+                queue.complete(key)
+        queue.let_pauses_pass()
+    assert (queue.batch(run).done, queue.progress(run).waiting) == (14, "it answered 500")
+
+
+def test_refusals_that_overlap_still_pause_the_batch(queue):
+    run = queue.submit("ada", 100)
+    refused, *_ = [queue.claim(key) for key in queue.dispatch()]
+    queue.do(leases.refuse, refused, "a wrong key", queue.settings, may_fail=True)
+    assert (queue.dispatch(), queue.batch(run).waiting) == ([], "a wrong key")
+
+
 def test_a_refusal_pauses_nothing_while_another_worker_can_go_on(queue):
-    run = queue.submit("ada", 2)
-    refused, _ = (queue.claim(key) for key in queue.dispatch())
+    run = queue.submit("ada", 3)
+    refused, finished, _ = (queue.claim(key) for key in queue.dispatch())
+    queue.do(leases.finish, finished)
     queue.do(leases.refuse, refused, "other models", queue.settings, may_fail=True)
     assert (positions(queue.dispatch()), queue.batch(run).waiting) == ([0], None)
 

@@ -68,8 +68,9 @@ def test_up_is_private_restarts_its_children_and_leaves_none(home, triton):
         run_id = client.submit(scene_spec("a", 30))["id"]
         wait_for(lambda: client.run(run_id)["frames"]["done"])
         first_family = process.children(recursive=True)
-        for word in ("redis.sock", "serve worker", "serve api", "serve scheduler"):
-            child(process, word).kill()
+        words = ("redis.sock", "serve worker", "serve api", "serve scheduler")
+        for victim in [child(process, word) for word in words]:
+            victim.kill()
         assert client.wait(run_id, timeout_s=180)["frames"]["done"] == 30
 
         family = process.children(recursive=True)

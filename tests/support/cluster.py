@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from groundqa_cli.stack.local import free_port
 from tests.support.cli import GROUNDQA
 from tests.support.postgres import PostgresServer
 from tests.support.redis import RedisServer
+from tests.support.requirements import REPOSITORY
 from tests.support.scenes import BOXES, write_scene_recording
 from tests.support.triton import TritonServer
 from tests.support.waiting import wait_for
@@ -44,7 +46,12 @@ class Service:
     def start(self):
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                self._argv, env=self._env, stdout=log, stderr=log, start_new_session=True
+                self._argv,
+                env=self._env,
+                cwd=REPOSITORY,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
             )
 
     def signal(self, number):
@@ -63,12 +70,14 @@ class Cluster:
     `settings` are ClusterSettings' fields. Its one recording is `scene.db`.
     """
 
-    def __init__(self, folder, *, frames=100, delay_s=0, instances=1, sqlite=False, **settings):
+    def __init__(
+        self, folder, *, frames=100, delay_s=0, instances=1, sqlite=False, fsync=True, **settings
+    ):
         self.folder = folder
         self.home = folder / "home"
         self.triton = TritonServer(folder / "triton", delay_s=delay_s, instances=instances)
         self.redis = RedisServer(folder)
-        self.postgres = None if sqlite else PostgresServer()
+        self.postgres = None if sqlite else PostgresServer(fsync)
         self.url = f"http://127.0.0.1:{free_port()}"
         self._settings = {"perception_cache_mb": 0, **settings}
         self._services = []
@@ -104,8 +113,18 @@ class Cluster:
 
     def add_worker(self, slots=2, **options):
         """Returns once its slots are alive."""
-        worker = self.serve("worker", "--slots", slots, **options)
-        wait_for(lambda: self.slots_of(worker) == slots)
+        return self._once_alive(self.serve("worker", "--slots", slots, **options), slots)
+
+    def add_scripted_worker(self, slots, delay_s=0):
+        program = (sys.executable, "-m", "tests.support.scripted_worker")
+        return self._once_alive(self.serve(slots, delay_s, program=program), slots)
+
+    def _once_alive(self, worker, slots):
+        def is_alive():
+            assert worker.process.poll() is None, worker.log.read_text()
+            return self.slots_of(worker) == slots
+
+        wait_for(is_alive, interval_s=0.2)
         return worker
 
     def slots_of(self, worker):

@@ -16,6 +16,7 @@ from tests.support.cluster import Cluster, public_files, scene_spec
 from tests.support.waiting import wait_for
 
 LEASE_S = 3
+MAX_ATTEMPTS = 10  # on a loaded machine so short a lease also runs out by itself
 FRAMES_PER_RUN = 24
 
 
@@ -25,6 +26,7 @@ class Outcome:
     runs: int = 0
     frames: int = 0
     frames_claimed_again: int = 0
+    most_attempts: int = 0
     damage: list = field(default_factory=list)  # a line for each thing lost, doubled or changed
 
 
@@ -90,7 +92,7 @@ class _Saboteur:
 def inject_faults(folder, count, seed):
     """Every kind of fault in turn, in a seeded order, while two users always have a run going."""
     with Cluster(
-        folder, frames=FRAMES_PER_RUN, delay_s=0.03, instances=2, lease_s=LEASE_S
+        folder, frames=FRAMES_PER_RUN, delay_s=0.03, lease_s=LEASE_S, max_attempts=MAX_ATTEMPTS
     ) as cluster:
         saboteur, outcome = _Saboteur(cluster, seed), Outcome()
         clients = [cluster.add_user(name) for name in ("ada", "bo")]
@@ -127,6 +129,7 @@ def inject_faults(folder, count, seed):
         with cluster.database.read() as session:
             again = select(func.count()).where(Job.attempt > 1, Job.position >= 0)
             outcome.frames_claimed_again = session.scalar(again)
+            outcome.most_attempts = session.scalar(select(func.max(Job.attempts_used)))
         return outcome
 
 

@@ -53,6 +53,9 @@ class JobQueue:
     def let_time_pass(self):
         """As if every lease, pause and backoff had run out."""
         self.do(lambda session: session.execute(update(Job).values(due_at=0)))
+        self.let_pauses_pass()
+
+    def let_pauses_pass(self):
         self.do(lambda session: session.execute(update(Batch).values(resume_at=0)))
 
     def lose_running_jobs(self):

@@ -22,7 +22,10 @@ def _programs():
 
 
 class PostgresServer:
-    def __init__(self):
+    """Without `fsync` it still outlasts being killed, and only a power cut would hurt it."""
+
+    def __init__(self, fsync=False):
+        self._fsync = fsync
         self._programs = _programs()
         self._port = free_port()
         self._numbers = itertools.count()
@@ -43,12 +46,18 @@ class PostgresServer:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = f"-p {self._port} -h 127.0.0.1 -k '' -c max_connections=200"
+        options = (
+            f"-p {self._port} -h 127.0.0.1 -k '' -c max_connections=200 -c fsync={self._fsync}"
+        )
         self._run("pg_ctl", "start", "--wait", "--timeout=300", "--log=log", f"--options={options}")
 
     def kill(self):
         """With no checkpoint, so that the next start recovers from the log."""
         self._run("pg_ctl", "stop", "--mode=immediate")
+
+    @property
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
 
     def new_database(self):
         """The URL of an empty database."""

@@ -27,6 +27,7 @@ class RedisServer:
         self._process = subprocess.Popen(
             [self._program, *options], cwd=self._folder, stdout=subprocess.DEVNULL
         )
+        self.pid = self._process.pid
         wait_for(self._is_listening)
 
     def kill(self):

@@ -1,6 +1,7 @@
 """What a slot makes of each way that its work can go."""
 
 import errno
+from pathlib import Path
 
 import pytest
 
@@ -14,10 +15,10 @@ from tests.support.job_queue import JobQueue
 
 
 class ScriptedWork:
-    """Each of `before_stage` and `before_publish` is used once: raised, or else called."""
+    """Each step in the `before_` lists is used once: raised, or else called."""
 
     def __init__(self):
-        self.before_stage, self.before_publish = [], []
+        self.before_stage, self.before_publish, self.before_close = [], [], []
         self.staged, self.published = set(), {}
         self.times_staged = 0
 
@@ -40,6 +41,7 @@ class ScriptedWork:
         self.staged.discard((position, attempt))
 
     def close(self, failures):
+        self._act(self.before_close)
         return {"failures": list(failures.values())}
 
     def _act(self, script):
@@ -137,6 +139,35 @@ def test_a_bad_frame_fails_at_once_and_a_crash_is_tried_again(bench, errors, fai
     bench.work.before_stage = list(errors)
     bench.step(5)
     assert bench.batch(run).result == {"failures": failures}
+
+
+def test_a_run_that_no_worker_can_close_fails(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_close = [InputError("a record is damaged")] * 50
+    bench.step(6)
+    assert bench.batch(run).status == "failed"
+    assert "could not be written: a record is damaged" in bench.batch(run).error
+
+
+def test_on_a_full_disk_closing_waits_but_a_cancel_still_ends_the_run(bench):
+    run = bench.submit("ada", 1)
+    bench.work.before_close = [OSError(errno.ENOSPC, "No space left on device")] * 50
+    bench.step(8)
+    assert "the disk is full" in bench.progress(run).waiting
+    bench.change(batches.stop, run, Status.cancelled)
+    bench.step(5)
+    assert (bench.batch(run).status, "disk is full" in bench.batch(run).error) == (
+        "cancelled",
+        True,
+    )
+
+
+def test_a_worker_without_the_shared_folders_closes_nothing(bench):
+    run = bench.submit("ada", 1)
+    bench.step()
+    Path(bench.batch(run).output).rmdir()
+    bench.step()
+    assert "mount the shared folders" in bench.progress(run).waiting
 
 
 def test_a_crash_between_commit_and_publish_is_repaired_without_redoing_the_work(bench):

@@ -26,7 +26,6 @@ def celery_app(settings: ClusterSettings) -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_channel_error_retry=True,
-        worker_prefetch_multiplier=1,
         worker_enable_remote_control=False,
         worker_cancel_long_running_tasks_on_connection_loss=False,
         worker_enable_prefetch_count_reduction=False,
@@ -63,8 +62,11 @@ def _transport(url: str) -> dict[str, Any]:
         return {
             "broker_url": url,
             "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": 5},
-            # So that a worker takes only as many messages as it has slots.
-            "task_acks_late": True,
+            # A worker takes a message only when a slot is free. A prefetch count would do that
+            # too, but each acknowledgement that fails while Redis restarts lowers it for good,
+            # until the worker takes nothing. So there is no count.
+            "worker_disable_prefetch": True,
+            "worker_prefetch_multiplier": 0,
         }
     if url.startswith(f"{FILESYSTEM}/"):
         folder = Path(url.removeprefix(FILESYSTEM))
@@ -72,6 +74,7 @@ def _transport(url: str) -> dict[str, Any]:
         messages.mkdir(parents=True, exist_ok=True)
         return {
             "broker_url": FILESYSTEM,
+            "worker_prefetch_multiplier": 1,
             "broker_transport_options": {
                 "data_folder_in": str(messages),
                 "data_folder_out": str(messages),

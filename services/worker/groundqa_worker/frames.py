@@ -40,7 +40,8 @@ class FrameWork:
             if self._settings.triton_url:
                 _perception.cache_clear()  # or it would remember the wrong server for ever
             raise
-        self._store.stage(result, attempt)
+        if self._plan.output.is_dir():  # the run may have been cancelled and deleted meanwhile
+            self._store.stage(result, attempt)
 
     def publish(self, position: int, attempt: str) -> bool:
         return self._store.publish(self._index(position), attempt)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 from typing import Concatenate, ParamSpec, TypeVar
 
 import structlog
@@ -70,6 +71,7 @@ class Slot:
     def _do(self, claim: Claim) -> None:
         started = time.monotonic()
         batch, work = self._open(claim.batch_id)
+        _check_is_mounted(batch.output)
         if claim.position == CLOSING:
             result = work.close(self._record(leases.failures, claim.batch_id))
             self._record(leases.close, claim, result)
@@ -102,10 +104,7 @@ class Slot:
 
     def _check_free_space(self, output: str) -> None:
         """Stop before the last byte: model time is not wasted, and the database can say why."""
-        try:
-            free_mb = shutil.disk_usage(output).free >> 20
-        except FileNotFoundError:
-            raise InputError(f"{output} is missing; mount the shared folders here") from None
+        free_mb = shutil.disk_usage(output).free >> 20
         if free_mb < self._settings.min_free_disk_mb:
             raise Outage(f"the disk is full: {free_mb} MB are left for {output}; free some space")
 
@@ -152,6 +151,12 @@ class Slot:
                 return step(session, *args, **kwargs)
 
         return outlasting_outage(DATABASE_PATIENCE_S)(transact)
+
+
+def _check_is_mounted(output: str) -> None:
+    """Or this worker would write to its own disk, and report success."""
+    if not Path(output).is_dir():
+        raise InputError(f"{output} is missing; mount the shared folders here")
 
 
 def _label(claim: Claim, attempt: int) -> str:

@@ -8,6 +8,7 @@ from functools import cache
 
 from celery import signals
 from celery.exceptions import SecurityWarning
+from celery.utils.log import get_multiprocessing_logger
 
 from groundqa.jobs.dispatch import JobKey
 from groundqa.jobs.settings import ClusterSettings
@@ -33,7 +34,7 @@ def run_worker(settings: ClusterSettings, kinds: WorkKinds, slots: int) -> int:
 
     warnings.filterwarnings("ignore", category=SecurityWarning)  # root is usual in a container
     app.task(run_job, name=TASK_NAME, shared=False)
-    signals.setup_logging.connect(lambda **_: None, weak=False)  # keep our own
+    signals.setup_logging.connect(_keep_our_logging)
     signals.worker_process_init.connect(lambda **_: slot(), weak=False)
     signals.worker_process_shutdown.connect(lambda **_: slot().close(), weak=False)
     worker = app.Worker(
@@ -48,3 +49,10 @@ def run_worker(settings: ClusterSettings, kinds: WorkKinds, slots: int) -> int:
     )
     worker.start()
     return int(worker.exitcode or 0)
+
+
+def _keep_our_logging(**_: object) -> None:
+    """Celery sets up no logging of its own once its signal has a receiver."""
+    pool_log = get_multiprocessing_logger()  # it reports the slots that die
+    pool_log.setLevel("ERROR")
+    pool_log.propagate = True

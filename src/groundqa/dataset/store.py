@@ -108,7 +108,8 @@ class DatasetStore:
         _remove_staged(self._attempt_folder(index, attempt))
 
     def sweep_staging(self) -> None:
-        """Remove what dead attempts left. Call it only when no attempt awaits publishing."""
+        """Remove what dead writers left. Call it only when no attempt awaits publishing."""
+        self._remove_partials()
         for folder in self._staging.glob("*"):
             _remove_staged(folder)
         with suppress(OSError):
@@ -144,6 +145,10 @@ class DatasetStore:
     def _prepare_to_resume(self, identity: Identity) -> None:
         for index in self.check_resumable(identity):
             (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink()
+        self._remove_partials()
+
+    def _remove_partials(self) -> None:
+        """This also fences a frozen finaliser: when it wakes, it has nothing left to rename."""
         for folder in (self.root, self.root / layout.AUDIT, self.root / "splits"):
             durable.remove_partials(folder)
 

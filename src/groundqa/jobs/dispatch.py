@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session, defer
 
 from groundqa.jobs.database import now, take_control
@@ -59,12 +59,19 @@ class Dispatcher:
     def _choose(
         self, session: Session, in_flight: list[_InFlight], window: int, now_s: float
     ) -> list[Job]:
-        active = select(Batch).where(Batch.status.in_(ACTIVE), Batch.resume_at <= now_s)
+        has_pending = exists().where(Job.state == JobState.pending, Job.batch_id == Batch.id)
+        active = session.execute(
+            select(Batch, has_pending)
+            .where(Batch.status.in_(ACTIVE), Batch.resume_at <= now_s)
+            .order_by(Batch.created_at)
+            .options(defer(Batch.payload))
+        ).all()
+        by_batch: defaultdict[str, list[_InFlight]] = defaultdict(list)
+        for job in in_flight:
+            by_batch[job.batch_id].append(job)
         backlogs = [
-            _Backlog(session, batch, in_flight, window, now_s)
-            for batch in session.scalars(
-                active.order_by(Batch.created_at).options(defer(Batch.payload))
-            ).all()
+            _Backlog(session, batch, pending, by_batch[batch.id], window, now_s)
+            for batch, pending in active
         ]
         chosen: list[Job] = []
         while len(in_flight) + len(chosen) < window:
@@ -83,23 +90,28 @@ class _Backlog:
     """The jobs that one batch could start now: earlier ones again, then new ones."""
 
     def __init__(
-        self, session: Session, batch: Batch, in_flight: list[_InFlight], window: int, now_s: float
+        self,
+        session: Session,
+        batch: Batch,
+        has_pending: bool,
+        in_flight: list[_InFlight],
+        window: int,
+        now_s: float,
     ) -> None:
         self.batch = batch
         self._now_s = now_s
-        own = [job for job in in_flight if job.batch_id == batch.id]
-        pending = session.scalars(
-            select(Job)
-            .where(Job.state == JobState.pending, Job.batch_id == batch.id)
-            .order_by(Job.position)
-            .limit(window)
-        ).all()
-        self._again = _due(pending, own, now_s)
-        # After an outage, one job finds out whether it is over.
-        self._allowance = 1 - len(own) if batch.stalls else window
-        is_exhausted = batch.cursor == batch.total or batch.ending_as is not None
-        self._may_advance = not is_exhausted and len(pending) < window
-        if is_exhausted and not own and not pending:
+        self._again: deque[Job] = deque()
+        # After an outage, one job finds out whether it is over. It is a new one, or else the one
+        # that has waited longest, so that a job that causes outages cannot hold up the others.
+        self._allowance = 1 - len(in_flight) if batch.stalls else window
+        if has_pending and self._allowance > 0 and not (batch.stalls and self._has_new):
+            due = (
+                select(Job)
+                .where(Job.state == JobState.pending, Job.batch_id == batch.id, Job.due_at <= now_s)
+                .order_by(Job.due_at if batch.stalls else Job.position)
+            )
+            self._again = _one_suspect(session.scalars(due.limit(window)).all(), in_flight)
+        if not (self._has_new or has_pending or in_flight):
             closing = session.get(Job, (batch.id, CLOSING))
             closing = closing or Job(batch_id=batch.id, position=CLOSING)
             closing.attempts_used = 0
@@ -107,8 +119,11 @@ class _Backlog:
 
     @property
     def has_job(self) -> bool:
-        has_new = self._may_advance and self.batch.cursor < self.batch.total
-        return self._allowance > 0 and (has_new or bool(self._again))
+        return self._allowance > 0 and (self._has_new or bool(self._again))
+
+    @property
+    def _has_new(self) -> bool:
+        return self.batch.cursor < self.batch.total and self.batch.ending_as is None
 
     def take(self) -> Job:
         self._allowance -= 1
@@ -120,19 +135,19 @@ class _Backlog:
         return Job(batch_id=self.batch.id, position=self.batch.cursor - 1)
 
 
-def _due(pending: Sequence[Job], in_flight: list[_InFlight], now_s: float) -> deque[Job]:
+def _one_suspect(due: Sequence[Job], in_flight: list[_InFlight]) -> deque[Job]:
     # A running job's count includes the attempt that it is on.
     has_suspect = any(
         job.attempts_used - (job.state == JobState.running) >= SUSPECT_AFTER_ATTEMPTS
         for job in in_flight
     )
-    due: deque[Job] = deque()
-    for job in pending:
+    allowed: deque[Job] = deque()
+    for job in due:
         is_suspect = job.attempts_used >= SUSPECT_AFTER_ATTEMPTS
-        if job.due_at <= now_s and not (is_suspect and has_suspect):
-            due.append(job)
+        if not (is_suspect and has_suspect):
+            allowed.append(job)
             has_suspect |= is_suspect
-    return due
+    return allowed
 
 
 def _undelivered(

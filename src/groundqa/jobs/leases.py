@@ -8,17 +8,18 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import case, select, update
+from sqlalchemy import case, exists, select, update
 from sqlalchemy.orm import Session
 
 from groundqa.jobs import batches
 from groundqa.jobs.database import Now, now, storable, take_control
 from groundqa.jobs.dispatch import JobKey
+from groundqa.jobs.presence import live_workers
 from groundqa.jobs.settings import ClusterSettings
 from groundqa.jobs.tables import CLOSING, Batch, Job, JobState, Status
 
 FIRST_PAUSE_S = 0.5
-STALLS_BEFORE_GIVING_UP = 4
+STALLS_PER_WORKER, MAX_WORKERS_TRIED = 4, 4
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,8 @@ def fail(session: Session, claim: Claim, error: object) -> None:
             _count(session, claim, failed=Batch.failed + 1)
     elif _fenced(session, claim, state=JobState.failed, error=storable(error)):
         batch = _locked_batch(session, claim)
-        batch.error = f"the results could not be written: {storable(error)}"
-        _end(batch, Status.failed)
+        batch.error = batch.error or f"the results could not be written: {storable(error)}"
+        _end(batch, batch.ending_as or Status.failed)
 
 
 def spend_attempt(session: Session, claim: Claim, error: object, settings: ClusterSettings) -> None:
@@ -98,10 +99,14 @@ def spend_attempt(session: Session, claim: Claim, error: object, settings: Clust
     _fenced(session, claim, state=JobState.pending, due_at=Now() + delay_s, error=storable(error))
 
 
-def release(session: Session, claim: Claim) -> bool:
+def release(session: Session, claim: Claim, delay_s: float = 0) -> bool:
     """Hand the job back, and the attempt with it."""
     return _fenced(
-        session, claim, state=JobState.pending, due_at=0, attempts_used=Job.attempts_used - 1
+        session,
+        claim,
+        state=JobState.pending,
+        due_at=Now() + delay_s,
+        attempts_used=Job.attempts_used - 1,
     )
 
 
@@ -113,7 +118,9 @@ def wait(
     at_least_s: float = 0,
 ) -> None:
     """Hand the job back and pause its batch, for longer each time."""
-    if release(session, claim):
+    if _is_last_try_at_closing(session, claim, may_fail=False):
+        fail(session, claim, reason)
+    elif release(session, claim, _pause_s(claim.attempt, settings)):
         _stall(session, claim, reason, settings, at_least_s)
 
 
@@ -125,15 +132,12 @@ def refuse(
     With `may_fail`, a batch that is refused again and again ends as failed, with this reason.
     """
     take_control(session)
-    others = select(Job.position).where(Job.state == JobState.running)
-    if (
-        not release(session, claim)
-        or session.execute(others.where(Job.batch_id == claim.batch_id).limit(1)).first()
-    ):
-        return
-    batch = _stall(session, claim, reason, settings)
-    if may_fail and batch.stalls >= STALLS_BEFORE_GIVING_UP:
-        batches.stop(session, batch, Status.failed, storable(reason))
+    if _is_last_try_at_closing(session, claim, may_fail=may_fail):
+        fail(session, claim, reason)
+    elif release(session, claim) and not _advances_elsewhere(session, claim, settings):
+        batch = _stall(session, claim, reason, settings)
+        if may_fail and claim.position != CLOSING and _has_stalled_enough(session, batch.stalls):
+            batches.stop(session, batch, Status.failed, storable(reason))
 
 
 def reap(session: Session, settings: ClusterSettings) -> list[Claim]:
@@ -179,6 +183,30 @@ def _count(session: Session, claim: Claim, **counters: Any) -> None:
             **counters,
         )
     )
+
+
+def _advances_elsewhere(session: Session, claim: Claim, settings: ClusterSettings) -> bool:
+    """That another job is running shows little: it may be about to be refused too."""
+    own, lately = Job.batch_id == claim.batch_id, Now() - settings.lease_s
+    running = exists().where(Job.state == JobState.running, own)
+    finished_lately = exists().where(own, Job.finished_at > lately)
+    return session.scalars(
+        select(running & (finished_lately | running.where(Job.started_at < lately)))
+    ).one()
+
+
+def _is_last_try_at_closing(session: Session, claim: Claim, *, may_fail: bool) -> bool:
+    """A batch that was stopped must end even on a full disk, or it could never be deleted."""
+    if claim.position != CLOSING:
+        return False
+    state = select(Batch.ending_as, Batch.stalls).where(Batch.id == claim.batch_id)
+    ending_as, stalls = session.execute(state).first() or (None, 0)
+    return (may_fail or ending_as is not None) and _has_stalled_enough(session, stalls + 1)
+
+
+def _has_stalled_enough(session: Session, stalls: int) -> bool:
+    """Any worker may get each try, so a sound one among several needs more tries to be met."""
+    return stalls >= STALLS_PER_WORKER * min(max(len(live_workers(session)), 1), MAX_WORKERS_TRIED)
 
 
 def _stall(

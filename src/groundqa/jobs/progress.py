@@ -8,7 +8,7 @@ from sqlalchemy import case, func, select
 from sqlalchemy.orm import Session
 
 from groundqa.jobs.database import now
-from groundqa.jobs.presence import why_nothing_runs
+from groundqa.jobs.presence import live_slots, why_nothing_runs
 from groundqa.jobs.tables import ACTIVE, IN_FLIGHT, Batch, Job, JobState, Status, User
 
 RATE_SAMPLE_JOBS = 200
@@ -40,12 +40,19 @@ def progress_of(session: Session, batch: Batch) -> Progress:
     ).all()
     waiting = batch.waiting
     if not positions:
-        waiting = why_nothing_runs(session) or waiting or "waiting for its turn at a worker slot"
+        waiting = why_nothing_runs(session) or waiting or _why_not_its_turn(session)
     if batch.ending_as:
         waiting = f"stopping: {waiting or 'writing out what is finished'}"
     rate = _jobs_per_s(session, batch)
     time_left_s = (batch.total - batch.done - batch.failed) / rate if rate else None
     return Progress(sum(position >= 0 for position in positions), rate, time_left_s, waiting)
+
+
+def _why_not_its_turn(session: Session) -> str:
+    running = select(func.count()).where(Job.state == JobState.running)
+    if session.scalars(running).one() >= live_slots(session):
+        return "every worker slot is busy, and its turn is coming"
+    return "no worker has taken it yet; if this lasts, check the workers' GROUNDQA_BROKER_URL"
 
 
 def _jobs_per_s(session: Session, batch: Batch) -> float | None:

@@ -55,7 +55,9 @@ def get_user(session: Session, name: str) -> User:
 
 
 def users_with_token_counts(session: Session) -> Sequence[tuple[User, int]]:
-    tokens = select(func.count()).where(Token.user_id == User.id).scalar_subquery()
+    is_browser_session = Token.sha256.startswith("session:")
+    own = select(func.count()).where(Token.user_id == User.id, ~is_browser_session)
+    tokens = own.scalar_subquery()
     return [(user, count) for user, count in session.execute(select(User, tokens).order_by("name"))]
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from groundqa_cli.terminal import say, stderr
+from groundqa_cli.terminal import say, stderr, stdout
 
 app = typer.Typer()
 
@@ -29,6 +29,8 @@ def up(
         settings.recording_folders[0].mkdir(exist_ok=True)
     with suppress(KeyboardInterrupt), running_stack(settings, port, slots) as stack:
         say(f"GroundQA is ready at {stack.url}")
+        if stdout.is_terminal:  # so that the token reaches no log file
+            say(f"  Dashboard      {stack.url}/#token={stack.admin_token}")
         say(f"  API reference  {stack.url}/docs")
         say(f"  Admin's token  {settings.home / ADMIN_TOKEN_FILE}")
         say(f"  Recordings     {', '.join(map(str, settings.recording_folders))}")

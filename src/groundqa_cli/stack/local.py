@@ -131,7 +131,7 @@ def _start_services(
     # Two slots keep a perception server busy. Without one, each slot would load every model.
     slots = slots or (2 if env.get("GROUNDQA_TRITON_URL") else 1)
     children = (
-        Child("api", [*_SERVE, "api", "--port", url.rpartition(":")[2]], env),
+        Child("api", [*_SERVE, "api", "--with-eval", "--port", url.rpartition(":")[2]], env),
         Child("worker", [*_SERVE, "worker", "--slots", str(slots)], env),
         Child("scheduler", [*_SERVE, "scheduler"], env),
     )
