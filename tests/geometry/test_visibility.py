@@ -70,7 +70,7 @@ def test_scans_and_dense_depth_lose_only_what_peeks_from_behind(step_x, step_y):
     rays = grid(np.arange(-0.4, 0.4, step_x), np.arange(-0.2, 0.2, step_y), [1.0])
     on_car = (np.abs(rays[:, :2]) < 0.1).all(axis=1)
     scene = rays * np.where(on_car, 8, 30)[:, None]
-    peeking = (rays[(np.abs(rays[:, :2]) < 0.08).all(axis=1)][::7] + (0, step_y / 2, 0)) * 30
+    peeking = (rays[(np.abs(rays[:, :2]) < 0.08).all(axis=1)][::7] + np.eye(3)[1] * step_y / 2) * 30
     kept = visible(np.vstack([scene, peeking])).point_index
     assert kept.max() < len(scene)
     assert len(kept) >= 0.95 * len(project(scene, np.eye(4), CAMERA))

@@ -14,8 +14,19 @@ def _as_bytes(mask: NDArray[np.bool_]) -> NDArray[np.uint8]:
     return np.ascontiguousarray(mask).view(np.uint8)
 
 
+def _bounds_xywh(mask: NDArray[np.bool_]) -> tuple[int, int, int, int]:
+    """As `cv2.boundingRect`, but quicker on a mask that is mostly empty."""
+    (rows,) = mask.any(axis=1).nonzero()
+    if not len(rows):
+        return 0, 0, 0, 0
+    top, bottom = int(rows[0]), int(rows[-1]) + 1
+    (columns,) = mask[top:bottom].any(axis=0).nonzero()
+    left, right = int(columns[0]), int(columns[-1]) + 1
+    return left, top, right - left, bottom - top
+
+
 def bounding_box(mask: NDArray[np.bool_]) -> Box:
-    x, y, width, height = cv2.boundingRect(_as_bytes(mask))
+    x, y, width, height = _bounds_xywh(mask)
     return Box(x, y, x + width, y + height)
 
 
@@ -30,11 +41,12 @@ def coverage(mask: NDArray[np.bool_], pixel_uv: NDArray[np.intp]) -> float:
     """
     if not len(pixel_uv):
         return 0.0
-    x, y, width, height = cv2.boundingRect(_as_bytes(mask))
+    x, y, width, height = _bounds_xywh(mask)
     size = (_COVERAGE_CELLS, _COVERAGE_CELLS)
     crop = _as_bytes(mask)[y : y + height, x : x + width]
     filled = cv2.resize(crop, size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    columns, rows = ((pixel_uv - (x, y)) * _COVERAGE_CELLS // (width, height)).T
+    columns = (pixel_uv[:, 0] - x) * _COVERAGE_CELLS // width
+    rows = (pixel_uv[:, 1] - y) * _COVERAGE_CELLS // height
     empty = np.ones(size, np.uint8)
     empty[rows, columns] = 0
     near = cv2.distanceTransform(empty, cv2.DIST_L2, 3) <= _COVERAGE_RADIUS_CELLS

@@ -21,8 +21,9 @@ class Projection:
     def __len__(self) -> int:
         return len(self.point_index)
 
-    def select(self, keep: NDArray[np.bool_] | NDArray[np.intp]) -> "Projection":
-        return Projection(self.pixel_uv[keep], self.camera_xyz[keep], self.point_index[keep])
+    def select(self, rows: NDArray[np.intp]) -> "Projection":
+        pixel_uv, camera_xyz = self.pixel_uv.T.take(rows, 1), self.camera_xyz.T.take(rows, 1)
+        return Projection(pixel_uv.T, camera_xyz.T, self.point_index[rows])
 
 
 def project(
@@ -30,7 +31,8 @@ def project(
 ) -> Projection:
     """Project (N, 3) points and keep the one with the smallest depth in each pixel."""
     # One contiguous row per axis: the arithmetic below is several times faster than on columns.
-    xyz = camera_from_cloud[:3, :3] @ points_xyz.T.astype(np.float64) + camera_from_cloud[:3, 3:]
+    xyz = camera_from_cloud[:3, :3] @ points_xyz.T.astype(np.float64)
+    xyz += camera_from_cloud[:3, 3:]
     x, y, z = xyz
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         u = camera.fx * x / z + camera.cx
@@ -40,10 +42,13 @@ def project(
     columns, rows = u[index].astype(np.intp), v[index].astype(np.intp)
     nearest = _nearest_in_each_pixel(rows * camera.width + columns, z[index])
     index = index[nearest]
-    return Projection(np.stack([columns[nearest], rows[nearest]], axis=1), xyz[:, index].T, index)
+    return Projection(np.array([columns[nearest], rows[nearest]]).T, xyz.take(index, 1).T, index)
 
 
 def _nearest_in_each_pixel(pixel: NDArray[np.intp], depth: NDArray[np.float64]) -> NDArray[np.intp]:
     # Positive floats order as their bits do, so one integer sort orders by pixel, then depth.
     order = np.argsort(pixel.astype(np.int64) << 32 | depth.astype(np.float32).view(np.uint32))
-    return order[np.diff(pixel[order], prepend=-1) != 0]
+    in_order = pixel[order]
+    is_first = np.ones(len(order), np.bool_)
+    is_first[1:] = in_order[1:] != in_order[:-1]
+    return order[is_first]

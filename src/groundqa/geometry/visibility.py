@@ -4,6 +4,8 @@ A cloud is mostly gaps, so a hidden surface shows through a nearer one. Voxel ma
 hidden surfaces, and a scanner mounted above the camera sees over things that the camera cannot.
 """
 
+from statistics import median
+
 import cv2
 import numpy as np
 from numpy.typing import NDArray
@@ -59,13 +61,21 @@ def _spacing_m(camera_xyz: NDArray[np.float64]) -> NDArray[np.float64]:
     squares = np.einsum("ij,ij->i", camera_xyz, camera_xyz)
     picks = np.linspace(0, len(camera_xyz) - 1, _SPACING_SAMPLES + 2).astype(np.intp)[1:-1]
     # Squared distances, less each sample's own square, which does not change their order.
-    apart = -2 * camera_xyz[picks] @ camera_xyz.T + squares
-    apart.partition(_NEIGHBOUR, axis=1)
-    log_gap = np.log(np.maximum(apart[:, _NEIGHBOUR] + squares[picks], 1e-12)) / 2
-    fits = np.stack([log_gap, log_gap - np.log(squares[picks]) / 2])
-    typical = np.median(fits, axis=1)
-    misfit_as_map, misfit_as_scan = np.median(np.abs(fits - typical[:, None]), axis=1)
-    metres, radians = np.exp(typical)
+    apart = -2 * camera_xyz[picks] @ camera_xyz.T
+    apart += squares
+    samples = np.arange(_SPACING_SAMPLES)
+    for _ in range(_NEIGHBOUR):  # striking out the nearer ones is quicker than a partition
+        apart[samples, apart.argmin(axis=1)] = np.inf
+    log_gap = np.log(np.maximum(apart.min(axis=1) + squares[picks], 1e-12)) / 2
+    metres, misfit_as_map = _typical(log_gap)
+    radians, misfit_as_scan = _typical(log_gap - np.log(squares[picks]) / 2)
     if misfit_as_map <= misfit_as_scan:
         return np.full(len(camera_xyz), metres)
     return np.asarray(radians * np.sqrt(squares))
+
+
+def _typical(logarithms: NDArray[np.float64]) -> tuple[float, float]:
+    """The median value, and the median deviation of the logarithms from it."""
+    values = logarithms.tolist()
+    middle = median(values)
+    return np.exp(middle), median(abs(value - middle) for value in values)

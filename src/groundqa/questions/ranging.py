@@ -42,10 +42,10 @@ class RangeFinder:
         support = self.points.select(inside)
         if gates.min_coverage and coverage(mask, support.pixel_uv) < gates.min_coverage:
             return None
-        values = np.stack([self.ranges_m[inside], support.camera_xyz[:, 0], support.pixel_uv[:, 0]])
-        low, median, high = np.quantile(
-            values, [gates.spread_quantiles[0], 0.5, gates.spread_quantiles[1]], axis=1
-        ).tolist()
+        values = np.array([self.ranges_m[inside], support.camera_xyz[:, 0], support.pixel_uv[:, 0]])
+        values.sort()
+        shares = gates.spread_quantiles[0], 0.5, gates.spread_quantiles[1]
+        low, median, high = (_quantile_of_sorted(values, share) for share in shares)
         return Measurement(
             support=support,
             range_m=median[0],
@@ -85,3 +85,15 @@ class RangeFinder:
         walls = np.where(ray > 0, points.max(axis=0), points.min(axis=0))
         moving = np.abs(ray) > 1e-9
         return float(((walls - cloud_from_camera[:3, 3])[moving] / ray[moving]).min())
+
+
+def _quantile_of_sorted(rows: NDArray[np.float64], share: float) -> list[float]:
+    """`np.quantile` of each row, to the last bit, without its tenth of a millisecond a call."""
+    last = rows.shape[1] - 1
+    below, fraction = divmod(last * share, 1)
+    pairs = zip(
+        rows[:, int(below)].tolist(), rows[:, min(int(below) + 1, last)].tolist(), strict=True
+    )
+    if fraction < 0.5:
+        return [low + (high - low) * fraction for low, high in pairs]
+    return [high - (high - low) * (1 - fraction) for low, high in pairs]
