@@ -88,7 +88,7 @@ def test_tf_is_not_interpolated_across_a_dropout_or_held_long_past_its_end(open_
 @pytest.mark.parametrize("cloud_s", [0.81, 1.19])
 @pytest.mark.parametrize("mount_in_file", [False, True])
 def test_the_robots_motion_between_cloud_and_image_is_undone(
-    open_bag, tmp_path, cloud_s, mount_in_file
+    open_bag, mount_file, cloud_s, mount_in_file
 ):
     scan = moved(invert(robot_at(cloud_s).matrix()) @ robot_at(1.03).matrix(), POINTS)
     # Localisation jumps by a metre in between, which must not move the points.
@@ -99,11 +99,35 @@ def test_the_robots_motion_between_cloud_and_image_is_undone(
     events = [info(), *jumps, *odometry(np.arange(0, 2, 0.1)), image_at(START_TS + 1.03)]
     events.append(cloud_at(START_TS + cloud_s, scan))
     if mount_in_file:
-        calibration = tmp_path / "rig.yaml"
-        calibration.write_text(f"camera_from_lidar: {invert(LIDAR_FROM_CAMERA.matrix()).tolist()}")
-        assert_shows_scene(open_bag(events, calibration=str(calibration)).load(0))
+        assert_shows_scene(open_bag(events, calibration=mount_file).load(0))
     else:
         assert_shows_scene(open_bag([MOUNT, *events]).load(0))
+
+
+@pytest.fixture
+def mount_file(tmp_path):
+    path = tmp_path / "rig.yaml"
+    path.write_text(f"camera_from_lidar: {invert(LIDAR_FROM_CAMERA.matrix()).tolist()}")
+    return str(path)
+
+
+def test_motion_is_undone_where_tf_follows_only_the_camera(open_bag, mount_file):
+    optical_from_base = invert(LIDAR_FROM_CAMERA.matrix())
+    scan = moved(invert(robot_at(0.9).matrix()) @ robot_at(1.03).matrix(), POINTS)
+    events = [MOUNT, info(), *odometry(np.arange(0, 2, 0.1)), image_at(START_TS + 1.03)]
+    events.append(cloud_at(START_TS + 0.9, scan, "added_lidar"))
+    frame = open_bag(events, calibration=mount_file).load(0)
+    assert_shows_scene(frame)
+    assert not np.allclose(frame.cloud.camera_from_cloud, optical_from_base)
+
+
+def test_a_files_mount_is_the_last_resort_for_a_cloud_in_a_world_frame(open_bag, mount_file):
+    events = [MOUNT, info(), *odometry([1.0]), image_at(START_TS + 1), world_cloud(1.0)]
+    assert_shows_scene(open_bag(events, calibration=mount_file).load(0))
+    events = [info(), image_at(START_TS), cloud_at(START_TS, frame_id="map")]
+    fixed_camera = open_bag(events, calibration=mount_file)
+    assert_shows_scene(fixed_camera.load(0))
+    assert "right only if the camera never moves" in fixed_camera.warnings[0]
 
 
 @pytest.mark.parametrize("flavour", ["ros1", "mcap"])
@@ -123,7 +147,8 @@ def test_an_empty_frame_id_falls_back_to_the_images_or_names_the_fix(open_bag):
 
 BASELINE_M = 0.54
 RIGHT_LENS = replace(LENS, p=(160, 0, 96, -160 * BASELINE_M, 0, 160, 64, 0, 0, 0, 1, 0))
-LEFT = static("lidar", "left", LIDAR_FROM_CAMERA._replace(y=BASELINE_M))
+LEFT_POSE = LIDAR_FROM_CAMERA._replace(y=BASELINE_M)
+LEFT = static("lidar", "left", LEFT_POSE)
 
 
 @pytest.mark.parametrize(
@@ -138,6 +163,12 @@ LEFT = static("lidar", "left", LIDAR_FROM_CAMERA._replace(y=BASELINE_M))
 def test_a_stereo_baseline_is_applied_exactly_once(open_bag, frame_id, transforms):
     events = [*transforms, info(RIGHT_LENS, frame_id), image_at(START_TS), cloud_at(START_TS)]
     assert_shows_scene(open_bag(events).load(0))
+
+
+def test_a_stereo_pairs_own_cloud_is_moved_by_the_baseline_once(open_bag):
+    points = moved(invert(LEFT_POSE.matrix()), POINTS)
+    events = [static("left", "camera", Pose(BASELINE_M)), info(RIGHT_LENS), image_at(START_TS)]
+    assert_shows_scene(open_bag([*events, cloud_at(START_TS, points, "left")]).load(0))
 
 
 def numbered_run(image_stamp, cloud_stamp, cloud_delay_s=0.01, frames=12):

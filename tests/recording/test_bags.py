@@ -3,10 +3,12 @@
 import os
 import shutil
 
+import numpy as np
 import pytest
 
 from groundqa.errors import FrameError, InputError
-from groundqa.recording import cache
+from groundqa.geometry.transforms import Pose
+from groundqa.recording import cache, message_index
 from groundqa.recording.formats import open_recording
 from groundqa.recording.options import RecordingOptions
 from groundqa.recording.preprocessor import preprocessor_for
@@ -15,7 +17,7 @@ from tests.support import bags
 from tests.support.bags import FLAVOURS, Event, scene_events, write_bag
 from tests.support.frames import assert_same_frame, assert_shows_scene
 from tests.support.requirements import public_data
-from tests.support.scenes import START_TS, scene_image
+from tests.support.scenes import LIDAR_FROM_CAMERA, START_TS, scene_image
 
 
 def data_file(bag):
@@ -262,3 +264,49 @@ def test_depth_images_are_passed_over(open_bag):
     assert_shows_scene(open_bag(events).load(0))
     with pytest.raises(FrameError, match="this is a depth image"):
         open_bag(events, image_topic="/camera/aligned").load(0)
+
+
+@pytest.mark.parametrize("flavour", ["sqlite3", "mcap", "mcap-file"])
+def test_a_folder_needs_no_metadata_and_its_file_may_be_renamed(tmp_path, flavour):
+    part = data_file(bag := write_bag(tmp_path / "run", scene_events(2), flavour))
+    part = part.rename(bag / f"lab{''.join(part.suffixes)}")
+    (bag / f"._{part.name}").write_bytes(b"what macOS keeps about the file")
+    assert_holds_scene(preprocessor_for(bag), 2)
+    (bag / "metadata.yaml").unlink()
+    assert_holds_scene(preprocessor_for(bag), 2)
+
+
+def test_old_and_new_tf_publishers_share_a_topic(tmp_path):
+    _, *events = scene_events(1)
+    mounts = (("lidar", "base", Pose()), ("base", "camera", LIDAR_FROM_CAMERA))
+    old, new = (Event("/tf", START_TS, *bags.tf((START_TS, *mount))) for mount in mounts)
+    events += [old._replace(message_type="tf/msg/tfMessage"), new]
+    assert_holds_scene(preprocessor_for(write_bag(tmp_path / "run", events, "ros1")), 1)
+
+
+@pytest.mark.parametrize("robot", ["robot1", "robot2"])
+def test_each_robot_is_placed_by_its_own_tf(open_bag, robot):
+    events = [event._replace(topic=f"/{robot}{event.topic}") for event in scene_events(1)]
+    elsewhere = bags.tf((START_TS, "lidar", "camera", LIDAR_FROM_CAMERA._replace(x=1)))
+    events += [Event(f"/{other}/tf_static", START_TS + 1, *elsewhere) for other in ("a", "robot")]
+    assert_shows_scene(open_bag(events).load(0))
+
+
+def test_one_error_lists_the_cameras_and_the_clouds_to_choose_from(open_bag):
+    events = list(scene_events(1))
+    events += [event._replace(topic=f"/rear{event.topic}") for event in events[1:]]
+    with pytest.raises(InputError, match=r"--image-topic.*/rear/points.*--cloud-topic"):
+        open_bag(events)
+
+
+@pytest.mark.parametrize("disorder", [0, 3, 30, 3000])
+def test_an_index_is_in_order_however_its_messages_were_stored(tmp_path, monkeypatch, disorder):
+    monkeypatch.setattr(message_index, "BATCH_ENTRIES", 8)
+    monkeypatch.setattr(message_index, "MAX_MERGED_ENTRIES", 24)
+    times = np.arange(300) // 2 + np.random.default_rng(0).integers(disorder + 1, size=300)
+    writer = message_index.IndexWriter(tmp_path / "index")
+    for place, time in enumerate(times.tolist()):
+        writer.add((time, 0, place, 0))
+    writer.finish()
+    places = message_index.map_index(tmp_path / "index")["place"]
+    assert places.tolist() == np.argsort(times, kind="stable").tolist()

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from groundqa.errors import FrameError
+from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.projection import project
 from groundqa.geometry.rectification import Lens
 from groundqa.images import encode_jpeg
@@ -54,6 +55,12 @@ def yuv422(luma_byte):
     return pixels
 
 
+def yuv420(order):
+    packed = yuv422(luma_byte=0)
+    colours = packed[::2, :, 1].reshape(-1, 2)[:, order].reshape(-1, packed.shape[1])
+    return np.vstack([packed[..., 0], colours])
+
+
 def raw(pixels, encoding, **changes):
     return bags.raw_image(START_TS, pixels, encoding, **changes)
 
@@ -73,6 +80,9 @@ IMAGES = {
     **{name: raw(mosaic(name), f"bayer_{name}8") for name in ("rggb", "bggr", "gbrg", "grbg")},
     "yuv422": raw(yuv422(luma_byte=1), "yuv422"),
     "yuv422_yuy2": raw(yuv422(luma_byte=0), "yuv422_yuy2"),
+    "nv12": raw(yuv420([0, 1]), "nv12", height=128),
+    "nv21": raw(yuv420([1, 0]), "nv21", height=128),
+    "jpeg in an Image": raw(RGB, "jpeg", data=np.frombuffer(encode_jpeg(RGB), np.uint8), step=0),
     "padded rows": raw(np.pad(RGB.reshape(128, -1), ((0, 0), (0, 7))), "rgb8", width=192),
     "no step": raw(RGB, "rgb8", step=0),
     "jpeg": bags.compressed_image(START_TS, encode_jpeg(RGB), "rgb8; jpeg compressed bgr8"),
@@ -243,3 +253,24 @@ def test_an_image_rect_topic_is_not_rectified_again(load_with):
 def test_an_unusable_calibration_names_the_fix(load_with, changes, message):
     with pytest.raises(FrameError, match=f"{message}.*--calibration"):
         load_with(info=bags.camera_info(START_TS, replace(LENS, **changes)))
+
+
+SENSOR = Lens(500, 300, (320, 0, 232, 0, 320, 148, 0, 0, 1))
+WINDOW = {"x_offset": 40, "y_offset": 20, "width": 384, "height": 256}
+BINNED = {"binning_x": 2, "binning_y": 2}
+
+
+@pytest.mark.parametrize(
+    ("lens", "changes"),
+    [
+        pytest.param(SENSOR, BINNED | {"roi": WINDOW}, id="cropped and binned"),
+        pytest.param(Lens(384, 256, (320, 0, 192, 0, 320, 128, 0, 0, 1)), BINNED, id="binned"),
+        pytest.param(LENS, BINNED, id="binning that K allows for"),
+        pytest.param(replace(LENS, width=0, height=0), {}, id="no size"),
+        pytest.param(replace(LENS, model="Inverse Brown Conrady", d=(0,) * 5), {}, id="RealSense"),
+    ],
+)
+def test_the_calibration_is_fitted_to_the_image_that_is_sent(load_with, lens, changes):
+    frame = load_with(info=bags.camera_info(START_TS, lens, **changes))
+    assert frame.camera == Pinhole(160, 160, 96, 64, 192, 128)
+    assert_shows_scene(frame)

@@ -75,14 +75,14 @@ def cloud(stamp, points, frame_id="lidar", layout=XYZ_FIELDS, **changes):
     } | changes
 
 
-def camera_info(stamp, lens=scenes.LENS, frame_id="camera"):
+def camera_info(stamp, lens=scenes.LENS, frame_id="camera", **changes):
     return "sensor_msgs/msg/CameraInfo", {
         "header": _header(stamp, frame_id),
         "width": lens.width,
         "height": lens.height,
         "distortion_model": lens.model,
         **{name: np.array(getattr(lens, name), float) for name in "dkrp"},
-    }
+    } | changes
 
 
 def tf(*transforms):
@@ -185,13 +185,11 @@ def write_bag(path, events, flavour="mcap"):
     connections = {}
     with _writer(path, container, compression) as writer:
         for event in events:
-            if event.topic not in connections:
-                connections[event.topic] = writer.add_connection(
+            if (key := (event.topic, event.message_type)) not in connections:
+                connections[key] = writer.add_connection(
                     event.topic, event.message_type, typestore=_typestore(is_ros1)
                 )
-            writer.write(
-                connections[event.topic], round(event.log_ts * 1e9), serialise(event, is_ros1)
-            )
+            writer.write(connections[key], round(event.log_ts * 1e9), serialise(event, is_ros1))
     return path
 
 

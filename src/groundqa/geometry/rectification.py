@@ -1,8 +1,9 @@
 """Turning a real camera's images into those of an ideal pinhole camera."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,7 +14,9 @@ from groundqa.geometry.transforms import Matrix, is_rotation
 from groundqa.images import Image
 
 _FISHEYE_MODELS = {"equidistant", "fisheye", "kannalabrandt", "kannalabrandt4"}
-_RADIAL_MODELS = {"", "none", "plumbbob", "rationalpolynomial", "brownconrady", "radtan"}
+_RADIAL_MODELS = {"", "none", "plumbbob", "rationalpolynomial", "radtan", "radialtangential"}
+# RealSense's names. Its own ROS driver publishes all three as plumb_bob.
+_RADIAL_MODELS |= {"brownconrady", "modifiedbrownconrady", "inversebrownconrady"}
 _MAX_RADIAL_COEFFICIENTS = 14
 
 
@@ -28,6 +31,31 @@ class Lens:
     d: tuple[float, ...] = ()
     r: tuple[float, ...] = (0.0,) * 9
     p: tuple[float, ...] = (0.0,) * 12
+
+
+class Readout(NamedTuple):
+    """The part of a calibrated sensor that is sent, and how many of its pixels make one."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+    binning_x: int
+    binning_y: int
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        return self.width // self.binning_x, self.height // self.binning_y
+
+    def applied_to(self, lens: Lens) -> Lens:
+        sent_from_sensor = np.array([[1, 0, -self.x], [0, 1, -self.y], [0, 0, 1]])
+        sent_from_sensor = sent_from_sensor / [[self.binning_x], [self.binning_y], [1]]
+        k, p = (
+            tuple((sent_from_sensor @ np.reshape(matrix, (3, -1))).ravel().tolist())
+            for matrix in (lens.k, lens.p)
+        )
+        width, height = self.image_size
+        return replace(lens, width=width, height=height, k=k, p=p)
 
 
 class Rectifier:

@@ -1,9 +1,11 @@
 """Finding an image's point cloud, and where the camera stood in it."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
+from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Rectifier
 from groundqa.geometry.transforms import Matrix, invert
 from groundqa.recording.frame import AlignedCloud
@@ -18,6 +20,12 @@ from groundqa.recording.track import TIME_SLACK_S, Moment
 
 GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"
 NO_CLOUDS = "the recording has no point cloud; record a PointCloud2 topic to measure distances"
+_MOUNT_IN_WORLD = (
+    "the cloud is in a world frame, not a sensor's, so camera_from_lidar is used only where the "
+    "recording does not place the camera, and is right only if the camera never moves"
+)
+
+_WORLD_FRAMES = ("world", "map", "odom", "earth", "camera_init")  # the last is FAST-LIO's
 
 
 class NoCloud(Exception):
@@ -66,40 +74,61 @@ class CloudAligner:
         points_xyz.flags.writeable = camera_from_cloud.flags.writeable = False
         return AlignedCloud(points_xyz, cloud_ts, camera_from_cloud, source)
 
+    def warnings(self) -> list[str]:
+        if self._clouds is None:
+            return [NO_CLOUDS]
+        with suppress(FrameError):
+            if self._camera_from_lidar is not None and _is_world(self._clouds.read(0).frame_id):
+                return [_MOUNT_IN_WORLD]
+        return []
+
     def _locate(self, view: View, position: int, frame_id: str, ts: float) -> tuple[Matrix, str]:
-        optical_from_cloud, source = self._camera_from_lidar, "calibration file"
-        if optical_from_cloud is None and not (frame_id and view.frame_id):
+        """The file's mount corrects the recording's, but cannot follow a camera through a world."""
+        mount = self._camera_from_lidar
+        if mount is None and not (frame_id and view.frame_id):
             nameless = "camera" if frame_id else "cloud"
             raise NoCloud(f"the {nameless} has an empty frame id; {GIVE_TRANSFORM}")
+        trusts_mount = mount is not None and not _is_world(frame_id)
         for window in self._tf.windows(view.moment, abs(ts - view.moment.ts)):
-            if self._camera_from_lidar is None:
-                source = "tf"
-                optical_from_cloud = window.lookup(view.frame_id, frame_id, view.moment.ts)
-            motion = _motion_since(window, frame_id, ts, view)
-        if optical_from_cloud is not None:
-            optical_from_cloud = optical_from_cloud @ motion
-        elif placed := self._go2 and self._go2.camera_from_cloud(
-            view.index, view.moment, position, frame_id
-        ):
-            optical_from_cloud, source = placed
-        else:
+            by_tf = None if trusts_mount else window.lookup(view.frame_id, frame_id, view.moment.ts)
+            known = mount if by_tf is None else by_tf
+            optical_from_cloud = _at_image_time(known, window, frame_id, ts, view)
+        source = "calibration file" if by_tf is None else "tf"
+        if by_tf is None and not trusts_mount and self._go2:
+            placed = self._go2.camera_from_cloud(view.index, view.moment, position, frame_id)
+            optical_from_cloud, source = placed or (optical_from_cloud, source)
+        if optical_from_cloud is None:
             raise NoCloud(
                 f"no TF path from {frame_id} to {view.frame_id} at the image's time (TF frames: "
-                f"{listed(window.frames)}); record /tf and /tf_static, name the whole folder of a "
-                f"split bag, or {GIVE_TRANSFORM}"
+                f"{listed(window.frames)}); record /tf, and fixed mounts on /tf_static, name the "
+                f"whole folder of a split bag, or {GIVE_TRANSFORM}"
             )
-        with_baseline = not (source == "tf" and _holds_baseline(window, view, frame_id))
+        with_baseline = not (source == "tf" and _holds_baseline(window, view))
         rectified_from_optical = view.rectifier.rectified_from_optical(with_baseline=with_baseline)
         return rectified_from_optical @ optical_from_cloud, source
 
 
+def _is_world(frame_id: str) -> bool:
+    return frame_id.rpartition("/")[2] in _WORLD_FRAMES
+
+
+def _at_image_time(
+    optical_from_cloud: Matrix | None, window: TfWindow, frame_id: str, cloud_ts: float, view: View
+) -> Matrix | None:
+    """Undoes the robot's motion since the cloud, by whichever of the two sensors TF follows."""
+    if optical_from_cloud is None or abs(cloud_ts - view.moment.ts) <= TIME_SLACK_S:
+        return optical_from_cloud
+    if frame_id in window.frames or _is_world(frame_id):
+        return optical_from_cloud @ _motion_since(window, frame_id, cloud_ts, view)
+    return _motion_since(window, view.frame_id, cloud_ts, view) @ optical_from_cloud
+
+
 def _motion_since(window: TfWindow, frame_id: str, cloud_ts: float, view: View) -> Matrix:
-    """Moves points from the sensor's frame as it was for the cloud to as it is for the image.
+    """Moves points from a sensor's frame as it was for the cloud to as it is for the image.
 
     This needs a frame that stands still. `odom` is preferred, because `map` jumps.
     """
-    ancestors = window.ancestors(frame_id)
-    if ancestors and abs(cloud_ts - view.moment.ts) > TIME_SLACK_S:
+    if ancestors := window.ancestors(frame_id):
         line = [frame_id, *ancestors]
         fixed = next((name for name in line if name.rpartition("/")[2] == "odom"), line[-1])
         then, now = (window.lookup(fixed, frame_id, ts) for ts in (cloud_ts, view.moment.ts))
@@ -108,7 +137,7 @@ def _motion_since(window: TfWindow, frame_id: str, cloud_ts: float, view: View) 
     return np.eye(4)
 
 
-def _holds_baseline(window: TfWindow, view: View, cloud_frame: str) -> bool:
+def _holds_baseline(window: TfWindow, view: View) -> bool:
     """Whether TF has already moved the camera by the stereo baseline that P also states.
 
     By the ROS convention both cameras of a pair name the first one's frame. Many drivers give the
@@ -119,7 +148,7 @@ def _holds_baseline(window: TfWindow, view: View, cloud_frame: str) -> bool:
         return False
     for frame in window.frames:
         camera_from_other = window.lookup(view.frame_id, frame, view.moment.ts)
-        if camera_from_other is not None and frame != cloud_frame:
+        if camera_from_other is not None:
             miss_m = np.linalg.norm(camera_from_other[:3, 3] - baseline_xyz)
             is_parallel = np.trace(camera_from_other[:3, :3]) > 2.99  # within 6 degrees
             if is_parallel and miss_m < 0.2 * np.linalg.norm(baseline_xyz):

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from groundqa.geometry.rectification import Lens
+from groundqa.geometry.rectification import Lens, Readout
 from groundqa.geometry.transforms import Pose
 
 MAX_MESSAGE_BYTES = 256 << 20
+COMPRESSED_ENCODINGS = ("jpeg", "jpg", "mjpeg", "png")  # as a plain Image may state them
 
 
 def frame_name(frame_id: str) -> str:
@@ -51,6 +52,7 @@ class CameraInfoMessage:
     stamp: float
     frame_id: str
     lens: Lens
+    readout: Readout | None = None
 
 
 class Transform(NamedTuple):

@@ -12,6 +12,8 @@ from groundqa.recording.messages import ImageMessage
 MAX_PIXELS = 50_000_000
 MAX_SIDE_PX = 16_384
 
+_Layout = tuple[int, int, int | None]  # channels, bytes per channel and the conversion to RGB
+
 # Channels and the conversion to RGB. OpenCV names a Bayer pattern by its second row, so ROS's
 # RGGB is OpenCV's BG.
 _LAYOUTS: dict[str, tuple[int, int | None]] = {
@@ -27,9 +29,11 @@ _LAYOUTS: dict[str, tuple[int, int | None]] = {
     "uyvy": (2, cv2.COLOR_YUV2RGB_UYVY),
     "yuyv": (2, cv2.COLOR_YUV2RGB_YUY2),
 }
+_PLANAR_LAYOUTS = {"nv12": cv2.COLOR_YUV2RGB_NV12, "nv21": cv2.COLOR_YUV2RGB_NV21}
 _ALIASES = {
     "yuv422": "uyvy",
     "yuv422_yuy2": "yuyv",
+    "yuy2": "yuyv",
     "8uc1": "mono8",
     "8uc3": "bgr8",
     "8uc4": "bgra8",
@@ -48,9 +52,9 @@ def image_size(message: ImageMessage) -> tuple[int, int]:
     """Width and height, found without decoding and checked against the limits."""
     if is_depth(message):
         raise FrameError("this is a depth image; choose the camera's with --image-topic")
-    width, height = (
-        _compressed_size(message.data) if message.is_compressed else (message.width, message.height)
-    )
+    width, height = message.width, message.height
+    if message.is_compressed:
+        width, height = _compressed_size(message.data, message.encoding)
     if min(width, height) < 1 or max(width, height) > MAX_SIDE_PX or width * height > MAX_PIXELS:
         raise FrameError(
             f"the image claims to be {width}x{height}; the limits are {MAX_SIDE_PX:,} pixels "
@@ -64,12 +68,16 @@ def decode_pixels(message: ImageMessage) -> Image:
     try:
         if message.is_compressed:
             return _decode_compressed(message, width, height)
-        return _decode_raw(message, width, height)
+        if conversion := _PLANAR_LAYOUTS.get(message.encoding.lower()):
+            # The colour plane follows the brightness plane, as half as many rows again.
+            planes = _decode_raw(message, width, height * 3 // 2, (1, 1, None))
+            return _converted(planes, conversion)
+        return _decode_raw(message, width, height, _layout(message.encoding))
     except cv2.error:
         raise FrameError(f"the {width}x{height} image is damaged and cannot be decoded") from None
 
 
-def _compressed_size(data: memoryview) -> tuple[int, int]:
+def _compressed_size(data: memoryview, stated_format: str) -> tuple[int, int]:
     try:
         if data[:4] == b"\x89PNG":
             width, height = struct.unpack_from(">II", data, 16)
@@ -84,7 +92,10 @@ def _compressed_size(data: memoryview) -> tuple[int, int]:
             offset += 1 if marker == 0xFF else 2 + length
     except struct.error:
         pass
-    raise FrameError("the compressed image is damaged, or is neither JPEG nor PNG")
+    raise FrameError(
+        f"the compressed image, of format {stated_format[:40]!r}, is damaged or is neither JPEG "
+        "nor PNG; other formats must be republished as one of these"
+    )
 
 
 def _decode_compressed(message: ImageMessage, width: int, height: int) -> Image:
@@ -100,22 +111,21 @@ def _decode_compressed(message: ImageMessage, width: int, height: int) -> Image:
     return _converted(pixels, _layout(source)[2] if is_mosaic else None)
 
 
-def _layout(encoding: str) -> tuple[int, int, int | None]:
-    """Channels, bytes per channel and the conversion to RGB."""
+def _layout(encoding: str) -> _Layout:
     name = encoding.strip().lower()
     name = _ALIASES.get(name, name)
     family = name.removesuffix("16").removesuffix("8")
     if family not in _LAYOUTS:
         raise FrameError(
             f"the image encoding {encoding[:40]!r} is not supported; record RGB, BGR, mono, "
-            "Bayer, YUV 4:2:2, JPEG or PNG"
+            "Bayer, YUV 4:2:2, NV12, JPEG or PNG"
         )
     channels, conversion = _LAYOUTS[family]
     return channels, 2 if name.endswith("16") else 1, conversion
 
 
-def _decode_raw(message: ImageMessage, width: int, height: int) -> Image:
-    channels, sample_bytes, conversion = _layout(message.encoding)
+def _decode_raw(message: ImageMessage, width: int, height: int, layout: _Layout) -> Image:
+    channels, sample_bytes, conversion = layout
     row_bytes = width * channels * sample_bytes
     step = message.step or row_bytes
     if step < row_bytes or len(message.data) < step * (height - 1) + row_bytes:

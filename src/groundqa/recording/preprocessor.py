@@ -4,12 +4,13 @@ import hashlib
 import os
 import threading
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from groundqa.errors import FrameError, InputError
-from groundqa.geometry.rectification import rectifier_for
-from groundqa.recording.alignment import NO_CLOUDS, CloudAligner, NoCloud, View
+from groundqa.geometry.rectification import Lens, rectifier_for
+from groundqa.recording.alignment import CloudAligner, NoCloud, View
 from groundqa.recording.cache import file_state
 from groundqa.recording.calibration import Calibration, load_calibration
 from groundqa.recording.formats import open_recording
@@ -62,7 +63,7 @@ class Preprocessor:
     def warnings(self) -> list[str]:
         """What the user should know before a run."""
         with self._lock:
-            return self.sensors.clock_warnings + ([] if self.sensors.clouds else [NO_CLOUDS])
+            return [*self.sensors.clock_warnings, *self._aligner.warnings()]
 
     def load(self, index: int) -> CalibratedFrame:
         """Raises FrameError if this frame's messages are damaged."""
@@ -87,11 +88,11 @@ class Preprocessor:
 
     def _view(self, index: int, image: ImageMessage) -> View:
         moment = self.sensors.moment(index)
+        width, height = image_size(image)
         lens, frame_id = self.calibration.lens, ""
         if self.sensors.camera_infos:
             info = _camera_info_at(self.sensors.camera_infos, moment)
-            lens, frame_id = lens or info.lens, info.frame_id
-        width, height = image_size(image)
+            lens, frame_id = lens or _lens_at_size(info, width, height), info.frame_id
         whose = "the calibration" if lens else "the built-in Go2 calibration"
         lens = lens or go2.LENS
         try:
@@ -104,6 +105,16 @@ class Preprocessor:
             raise FrameError(f"{error}; {GIVE_LENS}") from None
         frame_id = frame_id or image.frame_id or (go2.CAMERA_FRAME if self._is_go2 else "")
         return View(index, moment, frame_id, rectifier)
+
+
+def _lens_at_size(info: CameraInfoMessage, width: int, height: int) -> Lens:
+    """Some drivers state binning that K already allows for, so the image's size decides."""
+    lens = info.lens
+    if (lens.width, lens.height) == (0, 0):
+        return replace(lens, width=width, height=height)
+    if info.readout and (lens.width, lens.height) != (width, height) == info.readout.image_size:
+        return info.readout.applied_to(lens)
+    return lens
 
 
 def _camera_info_at(infos: Track[CameraInfoMessage], moment: Moment) -> CameraInfoMessage:

@@ -1,7 +1,7 @@
 """Choosing the streams to read: by the user's word, by convention, or by type."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from itertools import takewhile
 
 from groundqa.errors import FrameError, InputError
 from groundqa.recording.messages import ImageMessage
@@ -42,7 +42,7 @@ def readable(recording: Recording, stream: Stream) -> str:
     return stream.name
 
 
-def choose_images(recording: Recording, wanted: str | None) -> str | None:
+def _choose_images(recording: Recording, wanted: str | None) -> str | None:
     streams = streams_of(recording, Kind.IMAGE)
     if name := _named(recording, Kind.IMAGE, streams, wanted):
         return name
@@ -50,7 +50,7 @@ def choose_images(recording: Recording, wanted: str | None) -> str | None:
     return _only(recording, Kind.IMAGE, cameras or streams)
 
 
-def choose_clouds(recording: Recording, wanted: str | None) -> str | None:
+def _choose_clouds(recording: Recording, wanted: str | None) -> str | None:
     streams = streams_of(recording, Kind.CLOUD)
     return _named(recording, Kind.CLOUD, streams, wanted) or _only(recording, Kind.CLOUD, streams)
 
@@ -73,8 +73,42 @@ def choose_camera_info(recording: Recording, wanted: str | None, images: str) ->
     return _only(recording, Kind.CAMERA_INFO, closest)
 
 
+def choose_tf(recording: Recording, kind: Kind, sensors: Sequence[str]) -> list[str]:
+    """Robots that each have a /tf of their own use the same frame names, so they must not mix."""
+
+    def holds_a_sensor(namespace: str) -> bool:
+        return any(name.strip("/").startswith(f"{namespace}/") for name in sensors)
+
+    namespaces = {
+        stream: stream.name.strip("/").rpartition("/")[0]
+        for stream in (*streams_of(recording, Kind.TF), *streams_of(recording, Kind.STATIC_TF))
+    }
+    own = set(filter(holds_a_sensor, namespaces.values()))
+    return [
+        readable(recording, stream)
+        for stream, namespace in namespaces.items()
+        if stream.kind is kind and (not own or not namespace or namespace in own)
+    ]
+
+
+def choose_sensors(
+    recording: Recording, image_topic: str | None, cloud_topic: str | None
+) -> tuple[str | None, str | None]:
+    """Where both are in doubt, one error says so."""
+    chosen, doubts = [], []
+    for choose, wanted in ((_choose_images, image_topic), (_choose_clouds, cloud_topic)):
+        try:
+            chosen.append(choose(recording, wanted))
+        except InputError as doubt:
+            doubts.append(str(doubt))
+    if doubts:
+        raise InputError(". ".join(doubts))
+    return chosen[0], chosen[1]
+
+
 def _shared_depth(topic: str, other: str) -> int:
-    return len(commonprefix([topic.strip("/").split("/"), other.strip("/").split("/")]))
+    pairs = zip(topic.strip("/").split("/"), other.strip("/").split("/"), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _named(

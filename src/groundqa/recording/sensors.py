@@ -13,13 +13,7 @@ from groundqa.recording.messages import (
 )
 from groundqa.recording.options import RecordingOptions
 from groundqa.recording.protocol import Kind, Recording
-from groundqa.recording.selection import (
-    choose_camera_info,
-    choose_clouds,
-    choose_images,
-    readable,
-    streams_of,
-)
+from groundqa.recording.selection import choose_camera_info, choose_sensors, choose_tf
 from groundqa.recording.track import Moment, Track
 
 MAX_LATENCY_S = 5.0  # stamps further apart than this come from different clocks
@@ -36,13 +30,12 @@ class Sensors:
     def __init__(
         self, recording: Recording, options: RecordingOptions, *, needs_lens: bool
     ) -> None:
-        images = choose_images(recording, options.image_topic)
+        images, clouds = choose_sensors(recording, options.image_topic, options.cloud_topic)
         if images is None:
             raise Incomplete(
                 f"{recording.path.name} has no camera images; record an Image or "
                 "CompressedImage topic (color_image in Memory2)"
             )
-        clouds = choose_clouds(recording, options.cloud_topic)
         infos = None
         if needs_lens or options.camera_info_topic:
             infos = choose_camera_info(recording, options.camera_info_topic, images)
@@ -51,8 +44,8 @@ class Sensors:
         self.camera_infos = Track(recording, infos, CameraInfoMessage) if infos else None
         self.tf, self.static_tf = (
             [
-                Track(recording, readable(recording, stream), TransformMessage)
-                for stream in streams_of(recording, kind)
+                Track(recording, name, TransformMessage)
+                for name in choose_tf(recording, kind, [images, clouds or ""])
             ]
             for kind in (Kind.TF, Kind.STATIC_TF)
         )

@@ -17,7 +17,7 @@ from groundqa.recording.pixels import image_size
 from groundqa.recording.points import decode_points
 from groundqa.recording.preprocessor import GIVE_LENS, Preprocessor
 from groundqa.recording.protocol import Kind, Recording, Stream
-from groundqa.recording.selection import choose_images, how_to_choose, listed, streams_of
+from groundqa.recording.selection import choose_sensors, how_to_choose, listed, streams_of
 from groundqa.recording.sensors import Incomplete
 
 CHECKED_FRAMES = 8
@@ -65,7 +65,8 @@ def summarise(path: Path, options: RecordingOptions, *, confined: bool = False) 
     recording = open_recording(path, confined=confined)
     summary = RecordingSummary(str(path), recording.format)
     used: list[str] = []
-    if images := choose_images(recording, options.image_topic):
+    images, _ = choose_sensors(recording, options.image_topic, options.cloud_topic)
+    if images:
         times = recording.log_times(images)
         summary.frame_count, summary.duration_s = len(times), float(times[-1] - times[0])
     try:
@@ -155,6 +156,8 @@ def _notes(
             notes.append(
                 f"other {kind} topics: {listed(others)}; choose with {how_to_choose(kind)}"
             )
+    if preprocessor.calibration.camera_from_lidar is not None:
+        notes.append(f"camera_from_lidar comes from {options.calibration}")
     if preprocessor.calibration.lens:
         notes.append(f"the camera's calibration comes from {options.calibration}")
     elif preprocessor.sensors.camera_infos is None:

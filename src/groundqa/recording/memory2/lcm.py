@@ -8,6 +8,7 @@ from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
 from groundqa.recording.messages import (
+    COMPRESSED_ENCODINGS,
     CameraInfoMessage,
     CloudMessage,
     ImageMessage,
@@ -44,7 +45,12 @@ class _Cursor:
         return self._content[start : self._offset]
 
     def numbers(self, layout: str) -> tuple[Any, ...]:
-        return struct.unpack(layout, self.take(struct.calcsize(layout)))
+        try:
+            numbers = struct.unpack_from(layout, self._content, self._offset)
+        except struct.error:
+            raise FrameError(f"it ends early, after {len(self._content):,} bytes") from None
+        self._offset += struct.calcsize(layout)
+        return numbers
 
     def length(self, limit: int = MAX_ITEMS) -> int:
         length: int = self.numbers(">I")[0]
@@ -69,7 +75,7 @@ def _image(cursor: _Cursor, row_ts: float) -> ImageMessage:
     height, width = cursor.numbers(">2i")
     encoding = cursor.text()
     is_bigendian, step = cursor.numbers(">?i")
-    is_compressed = encoding.lower() in ("jpeg", "png")
+    is_compressed = encoding.lower() in COMPRESSED_ENCODINGS
     data = cursor.take(size)
     return ImageMessage(
         row_ts, frame_id, encoding, data, is_compressed, width, height, step, is_bigendian

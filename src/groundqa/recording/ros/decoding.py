@@ -8,10 +8,11 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from groundqa.errors import FrameError
-from groundqa.geometry.rectification import Lens
+from groundqa.geometry.rectification import Lens, Readout
 from groundqa.geometry.transforms import Pose
 from groundqa.recording.compression import ZSTD_MAGIC, unpack
 from groundqa.recording.messages import (
+    COMPRESSED_ENCODINGS,
     CameraInfoMessage,
     CloudMessage,
     ImageMessage,
@@ -37,6 +38,7 @@ def _image(message: Any) -> ImageMessage:
         *_header(message),
         message.encoding,
         memoryview(message.data),
+        is_compressed=message.encoding.lower() in COMPRESSED_ENCODINGS,
         width=message.width,
         height=message.height,
         step=message.step,
@@ -69,7 +71,10 @@ def _camera_info(message: Any) -> CameraInfoMessage:
         for name in ("DKRP" if hasattr(message, "K") else "dkrp")
     )
     lens = Lens(message.width, message.height, k, message.distortion_model, d, r, p)
-    return CameraInfoMessage(*_header(message), lens)
+    roi = message.roi
+    window_xywh = roi.x_offset, roi.y_offset, roi.width or lens.width, roi.height or lens.height
+    readout = Readout(*window_xywh, message.binning_x or 1, message.binning_y or 1)
+    return CameraInfoMessage(*_header(message), lens, readout)
 
 
 def _transform(stamped: Any) -> Transform:
@@ -91,15 +96,17 @@ _TYPES: dict[str, tuple[Kind, Callable[[Any], Message]]] = {
 }
 
 
-def _type_name(topic: Topic) -> str:
+def with_usual_type(topic: Topic) -> Topic:
+    """One spelling for each type: old and new publishers of ROS 1 share /tf under two names."""
     name = topic.message_type.replace("/msg/", "/").replace("/", "/msg/")
-    return _TF if name == "tf/msg/tfMessage" else name
+    name = _TF if name == "tf/msg/tfMessage" else name
+    return topic._replace(message_type=name) if name in _TYPES else topic
 
 
 def kind_of(topic: Topic) -> Kind:
-    if topic.serialization not in ("ros1", "cdr") or _type_name(topic) not in _TYPES:
+    if topic.serialization not in ("ros1", "cdr") or topic.message_type not in _TYPES:
         return Kind.OTHER
-    kind = _TYPES[_type_name(topic)][0]
+    kind = _TYPES[topic.message_type][0]
     return Kind.STATIC_TF if kind is Kind.TF and topic.name.endswith("tf_static") else kind
 
 
@@ -114,7 +121,7 @@ def _typestore(serialization: str) -> Typestore:
 
 
 def decode_message(content: bytes, topic: Topic) -> Message:
-    name, store = _type_name(topic), _typestore(topic.serialization)
+    name, store = topic.message_type, _typestore(topic.serialization)
     if topic.serialization == "cdr" and content.startswith(ZSTD_MAGIC):
         content = unpack(content, "zstd")  # `--compression-mode message`
     try:

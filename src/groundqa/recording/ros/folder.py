@@ -9,30 +9,34 @@ from groundqa.text_files import parse_yaml, read_text
 
 METADATA = "metadata.yaml"
 
+_PART_NAME = re.compile(r"[^.].*\.(bag|db3|mcap)(\.zstd)?")  # macOS leaves ._NAME beside copies
 _SPLIT_NAME = re.compile(r"(?P<run>.*?)[-\d_]*_(?P<number>\d+)\.(?P<kind>bag|db3|mcap)(\.zstd)?")
 _FILE_LIST = re.compile(r"^ *relative_file_paths:(?:\s*\[[^\]]*\]|(?:\s*\n *- .*)*)", re.MULTILINE)
 
 
 def bag_parts(folder: Path) -> list[Path]:
-    """Those that metadata.yaml lists, or else the numbered files of one split recording."""
+    """Those that metadata.yaml lists, or else the folder's one recording, split or not."""
     listed = _listed(folder)
     missing = [part.name for part in listed if not part.is_file()]
     if listed and not missing:
         return listed
-    numbered = split_files(folder)  # files get renamed, and a crash leaves no metadata.yaml
-    if len(numbered) < len(listed):
+    found = _parts_by_name(folder)  # files get renamed, and a crash leaves no metadata.yaml
+    if len(found) < len(listed):
         raise InputError(f"{folder} lacks {missing[0]}, which its {METADATA} lists; copy it again")
-    if not numbered:
+    if not found:
         raise InputError(
             f"{folder} is a folder, but not a ROS 2 bag or one split bag; name a recording in it"
         )
-    return numbered
+    return found
 
 
-def split_files(folder: Path) -> list[Path]:
-    """In order, if the numbered bag files in this folder all belong to one recording."""
+def _parts_by_name(folder: Path) -> list[Path]:
+    """The only bag file, or the numbered ones in order if they all belong to one recording."""
     names = {path.name for path in folder.iterdir() if path.is_file()}
+    names = set(filter(_PART_NAME.fullmatch, names))
     names -= {f"{name}.zstd" for name in names}  # `ros2 bag play` leaves an unpacked copy
+    if len(names) == 1:
+        return [folder / names.pop()]
     matches = [match for name in names if (match := _SPLIT_NAME.fullmatch(name))]
     by_number = {int(match["number"]): folder / match.string for match in matches}
     if len(by_number) < len(matches) or len({match.group("run", "kind") for match in matches}) > 1:

@@ -8,6 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from groundqa.recording.messages import Message
 from groundqa.recording.protocol import Kind, Stream
 from groundqa.recording.ros.bag1 import BAG1_MAGIC, Bag1Part
 from groundqa.recording.ros.db3 import Db3Part
-from groundqa.recording.ros.decoding import decode_message, kind_of
+from groundqa.recording.ros.decoding import decode_message, kind_of, with_usual_type
 from groundqa.recording.ros.mcap import MCAP_MAGIC, McapPart
 from groundqa.recording.ros.parts import MAX_TOPICS, Part, Topic
 from groundqa.recording.sqlite_files import SQLITE_MAGIC, with_log
@@ -97,12 +98,13 @@ class BagRecording:
     def _build_index(self, folder: Path) -> None:
         counts: Counter[Topic] = Counter()
         writers: dict[Topic, IndexWriter | None] = {}
+        usual = cache(with_usual_type)
         for number, path in enumerate(self._files):
             try:
                 format_name, part = _open_part(_plain(path, folder / f"{number}.unpacked"))
                 with closing(part):
-                    for topic, log_time_ns, place, offset in part.scan():
-                        if topic not in writers:
+                    for stated, log_time_ns, place, offset in part.scan():
+                        if (topic := usual(stated)) not in writers:
                             writers[topic] = _writer_for(topic, folder, len(writers))
                         counts[topic] += 1
                         if writer := writers[topic]:
