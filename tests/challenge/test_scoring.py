@@ -159,3 +159,18 @@ def test_a_folder_must_hold_a_log_but_the_log_may_have_answered_nothing(tmp_path
         score_run(truth, [tmp_path])
     (tmp_path / "session.json").write_text("{}")
     assert score_run(truth, [tmp_path]).to_json()["unanswered"] == 2
+
+
+def test_a_line_cut_off_inside_a_character_costs_that_line_alone(tmp_path):
+    path = write_rows(tmp_path / "predictions.jsonl", [said(COUNT_MUGS, count_output(2))])
+    path.write_bytes(path.read_bytes() + '{"question": "\u3042'.encode()[:-1])
+    result = score_run(write_rows(tmp_path / "gt.jsonl", TRUTH), [path])
+    assert result.to_json()["points"] == 1
+    assert result.warnings[0].startswith(f"{path}:2: ")
+
+
+@pytest.mark.parametrize(("truth", "place"), [(TRUTH, "gt"), (TRUTH[:1], "predictions")])
+def test_too_many_lines_are_refused(score, monkeypatch, truth, place):
+    monkeypatch.setattr("groundqa.challenge.records.MAX_LINES", 1)
+    with pytest.raises(InputError, match=f"{place}.jsonl:2: over the limit of 1 lines"):
+        score(*[said(COUNT_MUGS, count_output(2))] * 2, truth=truth)

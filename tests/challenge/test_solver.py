@@ -110,6 +110,25 @@ def test_the_of_several_matters_only_if_it_changes_the_answer():
     assert ask(scene, "How many mugs are on the desk?") == 1
 
 
+def test_the_anchor_at_hand_is_meant_if_the_others_are_far_from_every_candidate():
+    things = thing("globe", 0, 0), desk(1), desk(3)
+    question = "Find the desk closest to the globe."
+    assert ask(scene_of(*things, thing("globe", 9, 0)), question) == 1
+    assert "which of globe" in ask(scene_of(*things, thing("globe", 7, 0)), question)
+
+
+def test_a_count_of_sofas_is_left_open_where_they_may_be_sections_of_one():
+    assert ask(scene_of(sofa(0), sofa(1.5)), "How many sofas are there?") == 2
+    assert "from 1 to 3" in ask(scene_of(sofa(0), sofa(1), sofa(2)), "How many sofas are there?")
+
+
+def test_a_repeated_clause_is_not_dropped_when_the_scene_does_not_bear_it_out():
+    things = desk(0, length=2), mug(-0.8), mug(0.8), thing("jug", 1.5, 0), thing("jug", 9, 0)
+    question = "Find the mug on the desk closest to the jug on the desk."
+    assert "no object fits the jug" in ask(scene_of(*things), question)
+    assert ask(scene_of(*things, thing("jug", -0.5, 0, 0.75)), question) == 1
+
+
 def test_a_repeated_anchor_is_the_same_object():
     scene = scene_of(
         *(thing("urn", 0, 0), thing("globe", 4, 0), thing("urn", 7, 5)),

@@ -7,8 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
+from groundqa.errors import InputError
+
 MAX_QUESTION_CHARS = 2_000
 MAX_NAME_CHARS = 200
+MAX_LINES = 500_000
 
 QuestionType = Literal["numerical", "object_reference"]
 SCOREABLE_TYPES: tuple[QuestionType, ...] = ("numerical", "object_reference")
@@ -20,9 +23,18 @@ def normalised(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
-def same_spelling(a: str, b: str) -> bool:
+def spelling(name: str) -> str:
     """Case, spaces and punctuation aside: `Living Room 1` is `livingroom_1`."""
-    return normalised(a).replace(" ", "") == normalised(b).replace(" ", "")
+    return normalised(name).replace(" ", "")
+
+
+def same_spelling(a: str, b: str) -> bool:
+    return spelling(a) == spelling(b)
+
+
+def refuse_too_many_lines(already_read: int, place: str) -> None:
+    if already_read >= MAX_LINES:
+        raise InputError(f"{place}: over the limit of {MAX_LINES:,} lines; score a part at a time")
 
 
 def keyword(text: str) -> str:

@@ -18,7 +18,8 @@ from groundqa.challenge.records import (
     SceneName,
     WholeNumber,
     normalised,
-    same_spelling,
+    refuse_too_many_lines,
+    spelling,
 )
 from groundqa.errors import InputError, describe_invalid
 from groundqa.text_files import read_jsonl
@@ -66,16 +67,19 @@ class Truth:
         self.warnings = tuple(warnings)
         self.scoreable_questions = scoreable_questions  # in the list it was made from, if known
         self._by_words: dict[str, list[TruthEntry]] = defaultdict(list)
+        self._by_scene: dict[tuple[str, str], list[TruthEntry]] = defaultdict(list)
         for entry in entries:
             self._by_words[normalised(entry.question)].append(entry)
+            self._by_scene[spelling(entry.scene), normalised(entry.question)].append(entry)
 
     def candidates(self, question: str, scene: str | None = None) -> list[TruthEntry]:
         """Entries with this exact text, or failing that its words; within the scene, if known."""
-        alike = self._by_words.get(normalised(question), [])
+        words = normalised(question)
+        alike = self._by_words.get(words, [])
         if scene:
-            alike = [
-                entry for entry in alike if not entry.scene or same_spelling(entry.scene, scene)
-            ]
+            alike = self._by_scene.get((spelling(scene), words)) or self._by_scene.get(
+                ("", words), []
+            )
         return [entry for entry in alike if entry.question.strip() == question.strip()] or alike
 
 
@@ -127,6 +131,7 @@ def load_truth(path: Path) -> Truth:
     warnings, list_sizes = [], set()
     for number, row in read_jsonl(path):
         place = f"{path}:{number}"
+        refuse_too_many_lines(len(entries) + len(warnings), place)
         refuse_newer_format(row, place)
         try:
             line = _Line.model_validate(row)

@@ -24,9 +24,15 @@ class _Loose:
     first_anchor_clauses: tuple["_Loose", ...] = ()  # "between A [on B] and C"
 
 
+def _without_apostrophes(question: str) -> str:
+    text = question.lower().replace("\u2019", "'")
+    text = re.sub(r"\b(that|what|where|which)'s\b", r"\1 is", re.sub(r"n't\b", " not", text))
+    return re.sub(r"'s\b", "s", text)  # labels are written "newtons cradle"
+
+
 class _Reader:
     def __init__(self, question: str) -> None:
-        self.rest = normalised(re.sub("n['\u2019]t\\b", " not", question)) + " "
+        self.rest = normalised(_without_apostrophes(question)) + " "
         self.clause_count = 0
 
     def take(self, pattern: str) -> str | None:
@@ -110,7 +116,7 @@ class _Reader:
         verb = self.take("is|are|do|does")
         self.take("there")
         negated = self.take("not") is not None
-        self.take(grammar.FILLER)
+        self.take(f"{grammar.FILLER}|{grammar.VERB_OR_NOUN}")
         self.take(grammar.FILLER)
         return _Loose(
             Clause("", negated=negated),
@@ -197,6 +203,17 @@ def _is_complete(phrase: Phrase) -> bool:
     ) and all(_is_complete(anchor) for clause in phrase.clauses for anchor in clause.anchors)
 
 
+def _repeats_itself(phrase: Phrase) -> bool:
+    """In "the mug on the desk closest to the jug on the desk", the second desk is the jug's."""
+    claims = [
+        (clause.relation, clause.inverse, *(anchor.noun for anchor in clause.anchors))
+        for clause in phrase.clauses
+    ]
+    return len(set(claims)) < len(claims) or any(
+        _repeats_itself(anchor) for clause in phrase.clauses for anchor in clause.anchors
+    )
+
+
 def parse_question(question: str, *, counting: bool) -> list[Phrase]:
     """Every reading of the question. Raises Unanswerable if there is none."""
     reader = _Reader(question)
@@ -214,4 +231,4 @@ def parse_question(question: str, *, counting: bool) -> list[Phrase]:
     ]
     if not readings:
         raise Unanswerable("the question is not understood: a clause has nothing to describe")
-    return readings
+    return [tree for tree in readings if not _repeats_itself(tree)] or readings

@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import replace
+from itertools import product
 
 from groundqa.challenge.boxes import gap_m
+from groundqa.challenge.object_list import SceneObject
 from groundqa.challenge.scene import Scene
 from groundqa.challenge.solver.attributes import color_fit, size_fits
 from groundqa.challenge.solver.clauses import Relations, favour_tight_pairs
@@ -23,6 +25,8 @@ from groundqa.challenge.solver.words import head_of
 
 MAX_COMPARISONS = 300_000
 _TOUCHING_M = 0.05
+_AT_HAND_M = 1.0
+_REMOTE_M = 4.0
 
 
 class NothingFits(Exception):
@@ -55,6 +59,11 @@ class Selector:
                 fits = self._relation_fits(selection, clause, decisive=decisive, counted=counted)
             selection = narrowed(selection, fits)
         return selection
+
+    def sections(self, selection: Selection) -> list[SceneObject]:
+        """The pieces of each sectional sofa, apart from its first."""
+        sofas = {item: fit for item, fit in selection.items() if head_of(item.label) == "sofa"}
+        return [item for whole in self._wholes(sofas) for item in list(whole)[1:]]
 
     def _spend(self, *sizes: int) -> None:
         self._comparisons += math.prod(sizes)
@@ -177,6 +186,8 @@ class Selector:
         choices = (
             self._anchor_choices(candidates, clause.anchors[0], host) if clause.anchors else [{}]
         )
+        if clause.relation == "closest" and clause.rank == 1 and clause.anchors[0].names_one:
+            choices = _not_remote(candidates, choices)
         self._spend(len(candidates), len(candidates) + max(map(len, choices)), len(choices))
         verdicts = [order_fits(candidates, clause, list(choice)) for choice in choices]
         fits = {}
@@ -209,6 +220,22 @@ class Selector:
         return [sure] * bool(sure) + [
             sure | {item: fit} for item, fit in anchors.items() if fit.degree < 1
         ]
+
+
+def _not_remote(candidates: Selection, choices: list[Selection]) -> list[Selection]:
+    """With a lamp beside the pillows, "the lamp" is not one that is far from all of them."""
+
+    def gaps_m(choice: Selection, *, sure: bool) -> list[float]:
+        return [
+            gap_m(item.box, anchor.box)
+            for item, anchor in product(candidates, choice)
+            if item != anchor
+            and (not sure or candidates[item].degree == choice[anchor].degree == 1)
+        ]
+
+    if not any(gap <= _AT_HAND_M for choice in choices for gap in gaps_m(choice, sure=True)):
+        return choices
+    return [one for one in choices if any(gap < _REMOTE_M for gap in gaps_m(one, sure=False))]
 
 
 def _exactly_named(wholes: list[Selection], noun: str) -> list[Selection]:

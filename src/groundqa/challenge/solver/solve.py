@@ -55,6 +55,8 @@ def _count(selector: Selector, reading: Phrase) -> _Outcome:
     for item in selection:
         if is_plural(item.label) and head_of(item.label) not in PLURAL_IN_NAME_ONLY:
             selection[item] &= doubt(f"{item} is one box around an unknown number")
+    for item in selector.sections(selection):
+        selection[item] &= doubt(f"{item} touches another, and may be a section of one sofa")
     vague = selector.left_anchor_vague
     unsure = {item: fit for item, fit in selection.items() if fit.degree < 1}
     if unsure:
