@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import structlog
 import uvicorn
 from fastapi import APIRouter, FastAPI
+from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from groundqa import __version__
@@ -13,13 +14,20 @@ from groundqa.jobs.database import Database
 from groundqa.jobs.settings import ClusterSettings
 from groundqa_api.cluster import routes as cluster
 from groundqa_api.cluster.metrics import REQUEST_SECONDS
+from groundqa_api.dashboard import routes as dashboard
+from groundqa_api.datasets import routes as datasets
 from groundqa_api.dependencies import Resources
 from groundqa_api.perception import PerceptionProbe
+from groundqa_api.previews import routes as previews
 from groundqa_api.problems import PROBLEM_RESPONSES, answer_errors_with_problems
 from groundqa_api.recordings import routes as recordings
+from groundqa_api.reviews import routes as reviews
 from groundqa_api.runs import routes as runs
+from groundqa_api.sessions import routes as sessions
 
-API_ROUTERS = (runs.router, recordings.router)
+API_ROUTERS = tuple(
+    domain.router for domain in (runs, datasets, reviews, recordings, previews, sessions, dashboard)
+)
 SHUTDOWN_PATIENCE_S = 10
 
 log = structlog.get_logger()
@@ -36,6 +44,7 @@ def create_app(
     for router in (*routers, cluster.router):
         app.include_router(router)
     answer_errors_with_problems(app)
+    app.add_middleware(_Private)
     app.add_middleware(_Observed)
     return app
 
@@ -50,6 +59,23 @@ def serve(app: FastAPI, host: str, port: int) -> None:
         access_log=False,
         timeout_graceful_shutdown=SHUTDOWN_PATIENCE_S,
     )
+
+
+class _Private:
+    """A shared cache takes an answer to a cookie for public, unless it is told otherwise."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.setdefault("Cache-Control", "no-store")
+                headers.setdefault("X-Content-Type-Options", "nosniff")
+            await send(message)
+
+        await self._app(scope, receive, with_headers)
 
 
 class _Observed:

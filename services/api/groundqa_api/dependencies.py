@@ -12,6 +12,7 @@ from groundqa.jobs.database import Database
 from groundqa.jobs.settings import ClusterSettings
 from groundqa.jobs.tables import User
 from groundqa_api.perception import PerceptionProbe
+from groundqa_api.sessions import store as sessions
 
 Item = TypeVar("Item")
 
@@ -30,11 +31,26 @@ async def _resources(request: Request) -> Resources:
 
 Server = Annotated[Resources, Depends(_resources)]
 _bearer = HTTPBearer(auto_error=False, description="A token from `groundqa users add`.")
+_Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
 
 
-def current_user(
-    server: Server, credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
-) -> User:
+def current_user(server: Server, credentials: _Credentials, request: Request) -> User:
+    """The owner of the token, or else of the browser's cookie."""
+    secret = request.cookies.get(sessions.COOKIE)
+    if credentials or not secret:
+        return _token_user(server, credentials)
+    with server.database.read() as session:
+        user = sessions.authenticate(session, secret)
+    if user is None:
+        raise _unauthorised("the session has ended; sign in again")
+    # SameSite alone would trust other ports and subdomains. No other origin can add a header
+    # without a CORS preflight, and we never grant one.
+    if request.method not in ("GET", "HEAD") and "x-requested-with" not in request.headers:
+        raise HTTPException(403, "a change made with a cookie needs the X-Requested-With header")
+    return user
+
+
+def _token_user(server: Server, credentials: _Credentials) -> User:
     if credentials is None:
         raise _unauthorised("send a token, as in `Authorization: Bearer TOKEN`")
     with server.database.read() as session:
@@ -49,6 +65,7 @@ def _unauthorised(detail: str) -> HTTPException:
 
 
 CurrentUser = Annotated[User, Depends(current_user)]
+TokenUser = Annotated[User, Depends(_token_user)]
 
 
 @dataclass(frozen=True)

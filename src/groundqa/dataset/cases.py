@@ -4,11 +4,11 @@ import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from groundqa.dataset import layout
+from groundqa.dataset import layout, reviews
 from groundqa.errors import InputError
 from groundqa.text_files import read_jsonl, read_lines
 
@@ -34,6 +34,27 @@ def find_choice(answer: str, choices: tuple[str, ...] | list[str]) -> str | None
     return next((choice for choice in choices if normalise_choice(choice) == wanted), None)
 
 
+def split_names(root: Path) -> list[str]:
+    names = {path.stem for path in root.glob("splits/*.txt")}
+    return sorted(names | {reviews.SPLIT} if (root / reviews.REVIEWS).exists() else names)
+
+
+def split_file(root: Path, split: str) -> Path:
+    """The file that defines a split: a list of ids, or the reviews."""
+    names = split_names(root)
+    if split not in names:
+        hint = "; review some cases in the dashboard first" if split == reviews.SPLIT else ""
+        raise InputError(
+            f"{root} has no split {split!r}; it has: {', '.join(names) or 'none'}{hint}"
+        )
+    listed = layout.split_path(root, split)
+    if split != reviews.SPLIT or not (root / reviews.REVIEWS).exists():
+        return listed
+    if listed.exists():
+        raise InputError(f"{listed} has the name of the split that reviews make; rename the file")
+    return root / reviews.REVIEWS
+
+
 def load_cases(root: Path, split: str | None = None) -> list[Case]:
     return list(iter_cases(root, split))
 
@@ -41,7 +62,8 @@ def load_cases(root: Path, split: str | None = None) -> list[Case]:
 def iter_cases(root: Path, split: str | None = None) -> Iterator[Case]:
     """Stream the cases in file order, raising `InputError` with the file and line of a fault.
 
-    Some faults, such as a label with no case, only show at the end.
+    Some faults, such as a label with no case, only show at the end. The `reviewed` split has the
+    cases that reviewers confirmed or corrected, with their answers.
     """
     if not (root / layout.CASES).is_file():
         raise InputError(f"{root} has no {layout.CASES}; give the folder that `generate` wrote")
@@ -51,12 +73,18 @@ def iter_cases(root: Path, split: str | None = None) -> Iterator[Case]:
             CREATE TABLE labels (id PRIMARY KEY, answer, line, case_line, in_split) WITHOUT ROWID
         """)
         _index_labels(index, root / layout.LABELS)
-        if split is not None:
-            _mark_split(index, root, split)
+        reviewed = {}
+        if split is not None and (path := split_file(root, split)) == root / reviews.REVIEWS:
+            reviewed = reviews.standings(reviews.read_reviews(root))
+        elif split is not None:
+            _mark_split(index, path)
         for line, row in read_jsonl(root / layout.CASES):
             case, in_split = _join(index, root, line, row)
+            standing = reviewed.get((case.id, case.question, case.choices, case.answer))
             if in_split or split is None:
                 yield case
+            elif standing and standing.answer is not None:
+                yield replace(case, answer=standing.answer)
         orphan = index.execute("SELECT line, id FROM labels WHERE case_line IS NULL ORDER BY line")
         for line, case_id in orphan:
             raise InputError(
@@ -88,11 +116,7 @@ def _index_labels(index: sqlite3.Connection, path: Path) -> None:
             raise InputError(f"{place}: the id {case_id!r} is repeated; keep one") from None
 
 
-def _mark_split(index: sqlite3.Connection, root: Path, split: str) -> None:
-    names = sorted(path.stem for path in root.glob("splits/*.txt"))
-    if split not in names:
-        raise InputError(f"{root} has no split {split!r}; it has: {', '.join(names) or 'none'}")
-    path = layout.split_path(root, split)
+def _mark_split(index: sqlite3.Connection, path: Path) -> None:
     for line, case_id in read_lines(path):
         if not index.execute("UPDATE labels SET in_split = 1 WHERE id = ?", (case_id,)).rowcount:
             raise InputError(f"{path}:{line}: {case_id!r} is not a case of the dataset; remove it")

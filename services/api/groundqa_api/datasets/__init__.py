@@ -1,0 +1,1 @@
+"""Looking inside the dataset of a run: its questions, their evidence, and exports."""

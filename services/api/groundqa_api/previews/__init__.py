@@ -1,0 +1,1 @@
+"""What one can see of a run before it is submitted."""

@@ -1,0 +1,85 @@
+"""/previews"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Depends, Query, Response
+from pydantic import BaseModel, ConfigDict, Field
+
+from groundqa.chat.catalog import is_local, listed_models
+from groundqa.errors import InputError
+from groundqa.images import encode_jpeg
+from groundqa.questions.names import DEFAULT_OBJECTS
+from groundqa.recording.options import RecordingOptions
+from groundqa.recording.overlay import draw_overlay
+from groundqa.recording.preprocessor import preprocessor_for
+from groundqa.recording.summary import RecordingSummary, summarise
+from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
+from groundqa.text_files import parse_json, parse_yaml
+from groundqa_api.areas import UserArea
+from groundqa_api.bodies import documented_as, json_body
+from groundqa_api.dependencies import CurrentUser, Server
+from groundqa_api.recordings.service import find_calibration, find_recording
+
+router = APIRouter(prefix="/previews", tags=["previews"])
+
+
+class Reading(RecordingOptions):
+    """The keys of a spec that say how its recording is read."""
+
+    model_config = ConfigDict(strict=False)  # a query has only text
+
+    recording: PathText
+
+
+class FrameReading(Reading):
+    frame: int = Field(default=0, ge=0, le=MAX_INDEX)
+
+
+class Authors(BaseModel):
+    models: list[str] = Field(description="What a spec may give as `author_model`.")
+    default_objects: list[str]
+
+
+class SpecText(BaseModel):
+    text: str = Field(max_length=MAX_SPEC_CHARS, description="JSON or YAML.")
+
+
+@router.get("/recording")
+def inspect_recording(
+    server: Server, user: CurrentUser, reading: Annotated[Reading, Query()]
+) -> RecordingSummary:
+    """What `groundqa inspect` says."""
+    return summarise(*_located(UserArea(server.settings, user), reading), confined=True)
+
+
+@router.get("/overlay", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
+def overlay(
+    server: Server, user: CurrentUser, reading: Annotated[FrameReading, Query()]
+) -> Response:
+    """A frame with its point cloud drawn on it, to check the calibration by."""
+    frames = preprocessor_for(*_located(UserArea(server.settings, user), reading), confined=True)
+    if reading.frame >= frames.frame_count:
+        raise InputError(f"there are {frames.frame_count} frames; give an index below that")
+    picture = draw_overlay(frames.load(reading.frame))
+    return Response(encode_jpeg(picture, quality=85), media_type="image/jpeg")
+
+
+@router.get("/authors")
+def list_authors(server: Server, _: CurrentUser) -> Authors:
+    models = [name for name in listed_models(server.settings) if not is_local(name)]
+    return Authors(models=models, default_objects=list(DEFAULT_OBJECTS))
+
+
+@router.post("/spec", openapi_extra=documented_as(SpecText))
+def read_spec(spec: Annotated[SpecText, Depends(json_body(SpecText))]) -> dict[str, Any]:
+    """Check the text of a spec file, and give the keys that it sets."""
+    parse = parse_json if spec.text.lstrip().startswith(("{", "[")) else parse_yaml
+    return parse_spec(parse(spec.text, "spec")).model_dump(exclude_unset=True)
+
+
+def _located(area: UserArea, reading: Reading) -> tuple[Path, RecordingOptions]:
+    options = reading.model_dump(include=set(RecordingOptions.model_fields))
+    if reading.calibration:
+        options["calibration"] = str(find_calibration(area, reading.calibration))
+    return find_recording(area, reading.recording), RecordingOptions(**options)

@@ -1,0 +1,1 @@
+"""Reviewing labels, and the accuracy that the reviews show."""

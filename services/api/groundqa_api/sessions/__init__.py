@@ -1,0 +1,1 @@
+"""Signing a browser in: a token is traded for a cookie that scripts cannot read."""
