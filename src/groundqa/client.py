@@ -86,12 +86,7 @@ class Client:
 
     def follow(self, run_id: str, *, interval_s: float = 0.5) -> Iterator[dict[str, Any]]:
         """The run as it advances, until it has ended. It outlasts a restart of the server."""
-        while True:
-            run = _retrying(_OUTAGE_PATIENCE_S)(self.run, run_id)
-            yield run
-            if run["status"] not in ("queued", "running"):
-                return
-            time.sleep(interval_s)
+        return self._follow(_run_path(run_id), interval_s)
 
     def wait(self, run_id: str, *, timeout_s: float | None = None) -> dict[str, Any]:
         """The run once it has ended, well or badly. `TimeoutError` leaves it running."""
@@ -117,12 +112,23 @@ class Client:
 
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
         """Save the dataset as a zip, whole or not at all."""
-        with (
-            self._request("GET", f"{_run_path(run_id)}/dataset") as response,
-            durable.replacing(Path(path)) as file,
-        ):
-            file.writelines(response.iter_bytes())
-        return Path(path)
+        return self._save(f"{_run_path(run_id)}/dataset", Path(path))
+
+    def evaluate(self, run_id: str, model: str, **options: Any) -> dict[str, Any]:
+        """Queue an evaluation. The options are `blind`, `circular`, `split` and `max_tokens`."""
+        body = {"run_id": run_id, "model": model, **options}
+        headers = {"Idempotency-Key": str(uuid.uuid4())}
+        return _retrying(patience_s=3)(self._json, "POST", "/evals", json=body, headers=headers)
+
+    def follow_evaluation(
+        self, evaluation_id: str, *, interval_s: float = 0.5
+    ) -> Iterator[dict[str, Any]]:
+        """As `follow`. The last state has the `summary`."""
+        return self._follow(_evaluation_path(evaluation_id), interval_s)
+
+    def download_report(self, evaluation_id: str, path: str | os.PathLike[str]) -> Path:
+        """Save an evaluation's report, which is one HTML file."""
+        return self._save(f"/reports{_evaluation_path(evaluation_id)}", Path(path))
 
     def recordings(self) -> Iterator[dict[str, Any]]:
         return self._pages("/recordings")
@@ -132,6 +138,19 @@ class Client:
         with Path(path).open("rb") as file:
             target = f"/recordings/{quote(name or Path(path).name, safe='')}"
             return self._json("PUT", target, content=file)
+
+    def _follow(self, path: str, interval_s: float) -> Iterator[dict[str, Any]]:
+        while True:
+            state = _retrying(_OUTAGE_PATIENCE_S)(self._json, "GET", path)
+            yield state
+            if state["status"] not in ("queued", "running"):
+                return
+            time.sleep(interval_s)
+
+    def _save(self, path: str, destination: Path) -> Path:
+        with self._request("GET", path) as response, durable.replacing(destination) as file:
+            file.writelines(response.iter_bytes())
+        return destination
 
     def _pages(self, path: str, status: str | None = None) -> Iterator[dict[str, Any]]:
         query: dict[str, Any] = {"limit": _PAGE_SIZE, "offset": 0}
@@ -188,6 +207,12 @@ def _run_path(run_id: str) -> str:
     if not (run_id.isascii() and run_id.isalnum()):
         raise InputError(f"{run_id!r} is not a run's id; `groundqa runs list` shows them")
     return f"/runs/{run_id}"
+
+
+def _evaluation_path(evaluation_id: str) -> str:
+    if not (evaluation_id.isascii() and evaluation_id.isalnum()):
+        raise InputError(f"{evaluation_id!r} is not an evaluation's id; `GET /evals` lists them")
+    return f"/evals/{evaluation_id}"
 
 
 def _note(path: Path) -> str | None:
