@@ -72,7 +72,7 @@ def require_listed(name: str, settings: Settings) -> None:
         raise InputError(
             f"the model {name!r} is not listed on this server; "
             + (f"choose from {', '.join(listed)}, or " if listed else "")
-            + "ask the operator to add it to models.toml"
+            + 'ask the operator to add a table [models."NAME"] to $GROUNDQA_HOME/models.toml'
         )
 
 
@@ -86,25 +86,25 @@ def resolve_model(name: str, settings: Settings, *, listed_only: bool = False) -
             "serve it at an OpenAI-compatible endpoint and list that in models.toml"
         )
     if entry := _read_catalog(settings).get(name):
-        source = f"{_catalog_path(settings)}: the endpoint of {name}"
+        source = f"{catalog_path(settings)}: the endpoint of {name}"
         url = _checked_url(entry.endpoint or "", source)
         key = _checked_key(_key_of(name, entry), f"the key of {name}")
         return Endpoint(name, url, entry.model or name, key, entry.timeout_s)
     if not (settings.openai_base_url or settings.openai_api_key):
         raise InputError(
             f"no endpoint is known for the model {name!r}; set OPENAI_API_KEY or "
-            f"OPENAI_BASE_URL, or list the model in {_catalog_path(settings)}"
+            f"OPENAI_BASE_URL, or list the model in {catalog_path(settings)}"
         )
     url = _checked_url(settings.openai_base_url or OPENAI_URL, "OPENAI_BASE_URL")
     return Endpoint(name, url, name, _checked_key(settings.openai_api_key, "OPENAI_API_KEY"))
 
 
-def _catalog_path(settings: Settings) -> Path:
+def catalog_path(settings: Settings) -> Path:
     return settings.home / "models.toml"
 
 
 def _read_catalog(settings: Settings) -> dict[str, _Entry]:
-    path = _catalog_path(settings)
+    path = catalog_path(settings)
     if not path.exists():
         return {}
     try:

@@ -10,7 +10,8 @@ from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any
 
-from groundqa.dataset.cases import iter_cases
+from groundqa.dataset import layout
+from groundqa.dataset.cases import iter_cases, split_file
 from groundqa.durable import json_line, replacing, write_json
 from groundqa.errors import InputError
 from groundqa.scoring import store
@@ -130,8 +131,9 @@ def _sha256(spool: Any) -> str:
 
 
 def _dataset_record(dataset: Path, split: str | None, fingerprint: str) -> DatasetRecord:
-    names = ["cases.jsonl", "labels.jsonl", *([f"splits/{split}.txt"] if split else [])]
-    hashes = {name: store.file_sha256(dataset / name) for name in names}
+    paths = [dataset / layout.CASES, dataset / layout.LABELS]
+    paths += [split_file(dataset, split)] if split else []
+    hashes = {path.relative_to(dataset).as_posix(): store.file_sha256(path) for path in paths}
     return DatasetRecord(
         path=dataset.resolve(), split=split, fingerprint=fingerprint, sha256=hashes
     )

@@ -14,11 +14,13 @@ def demo(
         Path | None,
         typer.Option(metavar="DIR", help="The dataset.  [default: $GROUNDQA_HOME/datasets/demo]"),
     ] = None,
+    evaluate: Annotated[
+        bool, typer.Option("--eval/--no-eval", help="Go on to evaluate SmolVLM on the dataset.")
+    ] = True,
 ) -> None:
     """Run the whole stack on a built-in sample, then stop. It needs no key and no GPU."""
     from groundqa.settings import Settings
-    from groundqa_cli.stack.demo import make_demo_dataset
-    from groundqa_cli.summary import print_summary
+    from groundqa_cli.stack.demo import run_demo
 
     output = (output or Settings.from_env().home / "datasets" / "demo").expanduser().absolute()
-    print_summary(make_demo_dataset(output), output)
+    run_demo(output, evaluate=evaluate)

@@ -1,14 +1,13 @@
 """`groundqa eval` and `groundqa compare`."""
 
 import signal
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from groundqa.errors import GroundQAError, InputError
-from groundqa_cli.terminal import JsonFlag, print_json, printable, say, stderr, stdout, warn
+from groundqa_cli.terminal import JsonFlag, print_json, say, stderr, warn
 
 if TYPE_CHECKING:
     from groundqa.scoring.answerers import Answerer
@@ -97,25 +96,13 @@ def _ask(folder: Path, answerer: "Answerer", requests: int, concurrency: int) ->
 
 
 def _show(summary: "Summary", files: dict[str, Path], as_json: bool) -> None:
-    from groundqa.scoring.figures import percent, span, title_of
-    from groundqa.scoring.outcomes import OUTCOMES
+    from groundqa_cli.scores import print_scores
 
     if as_json:
         scores = summary.model_dump(mode="json", exclude={"cluster_totals"})
         print_json(scores | {name: str(path) for name, path in files.items()})
     else:
-        say(title_of(summary.setup))
-        _print_table(
-            ["family", "cases", "accuracy", "95% interval", "chance", "majority"],
-            (
-                [name, s.total, percent(s.accuracy), span(s.interval)]
-                + [percent(baseline) for baseline in (s.chance, s.majority)]
-                for name, s in (summary.by_family | {"overall": summary}).items()
-            ),
-        )
-        say(", ".join(f"{getattr(summary, outcome)} {outcome}" for outcome in OUTCOMES))
-        if summary.input_tokens:
-            say(f"tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out")
+        print_scores(summary)
         for name, path in files.items():
             say(f"{name}: {path}")
     if summary.truncated:
@@ -134,7 +121,7 @@ def compare(
 ) -> None:
     """Tell whether two evaluations really differ: A minus B, paired by case."""
     from groundqa.scoring.comparison import compare_evaluations
-    from groundqa.scoring.figures import percent, points, span, title_of
+    from groundqa_cli.scores import print_comparison
 
     comparison = compare_evaluations(a.expanduser(), b.expanduser())
     if comparison.left_out:
@@ -143,28 +130,5 @@ def compare(
         warn(f"cases errored or missing on a side, counted as not correct: {comparison.unanswered}")
     if as_json:
         print_json(comparison.model_dump(mode="json"))
-        return
-    say(f"A: {title_of(comparison.a)}")
-    say(f"B: {title_of(comparison.b)}")
-    _print_table(
-        ["family", "cases", "A", "B", "A - B", "95% interval"],
-        (
-            [name, d.total, *map(percent, (d.accuracy_a, d.accuracy_b)), points(d.difference),
-             span(d.interval, signed=True)]
-            for name, d in (comparison.by_family | {"overall": comparison}).items()
-        ),
-    )  # fmt: skip
-    if comparison.significant:
-        say(f"{'A' if comparison.difference > 0 else 'B'} is better: the interval excludes zero.")
     else:
-        say("These cases cannot tell the two apart.")
-
-
-def _print_table(headings: list[str], rows: Iterable[list[object]]) -> None:
-    from rich.table import Column, Table
-
-    numbers = (Column(heading, justify="right", overflow="fold") for heading in headings[1:])
-    table = Table(Column(headings[0], overflow="fold"), *numbers, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    stdout.print(table)
+        print_comparison(comparison)

@@ -37,13 +37,15 @@ def api(
 ) -> None:
     """The HTTP API. Run any number."""
     from groundqa_api.app import API_ROUTERS, create_app, serve
+    from groundqa_eval.app import EVAL_ROUTERS
 
-    routers = list(API_ROUTERS)
-    if with_eval:
-        from groundqa_eval.app import EVAL_ROUTERS
-
-        routers += EVAL_ROUTERS
-    serve(create_app(*_prepare("api"), routers), host, port)
+    settings, database = _prepare("api")
+    application = both = create_app(settings, database, (*API_ROUTERS, *EVAL_ROUTERS))
+    if not with_eval:
+        # Behind a proxy the two services share one address, and so this one's /docs.
+        application = create_app(settings, database, API_ROUTERS)
+        application.openapi = both.openapi  # type: ignore[method-assign]
+    serve(application, host, port)
 
 
 @app.command("eval")
