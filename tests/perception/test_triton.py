@@ -95,6 +95,8 @@ def test_each_frame_keeps_to_one_server_until_that_server_is_lost(start_server):
             client.point(picture(shade), "red box")
         served_by.append(servers[0].counts()[0] - before)
     assert set(served_by) == {0, 2}
+    # Each image once, and on each server the probe's.
+    assert sum(server.images_encoded() for server in servers) == 24 + 2
 
     servers[0].kill()
     clients[0].check_ready()

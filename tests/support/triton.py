@@ -104,10 +104,16 @@ class TritonServer:
 
     def counts(self):
         """Requests answered and batches run, from Triton's own metrics."""
+        return self._totals("nv_inference_count", "nv_inference_exec_count")
+
+    def images_encoded(self):
+        return self._totals("groundqa_images_encoded_total")[0]
+
+    def _totals(self, *names):
         metrics = httpx.get(f"http://{self._metrics_url}/metrics", trust_env=False).text
         return tuple(
-            int(re.search(rf"^{name}{{.*}} (\d+)$", metrics, re.MULTILINE)[1])
-            for name in ("nv_inference_count", "nv_inference_exec_count")
+            sum(map(int, re.findall(rf"^{name}{{.*}} (\d+)$", metrics, re.MULTILINE)))
+            for name in names
         )
 
     def _write_scripted_repository(self, instances):

@@ -27,6 +27,7 @@ class _LoadedModel:
 
     def __init__(self, adapter: Encoder) -> None:
         self.adapter = adapter
+        self.views_encoded = 0
         self._embeddings: OrderedDict[View, Embedding] = OrderedDict()
 
     def encode(self, jpegs: dict[View, bytes]) -> None:
@@ -36,6 +37,7 @@ class _LoadedModel:
             batch = new[start : start + self.adapter.batch_size]
             embeddings = self.adapter.encode([view.crop(jpegs[view]) for view in batch])
             self._embeddings.update(zip(batch, embeddings, strict=True))
+            self.views_encoded += len(batch)
 
     def embedding(self, view: View, jpeg: bytes) -> Embedding:
         self.encode({view: jpeg})
@@ -73,6 +75,10 @@ class Engine(Backend):
 
     def identity(self) -> Identity:
         return self._identity
+
+    def views_encoded(self) -> dict[Role, int]:
+        """How many images and crops each loaded model has encoded so far."""
+        return {role: model.views_encoded for role, model in list(self._models.items())}
 
     def load_all(self) -> None:
         with self._lock:

@@ -18,6 +18,16 @@ class TritonPythonModel:
     def initialize(self, _arguments: dict[str, str]) -> None:
         self._engine = self.make_engine()
         self._engine.load_all()
+        # The family must outlive its counters.
+        self._family = triton.MetricFamily(
+            name="groundqa_images_encoded_total",
+            description="Images and crops that were encoded, because no embedding was kept",
+            kind=triton.MetricFamily.COUNTER,
+        )
+        self._counters = {
+            role: self._family.Metric(labels={"role": role})
+            for role in self._engine.views_encoded()
+        }
 
     def make_engine(self) -> Engine:
         return Engine(configured_identity(Settings.from_env()))
@@ -26,7 +36,11 @@ class TritonPythonModel:
         """One response for each request of the batch. A bad request fails alone."""
         parsed = [_parse(request) for request in requests]
         calls = [call for call in parsed if isinstance(call, Call)]
+        before = self._engine.views_encoded()
         outcomes = iter(self._engine.answer_batch(calls))
+        for role, count in self._engine.views_encoded().items():
+            if count > before[role]:
+                self._counters[role].increment(count - before[role])
         return [self._response(next(outcomes) if isinstance(one, Call) else one) for one in parsed]
 
     def _response(self, outcome: list[Answer] | GroundQAError) -> Any:
