@@ -40,6 +40,13 @@ def test_a_spec_reads_the_same_however_it_was_saved(tmp_path, name, text, encodi
         ("recording: a\nrange_edges_m: [2, 1]", "must rise"),
         ("recording: a\nrange_edges_m: [.nan]", "range_edges_m.0"),
         ("recording: a\nobjects: [a]\nauthor_model: b", "not both"),
+        ('{"recording": "a", "stride": 1.5}', "stride: Input should be a valid integer"),
+        ('{"recording": "a", "objects": ["b",]}', "(remove the|trailing) comma"),
+        ('// mine\n{"recording": "a"}', ":1: not valid JSON.*remove the comment"),
+        ('{"recording": "C:\\data.db"}', "for a backslash"),
+        ('recording: "C:\\data.db"', "for a backslash"),
+        ("{\u201crecording\u201d: 1}", "curly quotes"),
+        ("```yaml\nrecording: a\n```", "remove the Markdown fence"),
         ("recording: &a x\noutput: *a", "aliases"),
         ("recording: a\n\tstride: 1", ":2: not valid YAML"),
         pytest.param("[" * 60_000, "nested too deeply", id="deep"),
@@ -47,7 +54,7 @@ def test_a_spec_reads_the_same_however_it_was_saved(tmp_path, name, text, encodi
     ],
 )
 def test_a_bad_spec_names_the_cause(tmp_path, text, message):
-    (tmp_path / "spec").write_text(text)
+    (tmp_path / "spec").write_text(text, encoding="utf-8")
     with pytest.raises(InputError, match=message):
         load_spec(tmp_path / "spec")
 
@@ -64,3 +71,11 @@ def test_yaml_numbers_are_decimal(tmp_path, written, meant):
     )
     spec = load_spec(tmp_path / "spec.yaml")
     assert (spec.start_index, spec.sync_tolerance_s) == (meant, 0.1)
+
+
+@pytest.mark.parametrize("space", ["  ", "\t", "\N{NO-BREAK SPACE}"])
+def test_yaml_may_be_spaced_as_editors_and_web_pages_do(tmp_path, space):
+    text = "recording:~2026-03-01\ngrounding:\n~min_mask_area_px:~20.0\nobjects:\n~-~bed"
+    (tmp_path / "spec.yaml").write_text(text.replace("~", space), encoding="utf-8")
+    meant = {"recording": "2026-03-01", "grounding": {"min_mask_area_px": 20}, "objects": ["bed"]}
+    assert load_spec(tmp_path / "spec.yaml") == parse_spec(meant)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     ValidationError,
@@ -36,6 +37,13 @@ def single_spaced(text: str) -> str:
     return _plain_text(" ".join(text.split()))
 
 
+def _without_point(value: object) -> object:
+    """Scripts and spreadsheets write 20 as 20.0, which JSON Schema too counts as an integer."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Index = Annotated[int, Field(ge=0, le=MAX_INDEX), BeforeValidator(_without_point)]
+Count = Annotated[int, Field(ge=1, le=MAX_INDEX), BeforeValidator(_without_point)]
 PathText = Annotated[str, Field(max_length=4096), AfterValidator(_plain_text)]
 ModelName = Annotated[str, Field(max_length=200), AfterValidator(_plain_text)]
 ObjectName = Annotated[str, Field(max_length=MAX_NAME_CHARS), AfterValidator(single_spaced)]
@@ -45,17 +53,17 @@ Metres = Annotated[float, Field(ge=0.001, le=10_000, allow_inf_nan=False)]
 class Grounding(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
-    min_mask_area_px: int = Field(default=128, ge=1, le=MAX_INDEX)
-    min_foreground_points: int = Field(default=3, ge=1, le=MAX_INDEX)
+    min_mask_area_px: Count = 128
+    min_foreground_points: Count = 3
 
 
 class RunSpec(RecordingOptions):
     """A reproducible request for a dataset. Only `recording` is required."""
 
     recording: PathText
-    start_index: int = Field(default=0, ge=0, le=MAX_INDEX)
-    stop_index: int | None = Field(default=None, ge=1, le=MAX_INDEX)
-    stride: int = Field(default=1, ge=1, le=MAX_INDEX)
+    start_index: Index = 0
+    stop_index: Count | None = None
+    stride: Count = 1
     question_mode: Literal["constrained", "agentic"] = "constrained"
     grounding: Grounding = Grounding()
     output: PathText | None = None
@@ -109,5 +117,6 @@ def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
 def load_spec(path: Path) -> RunSpec:
     """Read a JSON or YAML spec file."""
     text = read_text(path, MAX_SPEC_CHARS)
-    is_json = path.suffix.lower() not in (".yaml", ".yml") and text.lstrip().startswith(("{", "["))
+    suffix, opens_as_json = path.suffix.lower(), text.lstrip().startswith(("{", "[", "/"))
+    is_json = opens_as_json and suffix not in (".yaml", ".yml")
     return parse_spec((parse_json if is_json else parse_yaml)(text, path), path)

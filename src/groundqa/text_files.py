@@ -102,6 +102,26 @@ def _refuse_repeated_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
     return mapping
 
 
+# Slips that a parser's own message does not explain, as each looks in the line that it stops at.
+_SLIPS = (
+    (r"^\s*```", "remove the Markdown fence"),
+    (r"^\s*(//|/\*)|,\s*(//|/\*)", "remove the comment"),
+    (r"[\u201c\u201d]", 'replace the curly quotes with "'),
+    (r'"[^"]*(?<!\\)\\[^"\\/bfnrtu]', "in double quotes, write / or \\\\ for a backslash"),
+)
+_MAX_SLIP_CHARS = 500
+
+
+def _advice(text: str, position: int) -> str:
+    """How to mend a syntax error, if it is a common one."""
+    before = text[max(position - _MAX_SLIP_CHARS, 0) : position]
+    after = text[position : position + _MAX_SLIP_CHARS]
+    if before.rstrip().endswith(",") and after.startswith(("}", "]")):
+        return "; remove the comma before it"
+    line = before.rpartition("\n")[2] + after.partition("\n")[0]
+    return next((f"; {advice}" for slip, advice in _SLIPS if re.search(slip, line)), "")
+
+
 def parse_json(text: str, name: object, line: int | None = None) -> Any:
     """Parse JSON, naming the source and the line on failure."""
     place = f"{name}:{line}" if line else name
@@ -110,6 +130,7 @@ def parse_json(text: str, name: object, line: int | None = None) -> Any:
     except json.JSONDecodeError as error:
         raise InputError(
             f"{name}:{line or error.lineno}: not valid JSON at column {error.colno}: {error.msg}"
+            f"{_advice(text, error.pos)}"
         ) from None
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
@@ -148,20 +169,28 @@ def _decimal(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
     return int(text) if re.fullmatch("[-+]?[0-9]+", text) else str(node.value)
 
 
-# PyYAML follows YAML 1.1, where frame 040 is 32, while 08 and 1e-3 are text.
+# PyYAML follows YAML 1.1, where frame 040 is 32, 08 and 1e-3 are text, and 2026-03-01 is not.
 _PlainLoader.add_constructor("tag:yaml.org,2002:int", _decimal)
+_PlainLoader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
 _PlainLoader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("0[0-9]+$"), "0")
 _PlainLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$"), "+-0123456789"
 )
 
 
+# Editors indent with tabs, and text copied from a page has no-break spaces. YAML allows neither.
+_YAML_SPACING = re.compile(r"^[ \t\xa0]+|(?<=[:,-])[ \t\xa0]+", re.MULTILINE)
+_AS_SPACES = str.maketrans({"\t": "  ", "\xa0": " "})
+
+
 def parse_yaml(text: str, name: object) -> Any:
+    text = _YAML_SPACING.sub(lambda spacing: spacing[0].translate(_AS_SPACES), text)
     try:
         return yaml.load(text, _PlainLoader)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"{name}:{line}: not valid YAML: {error.problem}") from None
+        mark = error.problem_mark
+        line, advice = (mark.line + 1, _advice(text, mark.index)) if mark else (1, "")
+        raise InputError(f"{name}:{line}: not valid YAML: {error.problem}{advice}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise InputError(f"{name}: {' '.join(str(error).split())}") from None
     except RecursionError:
