@@ -1,0 +1,92 @@
+// The frame of every page: who is signed in, which page is shown, and whether the server answers.
+
+import { connection } from "./lib/connection.js";
+import { h, patch } from "./lib/dom.js";
+import { here, href, setTitle } from "./lib/router.js";
+import { forget, resume, session, signIn, signOut } from "./lib/session.js";
+import { challengePage } from "./pages/challenge.js";
+import { evaluationsPage } from "./pages/evaluations.js";
+import { newRunPage } from "./pages/new_run/page.js";
+import { runPage } from "./pages/run/page.js";
+import { runsPage } from "./pages/runs.js";
+import { signInPage } from "./pages/sign_in.js";
+import { tickLogPage, tickLogsPage } from "./pages/tick_logs.js";
+import { action } from "./parts/actions.js";
+import { empty } from "./parts/notices.js";
+
+const SECTIONS = { runs: "Runs", evals: "Evaluations", logs: "Tick logs", challenge: "Challenge" };
+const PAGES = [
+  [/^(?:runs)?$/, runsPage],
+  [/^runs\/new$/, newRunPage],
+  [/^runs\/(\w+)(?:\/(\w+))?$/, runPage],
+  [/^evals$/, evaluationsPage],
+  [/^logs$/, tickLogsPage],
+  [/^logs\/([\w-]+)$/, tickLogPage],
+  [/^challenge$/, challengePage],
+  [/^/, missingPage],
+];
+
+const { page, sections, account, offline, skip } = Object.fromEntries(
+  [...document.querySelectorAll("[id]")].map((element) => [element.id, element]),
+);
+let leaving = new AbortController();
+
+function show(problem) {
+  leaving.abort();
+  leaving = new AbortController();
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  const { path, query } = here();
+  const [pattern, render] = PAGES.find(([candidate]) => candidate.test(path));
+  const place = { query, signal: leaving.signal };
+  page.replaceChildren(
+    session.user ? render(place, ...path.match(pattern).slice(1)) : signInPage(show, problem),
+  );
+  showFrame(path.split("/")[0] || "runs");
+  (page.querySelector("[autofocus]") ?? page).focus({ preventScroll: true });
+  scrollTo(0, 0);
+}
+
+function showFrame(section) {
+  const link = ([path, name]) =>
+    h("a", { href: href(path), "aria-current": path === section && "page" }, name);
+  const leave = () => signOut().then(() => show());
+  patch(sections, session.user && Object.entries(SECTIONS).map(link));
+  patch(
+    account,
+    session.user && [h("span.muted.clip", session.user.name), action("Sign out", leave, "quiet")],
+  );
+}
+
+function missingPage() {
+  setTitle("Not found");
+  return empty("There is no such page", "", h("a.button", { href: href("runs") }, "See the runs"));
+}
+
+/** A link from `groundqa up` has the token after the "#", which no server or proxy is sent. */
+async function arrive() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token !== null) history.replaceState(null, "", href("runs"));
+  try {
+    if (token !== null) await signIn(token);
+    else if (!session.user) await resume();
+  } catch (error) {
+    return show(error);
+  }
+  show();
+}
+
+connection.addEventListener("signed-out", () => {
+  const wasIn = session.user;
+  forget();
+  if (wasIn) show(new Error("your session has ended; sign in again"));
+});
+connection.addEventListener("lost", () =>
+  patch(offline, h("strong", "The server is not answering. "), "This page will catch up by itself."),
+);
+connection.addEventListener("restored", () => {
+  patch(offline);
+  if (!session.user) arrive();
+});
+skip.onclick = () => page.focus();
+addEventListener("hashchange", arrive);
+arrive();

@@ -1,0 +1,35 @@
+// The label accuracy that the reviews show.
+
+import { h } from "../../lib/dom.js";
+import { count, interval, number, percent, words } from "../../lib/format.js";
+import { estimateBar, figure, table } from "../../parts/figures.js";
+import { notice } from "../../parts/notices.js";
+
+const total = (counts) => counts.reduce((sum, one) => sum + one, 0);
+
+export function accuracyView({ accuracy, families, verdicts, split_cases: inSplit }) {
+  const strata = Object.entries(families);
+  if (!strata.length) return null;
+  const sampled = total(strata.map(([, one]) => one.right + one.wrong + one.unclear));
+  const reviewed = total(Object.values(verdicts));
+  const rows = strata.map(([family, { cases, right, wrong, unclear, accuracy: own }]) => [
+    words(family),
+    ...[cases, right, wrong, unclear].map(number),
+    own ? [percent(own.estimate), h("div.small.muted", interval(own.interval))] : h("span.muted", "–"),
+    own && estimateBar(own.estimate, own.interval),
+  ]);
+  const uncounted = `The estimate leaves out ${count(reviewed - sampled, "review")} of cases that were picked by hand or come after one with no verdict, since those could bias it.`;
+  return h(
+    "section.card.stack.board",
+    { "aria-label": "Label accuracy" },
+    h(
+      "div.figures",
+      figure(accuracy ? percent(accuracy.estimate) : "–", "estimated label accuracy"),
+      figure(accuracy ? interval(accuracy.interval) : "–", "95% interval"),
+      figure(number(reviewed), verdicts.disputed ? `reviewed, ${verdicts.disputed} disputed` : "reviewed"),
+      figure(number(inSplit), "in the reviewed split"),
+    ),
+    reviewed > sampled && notice("muted", uncounted),
+    table(["Family", "Cases#?", "Right#", "Wrong#", "Unclear#?", "Accuracy#", "95% interval?"], rows),
+  );
+}

@@ -1,0 +1,28 @@
+// What the tabs share of a dataset's counts.
+
+import { count } from "../../lib/format.js";
+import { empty, notice } from "../../parts/notices.js";
+import { isActive } from "../../parts/lists.js";
+
+const CATCH_UP_MS = 200;
+
+/** For `live`: each request indexes more frames, so ask again until all are in. */
+export const whileIndexing = ({ frames_pending: pending }) => (pending ? CATCH_UP_MS : null);
+
+export const sum = (kinds) => kinds.reduce((total, kind) => total + kind.count, 0);
+
+/** [key, count] pairs, for the kinds' `family` or `outcome`. */
+export const tally = (kinds, key) =>
+  [...Map.groupBy(kinds, (kind) => kind[key])].map(([name, alike]) => [name, sum(alike)]);
+
+export const withStatus = (kinds, status) => kinds.filter((kind) => kind.status === status);
+
+export const caveats = ({ frames_pending: pending, problem }) => [
+  pending > 0 && notice("accent", `Still reading ${count(pending, "frame")}, so the counts will grow.`),
+  problem ? notice("bad", problem) : null,
+];
+
+export const noQuestions = (run) =>
+  isActive(run)
+    ? empty("No questions yet", "They appear here as frames finish.")
+    : empty("No questions", run.summary?.why_no_questions ?? "the run ended before any frame was finished");

@@ -1,0 +1,49 @@
+// Buttons that change something, and dialogs.
+
+import { h } from "../lib/dom.js";
+import { prose, toast } from "./notices.js";
+
+const busy = new WeakSet();
+
+/** A button that waits for `work`, takes no second click meanwhile, and reports a failure. */
+export function action(label, work, style = "") {
+  async function onclick({ currentTarget: button }) {
+    if (busy.has(button)) return;
+    busy.add(button);
+    button.setAttribute("aria-busy", "true");
+    await work().catch((error) => toast("bad", error.message));
+    button.removeAttribute("aria-busy");
+    busy.delete(button);
+  }
+  return h("button", { type: "button", class: style, onclick, "data-key": label }, label);
+}
+
+export function openDialog(title, content, style = "") {
+  const close = () => dialog.close();
+  const dialog = h(
+    "dialog",
+    {
+      class: style,
+      "aria-label": title,
+      onclose: () => dialog.remove(),
+      onmousedown: ({ target }) => target === dialog && close(),
+    },
+    h(
+      "div.stack",
+      h("div.spread.nowrap", h("h2", title), h("button.quiet", { onclick: close }, "Close")),
+      content,
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return dialog;
+}
+
+/** Resolves to whether the user agreed. */
+export function confirmed(question, consequence, verb) {
+  const agree = h("button.danger", { onclick: () => dialog.close("yes") }, verb);
+  const dialog = openDialog(question, [h("p", prose(consequence)), h("div.row", agree)]);
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
+  );
+}

@@ -1,0 +1,33 @@
+// A list that the API pages by offset.
+
+import { get } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { BUSY_MS, IDLE_MS, live } from "../lib/live.js";
+import { pager } from "./figures.js";
+
+export const isActive = ({ status }) => status === "queued" || status === "running";
+
+/** `filters()` gives more parameters, and `render(items)` may be given none. Has `turnTo(offset)`. */
+export function pagedList(signal, path, { render, limit = 20, filters = () => ({}), every }) {
+  const paging = { offset: 0, limit };
+
+  async function load() {
+    const page = await get(path, { ...paging, ...filters() });
+    if (page.items.length || !paging.offset) return page;
+    paging.offset = Math.max(Math.ceil(page.total / limit) - 1, 0) * limit; // the list has shrunk
+    return get(path, { ...paging, ...filters() });
+  }
+
+  function turnTo(offset) {
+    paging.offset = offset;
+    if (list.getBoundingClientRect().top < 0) list.scrollIntoView();
+    return list.refresh();
+  }
+
+  const list = live(signal, {
+    load,
+    render: ({ items, total }) => h("div.stack", render(items), pager(paging, total, turnTo)),
+    every: every ?? (({ items }) => (items.some(isActive) ? BUSY_MS : IDLE_MS)),
+  });
+  return Object.assign(list, { turnTo });
+}

@@ -1,0 +1,52 @@
+// A run's progress and controls, as the list and the run's own page show them.
+
+import { send } from "../lib/api.js";
+import { h } from "../lib/dom.js";
+import { baseName, count, duration, number, rate } from "../lib/format.js";
+import { mayChange } from "../lib/session.js";
+import { action, confirmed } from "./actions.js";
+import { bar, separated, when } from "./figures.js";
+import { isActive } from "./lists.js";
+import { notice } from "./notices.js";
+
+export const runName = (run) => baseName(run.output);
+
+export const runOrigin = (run) =>
+  separated(baseName(run.spec.recording), run.owner, when(run.created_at), run.shared && "shared");
+
+export function runProgress(run) {
+  const { total, done, failed, running } = run.frames;
+  const frames = `${number(done)} of ${count(total, "frame")}`;
+  const tookS = run.started_at && (new Date(run.finished_at) - new Date(run.started_at)) / 1000;
+  const pace = isActive(run)
+    ? separated(
+        run.frames_per_s && rate(run.frames_per_s),
+        run.time_left_s && `${duration(run.time_left_s)} left`,
+      )
+    : tookS && `took ${duration(tookS)}`;
+  const tone = { succeeded: "good", running: "accent" }[run.status] ?? "muted";
+  return h(
+    "div.progress",
+    bar([[done, tone], [failed, "bad"], [running, "accent faint"]], total, frames),
+    h(
+      "div.spread.small",
+      h("span", separated(frames, failed && h("span.bad", `${number(failed)} failed`))),
+      h("span.muted", pace),
+    ),
+  );
+}
+
+/** Why a run or an evaluation waits, or why it failed. */
+export const hindrance = ({ waiting, error }) =>
+  (error && notice("bad", error)) || (waiting && notice("warn", waiting)) || null;
+
+export function runControls(run, changed) {
+  const post = (verb) => send("POST", `/runs/${run.id}/${verb}`).then(changed);
+  const cancel = async () => {
+    const consequence = "Finished frames are kept, and Retry goes on from them.";
+    if (await confirmed(`Cancel ${runName(run)}?`, consequence, "Cancel the run")) await post("cancel");
+  };
+  if (!mayChange(run)) return null;
+  if (isActive(run)) return action("Cancel", cancel);
+  return (run.status !== "succeeded" || run.frames.failed > 0) && action("Retry", () => post("retry"));
+}
