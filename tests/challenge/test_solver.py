@@ -125,7 +125,7 @@ def test_a_count_of_sofas_is_left_open_where_they_may_be_sections_of_one():
 def test_a_repeated_clause_is_not_dropped_when_the_scene_does_not_bear_it_out():
     things = desk(0, length=2), mug(-0.8), mug(0.8), thing("jug", 1.5, 0), thing("jug", 9, 0)
     question = "Find the mug on the desk closest to the jug on the desk."
-    assert "no object fits the jug" in ask(scene_of(*things), question)
+    assert solve(scene_of(*things), question, "object_reference").answer is None
     assert ask(scene_of(*things, thing("jug", -0.5, 0, 0.75)), question) == 1
 
 

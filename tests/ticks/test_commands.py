@@ -79,3 +79,14 @@ def test_the_example_writes_a_log_that_replays(tmp_path):
     replayed = groundqa("replay", tmp_path).stdout
     assert "Final answer: 3\n" in replayed
     assert "note:" not in replayed
+
+
+def test_the_sessions_of_a_shell_pattern_are_read_as_one_log(tmp_path):
+    sessions = [
+        write_original_log(tmp_path / "session_1", {"q_001_a": [record(0)]}),
+        write_original_log(tmp_path / "session_2", {}),
+        write_original_log(tmp_path / "session_3", {"q_001_b": [record(0, question_text="Cups?")]}),
+    ]
+    written = groundqa("report", *sessions, "-q", "cups").stdout
+    assert written == f"{sessions[2] / 'q_001_b/report.html'}\n"
+    assert groundqa("replay", *sessions, tmp_path).stdout.count("Latency:") == 2

@@ -38,10 +38,10 @@ class QuestionReport:
 
 
 def write_reports(
-    path: Path, query: str | None = None, truth: Truth | None = None
+    logs: Path | Sequence[Path], query: str | None = None, truth: Truth | None = None
 ) -> Iterator[QuestionReport]:
-    """Write the report of each question under `path` that matches `query`, yielding as it goes."""
-    for question in read_questions(path, query):
+    """Write the report of each question under `logs` that matches `query`, yielding as it goes."""
+    for question in read_questions(logs, query):
         report, page = render_report(question, verdict_of(question, truth) if truth else None)
         _write_page(report.path, page)
         yield report

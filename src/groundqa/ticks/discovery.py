@@ -3,6 +3,7 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from groundqa.errors import InputError
@@ -39,16 +40,25 @@ def question_folders(session: Path) -> list[Path]:
     return sorted(folders, key=lambda folder: _in_counting_order(folder.name))
 
 
-def find_sessions(path: Path) -> dict[Path, list[Path]]:
-    """Session folders, each with those of its record folders that lie under `path`."""
-    root = log_folder(path)
+def _walk(roots: Iterable[Path]) -> Iterator[tuple[Path, Path, list[str]]]:
+    """Each folder once, with the root that it was found under and its files."""
+    seen = set()
+    for root in roots:
+        for name, subfolders, files in os.walk(root):
+            folder = Path(name)
+            deeper = subfolders if len(folder.parts) - len(root.parts) < MAX_DEPTH else []
+            wanted = set(deeper) - {layout.IMAGES_FOLDER, layout.CLOUDS_FOLDER, "__MACOSX"}
+            subfolders[:] = sorted((n for n in wanted if n[0] != "."), key=_in_counting_order)
+            if folder not in seen:
+                seen.add(folder)
+                yield root, folder, files
+
+
+def find_sessions(paths: Sequence[Path]) -> dict[Path, list[Path]]:
+    """Session folders, each with those of its record folders that lie under the paths."""
     sessions = defaultdict(list)
     saw_session = False
-    for name, subfolders, files in os.walk(root):
-        folder = Path(name)
-        deeper = subfolders if len(folder.parts) - len(root.parts) < MAX_DEPTH else []
-        wanted = set(deeper) - {layout.IMAGES_FOLDER, layout.CLOUDS_FOLDER, "__MACOSX"}
-        subfolders[:] = sorted((n for n in wanted if n[0] != "."), key=_in_counting_order)
+    for root, folder, files in _walk(map(log_folder, paths)):
         saw_session = saw_session or layout.SESSION_FILE in files
         if layout.TICKS_FILE in files and (folder / layout.TICKS_FILE).is_file():
             # Early logs are flat: the session's own folder holds the records.
@@ -59,6 +69,7 @@ def find_sessions(path: Path) -> dict[Path, list[Path]]:
             sessions[folder if is_flat else folder.parent].append(folder)
     if sessions:
         return sessions
+    path = paths[0]
     if saw_session:
         raise InputError(f"{path} holds a session that logged no ticks; choose another session")
     raise NotATickLog(f"{path} holds no {layout.TICKS_FILE}; give a question or session folder")

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -65,13 +65,14 @@ class QuestionLog:
             return None
 
 
-def read_questions(path: Path, query: str | None = None) -> Iterator[QuestionLog]:
-    """The questions under `path` whose text or folder name holds `query`, in any case."""
+def read_questions(logs: Path | Sequence[Path], query: str | None = None) -> Iterator[QuestionLog]:
+    """The questions under `logs` whose text or folder name holds `query`, in any case."""
 
     def wanted(name: str, text: str) -> bool:
         return any((query or "").casefold() in value.casefold() for value in (name, text))
 
-    sessions = find_sessions(path)
+    paths = [logs] if isinstance(logs, Path) else logs
+    sessions = find_sessions(paths)
     _refuse_too_many(sum(map(len, sessions.values())))
     matched = 0
     for session_folder, folders in sessions.items():
@@ -81,7 +82,8 @@ def read_questions(path: Path, query: str | None = None) -> Iterator[QuestionLog
             question.notes.extend(_what_is_missing(question))
             yield question
     if not matched:
-        raise InputError(f"no question in {path} holds {query!r}; try a shorter text")
+        place = paths[0] if len(paths) == 1 else "these logs"
+        raise InputError(f"no question in {place} holds {query!r}; try a shorter text")
 
 
 def _refuse_too_many(questions: int) -> None:

@@ -40,8 +40,9 @@ def member(source: Any, name: str) -> Any:
 
 
 def seconds(stamp: Any) -> float:
-    if hasattr(stamp, "to_seconds"):
-        return float(stamp.to_seconds())
+    for method in ("to_seconds", "to_sec"):  # the second is ROS 1's
+        if hasattr(stamp, method):
+            return float(getattr(stamp, method)())
     if member(stamp, "sec") is not None:
         return float(member(stamp, "sec") + member(stamp, "nanosec") * 1e-9)
     return float(stamp)

@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def replay(
-    log: Annotated[Path, typer.Argument(help="A question, a session or a folder of sessions.")],
+    logs: Annotated[list[Path], typer.Argument(help="Questions, sessions or folders of sessions.")],
     query: Annotated[
         str | None, typer.Option("--question", "-q", help="Only questions that hold this text.")
     ] = None,
@@ -24,7 +24,7 @@ def replay(
     from groundqa.ticks.reader import read_questions
 
     session = None
-    for question in read_questions(log, query):
+    for question in read_questions(logs, query):
         if question.session is not session:
             session = question.session
             _print_heading(", ".join(session.facts), session.notes)

@@ -13,7 +13,7 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    path: Annotated[Path, typer.Argument(help="A dataset, an evaluation or a tick log.")],
+    paths: Annotated[list[Path], typer.Argument(help="A dataset, an evaluation, or tick logs.")],
     query: Annotated[
         str | None, typer.Option("--question", "-q", help="Only questions that hold this text.")
     ] = None,
@@ -24,12 +24,16 @@ def report(
     """Write self-contained HTML reports, and print their paths."""
     from groundqa.scoring.store import is_evaluation
 
-    is_dataset = (path / "cases.jsonl").exists() or (path / "audit").is_dir()
-    if not is_dataset and not is_evaluation(path):
-        _report_ticks(path, query, gt)
+    path = next((path for path in paths if _is_dataset(path) or is_evaluation(path)), None)
+    if path is None:
+        _report_ticks(paths, query, gt)
+    elif len(paths) > 1:
+        raise InputError(
+            f"only tick logs can be given together, and {path} is not one; give it alone"
+        )
     elif gt:
         raise InputError(f"--gt is for tick logs, and {path} is not one; leave it out")
-    elif is_dataset:
+    elif _is_dataset(path):
         from groundqa.reports import dataset
 
         for written in dataset.write_report(path, query):
@@ -42,7 +46,11 @@ def report(
         say(evaluation.write_report(path))
 
 
-def _report_ticks(path: Path, query: str | None, gt: Path | None) -> None:
+def _is_dataset(path: Path) -> bool:
+    return (path / "cases.jsonl").exists() or (path / "audit").is_dir()
+
+
+def _report_ticks(paths: list[Path], query: str | None, gt: Path | None) -> None:
     from groundqa.challenge.truth import load_truth
     from groundqa.reports.ticks import write_index, write_reports
     from groundqa.ticks.discovery import NotATickLog
@@ -52,14 +60,14 @@ def _report_ticks(path: Path, query: str | None, gt: Path | None) -> None:
         warn(warning)
     reports = []
     try:
-        for written in write_reports(path, query, truth):
+        for written in write_reports(paths, query, truth):
             reports.append(written)
             say(written.path)
             for note in written.notes:
                 warn(f"  note: {note}")
     except NotATickLog:
         raise InputError(
-            f"{path} is not a dataset, an evaluation or a tick log; give the folder of one"
+            f"{paths[0]} is not a dataset, an evaluation or a tick log; give the folder of one"
         ) from None
-    if len(reports) > 1 and not query:
-        say(write_index(path, reports))
+    if len(reports) > 1 and len(paths) == 1 and not query:
+        say(write_index(paths[0], reports))
