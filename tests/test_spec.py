@@ -6,7 +6,7 @@ from groundqa.errors import InputError
 from groundqa.spec import load_spec, parse_spec
 
 FIELDS = {"recording": "café run.db", "stride": 2, "objects": ["chair"], "range_edges_m": [1, 2.5]}
-YAML = "recording: café run.db\n\nstride: 2  # every other\nobjects: [chair]\nrange_edges_m: [1, 2.5]\n"
+YAML = "recording: café run.db\n\nstride: 2  # half\nobjects: [chair]\nrange_edges_m: [1, 2.5]\n"
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,8 @@ class Client:
         own_server = _note(settings.home / SERVER_URL_FILE) or _DEFAULT_SERVER
         url = _parse_url(server or settings.server or own_server)
         is_local = url.host in _LOOPBACK
-        token = token or (settings.token and settings.token.get_secret_value())
+        if not token and settings.token:
+            token = settings.token.get_secret_value()
         # The admin's token goes to the server that it was made for, and to no other.
         if not token and is_local and url.port == _parse_url(own_server).port:
             token = _note(settings.home / ADMIN_TOKEN_FILE)

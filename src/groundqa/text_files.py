@@ -155,7 +155,7 @@ class _PlainLoader(yaml.SafeLoader):
     """YAML with no aliases, which can expand without bound, and no repeated keys."""
 
     def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):  # type: ignore[no-untyped-call]
+        if self.check_event(yaml.AliasEvent):
             raise ValueError("YAML aliases (*name) are not supported; write the value out")
         return super().compose_node(parent, index)
 
@@ -171,7 +171,7 @@ def _decimal(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
 
 # PyYAML follows YAML 1.1, where frame 040 is 32, 08 and 1e-3 are text, and 2026-03-01 is not.
 _PlainLoader.add_constructor("tag:yaml.org,2002:int", _decimal)
-_PlainLoader.add_constructor("tag:yaml.org,2002:timestamp", yaml.SafeLoader.construct_yaml_str)
+_PlainLoader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: str(node.value))
 _PlainLoader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile("0[0-9]+$"), "0")
 _PlainLoader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?[0-9]+\.?[0-9]*[eE][-+]?[0-9]+$"), "+-0123456789"

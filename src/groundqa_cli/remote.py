@@ -9,7 +9,6 @@ from rich.progress import MofNCompleteColumn, Progress
 from groundqa.client import Client
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import GroundQAError
-from groundqa.settings import Settings
 from groundqa.spec import RunSpec
 from groundqa_cli.summary import print_summary
 from groundqa_cli.terminal import print_json, stderr, warn
@@ -17,8 +16,8 @@ from groundqa_cli.terminal import print_json, stderr, warn
 _POLLS_BEFORE_EXPLAINING = 4  # every run waits for a moment, which is not news
 
 
-def submit_and_follow(spec: RunSpec, server: str, settings: Settings, *, as_json: bool) -> None:
-    with Client(server, settings.token and settings.token.get_secret_value()) as client:
+def submit_and_follow(spec: RunSpec, server: str, *, as_json: bool) -> None:
+    with Client(server) as client:
         run_id = client.submit(spec.model_dump(exclude_unset=True))["id"]
         stderr.print(f"Submitted run {run_id}")
         try:

@@ -37,15 +37,15 @@ def _killed_at(step, recording, output):
 
 def _kill_at_every_step(recording, folder):
     generate_scripted(recording, folder / "undisturbed", stop_index=2)
-    for step in itertools.count():
-        output = folder / str(step)
-        if not _killed_at(step, recording, output):
-            return step
+    step = 0
+    while _killed_at(step, recording, output := folder / str(step)):
         finished = _finished_frames(output)
         generate_scripted(recording, output, stop_index=2)
         assert finished.items() <= _finished_frames(output).items(), step
         assert public_files(output) == public_files(folder / "undisturbed"), step
         assert not [*output.rglob("*.partial"), *output.glob("audit/.staging")], step
+        step += 1
+    return step
 
 
 def test_a_run_killed_at_any_step_resumes_to_the_same_files(recording, tmp_path):

@@ -24,18 +24,22 @@ REPLIES = {
         " Yes.", "YES!", "true", "**Yes**", "A", "(a)", "Yes, I notice a chair.", "Yes\n\nA chair.",
         "Yes, there is no doubt about it.", "Based on the image, yes.", "ANSWER: true",
         '{"answer": true}', "Yes, there is a chair, but no table.", "A. Yes", "Yes - on the left",
+        "Answer A", "Answer \u2192 A", "[THINK]no?[/THINK]yes",
+        "\u25c1think\u25b7B\u25c1/think\u25b7A",
         "Yes there is a chair", "I would say yes", "\x1b[32myes\x1b[0m", "\xa0yes\0",
     ],
     (PRESENCE, "no"): [
         "No", "No, I cannot see one.", "The answer is (B)", "The answer is no.", "B) no",
         "Based on the image, no.", "No. There is not.", "A chair is not visible, so no.",
         "Answer: No, there is no chair.", "No, I don't see a chair.", "No there is not",
+        "I do not see a chair. No.",
     ],
     (PRESENCE, None): [
         "", "not sure", "I notice nothing", "No idea", "yes or no", "Yes/No", "Yes, no", "C",
         "I don't know", "There is no way to tell.", "Based on the image, a chair may be there.",
         "A chair", "Yes? No?", "No, wait, yes", "eyes", "Maybe", "I can't say yes",
         "ANSWER: yes\nANSWER: no", "Answer: unknown", "A. no", "yes\nno", "Yes and no.",
+        "No, I can't see any image. Please upload one.", "Yes, I can help. What do you want?",
     ],
     (WHERE, "left"): [
         "The chair is on the left side of the image.", "A chair stands on the left.",
@@ -55,6 +59,7 @@ REPLIES = {
         "The correct option is B: center", "B\n\nA chair is there.", '{"answer": ["center"]}',
         "The answer is B. A chair is there.", "## Answer\nB", "The answer is **B**, center.",
         "B. center\n\nOption A (left) is wrong, and C (right) is too.",
+        "B is the correct answer.", "The chair is in the center, with a table to its left.",
     ],
     (WHERE, "right"): ["C. A pretty chair stands there.", "Based on the image, it is (C)."],
     (WHERE, None): [
@@ -67,10 +72,13 @@ REPLIES = {
         "It could be option A or B", "Right, the chair is on the left.", "A.I. cannot see",
         "Answer: <choice>", "center-left", "I'm sorry, the left half is too dark.",
         "A. left\nActually, the answer is unclear", "The answer is A, B, or C",
+        "There is nothing left to say.", "I have left out the details.", "Right! Let me look.",
+        "I don't see a chair on the left.",
     ],
     (COUNT, "1-2"): ["1-2", "1 \u2013 2", "1 to 2 chairs", "2", "There are two chairs.", "B. 1-2"],
     (COUNT, "8+"): ["8+", "8 or more", "10", "ANSWER: 8+", '{"answer": 12}', "E. 8+"],
-    (COUNT, "0"): ["0", "0.", "Answer: 0 chairs"],
+    (COUNT, "3-4"): ["3 or 4", "Between 3 and 4"],
+    (COUNT, "0"): ["0", "None", "0.", "Answer: 0 chairs"],
     (COUNT, None): [
         "2-3", "2 or 3", "at least 3", "0.5", "more than 2", "no one", "-1", "1-20", "B. 5",
         "One chair and another behind it", "3 m", "2 here, 3 there", "9" * 5000 + "x", "1e3",
@@ -78,7 +86,7 @@ REPLIES = {
     ],
     (RANGE, "1 to under 2 m"): [
         "1 to under 2 m", "It is 1 to under 2 meters away.", "About 1.5 m", "1 TO UNDER 2M",
-        "The nearest chair is 1 meter away.",
+        "The nearest chair is 1 meter away.", "1-2 m", "Between 1 and 2 meters", "1.2 to 1.5 m",
     ],
     (RANGE, "4 m or more"): ["4 meters or more", "D", "It is 14 m away"],
     (RANGE, "under 1 m"): ["Less than 1 meter."],
@@ -88,6 +96,7 @@ REPLIES = {
     (CLOSER, "left"): [
         "The left one.", "The left chair is closer than the right one.",
         "The right chair is farther, so the left one is closer.",
+        "The one on the left is closer than the one on the right.",
     ],
     (CLOSER, None): ["The left chair is farther away.", "Neither left nor right"],
     (SIGN, "A"): ["A", "Answer: a", "(A)"],

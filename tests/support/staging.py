@@ -1,4 +1,4 @@
-"""A frame arranged by the test: flat objects at chosen ranges, and models that say what it likes."""
+"""A frame arranged by the test: flat objects at chosen ranges, and models that obey it."""
 
 from dataclasses import dataclass, field
 

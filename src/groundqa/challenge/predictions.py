@@ -141,7 +141,7 @@ def load_predictions(paths: Iterable[Path]) -> Predictions:
     for path in paths:
         for file in _files_under(path, loaded.warnings) if path.is_dir() else [path]:
             files.setdefault(Path(os.path.realpath(file)), file)
-    bad_lines = []
+    bad_lines: list[str] = []
     for file in files.values():
         log_scene = _scene_of_log(file.parent)
         for number, text in read_damaged_lines(file):

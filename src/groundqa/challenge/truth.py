@@ -128,7 +128,8 @@ def _entry(line: _Line) -> TruthEntry:
 def load_truth(path: Path) -> Truth:
     """A damaged file is refused. A sound line that cannot be scored is skipped with a warning."""
     entries: dict[tuple[str, str], TruthEntry] = {}
-    warnings, list_sizes = [], set()
+    warnings: list[str] = []
+    list_sizes = set()
     for number, row in read_jsonl(path):
         place = f"{path}:{number}"
         refuse_too_many_lines(len(entries) + len(warnings), place)

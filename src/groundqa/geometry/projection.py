@@ -1,6 +1,7 @@
 """Projecting a point cloud into a rectified image."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +28,7 @@ class Projection:
 
 
 def project(
-    points_xyz: NDArray[np.floating], camera_from_cloud: NDArray[np.float64], camera: Pinhole
+    points_xyz: NDArray[np.floating[Any]], camera_from_cloud: NDArray[np.float64], camera: Pinhole
 ) -> Projection:
     """Project (N, 3) points and keep the one with the smallest depth in each pixel."""
     # One contiguous row per axis: the arithmetic below is several times faster than on columns.

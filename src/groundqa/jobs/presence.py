@@ -48,7 +48,7 @@ def live_workers(session: Session) -> list[WorkerState]:
         .group_by(Process.worker)
         .order_by(Process.worker)
     )
-    return [WorkerState(*row) for row in rows]
+    return [WorkerState(str(name), slots, busy, problem) for name, slots, busy, problem in rows]
 
 
 def why_nothing_runs(session: Session) -> str | None:

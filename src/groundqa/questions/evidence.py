@@ -9,15 +9,13 @@ import numpy as np
 
 from groundqa.geometry.masks import bounding_box, mask_iou
 from groundqa.perception.protocol import Mask, Perception, Point
-from groundqa.questions.gates import SAME_MASK_IOU, SAME_RANGE_M, Gates
+from groundqa.questions.gates import SAME_MASK_IOU, SAME_RANGE_M, VERIFIER_SAYS_NO, Gates
 from groundqa.questions.instances import Instance
 from groundqa.questions.names import look_alikes
 from groundqa.questions.ranging import RangeFinder
 from groundqa.questions.sighting import Sighter
 from groundqa.questions.wording import with_article
 from groundqa.recording.frame import CalibratedFrame
-
-MAX_YES_FOR_ABSENCE = 0.2
 
 
 @dataclass(frozen=True)
@@ -108,7 +106,7 @@ class FrameEvidence:
         for tile in self._sighter.tiles or (None,):
             [yes] = self._perception.verify(self._jpeg, [question], tile)
             self._note(name, "verify", region=tile, yes_probability=round(yes, 3))
-            if yes > MAX_YES_FOR_ABSENCE:
+            if yes > VERIFIER_SAYS_NO:
                 return Absence(False, f"the detector found none, but the verifier gives {yes:.0%}")
             highest = max(highest, yes)
         return Absence(True, f"the detector found none, and the verifier gives only {highest:.0%}")

@@ -9,6 +9,7 @@ SAME_MASK_IOU = 0.95
 SAME_RANGE_M = 0.1
 MIN_SEPARATION_M = 0.1
 MIN_PAIR_POINTS = 6
+VERIFIER_SAYS_NO = 0.2  # the most probability of "yes" that still counts as a clear "no"
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Gates:
     tile_wide_images: bool = False
     check_names: bool = False
     side_margin: float = 0.0  # of the image's width
+    box_centre_margin: float = 0.0  # of the box's width: a large box's centre is less certain
 
     # Ranges
     drop_hidden_points: bool = False
@@ -50,9 +52,11 @@ class Gates:
             tile_wide_images=True,
             check_names=True,
             side_margin=0.015,
+            box_centre_margin=0.1,
             drop_hidden_points=True,
             min_coverage=0.5,
-            spread_quantiles=(0.25, 0.75),
+            # Where the true median can lie if up to 30% of the mask's points are of other things.
+            spread_quantiles=(0.35, 0.65),
             range_margin=0.02,
             doubt_vetoes=True,
             verify_absence=True,

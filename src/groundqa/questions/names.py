@@ -24,7 +24,7 @@ DEFAULT_OBJECTS = (
 # A detector asked for one of these readily boxes another of its group.
 _LOOK_ALIKES = (
     ("chair", "sofa", "bench", "stool", "ottoman"),
-    ("bed", "sofa", "bench"),
+    ("bed", "sofa", "bench", "ottoman"),
     ("table", "desk", "bench", "stool", "night stand", "dresser", "cabinet"),
     ("shelf", "bookshelf", "cabinet", "dresser", "wardrobe"),
     ("door", "window", "wardrobe", "mirror"),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.perception.protocol import Detection, Perception
-from groundqa.questions.gates import SAME_BOX_IOU, Gates
+from groundqa.questions.gates import SAME_BOX_IOU, VERIFIER_SAYS_NO, Gates
 from groundqa.questions.instances import Instance
 from groundqa.questions.names import rivals
 from groundqa.questions.tiling import is_cut, tiles_of
@@ -100,26 +100,31 @@ class Sighter:
         rival = max(claims, key=lambda other: other.confidence or 0)
         if instance.confidence is None or rival.confidence is None:
             self._ask_verifier(instance, sorted({other.name for other in claims}))
-        elif rival.confidence > _NEARLY_AS_WELL * instance.confidence:
-            how = "better" if rival.confidence > instance.confidence else "nearly as well"
-            instance.doubt = f"fits {rival.name} {how}"
+        elif rival.confidence > instance.confidence:
+            instance.doubt = f"fits {rival.name} better"
             instance.ruled_out = (
                 rival.is_sure and rival.confidence >= _CLEARLY_BETTER * instance.confidence
             )
+        elif instance.is_sure and rival.confidence > _NEARLY_AS_WELL * instance.confidence:
+            own, theirs = self._weigh_names(instance, [rival.name])
+            if own < 1 - VERIFIER_SAYS_NO or theirs > VERIFIER_SAYS_NO:
+                instance.doubt = f"fits {rival.name} nearly as well"
 
     def _ask_verifier(self, instance: Instance, rival_names: list[str]) -> None:
-        """With no scores to compare, a second model looks at the box and weighs the names."""
-        box = instance.box_xyxy
-        margin = _CROP_MARGIN * max(box.width, box.height)
-        crop = Box(box.x_min - margin, box.y_min - margin, box.x_max + margin, box.y_max + margin)
-        questions = [f"Is this {with_article(name)}?" for name in (instance.name, *rival_names)]
-        own, *theirs = self._perception.verify(
-            self._jpeg, questions, crop.intersection(self._image)
-        )
+        """With no scores to compare, the second model's word decides."""
+        own, *theirs = self._weigh_names(instance, rival_names)
         best, rival = max(zip(theirs, rival_names, strict=True))
         if best >= own or own < _VERIFIER_SAYS_YES:
             instance.doubt = f"may be {with_article(rival)}"
             instance.ruled_out = own < _VERIFIER_SAYS_YES <= best
+
+    def _weigh_names(self, instance: Instance, rival_names: list[str]) -> list[float]:
+        """The verifier's "yes" to the box's own name, then to each rival's."""
+        box = instance.box_xyxy
+        margin = _CROP_MARGIN * max(box.width, box.height)
+        crop = Box(box.x_min - margin, box.y_min - margin, box.x_max + margin, box.y_max + margin)
+        questions = [f"Is this {with_article(name)}?" for name in (instance.name, *rival_names)]
+        return self._perception.verify(self._jpeg, questions, crop.intersection(self._image))
 
 
 def _nested(first: Box, second: Box) -> bool:

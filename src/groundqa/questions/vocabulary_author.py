@@ -29,7 +29,7 @@ def vocabulary_intents(
     """
     sure = {name: [i for i in seen(name) if i.is_sure] for name in sorted(names)}
     present = [name for name in sure if sure[name]]
-    intents = []
+    intents: list[Intent] = []
     for name in present:
         sides = [side_of(instance.box_xyxy.centre[0], image_width) for instance in sure[name]]
         thresholds_m = shuffled(round_distances_m(range_edges_m), seed, name)

@@ -35,7 +35,7 @@ class NoCloud(Exception):
 class View(NamedTuple):
     """The camera's side of an alignment."""
 
-    index: int
+    frame_index: int
     moment: Moment
     frame_id: str
     rectifier: Rectifier
@@ -95,7 +95,7 @@ class CloudAligner:
             optical_from_cloud = _at_image_time(known, window, frame_id, ts, view)
         source = "calibration file" if by_tf is None else "tf"
         if by_tf is None and not trusts_mount and self._go2:
-            placed = self._go2.camera_from_cloud(view.index, view.moment, position, frame_id)
+            placed = self._go2.camera_from_cloud(view.frame_index, view.moment, position, frame_id)
             optical_from_cloud, source = placed or (optical_from_cloud, source)
         if optical_from_cloud is None:
             raise NoCloud(

@@ -79,11 +79,11 @@ def decode_pixels(message: ImageMessage) -> Image:
 
 def _compressed_size(data: memoryview, stated_format: str) -> tuple[int, int]:
     try:
-        if data[:4] == b"\x89PNG":
+        if bytes(data[:4]) == b"\x89PNG":
             width, height = struct.unpack_from(">II", data, 16)
             return width, height
         offset = 2
-        for _ in range(_MAX_JPEG_SEGMENTS if data[:2] == b"\xff\xd8" else 0):
+        for _ in range(_MAX_JPEG_SEGMENTS if bytes(data[:2]) == b"\xff\xd8" else 0):
             lead, marker, length, _, height, width = struct.unpack_from(">BBHBHH", data, offset)
             if lead != 0xFF or (marker < 0xC0 or 0xD0 <= marker <= 0xDA):
                 break

@@ -1,5 +1,7 @@
 """Decoding a PointCloud2 message to coordinates."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -28,7 +30,7 @@ def decode_points(message: CloudMessage) -> Points:
     return points
 
 
-def _axis(message: CloudMessage, name: str) -> NDArray[np.number]:
+def _axis(message: CloudMessage, name: str) -> NDArray[np.number[Any]]:
     """A (height, width) view of one coordinate."""
     field = next((field for field in message.fields if field.name.lower() == name), None)
     if field is None or field.datatype not in _DATATYPES:

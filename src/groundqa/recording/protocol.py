@@ -38,7 +38,10 @@ class Recording(Protocol):
 
     path: Path
     format: str
-    streams: Mapping[str, Stream]
+
+    @property
+    def streams(self) -> Mapping[str, Stream]:
+        """By name."""
 
     def log_times(self, stream: str) -> NDArray[np.float64]:
         """When the recorder stored each message, in seconds, never falling."""

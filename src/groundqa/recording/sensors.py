@@ -77,7 +77,8 @@ class Sensors:
             lead_s = track.measure_lead(self.images)
             if lead_s is not None and abs(lead_s) <= MAX_LATENCY_S:
                 track.stamp_lead_s = lead_s
-            if track is not self.camera_infos and (lead_s is None or abs(lead_s) > USUAL_LATENCY_S):
+            is_off = lead_s is None or abs(lead_s) > USUAL_LATENCY_S
+            if is_off and track in (self.clouds, *self.tf):
                 warnings.append(self._clock_warning(track, lead_s))
         if self.clouds is None or self.clouds.stamp_lead_s is not None:
             self.images.stamp_lead_s = 0.0

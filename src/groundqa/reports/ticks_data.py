@@ -41,7 +41,7 @@ def _rounded(values: Sequence[float]) -> list[float]:
 
 
 def _tick_data(tick: Tick, marks: list[Mark]) -> dict[str, Any]:
-    data = {
+    data: dict[str, Any] = {
         "id": clip(tick.label, 24),
         "time": tick.time_s,
         "ms": tick.inference_ms,

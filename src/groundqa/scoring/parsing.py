@@ -11,8 +11,8 @@ MAX_STATEMENT_CHARS = 20_000
 MAX_DECLARATIONS = 50
 
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00\u200b\ufeff]")
-_THINKING_ENDS = re.compile(r"</(?:think|thinking|reasoning)>", re.I)
-_THINKING_STARTS = re.compile(r"<(?:think|thinking|reasoning)>", re.I)
+_THINKING_ENDS = re.compile(r"[<\[\u25c1]/(?:think|thinking|reasoning)[>\]\u25b7]", re.I)
+_THINKING_STARTS = re.compile(r"[<\[\u25c1](?:think|thinking|reasoning)[>\]\u25b7]", re.I)
 _DECORATION = re.compile(r"```\w*|[*`$]|(?<!\w)_{1,3}|_{1,3}(?!\w)|\\[()\[\],]|<\|\w+\|>")
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
 _CORRECTION = re.compile(r"\b(?:wait|actually|correction|on second thought)\b", re.I)
@@ -29,7 +29,7 @@ _DECLARATIONS = [
         r"<answer>(?P<value>.{0,500}?)</answer>",
         r"\\boxed\{(?P<value>[^{}]{0,500})\}",
         rf"\bfinal\ (?:answer|choice){_IS}{_REST_OF_LINE}",
-        rf"(?:\A|(?<=[\n.!?]))[\ \t#>-]{{0,9}}answer\ {{0,9}}[:=\n]{_REST_OF_LINE}",
+        rf"(?:\A|(?<=[\n.!?]))[\ \t#>-]{{0,9}}answer\ {{0,9}}[:=\n\u2192]{_REST_OF_LINE}",
         rf"\b(?:answer|(?:correct|best|right|my)\ (?:choice|option|letter)){_IS}{_REST_OF_LINE}",
     )
 ]

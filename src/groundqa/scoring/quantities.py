@@ -2,13 +2,17 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from inflection import pluralize
 
 _NUMBER = r"\d{1,9}(?:\.\d{1,9})?"
 _WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _ANY_NUMBER = re.compile(rf"\d+(?:\.\d+)?|\b(?:{'|'.join(_WORDS)})\b")
+_SPAN = re.compile(
+    rf"(?:(?:about|approximately|between) )?(?P<least>{_NUMBER})(?:-| or | and )"
+    rf"(?P<most>{_NUMBER})(?P<metres> m)?(?: away)?"
+)
 _INEXACT = re.compile(
     r"\b(?:least|most|more|over|under|above|below|within|beyond|up to|or|and|plus|another|others?"
     r"|half|hundred|thousand|dozen|each|option|choice|one of)\b|[-+<>/%]"
@@ -16,7 +20,14 @@ _INEXACT = re.compile(
 
 
 def bucket_of(words: str, choices: Sequence[str], question: str) -> str | None:
-    """`words` is in lower case, with metres spelled "m". It must hold one exact number."""
+    """`words` is in lower case, with metres spelled "m". It must hold one exact number,
+    or be a span such as "2-4 m" that lies within one choice.
+    """
+    if span := _SPAN.fullmatch(words):
+        least, most = float(span["least"]), float(span["most"])
+        if span["metres"]:  # a range's upper end belongs to the next choice
+            return _holder(choices, _holds_distance, least, math.nextafter(most, 0))
+        return _holder(choices, _holds_count, least, most)
     numbers = list(_ANY_NUMBER.finditer(words))
     if len(numbers) != 1 or _INEXACT.search(words):
         return None
@@ -24,12 +35,16 @@ def bucket_of(words: str, choices: Sequence[str], question: str) -> str | None:
     value = float(_WORDS.index(number[0]) if number[0] in _WORDS else number[0])
     following = words[number.end() :]
     if re.match(r" (?:m|meters?|metres?)\b", following):
-        holds = _holds_distance
-    elif _counts_what_was_asked(following, question):
-        holds = _holds_count
-    else:
-        return None
-    holders = [choice for choice in choices if holds(choice, value)]
+        return _holder(choices, _holds_distance, value)
+    if _counts_what_was_asked(following, question):
+        return _holder(choices, _holds_count, value)
+    return None
+
+
+def _holder(
+    choices: Sequence[str], holds: Callable[[str, float], bool], *values: float
+) -> str | None:
+    holders = [choice for choice in choices if all(holds(choice, value) for value in values)]
     return holders[0] if len(holders) == 1 else None
 
 

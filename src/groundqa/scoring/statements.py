@@ -12,7 +12,7 @@ _SPELLINGS = [
         ("[\u2010-\u2015\u2212]", "-"),
         ("\u2019", "'"),
         (r"[^\S\n]+", " "),
-        (r"\b(?:centre|centered|centred|middle)\b", "center"),
+        (r"\b(?:centre|centered|centred|central|middle)\b", "center"),
         (r"(?<=\d) ?(?:meters?|metres?|m)\b", " m"),
         (r"(?<=\d) ?(?:-|to) ?(?=\d)", "-"),
         (r"(?<=\d)(?: \+| or more\b)", "+"),
@@ -26,11 +26,11 @@ _WRAPPING = " \t\n\"'\u201c\u201d\u2018\u2019.,;:!\u3002#>"
 _SENTENCE_END = re.compile(r"[.!?](?=\s|\Z)|\n")
 _CLAUSE_END = re.compile(r"[.,;:!?](?=\s|\Z)|\n| - |\((?=not )|\b(?:but|because|so|since)\b")
 _LEADING_LETTER = re.compile(
-    r"""(?:(?i:option|choice|letter)\ )?
+    r"""(?:(?i:option|choice|letter|answer)\ )?
     (?: [(\[](?P<bracketed>[A-Za-z])[)\]]
       | (?P<marked>[A-Za-z])(?:[.):](?!\w\.)|\Z|\ *\n)
       | (?P<spaced>[A-Z])(?= ["',](?![a-z]) | \ [-(\u2013\u2014]
-                           | \ (?:because|since|is\ correct|is\ the\ answer)\b) )""",
+                           | \ (?:because|since|is\ correct|is\ the\ (?:correct\ )?answer)\b) )""",
     re.X,
 )
 _LETTER_IN_PROSE = re.compile(
@@ -46,19 +46,30 @@ _ANOTHER_LETTER = re.compile(
 _DOUBT = re.compile(
     r"\b(?:not (?:sure|certain|clear|possible)|un(?:sure|clear|certain|able|known)|impossible"
     r"|(?:hard|difficult) to|no (?:idea|way)|insufficient|either|whether|depends|sorry|wait"
-    r"|(?:cannot|can't|can not|don't|do not) (?:be )?(?:tell|say|determine|know|answer|see))"
+    r"|(?:cannot|can't|can not|don't|do not) (?:be )?(?:tell|say|determine|know|answer)"
+    r"|(?:cannot|can't|can not|don't|do not) (?:be )?see(?! (?:a|an|any) (?!image|picture|photo)))"
 )
 _DENIAL = re.compile(
     r"\b(?:not|no|never|neither|nor|cannot|if|than|wrong|incorrect|farther|further)\b|n't\b"
 )
 _OTHER_SENSES = re.compile(
-    r"\b(?:(?:all|that's|that is|you're|you are) right|(?:closer|nearer) than the (?:left|right)"
+    r"\b(?:(?:all|that's|that is|you're|you are) right"
+    r"|(?:closer|nearer) than the (?:\w+ (?:on|to) the )?(?:left|right)"
+    r"|(?:its|their) (?:left|right)|(?:nothing|none|has|have|had|was|were) left|left (?:out|behind)"
     r"|right (?=answer|choice|option|now|away|t?here|next|in\b|at\b|by\b|be[hfs]|above|under))"
+)
+# What follows an opening "Yes," or "Right!" that was only a manner of speaking.
+_SMALL_TALK = re.compile(
+    r"\W*(?:let(?: me|'s)|i can help|i (?:cannot|can't|don't|do not) see (?:an|any|the) image)"
 )
 _RELATION = re.compile(
     r"(?: side)? of (?:the|an?) (?!image|frame|picture|photo|scene|camera|view|room)(\w+)"
 )
-_BOOLEANS = {"true": "yes", "false": "no", "yeah": "yes", "yep": "yes", "nope": "no"}
+_SYNONYMS = dict.fromkeys(("true", "yeah", "yep"), "yes") | {
+    "false": "no",
+    "nope": "no",
+    "none": "0",
+}
 
 
 def read_statement(text: str, choices: Sequence[str], question: str) -> str | None:
@@ -94,7 +105,7 @@ def _exactly(text: str, choices: Sequence[str]) -> str | None:
     """The choice that the whole text spells."""
     words = _canonical(text)
     bare = words.strip(_WRAPPING + "()[]<>").removeprefix("- ")
-    for spelling in (words, bare, _BOOLEANS.get(bare)):
+    for spelling in (words, bare, _SYNONYMS.get(bare)):
         if matches := [choice for choice in choices if _canonical(choice) == spelling]:
             return matches[0] if len(matches) == 1 else None
     return None
@@ -121,6 +132,8 @@ def _withdrawn(named: str, words: str, later: str, choices: Sequence[str], quest
     """Whether a reply that opens with a choice goes on to offer another, or to ask."""
     sentence = _SENTENCE_END.split(words, maxsplit=1)[0]
     if words.startswith("?", len(sentence)) or _DOUBT.match(later.strip()):
+        return True
+    if _SMALL_TALK.match(later):
         return True
     parts = set(re.split(r"[.,;/\n]|\bor\b|\bactually\b", later))
     listed = {_exactly(part, choices) for part in parts}

@@ -113,7 +113,7 @@ def _pixels_of_frame(frame: Any) -> NDArray[Any]:
     if pixel_bytes == 2:
         # Depth and 12-bit cameras use a sliver of the range, so stretch it to be seen.
         levels = pixels.copy().view(">u2" if member(frame, "is_bigendian") else "<u2")
-        return (levels * (255 / max(int(levels.max()), 1))).astype(np.uint8)
+        return np.asarray(levels * (255 / max(int(levels.max()), 1)), np.uint8)
     return pixels
 
 

@@ -83,7 +83,7 @@ def generate(
     if not dry_run and (address := server or settings.server):
         from groundqa_cli.remote import submit_and_follow
 
-        submit_and_follow(request, address, settings, as_json=as_json)
+        submit_and_follow(request, address, as_json=as_json)
     else:
         from groundqa_cli import local
 

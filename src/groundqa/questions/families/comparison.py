@@ -16,7 +16,7 @@ def _column_px(instance: Instance) -> float:
 def _nearest_on_side(
     evidence: FrameEvidence, instances: list[Instance], side: str
 ) -> tuple[Span, str]:
-    sides = {instance: possible_sides(evidence, _column_px(instance)) for instance in instances}
+    sides = {i: possible_sides(evidence, i.box_xyxy, _column_px(i)) for i in instances}
     certain = [i for i in instances if i.is_sure and sides[i] == {side}]
     if measured := measurements(certain):
         where = describe(min(measured, key=lambda measurement: measurement.range_m))

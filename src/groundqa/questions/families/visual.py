@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 
+from groundqa.geometry.boxes import Box
 from groundqa.questions.evidence import FrameEvidence
 from groundqa.questions.families.verdict import Answer, Rejection
 from groundqa.questions.instances import Instance
@@ -12,10 +13,11 @@ def side_of(column_px: float, width: int) -> str:
     return SIDES[bisect_right((width / 3, 2 * width / 3), column_px)]
 
 
-def possible_sides(evidence: FrameEvidence, column_px: float) -> set[str]:
-    """One side, or two for a column that sits on a border."""
-    width = evidence.frame.camera.width
-    margin_px = evidence.gates.side_margin * width
+def possible_sides(evidence: FrameEvidence, box: Box, column_px: float | None = None) -> set[str]:
+    """One side, or two where the box's centre, or the given column of it, sits on a border."""
+    width, gates = evidence.frame.camera.width, evidence.gates
+    column_px = box.centre[0] if column_px is None else column_px
+    margin_px = max(gates.side_margin * width, gates.box_centre_margin * box.width)
     return {side_of(column_px - margin_px, width), side_of(column_px + margin_px, width)}
 
 
@@ -60,9 +62,9 @@ def direction(evidence: FrameEvidence, name: str) -> Answer:
     explanation = (
         f"the box is centred at {column_px / evidence.frame.camera.width:.0%} of the width"
     )
-    sides = possible_sides(evidence, column_px)
+    sides = possible_sides(evidence, only.box_xyxy)
     if len(sides) > 1:
         raise Rejection("on_side_border", explanation)
-    if any(possible_sides(evidence, other.box_xyxy.centre[0]) != sides for other in seen):
+    if any(possible_sides(evidence, other.box_xyxy) != sides for other in seen):
         raise Rejection("doubtful_instance", f"another {name} may lie on another side")
     return Answer(sides.pop(), explanation)

@@ -69,7 +69,7 @@ class Memory2Recording:
             raise self._damaged(error) from None
 
     def log_times(self, stream: str) -> NDArray[np.float64]:
-        return self._index(stream)["time"]
+        return np.asarray(self._index(stream)["time"], np.float64)
 
     def read(self, stream: str, position: int) -> Message:
         read_blob, layers = self._payloads[stream]

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,7 +46,7 @@ def jpeg_message(ts: float, frame_id: str, jpeg: bytes, width: int, height: int)
     return head + struct.pack(">2i", height, width) + text_bytes("jpeg") + bytes(5) + jpeg
 
 
-def cloud_message(ts: float, frame_id: str, points_xyz: NDArray[np.floating]) -> bytes:
+def cloud_message(ts: float, frame_id: str, points_xyz: NDArray[np.floating[Any]]) -> bytes:
     data = points_xyz.astype("<f4").tobytes()
     parts = [lcm.POINT_CLOUD, struct.pack(">2i", 3, len(data)), header_bytes(ts, frame_id)]
     parts.append(struct.pack(">2i", 1, len(points_xyz)))

@@ -83,7 +83,8 @@ class Bag1Part:
 def _fields(source: BinaryIO) -> dict[bytes, bytes]:
     """A record's header: a sized block of sized `name=value` pairs."""
     block = take_sized(source)
-    fields, pairs = {}, io.BytesIO(block)
+    fields: dict[bytes, bytes] = {}
+    pairs = io.BytesIO(block)
     for _ in range(_MAX_FIELDS):
         if pairs.tell() == len(block):
             return fields

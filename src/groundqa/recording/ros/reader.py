@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from groundqa.errors import FrameError, InputError
 from groundqa.recording.cache import cached_folder, file_state
 from groundqa.recording.compression import ZSTD_MAGIC, unpack_stream
-from groundqa.recording.message_index import IndexWriter, map_index
+from groundqa.recording.message_index import Index, IndexWriter, map_index
 from groundqa.recording.messages import Message
 from groundqa.recording.protocol import Kind, Stream
 from groundqa.recording.ros.bag1 import BAG1_MAGIC, Bag1Part
@@ -51,7 +51,7 @@ class BagRecording:
         catalog = json.loads((folder / "catalog.json").read_bytes())
         self.format: str = catalog["format"]
         self.streams = {}
-        self._topics = {}
+        self._topics: dict[str, tuple[Topic, Index]] = {}
         for number, (*texts, count) in enumerate(catalog["topics"]):
             topic = Topic(*texts)
             if topic.name not in self._topics:
@@ -61,7 +61,7 @@ class BagRecording:
                     self._topics[topic.name] = topic, map_index(folder / f"{number}.index")
 
     def log_times(self, stream: str) -> NDArray[np.float64]:
-        return self._topics[stream][1]["time"]
+        return np.asarray(self._topics[stream][1]["time"], np.float64)
 
     def read(self, stream: str, position: int) -> Message:
         topic, index = self._topics[stream]
