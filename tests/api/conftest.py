@@ -1,11 +1,12 @@
 import pytest
 
-from tests.support.api import LocalApi
+from tests.support.cluster import scene_spec
+from tests.support.eval_api import LocalEvalApi
 
 
 @pytest.fixture
 def api(monkeypatch):
-    return LocalApi(monkeypatch)
+    return LocalEvalApi(monkeypatch)
 
 
 @pytest.fixture
@@ -16,3 +17,11 @@ def ada(api):
 @pytest.fixture
 def bo(api):
     return api.sign_in("bo")
+
+
+@pytest.fixture
+def run(api, ada):
+    """The path of ada's finished run of three frames."""
+    path = ada.post("/runs", json=scene_spec("scene", 3)).headers["Location"]
+    api.work()
+    return path

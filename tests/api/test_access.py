@@ -1,5 +1,6 @@
 """Every route in the OpenAPI document, so that a new one cannot be forgotten."""
 
+import json
 import re
 
 import pytest
@@ -10,9 +11,13 @@ from schemathesis.checks import not_a_server_error
 
 from groundqa.jobs import users
 from groundqa.jobs.tables import Role
-from tests.support.cluster import scene_spec
+from tests.support import tick_logs as logs
+from tests.support.challenge import COUNT_MUGS, truth_row
+from tests.support.chat_server import ChatServer
+from tests.support.eval_api import list_models
 
 OPEN_TO_ALL = {"/healthz", "/readyz"}
+VERDICT = {"id": "frame-000000-red-box-presence", "verdict": "right"}
 
 
 def routes(api):
@@ -21,20 +26,42 @@ def routes(api):
 
 
 @pytest.fixture
-def objects(api, ada):
-    """One of ada's for each kind of path parameter."""
+def objects(api, ada, run, tmp_path):
+    """The name of one of ada's, for each start of a path that ends in a parameter."""
+    run_id = run.rpartition("/")[2]
     ada.put("/recordings/own.db", content=api.recording.read_bytes())
-    run = ada.post("/runs", json=scene_spec("scene", 1)).json()
-    api.work()
-    return {"/runs/{id}": f"/runs/{run['id']}", "/recordings/{name}": "/recordings/own.db"}
+    with ChatServer(["A"]) as chat:
+        list_models(api.settings.home, chat.url, "scripted")
+        evaluation = ada.post("/evals", json={"run_id": run_id, "model": "scripted"}).json()
+        api.work()
+    folder = logs.write_original_log(
+        tmp_path / "session", {"q_001": [logs.record(0)]}, [(COUNT_MUGS, logs.count(2))]
+    )
+    log = ada.post("/tick-logs", content=logs.zipped(folder)).json()
+    truth = {"gt": json.dumps(truth_row(COUNT_MUGS, 2)).encode()}
+    score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
+    return {
+        "/runs/{id}": run_id,
+        "/recordings/{name}": "own.db",
+        "/evals/{id}": evaluation["id"],
+        "/evals/leaderboards/{run_id}": run_id,
+        "/reports/evals/{id}": evaluation["id"],
+        "/reports/leaderboards/{run_id}": run_id,
+        "/tick-logs/{id}": log["id"],
+        "/challenge/scores/{id}": score["id"],
+    }
+
+
+def object_in(path, objects):
+    return objects[path[: path.index("}") + 1]]
 
 
 def on_objects(api, objects):
     for method, path in routes(api):
         # An upload is always to one's own area, whatever its name.
         if "{" in path and (method, path) != ("PUT", "/recordings/{name}"):
-            prefix = path[: path.index("}") + 1]
-            yield method, path.replace(prefix, objects[prefix])
+            named = re.sub(r"{\w+}", object_in(path, objects), path, count=1)
+            yield method, named.format(frame=0, number=1)
 
 
 @pytest.mark.parametrize("token", [None, "Bearer wrong", "Bearer ", "Basic YTpi", "revoked"])
@@ -44,7 +71,7 @@ def test_no_valid_token_gives_401(api, ada, token):
         api.do(users.revoke_tokens, api.do(users.get_user, "ada"))
     headers = {"Authorization": token} if token else {}
     closed = [route for route in routes(api) if route[1] not in OPEN_TO_ALL]
-    assert len(closed) >= 17
+    assert len(closed) >= 50
     for method, path in closed:
         response = api.anonymous.request(
             method, re.sub(r"{\w+}", "1", path) + "?limit=x", headers=headers, content=b"{"
@@ -52,19 +79,21 @@ def test_no_valid_token_gives_401(api, ada, token):
         assert (response.status_code, response.headers["WWW-Authenticate"]) == (401, "Bearer"), path
 
 
-def test_another_members_object_gives_404(api, bo, objects):
+def test_another_members_object_gives_404(api, ada, bo, objects):
     for method, path in on_objects(api, objects):
-        assert bo.request(method, path).status_code == 404, (method, path)
-    assert bo.get("/runs").json()["total"] == 0
+        assert bo.request(method, path, json=VERDICT).status_code == 404, (method, path)
+        assert method != "GET" or ada.get(path).status_code == 200, path
+    for path in ("/runs", "/evals", "/tick-logs", "/challenge/scores"):
+        assert (ada.get(path).json()["total"], bo.get(path).json()["total"]) == (1, 0), path
     assert api.sign_in("root", Role.admin).get("/runs").json()["total"] == 1
 
 
-def test_a_shared_run_can_be_read_but_not_changed(api, ada, bo, objects):
-    run = objects["/runs/{id}"]
+def test_a_shared_run_can_be_read_and_reviewed_but_not_changed(api, ada, bo, run, objects):
     assert ada.put(f"{run}/share").json()["shared"]
     for method, path in on_objects(api, objects):
         if path.startswith(run):
-            assert bo.request(method, path).status_code == (200 if method == "GET" else 403), path
+            expected = 200 if method == "GET" or path.endswith("/reviews") else 403
+            assert bo.request(method, path, json=VERDICT).status_code == expected, path
     ada.delete(f"{run}/share")
     assert bo.get(run).status_code == 404
 
@@ -72,17 +101,18 @@ def test_a_shared_run_can_be_read_but_not_changed(api, ada, bo, objects):
 def test_schemathesis_finds_no_server_error(api, ada, objects):
     operations = schemathesis.openapi.from_asgi("/openapi.json", api.app).get_all_operations()
     headers = {"Authorization": ada.headers["Authorization"]}
-    api.add_slots(1)
+    real = {"recording": "scene.db", "run_id": objects["/runs/{id}"], "model": "scripted"}
 
     @settings(max_examples=20, suppress_health_check=list(HealthCheck))
     @given(data=st.data(), mode=st.sampled_from(schemathesis.GenerationMode), exists=st.booleans())
     def fuzz(operation, data, mode, exists):
         case = data.draw(operation.as_strategy(generation_mode=mode))
         # Naming things that exist gets a case past the first check.
-        if exists and "id" in case.path_parameters and case.method != "DELETE":
-            case.path_parameters["id"] = objects["/runs/{id}"].rpartition("/")[2]
-        if exists and isinstance(case.body, dict):
-            case.body["recording"] = "scene.db"
+        if exists and case.method != "DELETE":
+            for name in {"id", "run_id"} & set(case.path_parameters):
+                case.path_parameters[name] = object_in(case.path, objects)
+            for part in (part for part in (case.body, case.query) if isinstance(part, dict)):
+                part.update({key: real[key] for key in real.keys() & part.keys()})
         case.call_and_validate(headers=headers, checks=[not_a_server_error])
 
     for operation in operations:

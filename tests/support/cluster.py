@@ -96,7 +96,7 @@ class Cluster:
             database = Database.migrated(ClusterSettings(**self._settings))
             self.database = stack.enter_context(closing(database))
             stack.callback(lambda: [service.kill() for service in self._services])
-            self.api = self.serve("api", "--port", self.url.rpartition(":")[2])
+            self.api = self.serve("api", "--with-eval", "--port", self.url.rpartition(":")[2])
             self.scheduler = self.serve("scheduler")
             self.wait_for_api()
             self._stack = stack.pop_all()

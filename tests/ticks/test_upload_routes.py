@@ -5,10 +5,6 @@ import os
 import re
 
 import pytest
-import schemathesis
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
-from schemathesis.checks import not_a_server_error
 
 from groundqa.jobs.tables import Role
 from groundqa.ticks.archive import DEFAULT_LIMITS
@@ -210,11 +206,6 @@ def test_bad_runs_are_refused_and_leave_nothing(ada, home):
     assert kept_by(home, "challenge-scores") == []
 
 
-def test_no_token_gives_401(ada, ids):
-    del ada.headers["Authorization"]
-    assert [ada.request(*route).status_code for route in routes(ids)] == [401] * 10
-
-
 @pytest.mark.parametrize("role", [Role.member, Role.admin])
 def test_anothers_upload_gives_404(api, ids, role):
     bo = api.sign_in("bo", role)
@@ -222,22 +213,3 @@ def test_anothers_upload_gives_404(api, ids, role):
     assert [bo.request(*route).status_code for route in owned] == [404] * 6
     assert [bo.get(path).json()["total"] for path in ids] == [0, 0]
     assert score(bo, tick_log=ids["/tick-logs"]).status_code == 404
-
-
-@pytest.mark.parametrize("prefix", ["/tick-logs", "/challenge/scores"])
-def test_schemathesis_finds_no_server_error(api, ada, ids, prefix):
-    schema = schemathesis.openapi.from_asgi("/openapi.json", api.app)
-    operations = [one.ok() for one in schema.include(path_regex=prefix).get_all_operations()]
-    headers = {"Authorization": ada.headers["Authorization"]}
-
-    @settings(max_examples=20, suppress_health_check=list(HealthCheck))
-    @given(data=st.data(), mode=st.sampled_from(schemathesis.GenerationMode), exists=st.booleans())
-    def fuzz(operation, data, mode, exists):
-        case = data.draw(operation.as_strategy(generation_mode=mode))
-        if exists and "id" in case.path_parameters and case.method != "DELETE":
-            case.path_parameters["id"] = ids[prefix]
-        case.call_and_validate(headers=headers, checks=[not_a_server_error])
-
-    assert len(operations) == 5
-    for operation in operations:
-        fuzz(operation)

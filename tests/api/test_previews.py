@@ -1,0 +1,27 @@
+import pytest
+
+from groundqa.images import decode_image
+from tests.support.scenes import WIDTH, write_scene_recording
+
+
+def test_a_recording_is_summarised_and_drawn(ada):
+    assert ada.get("/previews/recording?recording=scene").json()["frame_count"] == 6
+    picture = decode_image(ada.get("/previews/overlay?recording=scene&frame=5").content)
+    assert picture.shape[1] == WIDTH
+    beyond = ada.get("/previews/overlay?recording=scene&frame=6")
+    assert (beyond.status_code, "there are 6 frames" in beyond.json()["detail"]) == (422, True)
+
+
+@pytest.mark.parametrize("route", ["/previews/recording", "/previews/overlay"])
+def test_only_what_a_run_could_read_is_previewed(api, ada, bo, tmp_path, route):
+    ada.put("/recordings/own.db", content=api.recording.read_bytes())
+    outside = write_scene_recording(tmp_path / "outside.db")
+    for name in ("own.db", "../users/ada/recordings/own.db", str(outside)):
+        assert bo.get(route, params={"recording": name}).status_code == 422, name
+    assert ada.get(route, params={"recording": "own.db"}).status_code == 200
+
+
+@pytest.mark.parametrize("text", ['{"recording": "a", "stride": 2}', "recording: a\r\nstride: 2"])
+def test_a_pasted_spec_gives_the_keys_that_it_sets(ada, text):
+    assert ada.post("/previews/spec", json={"text": text}).json() == {"recording": "a", "stride": 2}
+    assert ada.post("/previews/spec", json={"text": text.replace("2", "0")}).status_code == 422
