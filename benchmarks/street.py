@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -44,5 +45,6 @@ def street_spec(description, default_frames):
 
 def plan_of(spec, perception):
     plan = plan_locally(spec, SETTINGS, perception.models, None)
-    print(f"street.db, {spec.gates} gates, frames {', '.join(map(str, plan.frame_indices))}")
+    frames = ", ".join(map(str, plan.frame_indices))
+    print(f"{Path(spec.recording).name}, {spec.gates} gates, frames {frames}")
     return plan

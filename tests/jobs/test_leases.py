@@ -127,7 +127,18 @@ def test_jobs_that_always_cause_an_outage_do_not_hold_up_the_rest(queue):
             else:
                 queue.complete(key)
         queue.let_pauses_pass()
-    assert (queue.batch(run).done, queue.progress(run).waiting) == (14, "it answered 500")
+    assert queue.batch(run).done == 14
+    queue.let_time_pass()
+    for key in queue.dispatch():
+        queue.do(leases.wait, queue.claim(key), "it answered 500", queue.settings)
+    assert queue.progress(run).waiting == "it answered 500"
+
+
+def test_a_run_says_that_its_last_job_is_backing_off(queue):
+    run = queue.submit("ada", 1)
+    [key] = queue.dispatch()
+    queue.do(leases.release, queue.claim(key), delay_s=3600)
+    assert "tried again shortly" in queue.progress(run).waiting
 
 
 def test_refusals_that_overlap_still_pause_the_batch(queue):

@@ -13,27 +13,6 @@ from groundqa_worker import frames
 from groundqa_worker.worker import run_worker
 from tests.support.scripted_perception import ScriptedPerception
 
-IDLE = "idle"
-
-
-class IdleWork:
-    def __init__(self, *_):
-        pass
-
-    def is_done(self, position):
-        return False
-
-    def stage(self, position, attempt):
-        pass
-
-    discard = stage
-
-    def publish(self, position, attempt):
-        return True
-
-    def close(self, failures):
-        return {}
-
 
 class SlowPerception(ScriptedPerception):
     """Takes `frame_delay_s` for each frame, however many calls the frame makes."""
@@ -53,8 +32,7 @@ class SlowPerception(ScriptedPerception):
 def main(slots, delay_s=0):
     frames._perception = lambda _: SlowPerception(float(delay_s))
     configure_logging("worker")
-    kinds = {RUN: frames.FrameWork, IDLE: IdleWork}
-    sys.exit(run_worker(ClusterSettings.from_env(), kinds, int(slots)))
+    sys.exit(run_worker(ClusterSettings.from_env(), {RUN: frames.FrameWork}, int(slots)))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from sqlalchemy import case, func, select
 from sqlalchemy.orm import Session
 
-from groundqa.jobs.database import now
+from groundqa.jobs.database import Now, now
 from groundqa.jobs.presence import live_slots, why_nothing_runs
 from groundqa.jobs.tables import ACTIVE, IN_FLIGHT, Batch, Job, JobState, Status, User
 
@@ -40,7 +40,7 @@ def progress_of(session: Session, batch: Batch) -> Progress:
     ).all()
     waiting = batch.waiting
     if not positions:
-        waiting = why_nothing_runs(session) or waiting or _why_not_its_turn(session)
+        waiting = why_nothing_runs(session) or waiting or _why_not_its_turn(session, batch)
     if batch.ending_as:
         waiting = f"stopping: {waiting or 'writing out what is finished'}"
     rate = _jobs_per_s(session, batch)
@@ -48,7 +48,17 @@ def progress_of(session: Session, batch: Batch) -> Progress:
     return Progress(sum(position >= 0 for position in positions), rate, time_left_s, waiting)
 
 
-def _why_not_its_turn(session: Session) -> str:
+def _why_not_its_turn(session: Session, batch: Batch) -> str:
+    own = select(Job.position).where(Job.batch_id == batch.id).limit(1)
+    sent, resting = (
+        session.scalar(own.where(*condition)) is not None
+        for condition in (
+            [Job.state == JobState.dispatched],
+            [Job.state == JobState.pending, Job.due_at > Now()],
+        )
+    )
+    if resting and not sent and batch.cursor >= batch.total:
+        return "what is left did not succeed just now, and will be tried again shortly"
     running = select(func.count()).where(Job.state == JobState.running)
     if session.scalars(running).one() >= live_slots(session):
         return "every worker slot is busy, and its turn is coming"
