@@ -50,10 +50,17 @@ def test_neither_ranges_nor_the_order_of_the_list_change_the_questions():
 @given(st.lists(st.floats(0.001, 10_000), min_size=1, max_size=9, unique=True).map(sorted))
 def test_thresholds_lie_within_the_edges(edges_m):
     distances_m = round_distances_m(edges_m)
-    assert (distances_m[0], distances_m[-1]) == (edges_m[0], edges_m[-1])
-    assert len(distances_m) <= len(edges_m) + 7
+    assert distances_m == sorted(set(distances_m))
+    assert edges_m[0] <= distances_m[0] <= distances_m[-1] <= edges_m[-1]
 
 
-def test_thresholds_are_round():
-    assert round_distances_m([1, 2, 4]) == [1, 1.5, 2, 2.5, 3, 3.5, 4]
-    assert round_distances_m([10, 20, 40]) == [10, 15, 20, 25, 30, 35, 40]
+def test_thresholds_are_round_and_ask_what_the_range_question_does_not():
+    assert round_distances_m([1, 2, 4]) == [1.2, 1.5, 2.5, 3]
+    assert round_distances_m([10, 20, 40]) == [12, 15, 25, 30]
+    assert round_distances_m([3, 4]) == [3, 4]
+
+
+def test_an_object_gets_a_near_threshold_and_a_far_one():
+    asked = (intents([Thing("chair", LEFT)], str(seed)) for seed in range(30))
+    drawn = {tuple(i.threshold_m for i in chosen if i.threshold_m) for chosen in asked}
+    assert drawn == {(1.2, 2.5), (1.2, 3), (1.5, 2.5), (1.5, 3)}

@@ -9,8 +9,8 @@ from groundqa.questions.instances import Instance
 from groundqa.questions.intents import Family, Intent
 from groundqa.seeding import shuffled
 
-THRESHOLDS_PER_OBJECT = 2
 MAX_PAIRS = 3
+_ROUND_NUMBERS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # Renard's R10 series, rounded
 
 
 def vocabulary_intents(
@@ -32,8 +32,7 @@ def vocabulary_intents(
     intents: list[Intent] = []
     for name in present:
         sides = [side_of(instance.box_xyxy.centre[0], image_width) for instance in sure[name]]
-        thresholds_m = shuffled(round_distances_m(range_edges_m), seed, name)
-        intents += _about_present(name, sides, sorted(thresholds_m[:THRESHOLDS_PER_OBJECT]))
+        intents += _about_present(name, sides, _thresholds_m(range_edges_m, seed, name))
 
     pairs = combinations([name for name in present if len(sure[name]) == 1], 2)
     for pair in sorted(shuffled(pairs, seed)[:MAX_PAIRS]):
@@ -60,14 +59,21 @@ def _about_present(name: str, sides: list[str], thresholds_m: list[float]) -> It
         yield Intent(kind=Family.NEAREST_BY_SIDE, object_query=name)
 
 
+def _thresholds_m(edges_m: Sequence[float], seed: str, name: str) -> list[float]:
+    """One from the nearer half of the round distances, and one from the farther."""
+    distances_m = round_distances_m(edges_m)
+    middle = len(distances_m) // 2
+    halves = distances_m[:middle], distances_m[middle:]
+    return [shuffled(half, seed, name)[0] for half in halves if half]
+
+
 def round_distances_m(edges_m: Sequence[float]) -> list[float]:
-    """The edges, and up to seven round numbers from the first edge to the last."""
+    """Round numbers between the first edge and the last, evenly spread on a log scale.
+
+    The edges themselves are a last resort, because the range question already asks about them.
+    """
     near_m, far_m = edges_m[0], edges_m[-1]
-    if near_m == far_m:
-        return [near_m]
-    least_step_m = max((far_m - near_m) / 6, 0.001)
-    decade = 10 ** math.floor(math.log10(least_step_m))
-    step_m = next(n * decade for n in (1, 2, 5, 10) if n * decade >= least_step_m - 1e-9)
-    multiples = range(math.ceil(near_m / step_m), math.floor(far_m / step_m) + 1)
-    between_m = (float(round(multiple * step_m, 6)) for multiple in multiples)
-    return sorted({*edges_m, *(metres for metres in between_m if near_m <= metres <= far_m)})
+    decades = range(math.floor(math.log10(near_m)), math.floor(math.log10(far_m)) + 1)
+    round_m = (float(f"{digits}e{decade}") for decade in decades for digits in _ROUND_NUMBERS)
+    between_m = [metres for metres in round_m if near_m < metres < far_m and metres not in edges_m]
+    return between_m or list(edges_m)
