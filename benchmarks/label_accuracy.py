@@ -48,12 +48,15 @@ class Benchmark:
         self.data, self.folder = data, folder
         self.settings = Settings(profile="cpu")
         self.perception = open_perception(self.settings)
+        self.families = {gates: set() for gates in GATES}
 
     def generate(self, recording, gates, **fields):
         output = self.folder / f"{recording.stem}-{gates}"
         spec = RunSpec(recording=str(recording), gates=gates, output=str(output), **fields)
         plan = plan_locally(spec, self.settings, self.perception.models, None)
-        return plan, generate(plan, self.perception, self.settings).summary
+        summary = generate(plan, self.perception, self.settings).summary
+        self.families[gates].update(summary.families)
+        return plan, summary
 
     def labelled(self, name, gates):
         recording = self.data / "labelled" / f"{name}.db"
@@ -72,7 +75,6 @@ class Benchmark:
             f"Judged labels right, `{name}`": f"{verdicts[True]} of {judged} "
             f"({verdicts[True] / max(judged, 1):.1%})",
             f"Questions a frame, `{name}`": f"{verdicts.total() / summary.frame_count:.1f}",
-            f"Families with questions, `{name}`": str(len(summary.families)),
         }
         if name == "street":
             rows['"No" among presence labels, `street`'] = (
@@ -128,6 +130,7 @@ def main():
                 rows = benchmark.go2(gates) if name == "go2" else benchmark.labelled(name, gates)
                 for measure, figure in rows.items():
                     table.setdefault(measure, []).append(figure)
+    table["Families with questions"] = [str(len(benchmark.families[gates])) for gates in GATES]
     print("| Measure | `literal` | `careful` |\n|---|---|---|")
     for measure, figures in table.items():
         print(f"| {measure} | {' | '.join(figures)} |")

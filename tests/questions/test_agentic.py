@@ -106,7 +106,8 @@ def test_only_a_verified_absence_can_be_cited(gates, outcome):
 
 def test_an_answer_cannot_rest_on_doubtful_boxes_alone():
     script = [MEASURE_BOTH[0], final("yes", cited=["visual:instance-1"])]
-    [record], _ = run([boolean()], script, [Thing("chair", LEFT, confidence=0.12)])
+    weak = [Thing("chair", box, confidence=0.12) for box in (LEFT, CENTRE, RIGHT)]
+    [record], _ = run([boolean()], script, weak)
     assert record.reason == "doubtful_detection"
 
 

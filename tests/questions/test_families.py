@@ -37,7 +37,18 @@ def check(stage, literal, careful, *question, **fields):
         (Stage([]), "no_visual_detection", "no"),
         (Stage([], yes={"chair": 0.6}), "no_visual_detection", "unverified_absence"),
         (Stage([Thing("stool", LEFT)]), "no_visual_detection", "unverified_absence"),
-        (Stage([chair(confidence=WEAK)]), "no_visual_detection", "doubtful_detection"),
+        (Stage([chair(confidence=WEAK)]), "no_visual_detection", "no"),
+        (Stage(row_of_chairs(3, confidence=WEAK)), "no_visual_detection", "doubtful_detection"),
+        (
+            Stage([chair(confidence=WEAK)], yes={"this a chair": 0.4}),
+            "no_visual_detection",
+            "doubtful_detection",
+        ),
+        (
+            Stage([chair(confidence=WEAK)], yes={"there a chair": 0.4}),
+            "no_visual_detection",
+            "unverified_absence",
+        ),
         (
             Stage([chair(Box(250, 80, 301, 160))], yes={"chair": 1}),
             "no_visual_detection",
@@ -54,6 +65,15 @@ def check(stage, literal, careful, *question, **fields):
 )
 def test_presence(stage, literal, careful):
     check(stage, literal, careful, "presence")
+
+
+@pytest.mark.parametrize(
+    ("yes", "outcome"),
+    [({"chair": 0.9}, "yes"), ({"chair": 0.9, "bench": 0.5}, "doubtful_detection")],
+)
+def test_the_verifier_settles_a_near_tie_only_if_it_is_clear(yes, outcome):
+    stage = Stage([chair(confidence=0.42), Thing("bench", CENTRE, confidence=0.4)], yes=yes)
+    assert stage.outcome("presence") == outcome
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ class Gates:
             tile_wide_images=True,
             check_names=True,
             side_margin=0.015,
-            box_centre_margin=0.1,
+            box_centre_margin=0.05,  # one edge of the box may be off by a tenth
             drop_hidden_points=True,
             min_coverage=0.5,
             # Where the true median can lie if up to 30% of the mask's points are of other things.

@@ -1,5 +1,6 @@
 """Measuring masks against a frame's cloud, which is projected once."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -46,12 +47,13 @@ class RangeFinder:
         values.sort()
         shares = gates.spread_quantiles[0], 0.5, gates.spread_quantiles[1]
         low, median, high = (_quantile_of_sorted(values, share) for share in shares)
+        # The mask's error and the sensor's are independent, so they add in quadrature.
+        range_m, sensor_m = median[0], gates.range_margin * median[0]
+        nearer_m, farther_m = (math.hypot(end[0] - range_m, sensor_m) for end in (low, high))
         return Measurement(
             support=support,
-            range_m=median[0],
-            range_span_m=Span(
-                low[0] * (1 - gates.range_margin), high[0] * (1 + gates.range_margin)
-            ),
+            range_m=range_m,
+            range_span_m=Span(range_m - nearer_m, range_m + farther_m),
             camera_x_m=median[1],
             camera_x_span_m=Span(low[1], high[1]),
             column_px=median[2],

@@ -17,6 +17,8 @@ _NEARLY_AS_WELL = 0.85
 _CLEARLY_BETTER = 1.3
 _VERIFIER_SAYS_YES = 0.5
 _CROP_MARGIN = 0.15
+_MAX_STRAYS = 2
+_WEAK = "low confidence"
 
 
 class Sighter:
@@ -44,6 +46,8 @@ class Sighter:
             others = [other for rival in rival_names for other in self._boxes[rival]]
             for instance in found:
                 self._check_name(instance, others)
+        if self._gates.verify_absence:
+            self._dismiss_strays([instance for instance in found if not instance.ruled_out])
         return found
 
     def any_sure(self, names: Sequence[str]) -> str | None:
@@ -74,7 +78,7 @@ class Sighter:
         if tile and is_cut(instance.box_xyxy, tile, int(self._image.x_max)):
             instance.doubt = "cut by the edge of a tile"
         elif instance.confidence is not None and instance.confidence < self._gates.sure_confidence:
-            instance.doubt = "low confidence"
+            instance.doubt = _WEAK
         return instance
 
     def _distinct(self, boxes: list[Instance]) -> list[Instance]:
@@ -109,6 +113,14 @@ class Sighter:
             own, theirs = self._weigh_names(instance, [rival.name])
             if own < 1 - VERIFIER_SAYS_NO or theirs > VERIFIER_SAYS_NO:
                 instance.doubt = f"fits {rival.name} nearly as well"
+
+    def _dismiss_strays(self, instances: list[Instance]) -> None:
+        """A detector leaves a weak box or two on anything, which would rule out every "no"."""
+        if len(instances) <= _MAX_STRAYS and all(i.doubt == _WEAK for i in instances):
+            for instance in instances:
+                if self._weigh_names(instance, [])[0] <= VERIFIER_SAYS_NO:
+                    instance.doubt = f"{_WEAK}, and the verifier denies it"
+                    instance.ruled_out = True
 
     def _ask_verifier(self, instance: Instance, rival_names: list[str]) -> None:
         """With no scores to compare, the second model's word decides."""
