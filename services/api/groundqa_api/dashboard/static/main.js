@@ -81,7 +81,11 @@ connection.addEventListener("signed-out", () => {
   if (wasIn) show(new Error("your session has ended; sign in again"));
 });
 connection.addEventListener("lost", () =>
-  patch(offline, h("strong", "The server is not answering. "), "This page will catch up by itself."),
+  patch(
+    offline,
+    h("strong", "The server is not answering. "),
+    "This page will catch up by itself.",
+  ),
 );
 connection.addEventListener("restored", () => {
   patch(offline);

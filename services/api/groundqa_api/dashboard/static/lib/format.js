@@ -30,9 +30,7 @@ export function duration(seconds) {
 }
 
 export const rate = (perSecond) =>
-  perSecond >= 1
-    ? `${perSecond.toFixed(1)} frames/s`
-    : `${(60 * perSecond).toFixed(1)} frames/min`;
+  perSecond >= 1 ? `${perSecond.toFixed(1)} frames/s` : `${(60 * perSecond).toFixed(1)} frames/min`;
 
 export function ago(moment) {
   const minutes = Math.floor((Date.now() - new Date(moment)) / 60_000);

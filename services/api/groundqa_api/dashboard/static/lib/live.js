@@ -23,7 +23,10 @@ export function live(signal, { load, render, every = () => IDLE_MS }) {
     clearTimeout(timer);
     if (signal.aborted) return;
     const mine = ++latest;
-    const { data, error } = await load().then((data) => ({ data }), (error) => ({ error }));
+    const { data, error } = await load().then(
+      (data) => ({ data }),
+      (error) => ({ error }),
+    );
     if (signal.aborted || mine !== latest) return;
     const isFinal = error?.status >= 400 && error.status < 500;
     if (error) {

@@ -12,9 +12,22 @@ const PATH = "/challenge/scores";
 export function challengePage({ signal }) {
   setTitle("Challenge");
 
-  function row({ id, name, points, max_points: most, unanswered, truth_questions: questions, created_at, report_url }) {
+  function row({
+    id,
+    name,
+    points,
+    max_points: most,
+    unanswered,
+    truth_questions: questions,
+    created_at,
+    report_url,
+  }) {
     const score = `${number(points)} of ${count(most, "point")}`;
-    const facts = separated(count(questions, "question"), unanswered && `${number(unanswered)} unanswered`, when(created_at));
+    const facts = separated(
+      count(questions, "question"),
+      unanswered && `${number(unanswered)} unanswered`,
+      when(created_at),
+    );
     return h(
       "li.stack.tight",
       { "data-key": id },
@@ -31,10 +44,17 @@ export function challengePage({ signal }) {
     render: (scores) =>
       scores.length
         ? h("ul.card.rows", scores.map(row))
-        : empty("No scores yet", "Bring a run's predictions, and ground truth from `groundqa challenge gt`."),
+        : empty(
+            "No scores yet",
+            "Bring a run's predictions, and ground truth from `groundqa challenge gt`.",
+          ),
   });
   const add = h("button.primary", { onclick: () => scoreDialog(list.refresh) }, "Score a run");
-  return h("div.stack", heading("Challenge", "Runs of the CMU VLA Challenge, scored against ground truth.", add), list);
+  return h(
+    "div.stack",
+    heading("Challenge", "Runs of the CMU VLA Challenge, scored against ground truth.", add),
+    list,
+  );
 }
 
 /** The predictions are files, or those of `log`, which is already uploaded. */
@@ -46,7 +66,11 @@ export const scoreDialog = (done, log) =>
       field("Ground truth", input("gt", { type: "file" }), "From `groundqa challenge gt`."),
       log
         ? input("tick_log", { type: "hidden", value: log.id })
-        : field("Predictions", input("pred", { type: "file", multiple: true }), "`predictions.jsonl` files, or zipped logs."),
+        : field(
+            "Predictions",
+            input("pred", { type: "file", multiple: true }),
+            "`predictions.jsonl` files, or zipped logs.",
+          ),
       field("Name", input("name", { placeholder: "from the predictions" })),
     ],
     required: "gt",

@@ -28,7 +28,11 @@ function render({ problem, workers, perception, users }) {
 }
 
 const group = (title, items, otherwise) =>
-  h("section.stack.tight.small", h("h3.label", title), items.length ? items : h("p.muted", otherwise));
+  h(
+    "section.stack.tight.small",
+    h("h3.label", title),
+    items.length ? items : h("p.muted", otherwise),
+  );
 
 const line = (name, state) => h("div.spread.nowrap", h("span.clip", { title: name }, name), state);
 

@@ -15,10 +15,17 @@ const RECENT_RUNS = 200;
 export function evaluationsPage({ signal }) {
   setTitle("Evaluations");
   const nothing = () =>
-    empty("No evaluations yet", "Score a model on a dataset to get its accuracy by family, with intervals.");
+    empty(
+      "No evaluations yet",
+      "Score a model on a dataset to get its accuracy by family, with intervals.",
+    );
   return h(
     "div.stack",
-    heading("Evaluations", "Follow a dataset's name to its leaderboard.", action("New evaluation", chooseRun, "primary")),
+    heading(
+      "Evaluations",
+      "Follow a dataset's name to its leaderboard.",
+      action("New evaluation", chooseRun, "primary"),
+    ),
     evaluationList(signal, { nothing }),
   );
 }
@@ -37,7 +44,16 @@ async function chooseRun() {
   const dialog = openDialog(
     "Choose a dataset",
     choices.length
-      ? form(submit, field("Dataset", select("run", choices)), h("div.row", h("button.primary", "Continue")))
-      : h("p", "There is none yet. ", h("a", { href: href("runs/new") }, "Start a run"), " to make one."),
+      ? form(
+          submit,
+          field("Dataset", select("run", choices)),
+          h("div.row", h("button.primary", "Continue")),
+        )
+      : h(
+          "p",
+          "There is none yet. ",
+          h("a", { href: href("runs/new") }, "Start a run"),
+          " to make one.",
+        ),
   );
 }

@@ -37,7 +37,11 @@ export function runsPage({ query, signal }) {
         "div.spread.nowrap",
         h(
           "div",
-          h("div.row", h("a.title", { href: href(`runs/${run.id}`) }, runName(run)), pill(run.status)),
+          h(
+            "div.row",
+            h("a.title", { href: href(`runs/${run.id}`) }, runName(run)),
+            pill(run.status),
+          ),
           h("p.small.muted", runOrigin(run)),
         ),
         runControls(run, list.refresh),

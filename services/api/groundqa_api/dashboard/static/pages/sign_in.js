@@ -4,7 +4,8 @@ import { signIn } from "../lib/session.js";
 import { field, fieldError, form, input } from "../parts/forms.js";
 import { failure } from "../parts/notices.js";
 
-const HINT = "`groundqa up` prints a link that signs you in. On a shared server, ask an admin for a token.";
+const HINT =
+  "`groundqa up` prints a link that signs you in. On a shared server, ask an admin for a token.";
 
 export function signInPage(signedIn, problem) {
   setTitle("Sign in");
@@ -19,11 +20,19 @@ export function signInPage(signedIn, problem) {
   return h(
     "div.card.stack.sign-in",
     h("img", { src: "/static/icon.svg", alt: "", width: 48, height: 48 }),
-    h("div", h("h1", "Sign in"), h("p.muted", "Questions from robot recordings, with measured answers.")),
+    h(
+      "div",
+      h("h1", "Sign in"),
+      h("p.muted", "Questions from robot recordings, with measured answers."),
+    ),
     problem && failure(problem),
     form(
       submit,
-      field("Token", input("token", { type: "password", placeholder: "gqa_…", autofocus: true }), HINT),
+      field(
+        "Token",
+        input("token", { type: "password", placeholder: "gqa_…", autofocus: true }),
+        HINT,
+      ),
       h("button.primary", "Sign in"),
     ),
   );

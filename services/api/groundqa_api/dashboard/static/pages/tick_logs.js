@@ -11,7 +11,12 @@ import { deleteButton, uploadDialog } from "../parts/uploads.js";
 import { scoreDialog } from "./challenge.js";
 
 const facts = (log) =>
-  separated(count(log.question_count, "question"), count(log.tick_count, "tick"), bytes(log.size_bytes), when(log.created_at));
+  separated(
+    count(log.question_count, "question"),
+    count(log.tick_count, "tick"),
+    bytes(log.size_bytes),
+    when(log.created_at),
+  );
 
 export function tickLogsPage({ signal }) {
   setTitle("Tick logs");
@@ -19,17 +24,28 @@ export function tickLogsPage({ signal }) {
     h(
       "li.spread.nowrap",
       { "data-key": log.id },
-      h("div", h("a.title", { href: href(`logs/${log.id}`) }, log.name), h("p.small.muted", facts(log))),
+      h(
+        "div",
+        h("a.title", { href: href(`logs/${log.id}`) }, log.name),
+        h("p.small.muted", facts(log)),
+      ),
       deleteButton(log.name, `/tick-logs/${log.id}`, list.refresh),
     );
   const list = pagedList(signal, "/tick-logs", {
     render: (logs) =>
       logs.length
         ? h("ul.card.rows", logs.map(row))
-        : empty("No tick logs yet", "Zip the folder that `VLMLogger` wrote on the robot, and upload it to replay each question."),
+        : empty(
+            "No tick logs yet",
+            "Zip the folder that `VLMLogger` wrote on the robot, and upload it to replay each question.",
+          ),
   });
   const add = h("button.primary", { onclick: uploadLog }, "Upload a log");
-  return h("div.stack", heading("Tick logs", "What a robot's model saw and answered, tick by tick.", add), list);
+  return h(
+    "div.stack",
+    heading("Tick logs", "What a robot's model saw and answered, tick by tick.", add),
+    list,
+  );
 }
 
 const uploadLog = () =>
@@ -37,8 +53,16 @@ const uploadLog = () =>
     title: "Upload a tick log",
     path: "/tick-logs",
     fields: [
-      field("Zipped log", input("log", { type: "file", accept: ".zip" }), "A question, a session, or a folder of sessions."),
-      field("Ground truth", input("gt", { type: "file" }), "Optional. With it, each answer is judged."),
+      field(
+        "Zipped log",
+        input("log", { type: "file", accept: ".zip" }),
+        "A question, a session, or a folder of sessions.",
+      ),
+      field(
+        "Ground truth",
+        input("gt", { type: "file" }),
+        "Optional. With it, each answer is judged.",
+      ),
       field("Name", input("name", { placeholder: "from the log" })),
     ],
     required: "log",
@@ -49,19 +73,42 @@ const uploadLog = () =>
 export function tickLogPage({ signal }, id) {
   function render(log) {
     setTitle(log.name);
-    const score = h("button", { onclick: () => scoreDialog(() => go("challenge"), log) }, "Score as a challenge run");
-    return h("div.stack", heading(log.name, facts(log), score), h("ul.card.rows", log.questions.map(question)));
+    const score = h(
+      "button",
+      { onclick: () => scoreDialog(() => go("challenge"), log) },
+      "Score as a challenge run",
+    );
+    return h(
+      "div.stack",
+      heading(log.name, facts(log), score),
+      h("ul.card.rows", log.questions.map(question)),
+    );
   }
   return live(signal, { load: () => get(`/tick-logs/${id}`), render, every: () => null });
 }
 
-function question({ question: text, session, tick_count: ticks, answer, verdict, marked_ticks: marked, notes, report_url }) {
-  const faults = ["error", "loop", "stale"].map((kind) => marked[kind] && count(marked[kind], `${kind} tick`));
+function question({
+  question: text,
+  session,
+  tick_count: ticks,
+  answer,
+  verdict,
+  marked_ticks: marked,
+  notes,
+  report_url,
+}) {
+  const faults = ["error", "loop", "stale"].map(
+    (kind) => marked[kind] && count(marked[kind], `${kind} tick`),
+  );
   return h(
     "li.stack.tight",
     h(
       "div.spread",
-      h("div", h("div.title", reportLink(report_url, text)), h("p.small.muted", separated(session, count(ticks, "tick"), ...faults))),
+      h(
+        "div",
+        h("div.title", reportLink(report_url, text)),
+        h("p.small.muted", separated(session, count(ticks, "tick"), ...faults)),
+      ),
       h(
         "div.row",
         answer === null ? h("span.muted", "No answer") : h("span.answer", answer),

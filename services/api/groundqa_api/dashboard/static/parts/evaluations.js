@@ -13,7 +13,8 @@ import { hindrance } from "./run_status.js";
 
 export const splitChoices = (splits) => [["", "All cases"], ...splits.map((name) => [name, name])];
 
-const NO_MODELS = "No model is listed on this server. Its operator adds them to `models.toml` in `GROUNDQA_HOME`.";
+const NO_MODELS =
+  "No model is listed on this server. Its operator adds them to `models.toml` in `GROUNDQA_HOME`.";
 const UNANSWERED = ["unparsed", "truncated", "errored", "missing"];
 
 export async function startEvaluation(runId, started) {
@@ -34,16 +35,28 @@ export async function startEvaluation(runId, started) {
   }
 
   try {
-    const [models, { splits }] = await Promise.all([get("/evals/models", { limit: 1000 }), get(`/runs/${runId}/overview`)]);
+    const [models, { splits }] = await Promise.all([
+      get("/evals/models", { limit: 1000 }),
+      get(`/runs/${runId}/overview`),
+    ]);
     if (!models.total) return content.replaceChildren(notice("warn", NO_MODELS));
     content.replaceChildren(
       form(
         submit,
-        field("Model", select("model", models.items.map(({ name }) => [name, name]))),
+        field(
+          "Model",
+          select(
+            "model",
+            models.items.map(({ name }) => [name, name]),
+          ),
+        ),
         h(
           "div.fields.wide",
           field("Split", select("split", splitChoices(splits))),
-          field("Tokens for a reply", input("max_tokens", { inputmode: "numeric", placeholder: "default" })),
+          field(
+            "Tokens for a reply",
+            input("max_tokens", { inputmode: "numeric", placeholder: "default" }),
+          ),
         ),
         checkbox("blind", "Blind: withhold the images, to see what the text gives away"),
         checkbox("circular", "Circular: ask in every rotation of the choices"),
@@ -64,7 +77,13 @@ export function evaluationList(signal, { runId, onEnd, nothing }) {
     if (finished !== undefined && finished !== now) onEnd?.();
     finished = now;
     if (!items.length) return nothing?.();
-    return [runId && h("h2", "Evaluations"), h("ul.card.rows", items.map((one) => row(one, !runId, list.refresh)))];
+    return [
+      runId && h("h2", "Evaluations"),
+      h(
+        "ul.card.rows",
+        items.map((one) => row(one, !runId, list.refresh)),
+      ),
+    ];
   }
 
   const list = pagedList(signal, "/evals", { filters: () => ({ run_id: runId }), render });
@@ -84,7 +103,12 @@ function row(one, withDataset, changed) {
         h("div.row", h("span.title", one.model), pill(one.status)),
         h("p.small.muted", separated(dataset, ...how, one.owner, when(one.created_at))),
       ),
-      h("div.row", one.summary && score(one.summary), one.report && reportLink(one.report), controls(one, changed)),
+      h(
+        "div.row",
+        one.summary && score(one.summary),
+        one.report && reportLink(one.report),
+        controls(one, changed),
+      ),
     ),
     isActive(one) && progress(one),
     hindrance(one) ?? (one.summary?.first_error && notice("warn", one.summary.first_error)),
@@ -93,12 +117,20 @@ function row(one, withDataset, changed) {
 
 function score(summary) {
   const lost = UNANSWERED.map((kind) => summary[kind] && `${number(summary[kind])} ${kind}`);
-  return h("div.score", h("strong", percent(summary.accuracy)), h("div.small.muted", separated(interval(summary.interval), ...lost)));
+  return h(
+    "div.score",
+    h("strong", percent(summary.accuracy)),
+    h("div.small.muted", separated(interval(summary.interval), ...lost)),
+  );
 }
 
 function progress({ cases: { done, total }, time_left_s: left }) {
   const text = `${number(done)} of ${count(total, "case")}`;
-  return h("div.progress.small", bar([[done, "accent"]], total, text), h("p", separated(text, left && `${duration(left)} left`)));
+  return h(
+    "div.progress.small",
+    bar([[done, "accent"]], total, text),
+    h("p", separated(text, left && `${duration(left)} left`)),
+  );
 }
 
 function controls(one, changed) {
@@ -108,7 +140,8 @@ function controls(one, changed) {
 
   async function remove() {
     const loss = "Its replies go too, unless another evaluation uses them.";
-    if (await confirmed(`Delete this evaluation of ${one.model}?`, loss, "Delete")) await send("DELETE", path).then(changed);
+    if (await confirmed(`Delete this evaluation of ${one.model}?`, loss, "Delete"))
+      await send("DELETE", path).then(changed);
   }
 
   const isIncomplete = one.status !== "succeeded" || one.summary.errored + one.summary.missing > 0;

@@ -79,10 +79,18 @@ export function measurements({ instances }) {
   return rows.length > 0 && table(["Object", "Confidence#", "Range#"], rows);
 }
 
-function range({ range_m: median, range_bounds_m: bounds, at_least_m: least, point_count: points }) {
+function range({
+  range_m: median,
+  range_bounds_m: bounds,
+  at_least_m: least,
+  point_count: points,
+}) {
   if (median === null) return least ? `beyond ${metres(least)}` : "not measured";
   const spread = bounds?.map((end) => end.toFixed(2)).join("–");
-  return [metres(median), h("div.small.muted", separated(spread, points && count(points, "point")))];
+  return [
+    metres(median),
+    h("div.small.muted", separated(spread, points && count(points, "point"))),
+  ];
 }
 
 /** Each tool call with its result, and each reply of the oracle's. */
@@ -96,6 +104,10 @@ export function trace({ trace: steps }) {
     );
   return (
     steps.length > 0 &&
-    h("details", h("summary", `Trace, ${count(steps.length, "step")}`), h("ol.trace", steps.map(step)))
+    h(
+      "details",
+      h("summary", `Trace, ${count(steps.length, "step")}`),
+      h("ol.trace", steps.map(step)),
+    )
   );
 }

@@ -60,9 +60,17 @@ export function table(headings, rows) {
   const styles = headings.map((text) =>
     [/#\??$/.test(text) && "number", text.endsWith("?") && "wide-only"].filter(Boolean).join(" "),
   );
-  const head = (text, at) => h("th", { scope: "col", class: styles[at] }, text.replace(/#?\??$/, ""));
-  const row = (cells) => h("tr", cells.map((cell, at) => h("td", { class: styles[at] }, cell)));
-  return h("div.scroll", h("table", h("thead", h("tr", headings.map(head))), h("tbody", rows.map(row))));
+  const head = (text, at) =>
+    h("th", { scope: "col", class: styles[at] }, text.replace(/#?\??$/, ""));
+  const row = (cells) =>
+    h(
+      "tr",
+      cells.map((cell, at) => h("td", { class: styles[at] }, cell)),
+    );
+  return h(
+    "div.scroll",
+    h("table", h("thead", h("tr", headings.map(head))), h("tbody", rows.map(row))),
+  );
 }
 
 /** Buttons for a list that the API pages by offset. Nothing, if one page holds it all. */

@@ -65,7 +65,9 @@ function place(element, error) {
     return !control;
   });
   element.querySelector("[aria-invalid]")?.focus();
-  return unplaced.map(({ field, message }) => ({ message: field ? `${field}: ${message}` : message }));
+  return unplaced.map(({ field, message }) => ({
+    message: field ? `${field}: ${message}` : message,
+  }));
 }
 
 /** An error about several keys, or about the files, goes to the first key that it names. */

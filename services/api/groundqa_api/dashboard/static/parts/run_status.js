@@ -27,7 +27,15 @@ export function runProgress(run) {
   const tone = { succeeded: "good", running: "accent" }[run.status] ?? "muted";
   return h(
     "div.progress",
-    bar([[done, tone], [failed, "bad"], [running, "accent faint"]], total, frames),
+    bar(
+      [
+        [done, tone],
+        [failed, "bad"],
+        [running, "accent faint"],
+      ],
+      total,
+      frames,
+    ),
     h(
       "div.spread.small",
       h("span", separated(frames, failed && h("span.bad", `${number(failed)} failed`))),
@@ -44,9 +52,12 @@ export function runControls(run, changed) {
   const post = (verb) => send("POST", `/runs/${run.id}/${verb}`).then(changed);
   const cancel = async () => {
     const consequence = "Finished frames are kept, and Retry goes on from them.";
-    if (await confirmed(`Cancel ${runName(run)}?`, consequence, "Cancel the run")) await post("cancel");
+    if (await confirmed(`Cancel ${runName(run)}?`, consequence, "Cancel the run"))
+      await post("cancel");
   };
   if (!mayChange(run)) return null;
   if (isActive(run)) return action("Cancel", cancel);
-  return (run.status !== "succeeded" || run.frames.failed > 0) && action("Retry", () => post("retry"));
+  return (
+    (run.status !== "succeeded" || run.frames.failed > 0) && action("Retry", () => post("retry"))
+  );
 }

@@ -24,14 +24,18 @@ export function uploadDialog({ title, path, fields, required, verb, done }) {
     done(result);
   }
 
-  const dialog = openDialog(title, form(submit, fields, state, h("div.row", h("button.primary", verb))));
+  const dialog = openDialog(
+    title,
+    form(submit, fields, state, h("div.row", h("button.primary", verb))),
+  );
 }
 
 export const deleteButton = (name, path, deleted) =>
   action(
     "Delete",
     async () => {
-      if (await confirmed(`Delete ${name}?`, "This cannot be undone.", "Delete")) await send("DELETE", path).then(deleted);
+      if (await confirmed(`Delete ${name}?`, "This cannot be undone.", "Delete"))
+        await send("DELETE", path).then(deleted);
     },
     "quiet",
   );

@@ -36,7 +36,8 @@ function editor(recordings, authors, like) {
     if (!spec.recording) throw fieldError("recording", "choose a recording, or upload one");
     // The same key again, so that pressing twice after a lost answer cannot start two runs.
     const text = JSON.stringify(spec);
-    if (attempt.text !== text) attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+    if (attempt.text !== text)
+      attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     const run = await send("POST", "/runs", spec, { "Idempotency-Key": attempt.key });
     go(`runs/${run.id}`);
   }
@@ -55,7 +56,8 @@ function editor(recordings, authors, like) {
 
   function fill(spec) {
     const wanted = [spec.recording, baseName(spec.recording)];
-    const isIt = ({ name }) => wanted.some((one) => [name, name.replace(/\.\w+$/, "")].includes(one));
+    const isIt = ({ name }) =>
+      wanted.some((one) => [name, name.replace(/\.\w+$/, "")].includes(one));
     fillSpec(fields, { ...spec, recording: recordings.find(isIt)?.name ?? spec.recording });
     fields.elements.recording.dispatchEvent(new Event("change", { bubbles: true }));
   }
@@ -78,14 +80,24 @@ function editor(recordings, authors, like) {
 
   const paste = h("button", { onclick: () => pasteSpec(fill) }, "Paste a spec");
   return [
-    heading("New run", "Only the recording is required. The name of an existing dataset resumes it.", paste),
+    heading(
+      "New run",
+      "Only the recording is required. The name of an existing dataset resumes it.",
+      paste,
+    ),
     h("div.halves", h("div.card", fields), pictures),
   ];
 }
 
 function pasteSpec(fill) {
   const example = '{"recording": "office.db", "stride": 20, "objects": ["chair", "table"]}';
-  const text = h("textarea", { name: "text", rows: 12, spellcheck: "false", placeholder: example, autofocus: true });
+  const text = h("textarea", {
+    name: "text",
+    rows: 12,
+    spellcheck: "false",
+    placeholder: example,
+    autofocus: true,
+  });
 
   async function submit() {
     const spec = await send("POST", "/previews/spec", { text: text.value }).catch((error) => {
@@ -95,6 +107,10 @@ function pasteSpec(fill) {
     dialog.close();
   }
 
-  const content = form(submit, field("JSON or YAML", text), h("div.row", h("button.primary", "Fill in the form")));
+  const content = form(
+    submit,
+    field("JSON or YAML", text),
+    h("div.row", h("button.primary", "Fill in the form")),
+  );
   const dialog = openDialog("Paste a spec", content);
 }

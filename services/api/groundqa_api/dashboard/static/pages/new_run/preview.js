@@ -44,17 +44,35 @@ function described({ format, frame_count: frames, duration_s, streams, problems,
   ]);
   return h(
     "section.card.stack",
-    h("div.spread", h("h2", "Preview"), h("span.muted", separated(format, count(frames, "frame"), duration(duration_s)))),
+    h(
+      "div.spread",
+      h("h2", "Preview"),
+      h("span.muted", separated(format, count(frames, "frame"), duration(duration_s))),
+    ),
     Object.values(streams).some((stream) => stream.is_used) && scrubber(frames, reading),
     problems.map((problem) => notice("warn", problem)),
     notes.map((note) => notice("muted", note)),
-    h("details", h("summary", count(rows.length, "stream")), table(["Stream", "Messages#", ""], rows)),
+    h(
+      "details",
+      h("summary", count(rows.length, "stream")),
+      table(["Stream", "Messages#", ""], rows),
+    ),
   );
 }
 
 function scrubber(frames, reading) {
-  const [picture, problem, caption] = [h("img.overlay", { hidden: true }), h("div"), h("span.number")];
-  const slider = h("input", { type: "range", max: frames - 1, value: 0, "aria-label": "Frame", oninput: draw });
+  const [picture, problem, caption] = [
+    h("img.overlay", { hidden: true }),
+    h("div"),
+    h("span.number"),
+  ];
+  const slider = h("input", {
+    type: "range",
+    max: frames - 1,
+    value: 0,
+    "aria-label": "Frame",
+    oninput: draw,
+  });
   let isDrawing = false;
 
   // One request at a time, and then one for wherever the slider has got to.
@@ -64,9 +82,15 @@ function scrubber(frames, reading) {
     if (isDrawing) return;
     isDrawing = true;
     try {
-      const jpeg = await (await request("GET", url("/previews/overlay", { ...reading, frame }))).blob();
+      const jpeg = await (
+        await request("GET", url("/previews/overlay", { ...reading, frame }))
+      ).blob();
       const previous = picture.src;
-      Object.assign(picture, { src: URL.createObjectURL(jpeg), alt: `Frame ${frame} with its point cloud`, hidden: false });
+      Object.assign(picture, {
+        src: URL.createObjectURL(jpeg),
+        alt: `Frame ${frame} with its point cloud`,
+        hidden: false,
+      });
       await picture.decode();
       URL.revokeObjectURL(previous);
       patch(problem);
@@ -79,6 +103,13 @@ function scrubber(frames, reading) {
   }
 
   draw();
-  const advice = "Dots run from red for near to blue for far. Their edges should follow the objects' edges.";
-  return h("div.stack.tight", picture, problem, h("div.scrubber", slider, caption), h("p.hint", advice));
+  const advice =
+    "Dots run from red for near to blue for far. Their edges should follow the objects' edges.";
+  return h(
+    "div.stack.tight",
+    picture,
+    problem,
+    h("div.scrubber", slider, caption),
+    h("p.hint", advice),
+  );
 }

@@ -3,11 +3,21 @@
 import { h } from "../../lib/dom.js";
 import { field, input, select } from "../../parts/forms.js";
 
-export const READING = ["image_topic", "cloud_topic", "camera_info_topic", "calibration", "sync_tolerance_s"];
+export const READING = [
+  "image_topic",
+  "cloud_topic",
+  "camera_info_topic",
+  "calibration",
+  "sync_tolerance_s",
+];
 
 // What is not a number is sent as it is, so that the API says what is wrong with it.
 const numeric = (text) => (Number.isFinite(Number(text)) ? Number(text) : text);
-const listed = (text) => text.split(/[,\n]/).map((item) => item.trim()).filter(Boolean);
+const listed = (text) =>
+  text
+    .split(/[,\n]/)
+    .map((item) => item.trim())
+    .filter(Boolean);
 const PARSERS = {
   start_index: numeric,
   stop_index: numeric,
@@ -36,7 +46,12 @@ export function questionFields({ models, default_objects: objects }) {
   const named = (blank) => [["", blank], ...models.map((name) => [name, name])];
   const examples = `${objects.slice(0, 4).join(", ")}, …`;
   return [
-    text("Objects", "objects", examples, "What to ask about, with commas between. It needs no language model."),
+    text(
+      "Objects",
+      "objects",
+      examples,
+      "What to ask about, with commas between. It needs no language model.",
+    ),
     h(
       "div.fields.wide",
       text("Range edges, in metres", "range_edges_m", "1, 2, 4"),
@@ -47,10 +62,26 @@ export function questionFields({ models, default_objects: objects }) {
       h("summary", "Language models and gates"),
       h(
         "div.fields.wide",
-        choice("Mode", "question_mode", [["", "Constrained"], ["agentic", "Agentic"]]),
-        choice("Gates", "gates", [["", "Careful"], ["literal", "Literal"]]),
-        choice("Author", "author_model", named("Default"), "Writes questions, in place of a list of objects."),
-        choice("Oracle", "oracle_model", named("The author"), "Answers with tools, in agentic mode."),
+        choice("Mode", "question_mode", [
+          ["", "Constrained"],
+          ["agentic", "Agentic"],
+        ]),
+        choice("Gates", "gates", [
+          ["", "Careful"],
+          ["literal", "Literal"],
+        ]),
+        choice(
+          "Author",
+          "author_model",
+          named("Default"),
+          "Writes questions, in place of a list of objects.",
+        ),
+        choice(
+          "Oracle",
+          "oracle_model",
+          named("The author"),
+          "Answers with tools, in agentic mode.",
+        ),
         amount("Smallest mask, in pixels", "grounding.min_mask_area_px", "128"),
         amount("Fewest points on an object", "grounding.min_foreground_points", "3"),
       ),
@@ -64,7 +95,12 @@ export function questionFields({ models, default_objects: objects }) {
         text("Cloud topic", "cloud_topic", "automatic"),
         text("Camera info topic", "camera_info_topic", "automatic"),
         amount("Sync tolerance, in seconds", "sync_tolerance_s", "0.25"),
-        text("Calibration file", "calibration", "the recording's own", "The name of a YAML file that you uploaded."),
+        text(
+          "Calibration file",
+          "calibration",
+          "the recording's own",
+          "The name of a YAML file that you uploaded.",
+        ),
       ),
     ),
   ];

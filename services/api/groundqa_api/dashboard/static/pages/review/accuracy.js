@@ -15,7 +15,9 @@ export function accuracyView({ accuracy, families, verdicts, split_cases: inSpli
   const rows = strata.map(([family, { cases, right, wrong, unclear, accuracy: own }]) => [
     words(family),
     ...[cases, right, wrong, unclear].map(number),
-    own ? [percent(own.estimate), h("div.small.muted", interval(own.interval))] : h("span.muted", "–"),
+    own
+      ? [percent(own.estimate), h("div.small.muted", interval(own.interval))]
+      : h("span.muted", "–"),
     own && estimateBar(own.estimate, own.interval),
   ]);
   const uncounted = `The estimate leaves out ${count(reviewed - sampled, "review")} of cases that were picked by hand or come after one with no verdict, since those could bias it.`;
@@ -26,10 +28,16 @@ export function accuracyView({ accuracy, families, verdicts, split_cases: inSpli
       "div.figures",
       figure(accuracy ? percent(accuracy.estimate) : "–", "estimated label accuracy"),
       figure(accuracy ? interval(accuracy.interval) : "–", "95% interval"),
-      figure(number(reviewed), verdicts.disputed ? `reviewed, ${verdicts.disputed} disputed` : "reviewed"),
+      figure(
+        number(reviewed),
+        verdicts.disputed ? `reviewed, ${verdicts.disputed} disputed` : "reviewed",
+      ),
       figure(number(inSplit), "in the reviewed split"),
     ),
     reviewed > sampled && notice("muted", uncounted),
-    table(["Family", "Cases#?", "Right#", "Wrong#", "Unclear#?", "Accuracy#", "95% interval?"], rows),
+    table(
+      ["Family", "Cases#?", "Right#", "Wrong#", "Unclear#?", "Accuracy#", "95% interval?"],
+      rows,
+    ),
   );
 }

@@ -16,14 +16,19 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
   let isBusy = false;
 
   /** Keys pressed meanwhile are dropped: a verdict must never land on a case not yet seen. */
-  const guarded = (step) => async (...given) => {
-    if (isBusy) return;
-    isBusy = true;
-    content.setAttribute("aria-busy", "true");
-    await step(...given).then(() => patch(problem), (error) => patch(problem, failure(error)));
-    content.removeAttribute("aria-busy");
-    isBusy = false;
-  };
+  const guarded =
+    (step) =>
+    async (...given) => {
+      if (isBusy) return;
+      isBusy = true;
+      content.setAttribute("aria-busy", "true");
+      await step(...given).then(
+        () => patch(problem),
+        (error) => patch(problem, failure(error)),
+      );
+      content.removeAttribute("aria-busy");
+      isBusy = false;
+    };
 
   async function show(wanted) {
     await queue.reach(wanted);
@@ -33,20 +38,35 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
     if (question) await picture(question.frame);
     Object.assign(state, { position, question });
     draw();
-    patch(announcer, question ? `${question.question} The label is ${question.answer}.` : "No more cases.");
+    patch(
+      announcer,
+      question ? `${question.question} The label is ${question.answer}.` : "No more cases.",
+    );
     const following = queue.cases[position + 1];
     if (following) picture(parseInt(following.start, 10));
   }
 
-  const picture = (frame) => h("img", { src: imageUrl(view.id, frame) }).decode().catch(() => {});
+  const picture = (frame) =>
+    h("img", { src: imageUrl(view.id, frame) })
+      .decode()
+      .catch(() => {});
 
   function draw() {
-    patch(content, state.question ? caseView(view.id, state, queue, commands) : finishedView(view.run, queue, commands, enlarge));
+    patch(
+      content,
+      state.question
+        ? caseView(view.id, state, queue, commands)
+        : finishedView(view.run, queue, commands, enlarge),
+    );
   }
 
   async function judge(verdict, correction) {
     if (!state.question) return;
-    state.question = await send("POST", `${view.path}/reviews`, { id: state.question.id, verdict, correction });
+    state.question = await send("POST", `${view.path}/reviews`, {
+      id: state.question.id,
+      verdict,
+      correction,
+    });
     const listed = queue.cases.find(({ id }) => id === state.question.id);
     if (listed) listed.verdict = state.question.review?.verdict;
     saved();
@@ -57,7 +77,8 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
 
   const commands = {
     judge: guarded(judge),
-    choose: (choice) => (choice === state.question.answer ? commands.judge("right") : commands.judge("wrong", choice)),
+    choose: (choice) =>
+      choice === state.question.answer ? commands.judge("right") : commands.judge("wrong", choice),
     back: guarded(() => show(trail.pop() ?? state.position - 1)),
     forward: guarded(() => show(state.position + 1)),
     resume: guarded(async () => state.question || show(await queue.next(state.position))),
@@ -69,10 +90,12 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
 
   // Each key is that of a button, so the page shows every shortcut that there is.
   function onKey(event) {
-    const isTyping = event.target.matches("input, select, textarea") || document.querySelector("dialog");
+    const isTyping =
+      event.target.matches("input, select, textarea") || document.querySelector("dialog");
     if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     const buttons = [...content.querySelectorAll("[aria-keyshortcuts]")];
-    const isFor = (button) => button.getAttribute("aria-keyshortcuts").toLowerCase() === event.key.toLowerCase();
+    const isFor = (button) =>
+      button.getAttribute("aria-keyshortcuts").toLowerCase() === event.key.toLowerCase();
     if (buttons.some(isFor)) event.preventDefault();
     buttons.find(isFor)?.click();
   }

@@ -32,8 +32,16 @@ export function caseQueue(path, { start, family, answer }) {
     isSample: false,
     async reach(position) {
       while (more !== null && position >= this.cases.length - 1) {
-        const page = await get(`${path}/questions`, { status: "answered", start: more, family, answer, limit: PAGE });
-        this.cases.push(...page.items.map(({ id, start, review }) => ({ id, start, verdict: review?.verdict })));
+        const page = await get(`${path}/questions`, {
+          status: "answered",
+          start: more,
+          family,
+          answer,
+          limit: PAGE,
+        });
+        this.cases.push(
+          ...page.items.map(({ id, start, review }) => ({ id, start, verdict: review?.verdict })),
+        );
         more = page.next;
       }
     },

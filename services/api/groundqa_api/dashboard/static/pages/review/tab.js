@@ -12,7 +12,10 @@ import { reviewDesk } from "./desk.js";
 import { caseQueue, sampleQueue } from "./queues.js";
 
 const MAX_PER_FAMILY = 1000;
-const ORDERS = [["", "Random sample"], ["0", "Case by case"]];
+const ORDERS = [
+  ["", "Random sample"],
+  ["0", "Case by case"],
+];
 
 export function reviewTab(view) {
   const query = { per_family: "20", seed: "0", ...view.query };
@@ -24,9 +27,12 @@ export function reviewTab(view) {
     patch(controls, settings(query, summary, change));
     // A sample of a half-read dataset would be of its first frames only.
     if (!summary.frames_pending && !desk.firstChild) {
-      const isPartial = Object.values(summary.families).some(({ cases }) => cases > query.per_family);
+      const isPartial = Object.values(summary.families).some(
+        ({ cases }) => cases > query.per_family,
+      );
       const doubled = Math.min(2 * query.per_family, MAX_PER_FAMILY);
-      const enlarge = isPartial && doubled > query.per_family && (() => change({ per_family: doubled }));
+      const enlarge =
+        isPartial && doubled > query.per_family && (() => change({ per_family: doubled }));
       desk.append(view.follow(reviewDesk(view, queue, { saved: accuracy.refresh, enlarge })));
     }
     return h("div.stack", caveats(summary), accuracyView(summary));
@@ -50,6 +56,10 @@ function settings(query, { families, accuracy }, change) {
     field("Family", select("family", choices, query.family ?? "", set)),
     !query.start && [amount("Cases a family", "per_family"), amount("Seed", "seed")],
     accuracy &&
-      h("p.running-estimate", h("strong", `${percent(accuracy.estimate)} right`), h("span.small.muted", interval(accuracy.interval))),
+      h(
+        "p.running-estimate",
+        h("strong", `${percent(accuracy.estimate)} right`),
+        h("span.small.muted", interval(accuracy.interval)),
+      ),
   ];
 }

@@ -17,7 +17,11 @@ export const balanceTab = (view) =>
     live(view.signal, {
       load: () => get(`${view.path}/overview`),
       render: (overview) =>
-        h("div.stack", caveats(overview), overview.kinds.length ? balance(view, overview) : noQuestions(view.run)),
+        h(
+          "div.stack",
+          caveats(overview),
+          overview.kinds.length ? balance(view, overview) : noQuestions(view.run),
+        ),
       every: whileIndexing,
     }),
   );
@@ -34,11 +38,18 @@ function balance({ id, run: { summary } }, { kinds, reasons }) {
       "section.card.stack.tight",
       h("h3", words(name)),
       h("p.small.muted", separated(count(sum(alike), "case"), scores && guessing(scores))),
-      answers.map(([answer, total]) => share(link({ family: name, answer }, answer), total, sum(alike), "accent")),
+      answers.map(([answer, total]) =>
+        share(link({ family: name, answer }, answer), total, sum(alike), "accent"),
+      ),
     );
   };
   const rejection = ([reason, total]) =>
-    share([link({ reason }, words(reason)), h("div.muted", reasons[reason])], total, sum(rejected), "warn");
+    share(
+      [link({ reason }, words(reason)), h("div.muted", reasons[reason])],
+      total,
+      sum(rejected),
+      "warn",
+    );
 
   return [
     h(
@@ -46,13 +57,25 @@ function balance({ id, run: { summary } }, { kinds, reasons }) {
       figure(number(sum(answered)), "answered"),
       figure(number(sum(rejected)), "rejected"),
       summary && figure(number(summary.balanced.case_count), "in the balanced split"),
-      chance !== null && [figure(percent(chance), "by chance"), figure(percent(blind), "from the text alone")],
+      chance !== null && [
+        figure(percent(chance), "by chance"),
+        figure(percent(blind), "from the text alone"),
+      ],
     ),
     chance !== null &&
       blind - chance > GUESSABLE_MARGIN &&
-      notice("warn", "A model could beat chance here without seeing the images. Evaluate on the `balanced` split."),
-    answered.length > 0 && [h("h2", "Answers by family"), h("div.gallery", [...Map.groupBy(answered, (kind) => kind.family)].map(family))],
-    rejected.length > 0 && [h("h2", "Rejections"), h("div.card.stack.tight.reasons", commonest(rejected).map(rejection))],
+      notice(
+        "warn",
+        "A model could beat chance here without seeing the images. Evaluate on the `balanced` split.",
+      ),
+    answered.length > 0 && [
+      h("h2", "Answers by family"),
+      h("div.gallery", [...Map.groupBy(answered, (kind) => kind.family)].map(family)),
+    ],
+    rejected.length > 0 && [
+      h("h2", "Rejections"),
+      h("div.card.stack.tight.reasons", commonest(rejected).map(rejection)),
+    ],
   ];
 }
 
@@ -62,4 +85,9 @@ const guessing = ({ chance, text_only_score: blind }) =>
   `chance ${percent(chance)} · text alone ${percent(blind)}`;
 
 const share = (label, part, whole, tone) =>
-  h("div.share.small", h("div", label), bar([[part, tone]], whole, percent(part / whole)), h("span.number", number(part)));
+  h(
+    "div.share.small",
+    h("div", label),
+    bar([[part, tone]], whole, percent(part / whole)),
+    h("span.number", number(part)),
+  );

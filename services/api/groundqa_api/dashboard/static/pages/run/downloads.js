@@ -21,7 +21,10 @@ const KEEP_BLOB_MS = 60_000;
 export function downloadsTab(view) {
   const chosen = { format: "hf", split: "" };
   const choice = (label, name, choices) =>
-    field(label, select(name, choices, chosen[name], ({ target }) => (chosen[name] = target.value)));
+    field(
+      label,
+      select(name, choices, chosen[name], ({ target }) => (chosen[name] = target.value)),
+    );
 
   // Fetched rather than linked, so that a refusal is shown here and not as a broken download.
   async function download() {
@@ -36,24 +39,46 @@ export function downloadsTab(view) {
     h(
       "section.card.stack",
       h("h2", "The dataset"),
-      h("p.muted", "Images, cases, private labels, splits, reviews, and the evidence for every answer."),
-      h("div.row", h("a.button.primary", { href: `${view.path}/dataset`, download: `${runName(view.run)}.zip` }, "Download the zip")),
+      h(
+        "p.muted",
+        "Images, cases, private labels, splits, reviews, and the evidence for every answer.",
+      ),
+      h(
+        "div.row",
+        h(
+          "a.button.primary",
+          { href: `${view.path}/dataset`, download: `${runName(view.run)}.zip` },
+          "Download the zip",
+        ),
+      ),
     ),
     h(
       "section.card.stack",
       h("h2", "An export"),
-      h("div.fields.wide", choice("Format", "format", FORMATS), choice("Split", "split", splitChoices(splits))),
+      h(
+        "div.fields.wide",
+        choice("Format", "format", FORMATS),
+        choice("Split", "split", splitChoices(splits)),
+      ),
       h("div.row", action("Export", download)),
     ),
   ];
 
   function render({ splits }) {
     const { run } = view;
-    const why = isActive(run) ? "Downloads open when the run ends." : "This run wrote no dataset. Retry it.";
-    return h("div.halves", h("div.stack", run.summary ? files(splits) : notice("accent", why)), provenance(run));
+    const why = isActive(run)
+      ? "Downloads open when the run ends."
+      : "This run wrote no dataset. Retry it.";
+    return h(
+      "div.halves",
+      h("div.stack", run.summary ? files(splits) : notice("accent", why)),
+      provenance(run),
+    );
   }
 
-  return view.follow(live(view.signal, { load: () => get(`${view.path}/overview`), render, every: () => null }));
+  return view.follow(
+    live(view.signal, { load: () => get(`${view.path}/overview`), render, every: () => null }),
+  );
 }
 
 function provenance({ id, output, models, spec }) {
@@ -64,7 +89,10 @@ function provenance({ id, output, models, spec }) {
   return h(
     "section.card.stack",
     h("h2", "What made it"),
-    h("dl.facts.small", facts.map(([name, value]) => [h("dt.muted", name), h("dd", value)])),
+    h(
+      "dl.facts.small",
+      facts.map(([name, value]) => [h("dt.muted", name), h("dd", value)]),
+    ),
     h("pre", `{\n${lines.join(",\n")}\n}`),
   );
 }

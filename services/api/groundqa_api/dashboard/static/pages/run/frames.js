@@ -34,7 +34,10 @@ export function framesTab(view) {
     filters: () => ({ status: status.value }),
     render: (frames) =>
       frames.length
-        ? h("ul.gallery.small-tiles", frames.map((frame) => tile(view, frame)))
+        ? h(
+            "ul.gallery.small-tiles",
+            frames.map((frame) => tile(view, frame)),
+          )
         : empty(`No ${status.value} frames`, "Choose another status to see the rest."),
     every: () => (isActive(view.run) ? 2 * BUSY_MS : null),
   });
@@ -43,7 +46,10 @@ export function framesTab(view) {
     h(
       "div.fields.filters",
       field("Status", status),
-      field("From frame", input("frame", { inputmode: "numeric", placeholder: "0", onchange: jump })),
+      field(
+        "From frame",
+        input("frame", { inputmode: "numeric", placeholder: "0", onchange: jump }),
+      ),
     ),
     view.follow(list),
   );
@@ -54,7 +60,8 @@ export function latestFrames(view) {
   const link = (frame) =>
     h("a", { href: questionsOf(view, frame), "data-key": frame }, picture(view, frame));
   const strip = live(view.signal, {
-    load: async () => (isActive(view.run) ? (await get(`${view.path}/overview`)).latest_frames : []),
+    load: async () =>
+      isActive(view.run) ? (await get(`${view.path}/overview`)).latest_frames : [],
     render: (frames) =>
       frames.length > 0 &&
       h("section.stack.tight", h("h2.label", "Just finished"), h("div.strip", frames.map(link))),
@@ -76,7 +83,9 @@ function tile(view, { index, status, attempts, error, started_at, finished_at })
   return h(
     "li.card.tile",
     { "data-key": `${index} ${status}` },
-    isDone ? picture(view, index) : h("div.blank.small", { class: status }, error && h("p.bad", prose(error))),
+    isDone
+      ? picture(view, index)
+      : h("div.blank.small", { class: status }, error && h("p.bad", prose(error))),
     h(
       "div.spread.small",
       isDone ? h("a.cover", { href: questionsOf(view, index) }, name) : h("strong", name),

@@ -18,11 +18,15 @@ export const tally = (kinds, key) =>
 export const withStatus = (kinds, status) => kinds.filter((kind) => kind.status === status);
 
 export const caveats = ({ frames_pending: pending, problem }) => [
-  pending > 0 && notice("accent", `Still reading ${count(pending, "frame")}, so the counts will grow.`),
+  pending > 0 &&
+    notice("accent", `Still reading ${count(pending, "frame")}, so the counts will grow.`),
   problem ? notice("bad", problem) : null,
 ];
 
 export const noQuestions = (run) =>
   isActive(run)
     ? empty("No questions yet", "They appear here as frames finish.")
-    : empty("No questions", run.summary?.why_no_questions ?? "the run ended before any frame was finished");
+    : empty(
+        "No questions",
+        run.summary?.why_no_questions ?? "the run ended before any frame was finished",
+      );

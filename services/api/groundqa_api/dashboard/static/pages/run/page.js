@@ -69,7 +69,8 @@ function header(run, changed) {
   const share = () => send(run.shared ? "DELETE" : "PUT", `${path}/share`).then(changed);
 
   async function remove() {
-    const loss = "Its dataset and reviews go too, unless another run wrote to them. This cannot be undone.";
+    const loss =
+      "Its dataset and reviews go too, unless another run wrote to them. This cannot be undone.";
     if (!(await confirmed(`Delete ${runName(run)}?`, loss, "Delete the run"))) return;
     await send("DELETE", path);
     go("runs");
@@ -79,7 +80,11 @@ function header(run, changed) {
     "div.stack.tight",
     h(
       "div.run-head",
-      h("div", h("div.row", h("h1", runName(run)), pill(run.status)), h("p.small.muted", runOrigin(run))),
+      h(
+        "div",
+        h("div.row", h("h1", runName(run)), pill(run.status)),
+        h("p.small.muted", runOrigin(run)),
+      ),
       runProgress(run),
       h(
         "div.row",

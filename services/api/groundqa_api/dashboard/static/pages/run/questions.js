@@ -38,7 +38,10 @@ export function questionsTab(view) {
       filters(overview.kinds, query, change),
       caveats(overview),
       page.items.length
-        ? h("ul.gallery", page.items.map((question) => card(view, question, query, overview.reasons)))
+        ? h(
+            "ul.gallery",
+            page.items.map((question) => card(view, question, query, overview.reasons)),
+          )
         : empty("No question matches", "Try another family, answer or frame.", clear),
       pages(page),
     );
@@ -50,7 +53,11 @@ export function questionsTab(view) {
     return h(
       "nav.pager",
       { "aria-label": "Pages" },
-      h("button", { disabled: !query.start, onclick: back }, earlier.length || !query.start ? "Previous" : "First"),
+      h(
+        "button",
+        { disabled: !query.start, onclick: back },
+        earlier.length || !query.start ? "Previous" : "First",
+      ),
       h("span.muted", count(total, "question")),
       h("button", { disabled: !next, onclick: onward }, "Next"),
     );
@@ -62,7 +69,9 @@ export function questionsTab(view) {
 
 function filters(kinds, query, change) {
   const inFamily = kinds.filter(({ family }) => !query.family || family === query.family);
-  const counted = (label) => ([value, total]) => [value, `${label(value)} (${number(total)})`];
+  const counted =
+    (label) =>
+    ([value, total]) => [value, `${label(value)} (${number(total)})`];
 
   function filter(label, name, counts, describe, cleared) {
     const chosen = query[name] ?? "";
@@ -73,7 +82,10 @@ function filters(kinds, query, change) {
   }
 
   const outcomes = (status) => tally(withStatus(inFamily, status), "outcome");
-  const statuses = ["answered", "rejected"].map((status) => [status, sum(withStatus(inFamily, status))]);
+  const statuses = ["answered", "rejected"].map((status) => [
+    status,
+    sum(withStatus(inFamily, status)),
+  ]);
   const others = { status: "", answer: "", reason: "" };
   const frame = input("start", {
     inputmode: "numeric",
@@ -115,7 +127,11 @@ function details(view, question, { family, answer }, reasons) {
     h("div.stack.tight", evidencePicture(view.id, question, 30), legend()),
     h(
       "div.stack",
-      h("div.row", outcome(question), question.basis && h("span.pill.muted", words(question.basis))),
+      h(
+        "div.row",
+        outcome(question),
+        question.basis && h("span.pill.muted", words(question.basis)),
+      ),
       question.reason && h("p", reasons[question.reason]),
       h("p.muted", question.explanation),
       h("p.small.muted", "Choices: ", question.choices.join(" / ")),
