@@ -106,7 +106,7 @@ class Slot:
         """Stop before the last byte: model time is not wasted, and the database can say why."""
         free_mb = shutil.disk_usage(output).free >> 20
         if free_mb < self._settings.min_free_disk_mb:
-            raise Outage(f"the disk is full: {free_mb} MB are left for {output}; free some space")
+            raise Outage(f"the disk is full: {free_mb} MB are left for results; free some space")
 
     def _settle(self, claim: Claim, error: Exception) -> None:
         if isinstance(error, OSError) and error.errno in _STORAGE_OUTAGES:

@@ -23,7 +23,7 @@ from groundqa_cli.stack.local import running_stack
 from groundqa_cli.summary import print_summary
 from groundqa_cli.terminal import say, stderr
 
-DEMO_MODEL = "hf:HuggingFaceTB/SmolVLM-256M-Instruct"
+DEMO_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"  # the verifier, so it is downloaded already
 REPORT = "evaluation.html"
 
 _MARK = ".groundqa-demo"  # in a folder whose dataset the next demo may replace
@@ -37,7 +37,7 @@ def run_demo(output: Path, *, evaluate: bool) -> None:
         recording = write_sample_recording(settings.recording_folders[0] / "sample.db")
         durable.write_text(catalog_path(settings), f'[models."{DEMO_MODEL}"]\n')
         with (
-            running_stack(settings, port=0, slots=None) as stack,
+            running_stack(settings, port=0, slots=1) as stack,  # each slot would load the model
             Client(stack.url, stack.admin_token) as client,
         ):
             run_id, summary = _generate(client, recording, output)
@@ -68,7 +68,7 @@ def _generate(client: Client, recording: Path, output: Path) -> tuple[str, RunSu
 def _evaluate(client: Client, run_id: str, report: Path) -> None:
     stderr.print(f"POST {client.server}/evals: {DEMO_MODEL}")
     evaluation = client.evaluate(run_id, DEMO_MODEL)
-    with stderr.status("Asking. The first time also downloads the model."):
+    with stderr.status("Asking."):
         [evaluation] = deque(client.follow_evaluation(evaluation["id"]), maxlen=1)
     if evaluation["status"] != "succeeded":
         raise GroundQAError(f"the dataset is made, but not evaluated: {evaluation['error']}")

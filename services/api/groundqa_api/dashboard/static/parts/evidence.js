@@ -47,7 +47,7 @@ function captions(instances, width, size) {
   for (const instance of instances.toSorted((a, b) => !b.doubt - !a.doubt)) {
     if (instance.doubt && instance.range_m === null) continue;
     const text = caption(instance);
-    const length = 0.58 * size * text.length;
+    const length = 0.66 * size * text.length;
     const x = Math.max(Math.min(instance.box_xyxy[0], width - length), size / 4);
     const y = Math.max(instance.box_xyxy[1] - size / 3, size);
     const covers = (other) =>

@@ -66,7 +66,10 @@ function balance({ id, run: { summary } }, { kinds, reasons }) {
       blind - chance > GUESSABLE_MARGIN &&
       notice(
         "warn",
-        "A model could beat chance here without seeing the images. Evaluate on the `balanced` split.",
+        "A model could beat chance here without seeing the images. " +
+          (summary.balanced.case_count
+            ? "Evaluate on the `balanced` split."
+            : "More varied frames would fill the `balanced` split."),
       ),
     answered.length > 0 && [
       h("h2", "Answers by family"),
