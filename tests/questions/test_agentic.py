@@ -104,6 +104,16 @@ def test_only_a_verified_absence_can_be_cited(gates, outcome):
     assert (record.answer or record.reason) == outcome
 
 
+@pytest.mark.parametrize(
+    ("first", "outcome", "replies"),
+    [(final("yes", "It is near."), "yes", 2), (final("no", threshold(3)), "false_claim", 1)],
+)
+def test_a_malformed_claim_may_be_restated_but_a_false_one_may_not(first, outcome, replies):
+    [record], _ = run([boolean()], [*MEASURE_BOTH, first, final("yes", threshold(3))])
+    assert (record.answer or record.reason) == outcome
+    assert sum("reply" in step for step in record.trace) == replies
+
+
 def test_an_answer_cannot_rest_on_doubtful_boxes_alone():
     script = [MEASURE_BOTH[0], final("yes", cited=["visual:instance-1"])]
     weak = [Thing("chair", box, confidence=0.12) for box in (LEFT, CENTRE, RIGHT)]

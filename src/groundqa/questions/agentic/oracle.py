@@ -6,7 +6,7 @@ from typing import Any
 
 from groundqa.chat.client import ChatModel, RequestRefused
 from groundqa.dataset.records import QuestionRecord
-from groundqa.questions.agentic.conclusion import check_conclusion
+from groundqa.questions.agentic.conclusion import Conclusion, check_conclusion
 from groundqa.questions.agentic.proposals import Proposal
 from groundqa.questions.agentic.tools import TOOL_DEFINITIONS, ObjectRegistry, Toolbox
 from groundqa.questions.case_ids import CaseIds
@@ -29,13 +29,17 @@ End with one JSON object and no tool call:
 or, if the evidence is missing, doubtful or too close to call:
 {{"status": "rejected", "reason": "what is missing"}}
 
-Code works your claim out again, and it must give your answer. Leave it out only if none fits:
+CLAIM is one of these objects, never a sentence. Code works it out again, and it must give your \
+answer. Leave it out only if none fits:
 {{"kind": "compare", "measure": MEASURE, "pick": "least" or "greatest", \
 "candidates": {{CHOICE: ID, CHOICE: ID}}}}
 {{"kind": "threshold", "measure": MEASURE, "evidence_id": ID, "edges": [3], \
 "outcomes": [CHOICE below 3, CHOICE from 3 up]}}
 {{"kind": "count", "query": NOUN, "edges": [1, 3], \
 "outcomes": [CHOICE for 0, CHOICE for 1 or 2, CHOICE from 3 up]}}"""
+_RESTATE = """\
+Your "claim" is not a well-formed compare, threshold or count object. Give the final JSON object \
+again with one that is, or with "claim": null if none fits."""
 
 
 def answer_proposals(
@@ -57,8 +61,7 @@ def answer_proposals(
     for proposal, record in zip(proposals, records, strict=True):
         toolbox = Toolbox(evidence, objects)
         try:
-            reply = _converse(model, proposal, toolbox, record.trace)
-            conclusion = check_conclusion(reply, proposal, toolbox)
+            conclusion = _conclude(model, proposal, toolbox, record.trace)
         except Rejection as rejection:
             record.reason, record.explanation = rejection.reason, clean_text(str(rejection))
             shown = toolbox.citations
@@ -70,10 +73,10 @@ def answer_proposals(
     return records
 
 
-def _converse(
+def _conclude(
     model: ChatModel, proposal: Proposal, toolbox: Toolbox, trace: list[dict[str, Any]]
-) -> str:
-    """Run tool calls until the oracle gives its final reply."""
+) -> Conclusion:
+    """A claim in the wrong form may be restated once. A false one gets no second try."""
     task = {
         "question": proposal.question,
         "choices": proposal.choices,
@@ -83,7 +86,21 @@ def _converse(
         {"role": "system", "content": _INSTRUCTIONS},
         {"role": "user", "content": json.dumps(task, ensure_ascii=False)},
     ]
-    calls_made = 0
+    reply = _converse(model, messages, toolbox, trace)
+    try:
+        return check_conclusion(reply, proposal, toolbox)
+    except Rejection as rejection:
+        if rejection.reason != "invalid_claim":
+            raise
+    messages += [{"role": "assistant", "content": reply}, {"role": "user", "content": _RESTATE}]
+    return check_conclusion(_converse(model, messages, toolbox, trace), proposal, toolbox)
+
+
+def _converse(
+    model: ChatModel, messages: list[dict[str, Any]], toolbox: Toolbox, trace: list[dict[str, Any]]
+) -> str:
+    """Run tool calls until the oracle gives a final reply."""
+    calls_made = sum("tool" in step for step in trace)
     while True:
         try:
             reply = model.complete(messages, tools=TOOL_DEFINITIONS)
