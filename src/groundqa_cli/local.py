@@ -19,6 +19,8 @@ def generate_and_print(
 ) -> None:
     perception = open_perception(settings)
     plan = plan_locally(spec, settings, perception.models, spec_folder)
+    for warning in plan.warnings:
+        warn(warning)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as progress:
         task = progress.add_task("Frames", total=len(plan.frame_indices))
@@ -41,6 +43,8 @@ def print_forecast(
     plan = plan_locally(
         spec, settings, models or (lambda: configured_models(settings)), spec_folder
     )
+    for warning in plan.warnings:
+        warn(warning)
     expected = forecast(plan)
     if as_json:
         print_json({"output": str(plan.output), **expected.model_dump()})

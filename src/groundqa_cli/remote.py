@@ -18,8 +18,11 @@ _POLLS_BEFORE_EXPLAINING = 4  # every run waits for a moment, which is not news
 
 def submit_and_follow(spec: RunSpec, server: str, *, as_json: bool) -> None:
     with Client(server) as client:
-        run_id = client.submit(spec.model_dump(exclude_unset=True))["id"]
+        run = client.submit(spec.model_dump(exclude_unset=True))
+        run_id = run["id"]
         stderr.print(f"Submitted run {run_id}")
+        for warning in run["warnings"]:
+            warn(warning)
         try:
             run = follow(client, run_id)
         except KeyboardInterrupt:

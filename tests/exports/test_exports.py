@@ -96,6 +96,13 @@ def test_nothing_private_is_exported_and_nothing_is_replaced(dataset, tmp_path, 
         export_dataset(dataset, target, tmp_path / "out")
 
 
+def test_a_file_has_the_suffix_that_its_reader_expects(dataset, tmp_path):
+    with pytest.raises(InputError, match=r"inspect is read from a \.jsonl file"):
+        export_dataset(dataset, "inspect", tmp_path / "out.json")
+    export_dataset(dataset, "inspect", tmp_path / "out.jsonl")
+    assert export_dataset(dataset, "vlmevalkit", tmp_path / "out.tsv").is_file()
+
+
 def test_a_broken_dataset_leaves_no_export(dataset, tmp_path):
     (dataset / "assets/frame-000001.jpg").unlink()
     with pytest.raises(InputError, match=r"cases\.jsonl:4"):

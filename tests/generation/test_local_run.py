@@ -13,7 +13,7 @@ from groundqa.settings import Settings
 from groundqa.spec import RunSpec
 from tests.support.chat_server import Calls, ChatServer, Status
 from tests.support.datasets import generate_scripted, public_files
-from tests.support.scenes import damage_image, write_scene_recording
+from tests.support.scenes import damage_image, run_sql, write_scene_recording
 from tests.support.scripted_perception import SCRIPTED_MODELS, ScriptedPerception
 
 OTHER_MODELS = SCRIPTED_MODELS.model_copy(update={"detector": "other@2"})
@@ -170,3 +170,20 @@ def test_the_default_author_follows_the_settings(recording, monkeypatch, key, au
     )
     assert (plan.spec.author_model, bool(plan.spec.objects)) == (author, not author)
     assert "secret" not in plan.model_dump_json()
+
+
+def test_a_resume_sees_through_a_listed_name(recording, output, home):
+    with ChatServer(["[]"]) as server:
+        entry = f'[models."lab"]\nendpoint = "{server.url}"\nmodel = '
+        (home / "models.toml").write_text(f'{entry}"small"')
+        generate_scripted(recording, output, author_model="lab", stop_index=1)
+        (home / "models.toml").write_text(f'{entry}"big"')
+        with pytest.raises(InputError, match=r"served_as\.lab was 'small' and is now 'big'"):
+            generate_scripted(recording, output, author_model="lab")
+
+
+def test_the_recordings_warnings_are_kept(recording, output):
+    run_sql(recording, "DELETE FROM lidar")
+    generate_scripted(recording, output)
+    [warning] = json.loads((output / "audit/run.json").read_text())["warnings"]
+    assert "has no point cloud" in warning

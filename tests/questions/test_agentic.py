@@ -114,6 +114,22 @@ def test_a_malformed_claim_may_be_restated_but_a_false_one_may_not(first, outcom
     assert sum("reply" in step for step in record.trace) == replies
 
 
+@pytest.mark.parametrize(
+    ("confidence", "number", "answer", "outcome"),
+    [
+        (0.11, 1, "no", "uncertain_claim"),
+        (0.11, 2, "yes", "doubtful_detection"),
+        (0.5, 1, "no", "false_claim"),
+        (0.5, 2, "yes", "yes"),
+    ],
+)
+def test_the_nearest_is_the_frames_whichever_is_cited(confidence, number, answer, outcome):
+    things = [Thing("chair", LEFT, 2.5), Thing("chair", RIGHT, 1.5, confidence=confidence)]
+    script = [*MEASURE_BOTH, final(answer, threshold(2, f"grounding:instance-{number}"))]
+    [record], _ = run([boolean("Is the nearest chair within 2 meters?")], script, things)
+    assert (record.answer or record.reason) == outcome
+
+
 def test_an_answer_cannot_rest_on_doubtful_boxes_alone():
     script = [MEASURE_BOTH[0], final("yes", cited=["visual:instance-1"])]
     weak = [Thing("chair", box, confidence=0.12) for box in (LEFT, CENTRE, RIGHT)]

@@ -108,6 +108,26 @@ def test_count(things, literal, careful):
     check(Stage(things), literal, careful, "visible_count")
 
 
+@pytest.mark.parametrize(("yes", "outcome"), [(0.9, "uncertain_count"), (0.1, "1-2")])
+def test_a_broader_name_takes_no_box_that_the_verifier_vouches_for(yes, outcome):
+    chairs = row_of_chairs(3, confidence=0.4)
+    stage = Stage([*chairs, Thing("furniture", chairs[0].box, confidence=0.6)], {"chair": yes})
+    assert stage.outcome("visible_count", asked=["furniture"]) == outcome
+
+
+@pytest.mark.parametrize(
+    ("yes", "careful"),
+    [
+        ({"chair": 0.9}, "1 to under 2 m"),
+        ({"chair": 0.4}, "no_grounded_object"),
+        ({"this a chair": 0.9, "there a chair": 0.1}, "no_grounded_object"),
+    ],
+)
+def test_what_was_only_pointed_at_needs_the_verifier(yes, careful):
+    stage = Stage([chair(range_m=1.5, boxed=False)], yes)
+    check(stage, "1 to under 2 m", careful, "camera_range")
+
+
 def test_an_object_that_two_tiles_share_counts_once():
     boxes = [Box(190, 50, 240, 120), Box(260, 50, 330, 120)]
     for confidence in (0.9, None):
@@ -146,7 +166,6 @@ def test_direction(things, literal, careful):
         ([chair(LEFT, 3), chair(RIGHT)], "2 to under 4 m", "doubtful_nearest"),
         ([chair(range_m=3, point_step_px=70)], "no_grounded_object", "no_grounded_object"),
         ([chair(Box(100, 100, 110, 110), 3)], "no_grounded_object", "no_grounded_object"),
-        ([chair(range_m=3, boxed=False)], "2 to under 4 m", "2 to under 4 m"),
         ([chair(range_m=3, box_segments=False)], "2 to under 4 m", "2 to under 4 m"),
     ],
 )

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from groundqa.questions.case_ids import CaseIds
 from groundqa.questions.intent_author import parse_intent
 from groundqa.questions.names import look_alikes, rivals
-from groundqa.questions.wording import family_of, question_text, range_choices
+from groundqa.questions.wording import family_of, plural, question_text, range_choices
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,9 @@ def test_names_that_may_mean_one_object_are_not_rivals():
     assert "box" not in rivals("red box", ["box"])
     assert "sofa" not in rivals("couch", ["sofa"])
     assert "dresser" in look_alikes("Nightstands")
+
+
+def test_plurals_that_only_look_irregular():
+    names = ["ottoman", "safe", "carafe", "giraffe", "podium", "leaf", "knife", "woman", "shelf"]
+    expected = "ottomans safes carafes giraffes podiums leaves knives women shelves"
+    assert [plural(name) for name in names] == expected.split()

@@ -34,6 +34,7 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
         groundqa_version=__version__,
         generation=plan.spec.model_dump(),
         identity=plan.identity,
+        warnings=plan.warnings,
         summary=summary,
     )
     durable.write_json(root / layout.RUN_RECORD, record.model_dump())

@@ -18,6 +18,7 @@ class Identity(BaseModel):
     objects: list[str] | None
     author_model: str | None
     oracle_model: str | None
+    served_as: dict[str, str]  # what the endpoints call those two, since a listed name is an alias
     gates: Literal["careful", "literal"]
     grounding: Grounding
     range_edges_m: list[float]

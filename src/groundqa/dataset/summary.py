@@ -55,6 +55,7 @@ class RunRecord(BaseModel):
     groundqa_version: str
     generation: dict[str, Any]  # the latest request, resolved
     identity: Identity
+    warnings: list[str]  # about the recording
     summary: RunSummary
 
 

@@ -33,8 +33,11 @@ def export_dataset(dataset: Path, target: str, output: Path, split: str | None =
     """Returns the path to give to the other tool."""
     chosen = FORMATS[target]
     as_file = target != "hf" and output.suffix.lower() in (".json", ".jsonl", ".tsv")
+    if as_file and output.suffix.lower() != (suffix := Path(chosen.file_name).suffix):
+        raise InputError(f"{target} is read from a {suffix} file; name one, or a folder")
     source = Source(dataset, split, f"{output.stem}-images" if as_file else "images")
-    for path in [output, output.with_name(source.image_folder)] if as_file else [output]:
+    has_folder_beside = as_file and target != "vlmevalkit"  # its images are in the file
+    for path in [output, output.with_name(source.image_folder)] if has_folder_beside else [output]:
         if os.path.lexists(path) and (as_file or not path.is_dir() or any(path.iterdir())):
             raise InputError(f"{path} already exists; remove it, or give another --output")
     if not sum(1 for _ in iter_cases(dataset, split)):

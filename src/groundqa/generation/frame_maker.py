@@ -5,12 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from groundqa.chat.catalog import resolve_model
 from groundqa.chat.client import ChatModel
 from groundqa.dataset.identity import first_difference
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
 from groundqa.errors import ModelMismatch
-from groundqa.generation.plan import VERSIONS, RunPlan
+from groundqa.generation.plan import VERSIONS, RunPlan, endpoint_of
 from groundqa.images import encode_jpeg
 from groundqa.perception.protocol import Perception
 from groundqa.questions.agentic.oracle import answer_proposals
@@ -102,7 +101,10 @@ class FrameMaker:
         return self._chat_model(str(self._spec.oracle_model))
 
     def _chat_model(self, name: str) -> ChatModel:
-        return ChatModel(resolve_model(name, self._settings, listed_only=self._plan.on_server))
+        endpoint = endpoint_of(name, self._settings, on_server=self._plan.on_server)
+        if endpoint.model != (planned := self._plan.identity.served_as[name]):
+            raise ModelMismatch(f"{name} was {planned} and is now {endpoint.model}; restore it")
+        return ChatModel(endpoint)
 
 
 def _frame_facts(frame: CalibratedFrame) -> GroundTruth:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from groundqa.chat.catalog import resolve_model
+from groundqa.chat.catalog import Endpoint, resolve_model
 from groundqa.dataset.identity import Identity
 from groundqa.errors import InputError
 from groundqa.perception.protocol import ModelSet
@@ -25,6 +25,7 @@ class RunPlan(BaseModel):
     spec: RunSpec  # with absolute paths, an end, and its author chosen
     identity: Identity
     on_server: bool
+    warnings: list[str]  # about the recording
 
     @property
     def frame_indices(self) -> range:
@@ -64,8 +65,8 @@ def plan_run(
         )
     stop_index = min(spec.stop_index or frame_count, frame_count)
     spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
-    for name in filter(None, (spec.author_model, spec.oracle_model)):
-        resolve_model(name, settings, listed_only=on_server)
+    names = filter(None, (spec.author_model, spec.oracle_model))
+    served_as = {name: endpoint_of(name, settings, on_server=on_server).model for name in names}
 
     identity = Identity(
         recording_fingerprint=preprocessor.fingerprint,
@@ -74,6 +75,7 @@ def plan_run(
         objects=spec.objects and sorted(spec.objects),
         author_model=spec.author_model,
         oracle_model=spec.oracle_model,
+        served_as=served_as,
         gates=spec.gates,
         grounding=spec.grounding,
         range_edges_m=spec.range_edges_m,
@@ -82,7 +84,14 @@ def plan_run(
         models=models,
         **VERSIONS,
     )
-    return RunPlan(spec=spec, identity=identity, on_server=on_server)
+    return RunPlan(
+        spec=spec, identity=identity, on_server=on_server, warnings=preprocessor.warnings
+    )
+
+
+def endpoint_of(name: str, settings: Settings, *, on_server: bool) -> Endpoint:
+    """An operator who sets an endpoint or a key has thereby allowed the default author."""
+    return resolve_model(name, settings, listed_only=on_server and name != DEFAULT_LANGUAGE_MODEL)
 
 
 def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:

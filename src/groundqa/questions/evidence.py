@@ -60,11 +60,8 @@ class FrameEvidence:
         if self._instances[name]:
             return _without_repeats(self.seen(name))
         if name not in self._pointed:
-            masks = self._segment_points(self._points_on(name))
-            masks = [mask for mask in masks if self._is_large_enough(mask)]
-            instances = [Instance(name, bounding_box(mask), None, mask=mask) for mask in masks]
-            self._pointed[name] = self._numbered(instances)
-            self._measure(instances)
+            self._pointed[name] = self._numbered(self._found_by_pointing(name))
+            self._measure(self._pointed[name])
         return _without_repeats(self._pointed[name])
 
     def ground(self, instances: Sequence[Instance]) -> None:
@@ -110,6 +107,16 @@ class FrameEvidence:
                 return Absence(False, f"the detector found none, but the verifier gives {yes:.0%}")
             highest = max(highest, yes)
         return Absence(True, f"the detector found none, and the verifier gives only {highest:.0%}")
+
+    def _found_by_pointing(self, name: str) -> list[Instance]:
+        points = self._points_on(name)
+        if not points or self.absence(name).is_verified:
+            return []
+        masks = filter(self._is_large_enough, self._segment_points(points))
+        instances = [Instance(name, bounding_box(mask), None, mask=mask) for mask in masks]
+        for instance in instances if self.gates.check_names else ():
+            self._sighter.check_pointed(instance)
+        return instances
 
     def _measure(self, instances: Sequence[Instance]) -> None:
         if not self._ranger:

@@ -7,7 +7,7 @@ from groundqa.geometry.camera import Pinhole
 from groundqa.perception.protocol import Detection, Perception
 from groundqa.questions.gates import SAME_BOX_IOU, VERIFIER_SAYS_NO, Gates
 from groundqa.questions.instances import Instance
-from groundqa.questions.names import rivals
+from groundqa.questions.names import look_alikes, rivals
 from groundqa.questions.tiling import is_cut, tiles_of
 from groundqa.questions.wording import with_article
 
@@ -49,6 +49,12 @@ class Sighter:
         if self._gates.verify_absence:
             self._dismiss_strays([instance for instance in found if not instance.ruled_out])
         return found
+
+    def check_pointed(self, instance: Instance) -> None:
+        """A model that is asked to point nearly always does, so the verifier must agree."""
+        [own] = self._weigh_names(instance, [])
+        if own < 1 - VERIFIER_SAYS_NO:
+            instance.doubt = f"only pointed at, and the verifier gives {own:.0%}"
 
     def any_sure(self, names: Sequence[str]) -> str | None:
         """The first of these names that the detector is sure of somewhere."""
@@ -106,13 +112,18 @@ class Sighter:
             self._ask_verifier(instance, sorted({other.name for other in claims}))
         elif rival.confidence > instance.confidence:
             instance.doubt = f"fits {rival.name} better"
-            instance.ruled_out = (
-                rival.is_sure and rival.confidence >= _CLEARLY_BETTER * instance.confidence
-            )
+            if rival.is_sure and rival.confidence >= _CLEARLY_BETTER * instance.confidence:
+                instance.ruled_out = self._cannot_be_both(instance, rival.name)
         elif instance.is_sure and rival.confidence > _NEARLY_AS_WELL * instance.confidence:
             own, theirs = self._weigh_names(instance, [rival.name])
             if own < 1 - VERIFIER_SAYS_NO or theirs > VERIFIER_SAYS_NO:
                 instance.doubt = f"fits {rival.name} nearly as well"
+
+    def _cannot_be_both(self, instance: Instance, rival_name: str) -> bool:
+        """Look-alikes exclude each other, but a box that fits "vehicle" better is still a car."""
+        if rival_name in look_alikes(instance.name):
+            return True
+        return self._weigh_names(instance, [])[0] < _VERIFIER_SAYS_YES
 
     def _dismiss_strays(self, instances: list[Instance]) -> None:
         """A detector leaves a weak box or two on anything, which would rule out every "no"."""

@@ -26,6 +26,11 @@ _TEMPLATES = {
 }
 _BLANK_PATTERNS = {"a_name": "an? .{1,200}", "number": "[0-9.]+", "meters": "meters?"}
 
+# inflection takes these for irregular nouns, as if they were "man", "knife" or "medium".
+_TAKES_AN_S = re.compile(
+    r"(?:ottoman|talisman|[ao]fe|ffe|(?:dr|alb|vacu|podi|aquari|stadi|terrari|atri)um)$", re.I
+)
+
 # dimos words the same families around a "detected instance" of the object.
 _DIMOS_MARK = r"(?=.{0,300}\b(detected|instances?)\b)"
 _DIMOS_PATTERNS = {
@@ -70,6 +75,10 @@ def with_article(name: str) -> str:
 
 def plural(name: str) -> str:
     head, of, tail = name.partition(" of ")  # "chests of drawers"
+    if _TAKES_AN_S.search(head):
+        return f"{head}s{of}{tail}"
+    if re.search(r"(?:\bloa|lea)f$", head):
+        return f"{head[:-1]}ves{of}{tail}"
     return str(inflection.pluralize(head)) + of + tail
 
 

@@ -50,7 +50,8 @@ _DOUBT = re.compile(
     r"|(?:cannot|can't|can not|don't|do not) (?:be )?see(?! (?:a|an|any) (?!image|picture|photo)))"
 )
 _DENIAL = re.compile(
-    r"\b(?:not|no|never|neither|nor|cannot|if|than|wrong|incorrect|farther|further)\b|n't\b"
+    r"\b(?:not|no|never|neither|nor|cannot|if|than|wrong|incorrect)\b|n't\b"
+    r"|\b(?:f[au]rthe(?:r|st)|(?:more|most) distant|less close)\b"
 )
 _OTHER_SENSES = re.compile(
     r"\b(?:(?:all|that's|that is|you're|you are) right"
@@ -65,6 +66,7 @@ _SMALL_TALK = re.compile(
 _RELATION = re.compile(
     r"(?: side)? of (?:the|an?) (?!image|frame|picture|photo|scene|camera|view|room)(\w+)"
 )
+_NO_OBJECT = {"is", "are", "the", "to", "in", "on", "left", "or", "right", "image"}
 _SYNONYMS = dict.fromkeys(("true", "yeah", "yep"), "yes") | {
     "false": "no",
     "nope": "no",
@@ -118,9 +120,11 @@ def _contradicts_letter(
     choices = list(by_letter.values())
     clause = _CLAUSE_END.split(rest.lstrip(_WRAPPING + "-"), maxsplit=1)[0]
     spelled = _exactly(clause, choices) or bucket_of(_canonical(clause), choices, question)
+    said = _mentions(_canonical(clause), choices, question)
     others = {by_letter.get(letter) for letter in re.findall(r"(?<!\w)([A-Z])[.)](?:\s|\Z)", rest)}
     return bool(
         spelled not in (choice, None)
+        or (said and choice not in said)
         or _ANOTHER_LETTER.match(rest)
         or others - {choice, None}
         or re.match(r"\W*(?:\w+ ){0,3}is (?:wrong|incorrect|not correct)", rest)
@@ -176,6 +180,7 @@ def _on_topic(mention: re.Match[str], question: str) -> bool:
     asked, _, reference = question.casefold().partition(" of the ")
     if relation := _RELATION.match(mention.string, mention.end()):
         return relation[1] in re.findall(r"\w+", reference)
-    subject = set(re.findall(r"\w+", mention.string[: mention.start()])[:3])
-    reference_words = set(re.findall(r"\w+", reference)) - set(asked.split())
-    return not (subject & reference_words) - {"image"}
+    # Of the question's two objects, the one that the clause names first is its subject.
+    own, other = (set(re.findall(r"\w+", part)) - _NO_OBJECT for part in (asked, reference))
+    before = re.findall(r"\w+", mention.string[: mention.start()])
+    return next((word in own for word in before if word in own ^ other), True)

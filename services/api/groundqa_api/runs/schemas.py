@@ -45,6 +45,7 @@ class Run(BaseModel):
     time_left_s: float | None
     waiting: str | None = Field(description="Why the run is not advancing.")
     error: str | None = Field(description="Why the run as a whole failed.")
+    warnings: list[str] = Field(description="What is suspicious in the recording.")
     output: str = Field(description="The dataset's absolute path on the server.")
     shared: bool
     spec: dict[str, Any] = Field(description="The spec, with all that it left open settled.")
@@ -82,6 +83,7 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         time_left_s=progress.time_left_s,
         waiting=progress.waiting,
         error=batch.error,
+        warnings=batch.payload["warnings"],
         output=batch.output,
         shared=batch.shared,
         spec=batch.payload["spec"],

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from groundqa.questions.agentic.tools import Citation
 from groundqa.questions.evidence import FrameEvidence
+from groundqa.questions.families.distance import candidates, nearest_span_m
 from groundqa.questions.families.verdict import Rejection
 from groundqa.questions.instances import Span
 from groundqa.questions.wording import COUNT_EDGES, COUNTS
@@ -31,7 +32,19 @@ class Grounds:
         citation = self.cited.get(evidence_id)
         if citation is None or measure not in citation.measures:
             raise Rejection("invalid_claim", f"{evidence_id} is not cited, or has no {measure}")
-        return citation.measures[measure]
+        instance, span = citation.instance, citation.measures[measure]
+        if instance and not instance.is_sure:
+            raise Rejection("doubtful_detection", f"the cited {instance.name}: {instance.doubt}")
+        if instance and measure == "range_m" and self._asks_for_nearest(instance.name):
+            # From the frame, so that citing the wrong instance changes nothing.
+            namesakes = candidates(self.evidence, instance.name)
+            return nearest_span_m(namesakes, namesakes)
+        return span
+
+    def _asks_for_nearest(self, name: str) -> bool:
+        """As in "the nearest chair", but not "the nearest chair on the left" or "to the door"."""
+        phrase = rf"\bthe (?:nearest|closest) {re.escape(name)}\b(?! (?:on|in|to (?!the camera)))"
+        return re.search(phrase, self.public_text, re.IGNORECASE) is not None
 
     def stated_numbers(self) -> set[float]:
         words = re.findall(r"\d+(?:\.\d+)?|[a-z]+", self.public_text.lower())

@@ -8,6 +8,7 @@ import { mayChange } from "../../lib/session.js";
 import { action, confirmed } from "../../parts/actions.js";
 import { pill } from "../../parts/figures.js";
 import { isActive } from "../../parts/lists.js";
+import { notice } from "../../parts/notices.js";
 import { hindrance, runControls, runName, runOrigin, runProgress } from "../../parts/run_status.js";
 import { reviewTab } from "../review/tab.js";
 import { balanceTab } from "./balance.js";
@@ -95,5 +96,6 @@ function header(run, changed) {
       ),
     ),
     hindrance(run),
+    run.warnings.map((warning) => notice("warn", warning)),
   );
 }
