@@ -120,8 +120,9 @@ class Sighter:
                 instance.doubt = f"fits {rival.name} nearly as well"
 
     def _cannot_be_both(self, instance: Instance, rival_name: str) -> bool:
-        """Look-alikes exclude each other, but a box that fits "vehicle" better is still a car."""
-        if rival_name in look_alikes(instance.name):
+        """Look-alikes exclude each other, but a good car that fits "vehicle" better is a car."""
+        is_weak = (instance.confidence or 0) < self._gates.sure_confidence
+        if is_weak or rival_name in look_alikes(instance.name):
             return True
         return self._weigh_names(instance, [])[0] < _VERIFIER_SAYS_YES
 
