@@ -15,8 +15,8 @@ from groundqa.jobs.dispatch import Dispatcher
 from groundqa.jobs.settings import ClusterSettings
 from groundqa_worker.broker import celery_app, check_broker, send_jobs
 
-# The wait grows with the time since a job was last sent. Every slot has one more job queued, so
-# the window is always refilled before it runs dry, whether jobs take milliseconds or minutes.
+# Every slot has one more job queued. The wait settles where a round replaces a quarter of those, so
+# the queue never runs dry and is not polled in vain, whether jobs take milliseconds or minutes.
 SHORTEST_WAIT_S, LONGEST_WAIT_S = 0.01, 0.25
 
 log = structlog.get_logger()
@@ -41,8 +41,9 @@ class Scheduler:
             try:
                 if time.monotonic() >= self._next_beat:
                     self._beat()
-                sent = self._broker_problem is None and self._dispatch()
-                wait_s = SHORTEST_WAIT_S if sent else min(wait_s * 1.5, LONGEST_WAIT_S)
+                is_draining = self._broker_problem is None and self._dispatch()
+                wait_s *= 0.5 if is_draining else 1.5
+                wait_s = min(max(wait_s, SHORTEST_WAIT_S), LONGEST_WAIT_S)
             except DatabaseDown as outage:
                 log.warning("waiting for the database", cause=str(outage))
                 self._spare_leases()
@@ -78,9 +79,10 @@ class Scheduler:
         self._broker_problem = problem
 
     def _dispatch(self) -> bool:
+        """Whether a quarter of the queue had to be replaced."""
         with self._database.write() as session:
             keys = self._dispatcher.dispatch(session)
         if keys:
             with suppress(Outage):  # what is not delivered is dispatched again
                 send_jobs(self._celery, keys)
-        return bool(keys)
+        return len(keys) > self._dispatcher.slots / 4

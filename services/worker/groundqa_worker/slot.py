@@ -39,7 +39,7 @@ class Slot:
         self._settings = settings
         self._kinds = kinds
         self._worker = worker
-        self._database = Database(settings)
+        self._database = Database(settings, pre_ping=False)
         self._heartbeat = Heartbeat(settings, self._database, worker)
         self._open = lru_cache(BATCHES_KEPT_OPEN)(self._open_batch)
 

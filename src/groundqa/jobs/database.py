@@ -72,11 +72,14 @@ def storable(message: object) -> str:
 class Database:
     """Make one per process, after any fork."""
 
-    def __init__(self, settings: ClusterSettings) -> None:
+    def __init__(self, settings: ClusterSettings, *, pre_ping: bool = True) -> None:
+        """A caller that retries after an outage need not test each connection first."""
         url = _url_of(settings)
         self._name = url.render_as_string().partition("?")[0]
         self._is_sqlite = url.get_backend_name() == "sqlite"
-        self.engine = _sqlite(url) if self._is_sqlite else _postgresql(url, settings.lease_s)
+        self.engine = (
+            _sqlite(url) if self._is_sqlite else _postgresql(url, settings.lease_s, pre_ping)
+        )
 
     @classmethod
     def migrated(cls, settings: ClusterSettings, patience_s: float = 0) -> Self:
@@ -158,9 +161,9 @@ def _sqlite(url: sa.URL) -> sa.Engine:
     return engine
 
 
-def _postgresql(url: sa.URL, lease_s: float) -> sa.Engine:
+def _postgresql(url: sa.URL, lease_s: float, pre_ping: bool) -> sa.Engine:
     engine = sa.create_engine(
-        url, pool_pre_ping=True, connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000}
+        url, pool_pre_ping=pre_ping, connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000}
     )
 
     @sa.event.listens_for(engine, "connect")

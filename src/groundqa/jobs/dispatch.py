@@ -37,6 +37,7 @@ class Dispatcher:
     """Any number may run at once: they take turns, and each is fair by itself."""
 
     def __init__(self, settings: ClusterSettings) -> None:
+        self.slots = 0  # alive at the last dispatch
         self._resend_after_s = settings.lease_s / 3
         self._users: FairShare[int] = FairShare()
         self._batches: defaultdict[int, FairShare[str]] = defaultdict(FairShare)
@@ -47,9 +48,9 @@ class Dispatcher:
         columns = (getattr(Job, name) for name in _InFlight._fields)
         rows = session.execute(select(*columns).where(Job.state.in_(IN_FLIGHT)))
         in_flight = [_InFlight(*row) for row in rows]
-        slots, now_s = live_slots(session), now(session)
-        window = slots * WINDOW_PER_SLOT
-        jobs = _undelivered(session, in_flight, slots, now_s)
+        self.slots, now_s = live_slots(session), now(session)
+        window = self.slots * WINDOW_PER_SLOT
+        jobs = _undelivered(session, in_flight, self.slots, now_s)
         if len(in_flight) < window:
             jobs += self._choose(session, in_flight, window, now_s)
         for job in jobs:

@@ -8,7 +8,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import case, exists, select, update
+from sqlalchemy import Update, bindparam, case, exists, select, update
 from sqlalchemy.orm import Session
 
 from groundqa.jobs import batches
@@ -31,23 +31,40 @@ class Claim:
     committed_attempt: int | None  # an earlier attempt that got this far, and must be published
 
 
+# Every job runs these, and building a statement costs more than running it.
+_THE_JOB = update(Job).where(Job.batch_id == bindparam("batch"), Job.position == bindparam("at"))
+_CLAIM = (
+    _THE_JOB.where(Job.state == JobState.dispatched)
+    .values(
+        state=JobState.running,
+        attempt=Job.attempt + 1,
+        attempts_used=Job.attempts_used + 1,
+        due_at=Now() + bindparam("lease_s"),
+        started_at=Now(),
+        worker=bindparam("claimant"),
+    )
+    .returning(Job.attempt, Job.attempts_used, Job.committed_attempt)
+)
+_FENCED = _THE_JOB.where(Job.attempt == bindparam("claimed"), Job.state == JobState.running)
+_COMMIT = _FENCED.values(committed_attempt=Job.attempt)
+_FINISH = _FENCED.values(state=JobState.done, error=None, finished_at=Now())
+# A job that ends during a pause began before it, so it does not show that the outage is over.
+_IS_PAUSED = Batch.resume_at > Now()
+_COUNT = (
+    update(Batch)
+    .where(Batch.id == bindparam("batch"))
+    .values(
+        waiting=case((_IS_PAUSED, Batch.waiting)), stalls=case((_IS_PAUSED, Batch.stalls), else_=0)
+    )
+)
+_COUNT_DONE = _COUNT.values(done=Batch.done + 1)
+_COUNT_FAILED = _COUNT.values(failed=Batch.failed + 1)
+
+
 def claim(session: Session, key: JobKey, worker: str, lease_s: float) -> Claim | None:
     """None if the job was cancelled, or this is a second message about it."""
-    row = session.connection().execute(
-        update(Job)
-        .where(Job.batch_id == key.batch_id, Job.position == key.position)
-        .where(Job.state == JobState.dispatched)
-        .values(
-            state=JobState.running,
-            attempt=Job.attempt + 1,
-            attempts_used=Job.attempts_used + 1,
-            due_at=Now() + lease_s,
-            started_at=Now(),
-            worker=worker,
-        )
-        .returning(Job.attempt, Job.attempts_used, Job.committed_attempt)
-    )
-    claimed = row.first()
+    given = {"batch": key.batch_id, "at": key.position, "claimant": worker, "lease_s": lease_s}
+    claimed = session.connection().execute(_CLAIM, given).first()
     return Claim(key.batch_id, key.position, *claimed) if claimed else None
 
 
@@ -57,12 +74,12 @@ def renew(session: Session, claim: Claim, lease_s: float) -> bool:
 
 def commit(session: Session, claim: Claim) -> bool:
     """Make this attempt's staged files the job's result. If False, they must not be published."""
-    return _fenced(session, claim, committed_attempt=claim.attempt)
+    return _changes(session, claim, _COMMIT)
 
 
 def finish(session: Session, claim: Claim) -> None:
-    if _fenced(session, claim, state=JobState.done, error=None, finished_at=Now()):
-        _count(session, claim, done=Batch.done + 1)
+    if _changes(session, claim, _FINISH):
+        _changes(session, claim, _COUNT_DONE)
 
 
 def close(session: Session, claim: Claim, result: dict[str, Any]) -> None:
@@ -82,7 +99,7 @@ def fail(session: Session, claim: Claim, error: object) -> None:
     """Give the job up. The rest of its batch goes on."""
     if claim.position != CLOSING:
         if _fenced(session, claim, state=JobState.failed, error=storable(error), finished_at=Now()):
-            _count(session, claim, failed=Batch.failed + 1)
+            _changes(session, claim, _COUNT_FAILED)
     elif _fenced(session, claim, state=JobState.failed, error=storable(error)):
         batch = _locked_batch(session, claim)
         batch.error = batch.error or f"the results could not be written: {storable(error)}"
@@ -162,27 +179,12 @@ def failures(session: Session, batch_id: str, limit: int | None = None) -> dict[
 
 
 def _fenced(session: Session, claim: Claim, **values: Any) -> bool:
-    changed = session.connection().execute(
-        update(Job)
-        .where(Job.batch_id == claim.batch_id, Job.position == claim.position)
-        .where(Job.attempt == claim.attempt, Job.state == JobState.running)
-        .values(values)
-    )
-    return changed.rowcount == 1
+    return _changes(session, claim, _FENCED.values(values))
 
 
-def _count(session: Session, claim: Claim, **counters: Any) -> None:
-    # A job that ends during a pause began before it, so it does not show that the outage is over.
-    is_paused = Batch.resume_at > Now()
-    session.connection().execute(
-        update(Batch)
-        .where(Batch.id == claim.batch_id)
-        .values(
-            waiting=case((is_paused, Batch.waiting)),
-            stalls=case((is_paused, Batch.stalls), else_=0),
-            **counters,
-        )
-    )
+def _changes(session: Session, claim: Claim, statement: Update) -> bool:
+    given = {"batch": claim.batch_id, "at": claim.position, "claimed": claim.attempt}
+    return session.connection().execute(statement, given).rowcount == 1
 
 
 def _advances_elsewhere(session: Session, claim: Claim, settings: ClusterSettings) -> bool:
