@@ -1,6 +1,7 @@
 """Object names: the built-in list, and which names a detector takes for one another."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 import inflection
 
@@ -49,6 +50,7 @@ _SYNONYMS = {
 }
 
 
+@lru_cache(maxsize=4096)  # inflection tries dozens of patterns on each word
 def _key(name: str) -> str:
     """One spelling for "Night stands" and "nightstand"."""
     joined = "".join(str(inflection.singularize(name.casefold())).replace("-", " ").split())
@@ -60,10 +62,11 @@ def _overlap_in_meaning(first: str, second: str) -> bool:
     return _key(first).endswith(_key(second)) or _key(second).endswith(_key(first))
 
 
-def look_alikes(name: str) -> list[str]:
+@lru_cache(maxsize=1024)
+def look_alikes(name: str) -> tuple[str, ...]:
     groups = (group for group in _LOOK_ALIKES if _key(name) in map(_key, group))
     others = {other for group in groups for other in group}
-    return sorted(other for other in others if not _overlap_in_meaning(name, other))
+    return tuple(sorted(other for other in others if not _overlap_in_meaning(name, other)))
 
 
 def rivals(name: str, asked: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import inflection
@@ -73,6 +74,7 @@ def with_article(name: str) -> str:
     return f"{'an' if starts_with_vowel else 'a'} {name}"
 
 
+@lru_cache(maxsize=1024)
 def plural(name: str) -> str:
     head, of, tail = name.partition(" of ")  # "chests of drawers"
     if _TAKES_AN_S.search(head):
