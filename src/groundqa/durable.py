@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 PARTIAL_SUFFIX = ".partial"
+_LINE_ENCODER = json.JSONEncoder(sort_keys=True, allow_nan=False)
 
 
 @contextmanager
@@ -44,6 +45,14 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
+def write_in_place(path: Path, content: bytes) -> None:
+    """Durable once it returns, but a crash before then can leave half a file."""
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def write_bytes(path: Path, content: bytes) -> None:
     with replacing(path) as file:
         file.write(content)
@@ -59,7 +68,7 @@ def write_json(path: Path, value: Any) -> None:
 
 def json_line(row: Any) -> bytes:
     """One JSONL record. It is ASCII, so that no reader can take U+2028 for a line break."""
-    return json.dumps(row, sort_keys=True, allow_nan=False).encode() + b"\n"
+    return _LINE_ENCODER.encode(row).encode() + b"\n"
 
 
 def write_jsonl(path: Path, rows: Iterable[Any]) -> None:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from groundqa.seeding import draw
 
@@ -10,8 +10,7 @@ FOLDS = 5
 MAX_EXCESS_OVER_CHANCE = 0.04
 
 
-@dataclass(frozen=True, order=True)
-class Prompt:
+class Prompt(NamedTuple):
     """All that a model with no image is shown."""
 
     family: str
@@ -80,7 +79,7 @@ class BalancedSampler:
     def keeps(self, prompt: Prompt, answer: str, case_id: str) -> bool:
         # Selection sampling (Knuth's Algorithm S): an exact quota, spread evenly, in one pass.
         unseen, wanted = self._unseen[prompt], self._wanted[prompt]
-        keep = draw("balanced", case_id) * unseen[answer] < wanted[answer]
+        keep = wanted[answer] > 0 and draw("balanced", case_id) * unseen[answer] < wanted[answer]
         unseen[answer] -= 1
         wanted[answer] -= keep
         return keep

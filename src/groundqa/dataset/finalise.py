@@ -1,7 +1,11 @@
 """Gathering every complete frame into the dataset's public files."""
 
-from collections.abc import Iterator, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
 
 from groundqa import __version__, durable
 from groundqa.dataset import layout
@@ -16,17 +20,22 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
     root = plan.output
     frames = layout.complete_frames(root)
     counts, full = FrameCounts(), AnswerTally()
-    with (
-        durable.replacing(root / layout.CASES) as cases,
-        durable.replacing(root / layout.LABELS) as labels,
-    ):
-        for fold, truth in _in_folds(root, frames):
-            cases.writelines(map(durable.json_line, truth.case_rows()))
-            labels.writelines(map(durable.json_line, truth.label_rows()))
-            counts.add(truth)
-            for question in truth.answered:
-                full.add(_prompt(question), fold, str(question.answer))
-    balanced = _write_balanced_split(root, frames, full)
+    # The split needs a second pass. Notes on disk spare it the audit, and keep memory flat.
+    with TemporaryFile(dir=root) as notes:
+        with (
+            durable.replacing(root / layout.CASES) as cases,
+            durable.replacing(root / layout.LABELS) as labels,
+        ):
+            for fold, truth in _in_folds(root, frames):
+                cases.writelines(map(durable.json_line, truth.case_rows()))
+                labels.writelines(map(durable.json_line, truth.label_rows()))
+                counts.add(truth)
+                answers = [(_prompt(q), fold, str(q.answer), q.id) for q in truth.answered]
+                for prompt, _, answer, _ in answers:
+                    full.add(prompt, fold, answer)
+                notes.write(durable.json_line(answers))
+        notes.seek(0)
+        balanced = _write_balanced_split(root, map(json.loads, notes), full)
 
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
     summary = counts.summary(plan.identity, still_failed, full, balanced)
@@ -41,15 +50,14 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
     return summary
 
 
-def _write_balanced_split(root: Path, frames: list[int], full: AnswerTally) -> AnswerTally:
+def _write_balanced_split(root: Path, notes: Iterable[list[Any]], full: AnswerTally) -> AnswerTally:
     sampler, balanced = BalancedSampler(full), AnswerTally()
     with durable.replacing(layout.split_path(root, "balanced")) as split:
-        for fold, truth in _in_folds(root, frames):
-            for question in truth.answered:
-                prompt, answer = _prompt(question), str(question.answer)
-                if sampler.keeps(prompt, answer, question.id):
-                    split.write(f"{question.id}\n".encode())
-                    balanced.add(prompt, fold, answer)
+        for (family, question, choices), fold, answer, case_id in chain.from_iterable(notes):
+            prompt = Prompt(family, question, tuple(choices))
+            if sampler.keeps(prompt, answer, case_id):
+                split.write(f"{case_id}\n".encode())
+                balanced.add(prompt, fold, answer)
     return balanced
 
 

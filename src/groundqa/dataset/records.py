@@ -1,5 +1,6 @@
 """The private records of one frame, as `audit/frame-NNNNNN/` stores them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -9,9 +10,10 @@ from pydantic import BaseModel, ValidationError
 from groundqa.dataset import layout
 from groundqa.dataset.identity import Identity
 from groundqa.errors import InputError, describe_invalid
-from groundqa.text_files import read_json
+from groundqa.text_files import MAX_DOCUMENT_CHARS, read_json
 
 _Record = TypeVar("_Record", bound=BaseModel)
+_CURRENT = {"format_version": layout.FORMAT_VERSION}
 
 
 class InstanceRecord(BaseModel):
@@ -129,6 +131,12 @@ def parse_record(kind: type[_Record], fields: Any, path: Path) -> _Record:
 
 
 def read_record(kind: type[_Record], path: Path) -> _Record:
+    # Several times quicker for a file as we wrote it. The other way explains what is wrong.
+    with suppress(OSError, ValidationError):
+        if path.stat().st_size <= MAX_DOCUMENT_CHARS:
+            record = kind.model_validate_json(path.read_bytes())
+            if record.model_dump(include={"format_version"}, exclude_unset=True) == _CURRENT:
+                return record
     return parse_record(kind, read_json(path), path)
 
 

@@ -73,13 +73,18 @@ class DatasetStore:
             skip_reason=truth.skip_reason,
             identity=result.identity,
         )
-        durable.write_bytes(folder / _STAGED_IMAGE, result.jpeg)
-        durable.write_bytes(
-            folder / layout.FRAME_GROUND_TRUTH, durable.json_line(truth.model_dump())
-        )
-        durable.write_json(folder / layout.FRAME_CASES, truth.case_rows())
-        durable.write_json(folder / layout.FRAME_LABELS, truth.label_rows())
-        durable.write_json(folder / layout.FRAME_MARKER, marker.model_dump())
+        files = {
+            _STAGED_IMAGE: result.jpeg,
+            layout.FRAME_GROUND_TRUTH: durable.json_line(truth.model_dump()),
+            layout.FRAME_CASES: durable.json_line(truth.case_rows()),
+            layout.FRAME_LABELS: durable.json_line(truth.label_rows()),
+            layout.FRAME_MARKER: durable.json_line(marker.model_dump()),
+        }
+        # Nobody reads this folder until this method has returned, so no file needs a rename.
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in files.items():
+            durable.write_in_place(folder / name, content)
+        durable.sync_folder(folder)
         durable.sync_folder(self._staging)
 
     def publish(self, index: int, attempt: str) -> bool:
