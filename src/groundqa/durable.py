@@ -3,8 +3,8 @@
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -45,12 +45,19 @@ def sync_folder(folder: Path) -> None:
         os.close(descriptor)
 
 
-def write_in_place(path: Path, content: bytes) -> None:
+def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     """Durable once it returns, but a crash before then can leave half a file."""
-    with path.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
+    folder.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        opened = {name: stack.enter_context((folder / name).open("wb")) for name in files}
+        for name, file in opened.items():
+            file.write(files[name])
+            file.flush()
+        # Syncing last lets the filesystem's journal take all of them in one commit.
+        for file in opened.values():
+            os.fsync(file.fileno())
+    sync_folder(folder)
+    sync_folder(folder.parent)
 
 
 def write_bytes(path: Path, content: bytes) -> None:

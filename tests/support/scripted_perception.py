@@ -97,9 +97,9 @@ def _colours_of_jpeg(jpeg):
 
 def _colours(image):
     """(3, H, W): where each channel stands well above the other two."""
-    channels = image.astype(np.int16).transpose(2, 0, 1)
-    others = np.maximum(np.roll(channels, 1, axis=0), np.roll(channels, 2, axis=0))
-    return np.ascontiguousarray(channels - others > 90)
+    planes = cv2.split(image)
+    others = (cv2.max(planes[at - 1], planes[at - 2]) for at in range(3))
+    return np.stack([cv2.subtract(*pair) > 90 for pair in zip(planes, others, strict=True)])
 
 
 def _filled(shape, box):

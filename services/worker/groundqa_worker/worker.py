@@ -1,5 +1,6 @@
 """The Celery worker: a process per slot, so that a job that crashes takes no other with it."""
 
+import gc
 import os
 import socket
 import sys
@@ -47,6 +48,7 @@ def run_worker(settings: ClusterSettings, kinds: WorkKinds, slots: int) -> int:
         without_mingle=True,
         without_heartbeat=True,
     )
+    gc.freeze()  # or each slot's collector would walk, and so copy, all that was imported
     worker.start()
     return int(worker.exitcode or 0)
 

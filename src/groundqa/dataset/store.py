@@ -81,11 +81,7 @@ class DatasetStore:
             layout.FRAME_MARKER: durable.json_line(marker.model_dump()),
         }
         # Nobody reads this folder until this method has returned, so no file needs a rename.
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in files.items():
-            durable.write_in_place(folder / name, content)
-        durable.sync_folder(folder)
-        durable.sync_folder(self._staging)
+        durable.write_folder(folder, files)
 
     def publish(self, index: int, attempt: str) -> bool:
         """Move a staged frame in, and say whether the frame is now complete.

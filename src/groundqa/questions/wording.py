@@ -103,12 +103,13 @@ def range_choices(edges_m: Sequence[float]) -> tuple[str, ...]:
 
 
 def choices_of(family: Family, edges_m: Sequence[float]) -> tuple[str, ...]:
+    if family is Family.CAMERA_RANGE:
+        return range_choices(edges_m)
     return {
         Family.PRESENCE: YES_NO,
         Family.HORIZONTAL_DIRECTION: SIDES,
         Family.WITHIN_DISTANCE: YES_NO,
         Family.VISIBLE_COUNT: COUNTS,
-        Family.CAMERA_RANGE: range_choices(edges_m),
         Family.NEAREST_BY_SIDE: LEFT_RIGHT,
         Family.LEFT_RIGHT: LEFT_RIGHT,
     }[family]
