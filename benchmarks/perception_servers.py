@@ -73,6 +73,7 @@ def print_batching(spec, folder):
 
 
 def print_spreading(calls, folder):
+    calls.sort(key=lambda call: call[0])  # frame by frame: a scripted model keeps few embeddings
     frames = REPLAYS * len({jpeg for jpeg, _ in calls})
     with ExitStack() as stack:
         servers = [stack.enter_context(TritonServer(folder / str(n))) for n in range(SERVERS)]

@@ -145,9 +145,9 @@ def read_json(path: Path, max_chars: int = MAX_DOCUMENT_CHARS) -> Any:
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Stream the objects of a JSONL file with their line numbers."""
     for number, line in read_lines(path):
-        row = parse_json(line, path, number)
+        row = None if line.startswith("[") else parse_json(line, path, number)
         if not isinstance(row, dict):
-            raise InputError(f"{path}:{number}: expected one JSON object per line")
+            raise InputError(f"{path}:{number}: expected one JSON object per line, with no [ ]")
         yield number, row
 
 

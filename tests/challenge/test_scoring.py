@@ -145,12 +145,21 @@ def test_truth_that_cannot_be_scored_is_skipped_by_line(score):
     [
         ([], "no question that can be scored"),
         ([TRUTH[0] | {"format_version": 2}], r"gt\.jsonl:1: .*upgrade groundqa"),
+        ([TRUTH[0] | {"format_version": "new"}], r"gt\.jsonl:1: .*must be a whole number"),
+        ([TRUTH], r"gt\.jsonl:1: expected one JSON object per line, with no"),
         ([said(COUNT_MUGS, count_output(2))], r"gt\.jsonl:1: type: Field required"),
     ],
 )
 def test_unusable_truth_is_refused(score, truth, message):
     with pytest.raises(InputError, match=message):
         score(truth=truth)
+
+
+@pytest.mark.parametrize("version", [1.0, "1"])
+def test_a_version_reads_the_same_after_a_spreadsheet(tmp_path, version):
+    plain = load_truth(write_rows(tmp_path / "plain.jsonl", TRUTH))
+    rows = [row | {"format_version": version} for row in TRUTH]
+    assert load_truth(write_rows(tmp_path / "gt.jsonl", rows)).entries == plain.entries
 
 
 def test_a_folder_must_hold_a_log_but_the_log_may_have_answered_nothing(tmp_path):

@@ -84,10 +84,14 @@ class Truth:
 
 
 def refuse_newer_format(row: dict[str, Any], place: str) -> None:
-    version = row.get("format_version", FORMAT_VERSION)
-    if not isinstance(version, int) or version > FORMAT_VERSION:
+    given = row.get("format_version", FORMAT_VERSION)
+    try:
+        version = _COUNT.validate_python(given)  # a spreadsheet gives back 1.0 or "1"
+    except ValidationError:
+        raise InputError(f"{place}: format_version {given!r:.40} must be a whole number") from None
+    if version > FORMAT_VERSION:
         raise InputError(
-            f"{place}: format_version is {version!r:.40} and this release reads up to "
+            f"{place}: format_version is {version} and this release reads up to "
             f"{FORMAT_VERSION}; upgrade groundqa"
         )
 
