@@ -1,5 +1,6 @@
 """`groundqa generate` in this process: its progress, its summary and its dry run."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import typer
@@ -7,6 +8,8 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from groundqa.generation.forecast import forecast
 from groundqa.generation.local import generate, plan_locally
+from groundqa.generation.plan import RunPlan
+from groundqa.perception.protocol import ModelSet
 from groundqa.settings import Settings
 from groundqa.spec import RunSpec
 from groundqa_cli.summary import print_summary
@@ -18,9 +21,7 @@ def generate_and_print(
     spec: RunSpec, settings: Settings, spec_folder: Path | None, *, as_json: bool
 ) -> None:
     perception = open_perception(settings)
-    plan = plan_locally(spec, settings, perception.models, spec_folder)
-    for warning in plan.warnings:
-        warn(warning)
+    plan = _plan_and_warn(spec, settings, perception.models, spec_folder)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as progress:
         task = progress.add_task("Frames", total=len(plan.frame_indices))
@@ -40,11 +41,9 @@ def print_forecast(
     spec: RunSpec, settings: Settings, spec_folder: Path | None, *, as_json: bool
 ) -> None:
     models = open_perception(settings).models if settings.triton_url else None
-    plan = plan_locally(
+    plan = _plan_and_warn(
         spec, settings, models or (lambda: configured_models(settings)), spec_folder
     )
-    for warning in plan.warnings:
-        warn(warning)
     expected = forecast(plan)
     if as_json:
         print_json({"output": str(plan.output), **expected.model_dump()})
@@ -63,3 +62,12 @@ def print_forecast(
         for bucket in expected.unreachable_buckets:
             warn(f'The cloud cannot reach the range bucket "{bucket}"; lower --range-edges')
     say(f"Dataset: {plan.output} (nothing was written)")
+
+
+def _plan_and_warn(
+    spec: RunSpec, settings: Settings, models: Callable[[], ModelSet], spec_folder: Path | None
+) -> RunPlan:
+    plan = plan_locally(spec, settings, models, spec_folder)
+    for warning in plan.warnings:
+        warn(warning)
+    return plan
