@@ -53,7 +53,7 @@ def test_a_run_killed_at_any_step_resumes_to_the_same_files(recording, tmp_path)
     command = [sys.executable, "-m", "tests.generation.test_crashes", recording, tmp_path]
     result = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
-    assert int(result.stdout) > 30  # so the kills did happen
+    assert int(result.stdout) >= 44  # every sync and rename of two frames and the closing
 
 
 if __name__ == "__main__":

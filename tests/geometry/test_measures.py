@@ -2,7 +2,6 @@
 
 import cv2
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -29,5 +28,6 @@ def test_a_ranges_quantiles_are_numpys(count, low, high):
     camera = Pinhole(100, 100, 60, 60, 120, 120)
     finder = RangeFinder(AlignedCloud(points_xyz, 0, np.eye(4), "tf"), camera, gates)
     measured = finder.measure(np.ones((120, 120), bool))
-    expected = np.quantile(finder.ranges_m, [low, high, 0.5]).tolist()
-    assert [*measured.range_span_m, measured.range_m] == pytest.approx(expected, rel=1e-12)
+    near, far, median = np.quantile(finder.ranges_m, [low, high, 0.5]).tolist()
+    expected = [median - abs(near - median), median + abs(far - median), median]
+    assert [*measured.range_span_m, measured.range_m] == expected
