@@ -15,9 +15,9 @@ from tests.support.challenge import (
     count_output,
     truth_row,
     write_den,
-    write_rows,
 )
 from tests.support.cli import groundqa
+from tests.support.eval_datasets import write_rows
 
 GT = "challenge gt --questions questions.json --scenes scenes --out gt.jsonl"
 

@@ -14,10 +14,9 @@ from tests.support.challenge import (
     NEAR_CRATE,
     TIED_MUG,
     object_lines,
-    read_rows,
     write_den,
-    write_rows,
 )
+from tests.support.eval_datasets import read_rows, write_rows
 
 ANSWERS = {
     COUNT_MUGS: 2,

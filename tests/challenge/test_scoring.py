@@ -13,8 +13,8 @@ from tests.support.challenge import (
     box_output,
     count_output,
     truth_row,
-    write_rows,
 )
+from tests.support.eval_datasets import write_rows
 
 TRUTH = [truth_row(COUNT_MUGS, 2), truth_row(NEAR_CRATE, {"object_id": 3, "label": "crate"})]
 TWO_SCENES = [truth_row(COUNT_MUGS, 2), truth_row(COUNT_MUGS, 5, scene="attic")]

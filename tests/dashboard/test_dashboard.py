@@ -9,10 +9,11 @@ from playwright.sync_api import expect
 
 from tests.support import tick_logs as logs
 from tests.support.browser import chromium_page
-from tests.support.challenge import COUNT_MUGS, truth_row, write_rows
+from tests.support.challenge import COUNT_MUGS, truth_row
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import Cluster, scene_spec
 from tests.support.eval_api import list_models
+from tests.support.eval_datasets import write_rows
 from tests.support.scenes import write_scene_recording
 
 pytestmark = [pytest.mark.services, pytest.mark.browser]

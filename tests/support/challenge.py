@@ -35,16 +35,6 @@ FAR_CRATE = "Find the crate farthest from the desk."
 TIED_MUG = "Find the mug closest to the globe."
 
 
-def write_rows(path, rows):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
-    return path
-
-
-def read_rows(path):
-    return [json.loads(line) for line in path.read_text().splitlines()]
-
-
 def write_den(folder, scenes=("den",)):
     """Writes `questions.json`, asking the same of each scene, and `scenes/den/object_list.txt`."""
     (folder / "scenes/den").mkdir(parents=True)
