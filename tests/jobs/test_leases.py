@@ -43,7 +43,7 @@ def test_a_lost_message_is_sent_again_once_a_slot_is_free(queue):
     claims = [queue.claim(key) for key in running]
     queue.let_time_pass()
     assert queue.dispatch() == []
-    queue.do(leases.finish, claims[0])
+    queue.advance(leases.finish, claims[0])
     assert queue.dispatch() == [lost]
 
 
@@ -53,11 +53,11 @@ def test_a_worker_past_its_lease_can_change_nothing(queue):
     stale = queue.claim(key)
     queue.lose_running_jobs()
     fresh = queue.claim(*queue.dispatch())
-    assert not queue.do(leases.commit, stale)
+    assert not queue.advance(leases.commit, stale)
     assert not queue.do(leases.renew, stale, 30)
     queue.do(leases.fail, stale, "too late")
     for claim in (stale, fresh, fresh):
-        queue.do(leases.finish, claim)
+        queue.advance(leases.finish, claim)
     assert (queue.batch(run).done, queue.batch(run).failed) == (1, 0)
 
 
@@ -91,7 +91,7 @@ def test_a_commit_on_the_last_attempt_is_still_published(queue):
     for attempt in range(1, 5):
         claim = queue.claim(*queue.dispatch())
         if attempt == 4:
-            queue.do(leases.commit, claim)
+            queue.advance(leases.commit, claim)
         queue.lose_running_jobs()
     assert queue.claim(*queue.dispatch()).committed_attempt == 4
 
@@ -151,7 +151,7 @@ def test_refusals_that_overlap_still_pause_the_batch(queue):
 def test_a_refusal_pauses_nothing_while_another_worker_can_go_on(queue):
     run = queue.submit("ada", 3)
     refused, finished, _ = (queue.claim(key) for key in queue.dispatch())
-    queue.do(leases.finish, finished)
+    queue.advance(leases.finish, finished)
     queue.do(leases.refuse, refused, "other models", queue.settings, may_fail=True)
     assert (positions(queue.dispatch()), queue.batch(run).waiting) == ([0], None)
 
@@ -160,11 +160,11 @@ def test_cancel_drops_running_jobs_but_not_committed_ones_and_retry_goes_on(queu
     run = queue.submit("ada", 10)
     keys = queue.dispatch()
     committed, running = queue.claim(keys[0]), queue.claim(keys[1])
-    queue.do(leases.commit, committed)
+    queue.advance(leases.commit, committed)
     queue.change(batches.stop, run, Status.cancelled)
-    assert not queue.do(leases.commit, running)
+    assert not queue.advance(leases.commit, running)
     assert (queue.claim(keys[2]), queue.dispatch()) == (None, [])
-    queue.do(leases.finish, committed)
+    queue.advance(leases.finish, committed)
     queue.drain()
     assert (queue.batch(run).status, queue.batch(run).done) == ("cancelled", 1)
 

@@ -1,11 +1,14 @@
 """The job tables, driven one step at a time with no broker and no clock to wait for."""
 
+from contextlib import closing
+
 from sqlalchemy import update
 
 from groundqa.jobs import batches, leases, presence, progress, users
 from groundqa.jobs.database import Database
 from groundqa.jobs.dispatch import Dispatcher
 from groundqa.jobs.tables import CLOSING, Batch, Job
+from groundqa_worker.ledger import Ledger
 
 
 class JobQueue:
@@ -18,6 +21,10 @@ class JobQueue:
     def do(self, step, *args, **kwargs):
         with self.database.write() as session:
             return step(session, *args, **kwargs)
+
+    def advance(self, step, *args):
+        with closing(Ledger(self.database)) as ledger:
+            return ledger.advance(step, *args)
 
     def add_slots(self, count):
         self.do(presence.announce, "scheduler", 3600, worker=None, problem=None)
@@ -36,14 +43,14 @@ class JobQueue:
         return self.do(self._dispatcher.dispatch)
 
     def claim(self, key):
-        return self.do(leases.claim, key, "w", self.settings.lease_s)
+        return self.advance(leases.claim, key, "w", self.settings.lease_s)
 
     def complete(self, key):
         claim = self.claim(key)
         if key.position == CLOSING:
             self.do(leases.close, claim, {})
         else:
-            self.do(leases.finish, claim)
+            self.advance(leases.finish, claim)
 
     def drain(self):
         while keys := self.dispatch():

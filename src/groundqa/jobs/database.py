@@ -17,7 +17,7 @@ from groundqa.errors import InputError, Outage
 from groundqa.jobs.settings import ClusterSettings
 
 MAX_MESSAGE_CHARS = 2000
-_CONTROL_LOCK = int.from_bytes(b"groundqa")
+_TAKE_CONTROL = sa.select(sa.func.pg_advisory_xact_lock(int.from_bytes(b"groundqa")))
 
 
 class DatabaseDown(Outage):
@@ -41,8 +41,11 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
     return "date_part('epoch', statement_timestamp())"
 
 
+_NOW = sa.select(Now())
+
+
 def now(session: Session) -> float:
-    return session.scalars(sa.select(Now())).one()
+    return session.scalars(_NOW).one()
 
 
 def take_control(session: Session) -> None:
@@ -51,7 +54,7 @@ def take_control(session: Session) -> None:
     On SQLite every writer already is.
     """
     if session.get_bind().dialect.name == "postgresql":
-        session.execute(sa.select(sa.func.pg_advisory_xact_lock(_CONTROL_LOCK)))
+        session.execute(_TAKE_CONTROL)
 
 
 def outlasting_outage(patience_s: float) -> Retrying:
@@ -76,9 +79,9 @@ class Database:
         """A caller that retries after an outage need not test each connection first."""
         url = _url_of(settings)
         self._name = url.render_as_string().partition("?")[0]
-        self._is_sqlite = url.get_backend_name() == "sqlite"
+        self.is_sqlite = url.get_backend_name() == "sqlite"
         self.engine = (
-            _sqlite(url) if self._is_sqlite else _postgresql(url, settings.lease_s, pre_ping)
+            _sqlite(url) if self.is_sqlite else _postgresql(url, settings.lease_s, pre_ping)
         )
 
     @classmethod
@@ -100,13 +103,17 @@ class Database:
         # A SQLite reader that turns into a writer fails at once, where this one waits its turn.
         return self._transaction("BEGIN IMMEDIATE")
 
+    def autocommitting(self) -> sa.Connection:
+        """A connection on which each statement is a transaction. The caller closes it."""
+        return self.engine.execution_options(isolation_level="AUTOCOMMIT").connect()
+
     def close(self) -> None:
         self.engine.dispose()
 
     @contextmanager
     def _first_connection(self) -> Iterator[None]:
         """Two processes that switch a new SQLite file to WAL at once fail instead of waiting."""
-        if self._is_sqlite:
+        if self.is_sqlite:
             with FileLock(f"{self.engine.url.database}.lock"):
                 yield
         else:
@@ -114,11 +121,19 @@ class Database:
 
     @contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[Session]:
+        with (
+            self.reporting_outage(),
+            Session(self.engine, expire_on_commit=False) as session,
+            session.begin(),
+        ):
+            if self.is_sqlite:
+                session.connection().exec_driver_sql(sqlite_begin)
+            yield session
+
+    @contextmanager
+    def reporting_outage(self) -> Iterator[None]:
         try:
-            with Session(self.engine, expire_on_commit=False) as session, session.begin():
-                if self._is_sqlite:
-                    session.connection().exec_driver_sql(sqlite_begin)
-                yield session
+            yield
         except sa.exc.TimeoutError:
             raise DatabaseDown("every database connection is busy; try again") from None
         except sa.exc.DBAPIError as error:

@@ -4,7 +4,7 @@ from collections import defaultdict, deque
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import exists, select
+from sqlalchemy import bindparam, exists, select
 from sqlalchemy.orm import Session, defer
 
 from groundqa.jobs.database import now, take_control
@@ -33,6 +33,18 @@ class _InFlight(NamedTuple):
     due_at: float
 
 
+# Every round runs these, and building a statement costs more than running it.
+_IN_FLIGHT = select(*(getattr(Job, name) for name in _InFlight._fields)).where(
+    Job.state.in_(IN_FLIGHT)
+)
+_UNPAUSED = (
+    select(Batch, exists().where(Job.state == JobState.pending, Job.batch_id == Batch.id))
+    .where(Batch.status.in_(ACTIVE), Batch.resume_at <= bindparam("now_s"))
+    .order_by(Batch.created_at)
+    .options(defer(Batch.payload))
+)
+
+
 class Dispatcher:
     """Any number may run at once: they take turns, and each is fair by itself."""
 
@@ -45,9 +57,7 @@ class Dispatcher:
     def dispatch(self, session: Session) -> list[JobKey]:
         """Fill the window. Send the jobs once the transaction is committed."""
         take_control(session)
-        columns = (getattr(Job, name) for name in _InFlight._fields)
-        rows = session.execute(select(*columns).where(Job.state.in_(IN_FLIGHT)))
-        in_flight = [_InFlight(*row) for row in rows]
+        in_flight = [_InFlight(*row) for row in session.connection().execute(_IN_FLIGHT)]
         self.slots, now_s = live_slots(session), now(session)
         window = self.slots * WINDOW_PER_SLOT
         jobs = _undelivered(session, in_flight, self.slots, now_s)
@@ -60,13 +70,7 @@ class Dispatcher:
     def _choose(
         self, session: Session, in_flight: list[_InFlight], window: int, now_s: float
     ) -> list[Job]:
-        has_pending = exists().where(Job.state == JobState.pending, Job.batch_id == Batch.id)
-        active = session.execute(
-            select(Batch, has_pending)
-            .where(Batch.status.in_(ACTIVE), Batch.resume_at <= now_s)
-            .order_by(Batch.created_at)
-            .options(defer(Batch.payload))
-        ).all()
+        active = session.execute(_UNPAUSED, {"now_s": now_s}).all()
         by_batch: defaultdict[str, list[_InFlight]] = defaultdict(list)
         for job in in_flight:
             by_batch[job.batch_id].append(job)

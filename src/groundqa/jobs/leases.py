@@ -2,13 +2,14 @@
 
 Every step after the claim is fenced: it does nothing unless the claim is still the job's latest.
 Every step may be repeated, as it must be when a connection drops during a commit.
+The three that every job takes (`claim`, `commit`, `finish`) are one statement each on PostgreSQL.
 """
 
 import random
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Update, bindparam, case, exists, select, update
+from sqlalchemy import Connection, Update, bindparam, case, exists, select, update
 from sqlalchemy.orm import Session
 
 from groundqa.jobs import batches
@@ -59,12 +60,13 @@ _COUNT = (
 )
 _COUNT_DONE = _COUNT.values(done=Batch.done + 1)
 _COUNT_FAILED = _COUNT.values(failed=Batch.failed + 1)
+_FINISH_AND_COUNT = _COUNT_DONE.where(_FINISH.returning(Job.position).cte().select().exists())
 
 
-def claim(session: Session, key: JobKey, worker: str, lease_s: float) -> Claim | None:
+def claim(connection: Connection, key: JobKey, worker: str, lease_s: float) -> Claim | None:
     """None if the job was cancelled, or this is a second message about it."""
     given = {"batch": key.batch_id, "at": key.position, "claimant": worker, "lease_s": lease_s}
-    claimed = session.connection().execute(_CLAIM, given).first()
+    claimed = connection.execute(_CLAIM, given).first()
     return Claim(key.batch_id, key.position, *claimed) if claimed else None
 
 
@@ -72,14 +74,16 @@ def renew(session: Session, claim: Claim, lease_s: float) -> bool:
     return _fenced(session, claim, due_at=Now() + lease_s)
 
 
-def commit(session: Session, claim: Claim) -> bool:
+def commit(connection: Connection, claim: Claim) -> bool:
     """Make this attempt's staged files the job's result. If False, they must not be published."""
-    return _changes(session, claim, _COMMIT)
+    return _changes(connection, claim, _COMMIT)
 
 
-def finish(session: Session, claim: Claim) -> None:
-    if _changes(session, claim, _FINISH):
-        _changes(session, claim, _COUNT_DONE)
+def finish(connection: Connection, claim: Claim) -> None:
+    if connection.dialect.name == "postgresql":
+        _changes(connection, claim, _FINISH_AND_COUNT)
+    elif _changes(connection, claim, _FINISH):
+        _changes(connection, claim, _COUNT_DONE)
 
 
 def close(session: Session, claim: Claim, result: dict[str, Any]) -> None:
@@ -99,7 +103,7 @@ def fail(session: Session, claim: Claim, error: object) -> None:
     """Give the job up. The rest of its batch goes on."""
     if claim.position != CLOSING:
         if _fenced(session, claim, state=JobState.failed, error=storable(error), finished_at=Now()):
-            _changes(session, claim, _COUNT_FAILED)
+            _changes(session.connection(), claim, _COUNT_FAILED)
     elif _fenced(session, claim, state=JobState.failed, error=storable(error)):
         batch = _locked_batch(session, claim)
         batch.error = batch.error or f"the results could not be written: {storable(error)}"
@@ -179,12 +183,12 @@ def failures(session: Session, batch_id: str, limit: int | None = None) -> dict[
 
 
 def _fenced(session: Session, claim: Claim, **values: Any) -> bool:
-    return _changes(session, claim, _FENCED.values(values))
+    return _changes(session.connection(), claim, _FENCED.values(values))
 
 
-def _changes(session: Session, claim: Claim, statement: Update) -> bool:
+def _changes(connection: Connection, claim: Claim, statement: Update) -> bool:
     given = {"batch": claim.batch_id, "at": claim.position, "claimed": claim.attempt}
-    return session.connection().execute(statement, given).rowcount == 1
+    return connection.execute(statement, given).rowcount == 1
 
 
 def _advances_elsewhere(session: Session, claim: Claim, settings: ClusterSettings) -> bool:

@@ -8,6 +8,8 @@ from sqlalchemy.orm import Session
 from groundqa.jobs.database import Now, storable
 from groundqa.jobs.tables import Job, JobState, Process
 
+_LIVE_SLOTS = select(func.count(Process.worker)).where(Process.expires_at >= Now())
+
 
 @dataclass(frozen=True)
 class WorkerState:
@@ -36,8 +38,7 @@ def forget_the_dead(session: Session) -> None:
 
 
 def live_slots(session: Session) -> int:
-    alive = select(func.count(Process.worker)).where(Process.expires_at >= Now())
-    return session.scalars(alive).one()
+    return session.scalars(_LIVE_SLOTS).one()
 
 
 def live_workers(session: Session) -> list[WorkerState]:
