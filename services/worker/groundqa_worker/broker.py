@@ -61,7 +61,12 @@ def _transport(url: str) -> dict[str, Any]:
     if url.startswith(_REDIS_SCHEMES):
         return {
             "broker_url": url,
-            "broker_transport_options": {"socket_timeout": 10, "socket_connect_timeout": 5},
+            "broker_transport_options": {
+                "socket_timeout": 10,
+                "socket_connect_timeout": 5,
+                # The scheduler sends a lost message again, so Redis need keep no copy of it.
+                "ack_emulation": False,
+            },
             # A worker takes a message only when a slot is free. A prefetch count would do that
             # too, but each acknowledgement that fails while Redis restarts lowers it for good,
             # until the worker takes nothing. So there is no count.

@@ -7,6 +7,7 @@ import sys
 import warnings
 from functools import cache
 
+import cv2
 from celery import signals
 from celery.exceptions import SecurityWarning
 from celery.utils.log import get_multiprocessing_logger
@@ -48,6 +49,7 @@ def run_worker(settings: ClusterSettings, kinds: WorkKinds, slots: int) -> int:
         without_mingle=True,
         without_heartbeat=True,
     )
+    cv2.setNumThreads(0)  # the slots share the cores, and its idle threads would spin on them
     gc.freeze()  # or each slot's collector would walk, and so copy, all that was imported
     worker.start()
     return int(worker.exitcode or 0)
