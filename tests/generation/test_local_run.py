@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from groundqa.dataset.cases import load_cases
+from groundqa.dataset.layout import FRAME_CONTENT, FRAME_MARKER
 from groundqa.dataset.records import read_ground_truth
 from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.validation import validate
@@ -104,6 +105,19 @@ def test_partial_frames_are_rewritten(recording, output):
     (output / "assets/frame-000002.jpg").unlink()
     assert generate_scripted(recording, output).made == 3
     assert public_files(output) == before
+
+
+@pytest.mark.parametrize("moved", range(4))
+def test_a_frame_that_was_moved_in_part_is_moved_in_whole(recording, output, moved):
+    generate_scripted(recording, output, stop_index=1)
+    folder, staged = output / "audit/frame-000000", output / "audit/.staging/frame-000000.a"
+    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    staged.mkdir(parents=True)
+    for name in (*FRAME_CONTENT[moved:], FRAME_MARKER):
+        (folder / name).rename(staged / name)
+    assert DatasetStore(output).publish(0, "a")
+    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert not staged.exists()
 
 
 def test_a_bad_frame_is_recorded_and_the_rest_go_on(recording, output):

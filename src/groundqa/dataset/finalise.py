@@ -8,9 +8,9 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from groundqa import __version__, durable
-from groundqa.dataset import layout
+from groundqa.dataset import layout, rows
 from groundqa.dataset.balance import FOLDS, AnswerTally, BalancedSampler, Prompt
-from groundqa.dataset.records import GroundTruth, QuestionRecord, read_ground_truth
+from groundqa.dataset.records import FrameOutcome, read_record
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
 from groundqa.generation.plan import RunPlan
 
@@ -20,22 +20,26 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
     root = plan.output
     frames = layout.complete_frames(root)
     counts, full = FrameCounts(), AnswerTally()
+    numbers: dict[Prompt, int] = {}
     # The split needs a second pass. Notes on disk spare it the audit, and keep memory flat.
     with TemporaryFile(dir=root) as notes:
         with (
             durable.replacing(root / layout.CASES) as cases,
             durable.replacing(root / layout.LABELS) as labels,
         ):
-            for fold, truth in _in_folds(root, frames):
-                cases.writelines(map(durable.json_line, truth.case_rows()))
-                labels.writelines(map(durable.json_line, truth.label_rows()))
-                counts.add(truth)
-                answers = [(_prompt(q), fold, str(q.answer), q.id) for q in truth.answered]
-                for prompt, _, answer, _ in answers:
+            for fold, frame in _in_folds(root, frames):
+                answered = [q for q in frame.questions if q.status == "answered"]
+                cases.write(rows.as_lines(rows.case_rows(frame.frame_index, answered)))
+                labels.write(rows.as_lines(rows.label_rows(answered)))
+                counts.add(frame)
+                noted = []
+                for q in answered:
+                    prompt, answer = Prompt(q.family, q.question, tuple(q.choices)), str(q.answer)
                     full.add(prompt, fold, answer)
-                notes.write(durable.json_line(answers))
+                    noted.append((numbers.setdefault(prompt, len(numbers)), fold, answer, q.id))
+                notes.write(durable.json_line(noted))
         notes.seek(0)
-        balanced = _write_balanced_split(root, map(json.loads, notes), full)
+        balanced = _write_balanced_split(root, map(json.loads, notes), list(numbers), full)
 
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
     summary = counts.summary(plan.identity, still_failed, full, balanced)
@@ -50,22 +54,20 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
     return summary
 
 
-def _write_balanced_split(root: Path, notes: Iterable[list[Any]], full: AnswerTally) -> AnswerTally:
+def _write_balanced_split(
+    root: Path, notes: Iterable[list[Any]], prompts: list[Prompt], full: AnswerTally
+) -> AnswerTally:
     sampler, balanced = BalancedSampler(full), AnswerTally()
     with durable.replacing(layout.split_path(root, "balanced")) as split:
-        for (family, question, choices), fold, answer, case_id in chain.from_iterable(notes):
-            prompt = Prompt(family, question, tuple(choices))
-            if sampler.keeps(prompt, answer, case_id):
+        for number, fold, answer, case_id in chain.from_iterable(notes):
+            if sampler.keeps(prompts[number], answer, case_id):
                 split.write(f"{case_id}\n".encode())
-                balanced.add(prompt, fold, answer)
+                balanced.add(prompts[number], fold, answer)
     return balanced
 
 
-def _in_folds(root: Path, frames: list[int]) -> Iterator[tuple[int, GroundTruth]]:
+def _in_folds(root: Path, frames: list[int]) -> Iterator[tuple[int, FrameOutcome]]:
     """Folds are runs of neighbouring frames, since neighbours share their answers."""
     for position, index in enumerate(frames):
-        yield position * FOLDS // len(frames), read_ground_truth(root, index)
-
-
-def _prompt(question: QuestionRecord) -> Prompt:
-    return Prompt(question.family, question.question, tuple(question.choices))
+        path = layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH
+        yield position * FOLDS // len(frames), read_record(FrameOutcome, path)

@@ -33,7 +33,7 @@ class InstanceRecord(BaseModel):
     at_least_m: float | None = None  # for an object that the cloud does not reach
 
 
-class QuestionRecord(BaseModel):
+class QuestionOutcome(BaseModel):
     """A question that was tried, whether it became a case or was rejected."""
 
     id: str
@@ -44,6 +44,11 @@ class QuestionRecord(BaseModel):
     status: Literal["answered", "rejected"]
     answer: str | None = None
     reason: str | None = None  # a rejection's code
+
+
+class QuestionRecord(QuestionOutcome):
+    """An outcome with its evidence."""
+
     explanation: str
     # How far code stands behind an answer: `verified` and `cited` come from the agentic oracle.
     basis: Literal["measured", "verified", "cited"] | None = None
@@ -83,15 +88,15 @@ class GroundTruth(BaseModel):
     def answered(self) -> list[QuestionRecord]:
         return [question for question in self.questions if question.status == "answered"]
 
-    def case_rows(self) -> list[dict[str, Any]]:
-        image = layout.image_path(self.frame_index)
-        return [
-            {"id": q.id, "image": image, "question": q.question, "choices": q.choices}
-            for q in self.answered
-        ]
 
-    def label_rows(self) -> list[dict[str, Any]]:
-        return [{"id": q.id, "answer": q.answer} for q in self.answered]
+class FrameOutcome(BaseModel):
+    """`ground_truth.json` without the evidence, which is most of it and takes as long to read."""
+
+    format_version: int
+    frame_index: int
+    skip_reason: str | None = None
+    cloud: CloudRecord | None = None
+    questions: list[QuestionOutcome] = []
 
 
 class FrameMarker(BaseModel):

@@ -10,7 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from groundqa import durable
-from groundqa.dataset import layout
+from groundqa.dataset import layout, rows
 from groundqa.dataset.identity import Identity, first_difference
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
 from groundqa.errors import InputError
@@ -20,7 +20,7 @@ _STAGED_IMAGE = "image.jpg"
 
 
 class DatasetStore:
-    """A frame is staged in a folder of its own attempt, then moved in with its marker last."""
+    """A frame is staged in a folder of its own attempt, and its marker never arrives early."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -62,22 +62,22 @@ class DatasetStore:
         return (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).exists()
 
     def stage(self, result: FrameResult, attempt: str) -> None:
-        truth = result.truth
+        truth, answered = result.truth, result.truth.answered
         folder = self._attempt_folder(truth.frame_index, attempt)
         marker = FrameMarker(
             frame_index=truth.frame_index,
             image=layout.image_path(truth.frame_index),
             image_sha256=hashlib.sha256(result.jpeg).hexdigest(),
-            accepted_question_count=len(truth.answered),
-            rejected_question_count=len(truth.questions) - len(truth.answered),
+            accepted_question_count=len(answered),
+            rejected_question_count=len(truth.questions) - len(answered),
             skip_reason=truth.skip_reason,
             identity=result.identity,
         )
         files = {
             _STAGED_IMAGE: result.jpeg,
             layout.FRAME_GROUND_TRUTH: durable.json_line(truth.model_dump()),
-            layout.FRAME_CASES: durable.json_line(truth.case_rows()),
-            layout.FRAME_LABELS: durable.json_line(truth.label_rows()),
+            layout.FRAME_CASES: rows.as_array(rows.case_rows(truth.frame_index, answered)),
+            layout.FRAME_LABELS: rows.as_array(rows.label_rows(answered)),
             layout.FRAME_MARKER: durable.json_line(marker.model_dump()),
         }
         # Nobody reads this folder until this method has returned, so no file needs a rename.
@@ -86,22 +86,17 @@ class DatasetStore:
     def publish(self, index: int, attempt: str) -> bool:
         """Move a staged frame in, and say whether the frame is now complete.
 
-        Each file can be moved only once, so repeating this after a crash, or beside another
+        Nothing can be moved twice, so repeating this after a crash, or beside another
         process that publishes the same attempt, finishes the job and does no harm.
         """
         staged = self._attempt_folder(index, attempt)
         if not self.is_complete(index) and (staged / layout.FRAME_MARKER).exists():
             folder = layout.frame_folder(self.root, index)
             image = self.root / layout.image_path(index)
-            folder.mkdir(exist_ok=True)
             image.parent.mkdir(exist_ok=True)
             _move_once(staged / _STAGED_IMAGE, image)
-            for name in layout.FRAME_CONTENT:
-                _move_once(staged / name, folder / name)
-            for changed in (image.parent, folder, folder.parent):
-                durable.sync_folder(changed)
-            _move_once(staged / layout.FRAME_MARKER, folder / layout.FRAME_MARKER)
-            durable.sync_folder(folder)
+            durable.sync_folder(image.parent)
+            _move_records(staged, folder)
         self.discard(index, attempt)
         return self.is_complete(index)
 
@@ -172,6 +167,21 @@ class DatasetStore:
             )
         files = [self.root / layout.image_path(index), *(folder / n for n in layout.FRAME_CONTENT)]
         return all(file.is_file() and file.stat().st_size > 0 for file in files)
+
+
+def _move_records(staged: Path, folder: Path) -> None:
+    """In one rename, unless the folder holds the remains of a frame that was not whole."""
+    try:
+        _move_once(staged, folder)
+    except OSError:
+        if not folder.is_dir():
+            raise
+        for name in layout.FRAME_CONTENT:
+            _move_once(staged / name, folder / name)
+        durable.sync_folder(folder)
+        _move_once(staged / layout.FRAME_MARKER, folder / layout.FRAME_MARKER)
+        durable.sync_folder(folder)
+    durable.sync_folder(folder.parent)
 
 
 def _move_once(source: Path, target: Path) -> None:

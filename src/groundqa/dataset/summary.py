@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally
 from groundqa.dataset.identity import Identity
-from groundqa.dataset.records import GroundTruth
+from groundqa.dataset.records import FrameOutcome
 
 
 class Guessability(BaseModel):
@@ -71,12 +71,12 @@ class FrameCounts:
             lambda: defaultdict(Counter)
         )
 
-    def add(self, truth: GroundTruth) -> None:
+    def add(self, frame: FrameOutcome) -> None:
         self.frames += 1
-        self.without_cloud += truth.cloud is None
-        if truth.skip_reason:
-            self.skipped[truth.skip_reason] += 1
-        for question in truth.questions:
+        self.without_cloud += frame.cloud is None
+        if frame.skip_reason:
+            self.skipped[frame.skip_reason] += 1
+        for question in frame.questions:
             if question.answer is None:
                 self.rejections[str(question.reason)] += 1
             else:
