@@ -4,7 +4,7 @@ import pytest
 from skimage.data import stereo_motorcycle
 
 from groundqa.questions.gates import Gates
-from groundqa.questions.quality import unfit_reason
+from groundqa.questions.quality import sharpness, unfit_reason
 from groundqa.spec import Grounding
 from tests.support.scenes import scene_image
 
@@ -27,3 +27,14 @@ PHOTO = stereo_motorcycle()[0]
 def test_only_careful_gates_skip_unfit_frames(image, reason):
     assert unfit_reason(image, Gates.named("careful", Grounding())) == reason
     assert unfit_reason(image, Gates.named("literal", Grounding())) is None
+
+
+@pytest.mark.parametrize("is_rising", [True, False])
+@pytest.mark.parametrize("turns", [0, 1])
+def test_sharpness_is_1_for_a_step_and_falls_as_the_edge_widens(is_rising, turns):
+    def of_edge(width_px):
+        ramp = np.clip(np.arange(-40, 40), 0, width_px) * 240 // width_px
+        grey = np.tile(ramp if is_rising else 240 - ramp, (30, 1)).astype(np.uint8)
+        return sharpness(np.rot90(grey, turns).copy())
+
+    assert 1 == of_edge(1) > of_edge(12) > of_edge(20) > 0

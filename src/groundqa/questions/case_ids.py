@@ -1,6 +1,7 @@
 """Case ids that are readable, unique, and safe in a file name, a URL or a line of a split."""
 
 import re
+from functools import lru_cache
 
 from groundqa.dataset.layout import frame_name
 
@@ -11,11 +12,15 @@ class CaseIds:
         self._taken: set[str] = set()
 
     def new(self, words: str) -> str:
-        slug = re.sub(r"(?:[^\w.]|(?<!\d)\.|\.(?!\d))+", "-", words.lower()).strip("-")[:200]
-        case_id = stem = f"{self._prefix}-{slug or 'question'}"
+        case_id = stem = f"{self._prefix}-{_slug(words) or 'question'}"
         repeat = 1
         while case_id in self._taken:
             repeat += 1
             case_id = f"{stem}-{repeat}"
         self._taken.add(case_id)
         return case_id
+
+
+@lru_cache(maxsize=1024)
+def _slug(words: str) -> str:
+    return re.sub(r"(?:[^\w.]|(?<!\d)\.|\.(?!\d))+", "-", words.lower()).strip("-")[:200]

@@ -1,6 +1,7 @@
 """Answering a frame's intents."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from groundqa.dataset.records import QuestionRecord
 from groundqa.questions import families, wording
@@ -31,16 +32,25 @@ def _record(
         outcome = {"status": "answered", "answer": choice, "basis": "measured"}
     except Rejection as rejection:
         outcome, explanation = {"status": "rejected", "reason": rejection.reason}, str(rejection)
+    id_words, asked = _phrased(intent, tuple(range_edges_m))
+    names = intent.names
     return QuestionRecord.model_validate(
         {
-            "id": ids.new(wording.id_words(intent)),
-            "family": intent.kind.value,
-            "question": wording.question_text(intent),
-            "choices": wording.choices_of(intent.kind, range_edges_m),
-            "objects": intent.names,
+            "id": ids.new(id_words),
+            **asked,
             "explanation": explanation,
-            "instance_ids": [instance.id for instance in evidence.all_instances(intent.names)],
-            "trace": [step for name in intent.names for step in evidence.steps(name)],
+            "instance_ids": [instance.id for instance in evidence.all_instances(names)],
+            "trace": [step for name in names for step in evidence.steps(name)],
             **outcome,
         }
     )
+
+
+@lru_cache(maxsize=1024)  # a run asks much the same of every frame
+def _phrased(intent: Intent, range_edges_m: tuple[float, ...]) -> tuple[str, Mapping[str, object]]:
+    return wording.id_words(intent), {
+        "family": intent.kind.value,
+        "question": wording.question_text(intent),
+        "choices": wording.choices_of(intent.kind, range_edges_m),
+        "objects": tuple(intent.names),
+    }

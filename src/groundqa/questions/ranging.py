@@ -10,6 +10,7 @@ from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import coverage
 from groundqa.geometry.projection import Projection, project
+from groundqa.geometry.quantiles import quantile_of_sorted
 from groundqa.geometry.visibility import visible_points
 from groundqa.perception.protocol import Mask
 from groundqa.questions.gates import Gates
@@ -46,7 +47,7 @@ class RangeFinder:
         values = np.array([self.ranges_m[inside], support.camera_xyz[:, 0], support.pixel_uv[:, 0]])
         values.sort()
         shares = gates.spread_quantiles[0], 0.5, gates.spread_quantiles[1]
-        low, median, high = (_quantile_of_sorted(values, share) for share in shares)
+        low, median, high = ([quantile_of_sorted(row, at) for row in values] for at in shares)
         # The mask's error and the sensor's are independent, so they add in quadrature.
         range_m, sensor_m = median[0], gates.range_margin * median[0]
         nearer_m, farther_m = (math.hypot(end[0] - range_m, sensor_m) for end in (low, high))
@@ -87,15 +88,3 @@ class RangeFinder:
         walls = np.where(ray > 0, points.max(axis=0), points.min(axis=0))
         moving = np.abs(ray) > 1e-9
         return float(((walls - cloud_from_camera[:3, 3])[moving] / ray[moving]).min())
-
-
-def _quantile_of_sorted(rows: NDArray[np.float64], share: float) -> list[float]:
-    """`np.quantile` of each row, to the last bit, without its tenth of a millisecond a call."""
-    last = rows.shape[1] - 1
-    below, fraction = divmod(last * share, 1)
-    pairs = zip(
-        rows[:, int(below)].tolist(), rows[:, min(int(below) + 1, last)].tolist(), strict=True
-    )
-    if fraction < 0.5:
-        return [low + (high - low) * fraction for low, high in pairs]
-    return [high - (high - low) * (1 - fraction) for low, high in pairs]
