@@ -3,13 +3,15 @@
     python -m benchmarks.worker_slots [DELAY_S]
 
 All but the models is real: API, PostgreSQL, scheduler, Redis, Celery, the recording, the questions
-and the dataset's files. The time runs from submission until the run has succeeded. It asks about
-one object, which gives about as many questions as a frame of `street.db`, and then about three.
+and the dataset's files. The time runs from submission to the run's `finished_at`, so it includes
+writing the public files. It asks about one object, which gives about as many questions as a frame
+of `street.db`, and then about three.
 A longer delay shows how much of the loss is the processor's: it leaves more idle time.
 """
 
 import sys
 import time
+from datetime import datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,10 +25,10 @@ MIN_RATIO = 0.85
 
 
 def measure(cluster, worker, client, objects, delay_s):
-    before, started = seconds_by_service(cluster, worker), time.perf_counter()
+    before, started = seconds_by_service(cluster, worker), time.time()
     run = client.submit(scene_spec(f"{len(objects)}-objects", FRAMES, objects=objects))
     run = client.wait(run["id"])
-    rate = FRAMES / (time.perf_counter() - started)
+    rate = FRAMES / (datetime.fromisoformat(run["finished_at"]).timestamp() - started)
     costs = per_job(before, seconds_by_service(cluster, worker), FRAMES)
     assert (run["status"], run["frames"]["done"]) == ("succeeded", FRAMES), run
     ratio, questions = rate / (SLOTS / delay_s), run["summary"]["accepted_question_count"] / FRAMES
