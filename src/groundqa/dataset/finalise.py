@@ -10,7 +10,7 @@ from typing import Any
 from groundqa import __version__, durable
 from groundqa.dataset import layout, rows
 from groundqa.dataset.balance import FOLDS, AnswerTally, BalancedSampler, Prompt
-from groundqa.dataset.records import FrameOutcome, read_record
+from groundqa.dataset.records import BareOutcome, read_outcome
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
 from groundqa.generation.plan import RunPlan
 
@@ -28,7 +28,7 @@ def finalise(plan: RunPlan, failures: Mapping[int, str]) -> RunSummary:
             durable.replacing(root / layout.LABELS) as labels,
         ):
             for fold, frame in _in_folds(root, frames):
-                answered = [q for q in frame.questions if q.status == "answered"]
+                answered = frame.answered
                 cases.write(rows.as_lines(rows.case_rows(frame.frame_index, answered)))
                 labels.write(rows.as_lines(rows.label_rows(answered)))
                 counts.add(frame)
@@ -66,8 +66,7 @@ def _write_balanced_split(
     return balanced
 
 
-def _in_folds(root: Path, frames: list[int]) -> Iterator[tuple[int, FrameOutcome]]:
+def _in_folds(root: Path, frames: list[int]) -> Iterator[tuple[int, BareOutcome]]:
     """Folds are runs of neighbouring frames, since neighbours share their answers."""
     for position, index in enumerate(frames):
-        path = layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH
-        yield position * FOLDS // len(frames), read_record(FrameOutcome, path)
+        yield position * FOLDS // len(frames), read_outcome(root, index)

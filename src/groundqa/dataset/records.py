@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -69,34 +69,36 @@ class CloudRecord(BaseModel):
     transform_source: str
 
 
-class GroundTruth(BaseModel):
-    """`ground_truth.json`: why each answer is what it is."""
+_Question = TypeVar("_Question", bound=QuestionOutcome)
+
+
+class FrameOutcome(BaseModel, Generic[_Question]):
+    """The part of `ground_truth.json` that the public files and the summary are made from."""
 
     format_version: int = layout.FORMAT_VERSION
     frame_index: int
-    image_ts: float
-    width: int
-    height: int
     skip_reason: str | None = None
     cloud: CloudRecord | None = None
-    no_cloud_reason: str | None = None
-    author: AuthorAudit = AuthorAudit()
-    questions: list[QuestionRecord] = []
-    instances: list[InstanceRecord] = []
+    questions: list[_Question] = []
 
     @property
-    def answered(self) -> list[QuestionRecord]:
+    def answered(self) -> list[_Question]:
         return [question for question in self.questions if question.status == "answered"]
 
 
-class FrameOutcome(BaseModel):
-    """`ground_truth.json` without the evidence, which is most of it and takes as long to read."""
+class GroundTruth(FrameOutcome[QuestionRecord]):
+    """`ground_truth.json`: why each answer is what it is."""
 
-    format_version: int
-    frame_index: int
-    skip_reason: str | None = None
-    cloud: CloudRecord | None = None
-    questions: list[QuestionOutcome] = []
+    image_ts: float
+    width: int
+    height: int
+    no_cloud_reason: str | None = None
+    author: AuthorAudit = AuthorAudit()
+    instances: list[InstanceRecord] = []
+
+
+class BareOutcome(FrameOutcome[QuestionOutcome]):
+    """The same file without its evidence, which halves the time to read it."""
 
 
 class FrameMarker(BaseModel):
@@ -146,4 +148,12 @@ def read_record(kind: type[_Record], path: Path) -> _Record:
 
 
 def read_ground_truth(root: Path, index: int) -> GroundTruth:
-    return read_record(GroundTruth, layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH)
+    return read_record(GroundTruth, _ground_truth_path(root, index))
+
+
+def read_outcome(root: Path, index: int) -> BareOutcome:
+    return read_record(BareOutcome, _ground_truth_path(root, index))
+
+
+def _ground_truth_path(root: Path, index: int) -> Path:
+    return layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH

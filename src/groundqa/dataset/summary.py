@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally
 from groundqa.dataset.identity import Identity
-from groundqa.dataset.records import FrameOutcome
+from groundqa.dataset.records import BareOutcome
 
 
 class Guessability(BaseModel):
@@ -71,7 +71,7 @@ class FrameCounts:
             lambda: defaultdict(Counter)
         )
 
-    def add(self, frame: FrameOutcome) -> None:
+    def add(self, frame: BareOutcome) -> None:
         self.frames += 1
         self.without_cloud += frame.cloud is None
         if frame.skip_reason:
