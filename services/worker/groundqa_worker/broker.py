@@ -67,9 +67,8 @@ def _transport(url: str) -> dict[str, Any]:
                 # The scheduler sends a lost message again, so Redis need keep no copy of it.
                 "ack_emulation": False,
             },
-            # A worker takes a message only when a slot is free. A prefetch count would do that
-            # too, but each acknowledgement that fails while Redis restarts lowers it for good,
-            # until the worker takes nothing. So there is no count.
+            # A worker takes a message only when a slot is free. There is no prefetch count besides,
+            # because each acknowledgement that goes missing would lower it for good.
             "worker_disable_prefetch": True,
             "worker_prefetch_multiplier": 0,
         }

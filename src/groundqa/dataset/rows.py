@@ -1,7 +1,7 @@
 """A frame's public rows, each as the JSON text that `durable.json_line` would give.
 
-They are spelled out because a general encoder took a third of the time of closing a run, which is
-the one step that slots cannot share.
+They are spelled out because a general encoder is slow on many small rows, and closing a run is the
+one step that slots cannot share.
 """
 
 from collections.abc import Iterable
