@@ -2,39 +2,51 @@
 
 import sys
 from collections import Counter
+from collections.abc import Container
+from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
 
 from groundqa import __version__
 from groundqa.errors import GroundQAError, InputError
-from groundqa_cli.commands import (
-    challenge,
-    datasets,
-    demo,
-    doctor,
-    evaluate,
-    generate,
-    inspect,
-    replay,
-    report,
-    runs,
-    serve,
-    up,
-    users,
-)
 from groundqa_cli.terminal import printable, say, stderr, warn
 
 _ONE_RECORDING = "; make a dataset from each recording, then join them with `groundqa merge`"
 
-app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _module in (demo, doctor, inspect, generate, datasets, evaluate, report, replay, up):
-    app.add_typer(_module.app)
-for _group in (runs, users, serve, challenge):
-    app.add_typer(_group.app, name=_group.__name__.rpartition(".")[2])
+_COMMANDS = (
+    "demo",
+    "doctor",
+    "inspect",
+    "generate",
+    "datasets",
+    "evaluate",
+    "report",
+    "replay",
+    "up",
+)
+_GROUPS = ("runs", "users", "serve", "challenge")
+# Their flags come from the recording formats, whose imports would slow every other command.
+_READING_RECORDINGS = ("inspect", "generate")
 
 
-@app.callback(invoke_without_command=True)
+def command_line(wanted: str = "") -> typer.Typer:
+    """The application, with at least the subcommand of this name."""
+    quick = _application(without=_READING_RECORDINGS)
+    names = getattr(typer.main.get_command(quick), "commands", ())
+    return quick if wanted in {"--version", *names} else _application(without=())
+
+
+def _application(without: Container[str]) -> typer.Typer:
+    app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback(invoke_without_command=True)(_top_level)
+    for name in (*_COMMANDS, *_GROUPS):
+        if name not in without:
+            commands = import_module(f"groundqa_cli.commands.{name}").app
+            app.add_typer(commands, name=name if name in _GROUPS else None)
+    return app
+
+
 def _top_level(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -47,7 +59,7 @@ def _top_level(
         print(context.get_help())
 
 
-def _warn_of_repeats(arguments: list[str]) -> None:
+def _warn_of_repeats(app: typer.Typer, arguments: list[str]) -> None:
     """A flag that takes one value keeps its last, which would lose the others without a word."""
     command: Any = typer.main.get_command(app)
     for word in arguments:
@@ -67,7 +79,8 @@ def _fail(cause: object, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
-    _warn_of_repeats(sys.argv[1:])
+    app = command_line(*sys.argv[1:2])
+    _warn_of_repeats(app, sys.argv[1:])
     try:
         sys.exit(app(prog_name="groundqa", standalone_mode=False))
     except typer.TyperException as error:

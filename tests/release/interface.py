@@ -6,12 +6,12 @@ import typer
 
 import groundqa
 import groundqa.ticks
-from groundqa_cli.main import app as command_line
+from groundqa_cli.main import command_line
 
 
 def describe(api):
     """A set of lines, such as `groundqa eval --blind`. A later version may add lines only."""
-    lines = list(_commands(typer.main.get_command(command_line), "groundqa"))
+    lines = list(_commands(typer.main.get_command(command_line()), "groundqa"))
     lines += _routes(api.app.openapi())
     lines += [f"setting {name}" for name in type(api.settings).model_fields]
     lines += _python("groundqa.Client", groundqa.Client)
