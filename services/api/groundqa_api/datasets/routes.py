@@ -14,7 +14,7 @@ from groundqa_api.datasets.schemas import Dataset, MergeRequest, dataset_view
 from groundqa_common.jobs import datasets, tables
 from groundqa_common.web import uploads
 from groundqa_common.web.areas import UserArea
-from groundqa_common.web.bodies import documented_as, json_body
+from groundqa_common.web.bodies import BINARY_BODY, documented_as, json_body
 from groundqa_common.web.concurrency import LIMIT_DOWNLOADS, LIMIT_UPLOADS
 from groundqa_common.web.dependencies import (
     CurrentUser,
@@ -29,9 +29,6 @@ router = APIRouter(prefix="/datasets", tags=["datasets"])
 downloads = APIRouter(tags=["datasets"], dependencies=[LIMIT_DOWNLOADS])  # under a dataset
 log = structlog.get_logger()
 
-_FILE_BODY = {
-    "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
-}
 _ZIP: dict[str, Any] = {
     "response_class": StreamingResponse,
     "responses": {200: {"content": {"application/zip": {}}}},
@@ -72,12 +69,7 @@ def merge_datasets(
     return _created(server, service.merge(server, user, request), response)
 
 
-@router.post(
-    "/upload",
-    status_code=201,
-    dependencies=[LIMIT_UPLOADS],
-    openapi_extra={"requestBody": _FILE_BODY},
-)
+@router.post("/upload", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=BINARY_BODY)
 async def upload_dataset(
     server: Server,
     user: CurrentUser,

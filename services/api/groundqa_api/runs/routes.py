@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import structlog
-from fastapi import APIRouter, Depends, Header, Response
+from fastapi import APIRouter, Depends, Response
 
 from groundqa.spec import MAX_SPEC_CHARS, RunSpec
 from groundqa_api.runs import service
@@ -12,7 +12,14 @@ from groundqa_common.jobs import batches, datasets, progress
 from groundqa_common.jobs.runs import RUN
 from groundqa_common.jobs.tables import Batch, Status, User
 from groundqa_common.web.bodies import documented_as, json_body
-from groundqa_common.web.dependencies import CurrentUser, Page, Paging, Resources, Server
+from groundqa_common.web.dependencies import (
+    CurrentUser,
+    IdempotencyKey,
+    Page,
+    Paging,
+    Resources,
+    Server,
+)
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 log = structlog.get_logger()
@@ -24,7 +31,7 @@ def submit_run(
     user: CurrentUser,
     spec: Annotated[RunSpec, Depends(json_body(RunSpec, MAX_SPEC_CHARS))],
     response: Response,
-    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Queue a spec. Frames that its output already holds are not made again."""
     run = service.submit(server, user, spec, idempotency_key)

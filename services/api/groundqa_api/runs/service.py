@@ -3,7 +3,6 @@
 Work on a folder can be slow, so it is done outside any transaction, under its area's lock.
 """
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -24,8 +23,7 @@ from groundqa_common.web.disk import Room
 
 
 def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | None) -> Batch:
-    digest = hashlib.sha256(spec.model_dump_json(exclude_defaults=True).encode()).hexdigest()
-    idempotency = batches.Idempotency(idempotency_key, digest) if idempotency_key else None
+    idempotency = batches.Idempotency.of(idempotency_key, spec)
     area = UserArea(server.settings, user)
     with area.locked():
         with server.database.read() as session:

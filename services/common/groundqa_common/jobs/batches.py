@@ -4,6 +4,7 @@ Job rows are always changed before their batch's row, here and in `leases`, so t
 transactions wait for each other.
 """
 
+import hashlib
 import re
 import secrets
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
 from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
@@ -38,6 +40,11 @@ _ID = re.compile(r"[0-9a-f]{16}")
 class Idempotency:
     key: str
     request_sha256: str
+
+    @classmethod
+    def of(cls, key: str | None, request: BaseModel) -> "Idempotency | None":
+        content = request.model_dump_json(exclude_defaults=True).encode()
+        return cls(key, hashlib.sha256(content).hexdigest()) if key else None
 
 
 def submit(

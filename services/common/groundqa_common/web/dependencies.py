@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
-from fastapi import Depends, HTTPException, Query, Request
+from fastapi import Depends, Header, HTTPException, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
@@ -67,6 +67,7 @@ def _unauthorised(detail: str) -> HTTPException:
 
 CurrentUser = Annotated[User, Depends(current_user)]
 TokenUser = Annotated[User, Depends(_token_user)]
+IdempotencyKey = Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")]
 
 
 def _visible_dataset(server: Server, user: CurrentUser, id: str) -> Dataset:

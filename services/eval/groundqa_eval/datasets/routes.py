@@ -2,11 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Header, Response
+from fastapi import APIRouter, Depends, Response
 from pydantic.json_schema import SkipJsonSchema
 
 from groundqa_common.web.bodies import documented_as, json_body
-from groundqa_common.web.dependencies import CurrentUser, Page, Paging, Server, VisibleDataset
+from groundqa_common.web.dependencies import (
+    CurrentUser,
+    IdempotencyKey,
+    Page,
+    Paging,
+    Server,
+    VisibleDataset,
+)
 from groundqa_eval.evals import routes as evals
 from groundqa_eval.evals.schemas import Evaluation, EvaluationRequest, Leaderboard
 
@@ -24,7 +31,7 @@ def evaluate_on_dataset(
     dataset: VisibleDataset,
     request: Annotated[EvaluationRequest, Depends(json_body(DatasetEvaluationRequest))],
     response: Response,
-    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Evaluation:
     """Queue an evaluation of this dataset, as `POST /evals` does."""
     request = request.model_copy(update={"run_id": dataset.id})

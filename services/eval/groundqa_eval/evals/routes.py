@@ -3,14 +3,21 @@
 from typing import Annotated
 
 import structlog
-from fastapi import APIRouter, Depends, Header, Query, Response
+from fastapi import APIRouter, Depends, Query, Response
 
 from groundqa.chat.catalog import listed_models
 from groundqa_common.jobs import batches, evaluations
 from groundqa_common.jobs.evaluations import EVALUATION
 from groundqa_common.jobs.tables import Batch
 from groundqa_common.web.bodies import documented_as, json_body
-from groundqa_common.web.dependencies import CurrentUser, Page, Paging, Resources, Server
+from groundqa_common.web.dependencies import (
+    CurrentUser,
+    IdempotencyKey,
+    Page,
+    Paging,
+    Resources,
+    Server,
+)
 from groundqa_eval.evals import service
 from groundqa_eval.evals.schemas import (
     Evaluation,
@@ -32,7 +39,7 @@ def submit_evaluation(
     user: CurrentUser,
     request: Annotated[EvaluationRequest, Depends(json_body(EvaluationRequest))],
     response: Response,
-    idempotency_key: Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")] = None,
+    idempotency_key: IdempotencyKey = None,
 ) -> Evaluation:
     """Queue an evaluation. Replies that you already have from this model are not asked again."""
     batch = service.submit(server, user, request, idempotency_key)

@@ -3,7 +3,6 @@
 The same request always leads to the same folder in its owner's area, so it reuses every reply.
 """
 
-import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -33,8 +32,7 @@ CASES_PER_JOB = 8  # few, so that a slot soon passes to whoever's turn it is
 def submit(
     server: Resources, user: User, request: EvaluationRequest, idempotency_key: str | None
 ) -> Batch:
-    digest = hashlib.sha256(request.model_dump_json(exclude_defaults=True).encode()).hexdigest()
-    idempotency = batches.Idempotency(idempotency_key, digest) if idempotency_key else None
+    idempotency = batches.Idempotency.of(idempotency_key, request)
     area = UserArea(server.settings, user)
     with area.locked(), ExitStack() as undo:
         with server.database.read() as session:
