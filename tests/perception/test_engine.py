@@ -59,6 +59,13 @@ def test_each_crop_and_each_name_is_encoded_once():
     assert sorted(namer.queries) == sorted([*names, "blue box"])
 
 
+def test_a_second_client_does_not_have_the_names_encoded_again():
+    namer = CountingNamer()
+    engine, request = engine_of(namer), TextRequest(operation="embed_names", items=["blue box"])
+    assert engine.answer(b"", request) == engine.answer(b"", request)
+    assert namer.queries == ["blue box"]
+
+
 def test_a_model_loads_when_first_needed_and_only_once():
     loaded = []
     engine = Engine(IDENTITY, load=lambda role: loaded.append(role) or ScriptedModel())

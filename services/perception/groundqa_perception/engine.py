@@ -5,11 +5,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import NamedTuple, cast, get_args
 
 from groundqa.errors import GroundQAError, Outage
 from groundqa.perception.adapters import Embedding, Encoder, Namer
-from groundqa.perception.backend import Backend
+from groundqa.perception.backend import NAMES_KEPT, Backend
 from groundqa.perception.messages import (
     ROLE_OF,
     EngineIdentity,
@@ -71,6 +72,8 @@ class Engine(Backend):
         self._load = load
         self._models: dict[ModelRole, _LoadedModel] = {}
         self._lock = threading.Lock()
+        # Every worker slot asks for the same few hundred names when it starts.
+        self._name_vector = lru_cache(NAMES_KEPT)(self._embed_name)
 
     def identity(self) -> EngineIdentity:
         return self._identity
@@ -120,8 +123,7 @@ class Engine(Backend):
             if request.operation == "embed_regions":
                 return list(map(pack_vector, embeddings))
             if request.operation == "embed_names":
-                namer = cast(Namer, model.encoder)
-                return [pack_vector(namer.embed_name(name)) for name in request.items]
+                return list(map(self._name_vector, request.items))
             return outputs_for(request, model.encoder, embeddings[0], crops[0].bounds)
         except GroundQAError as error:
             return error
@@ -129,6 +131,9 @@ class Engine(Backend):
             _log.debug("the %s failed", role, exc_info=True)
             cause = " ".join(str(error).split())[:300]
             return Outage(f"the {role} failed with {type(error).__name__}: {cause}")
+
+    def _embed_name(self, name: str) -> Output:
+        return pack_vector(cast(Namer, self._model("namer").encoder).embed_name(name))
 
     def _model(self, role: ModelRole) -> _LoadedModel:
         if role not in self._models:

@@ -22,7 +22,7 @@ from groundqa.perception.messages import (
 )
 from groundqa.perception.protocol import Detection, DetectorTraits, Mask, ModelSet, Point
 
-_NAMES_KEPT = 8192  # 3 kB each
+NAMES_KEPT = 8192  # 3 kB each
 
 
 class Backend(ABC):
@@ -81,7 +81,7 @@ class Backend(ABC):
         if new := sorted(set(names) - known.keys()):
             vectors = map(unpack_vector, self._ask(b"", "embed_names", new))
             known = known | dict(zip(new, vectors, strict=True))
-            self._name_vectors = known if len(known) <= _NAMES_KEPT else {}
+            self._name_vectors = known if len(known) <= NAMES_KEPT else {}
         return [known[name] for name in names]
 
     def _ask(
