@@ -154,7 +154,8 @@ def test_a_fisheye_is_known_by_other_keys_and_four_bare_coefficients_are_doubted
     assert (calibration.lens.model, calibration.lens_doubt is None) == (model, bool(line))
 
 
-def test_a_kitti_file_warns_that_it_knows_no_distortion(open_bag, path):
+def test_a_kitti_file_is_refused_for_images_that_may_be_distorted(open_bag, path):
     path.write_text(calibrations.KITTI["calib.txt"])
-    assert "--rectified" in open_bag(bags.scene_events(1), calibration=str(path)).warnings[0]
+    with pytest.raises(InputError, match=r"KITTI calibration has no distortion.*--rectified"):
+        _ = open_bag(bags.scene_events(1), calibration=str(path)).warnings
     assert open_bag(bags.scene_events(1), calibration=str(path), rectified=True).warnings == []

@@ -251,13 +251,20 @@ class FrameSource(ABC):
 
     @cached_property
     def _lens_findings(self) -> tuple[list[str], list[str]]:
-        """Doubts and notes."""
+        """Doubts and notes. A lens that cannot describe these images is refused."""
         try:
             capture = self._capture(self.frame_count // 2)
             lens, camera = capture.lens, _rectifier(capture).camera
         except FrameError:
             return [], []
         notes, is_rectified = [], self._is_rectified(capture)
+        if self.calibration.tool == "KITTI" and not is_rectified:
+            raise InputError(
+                "a KITTI calibration has no distortion, since it describes rectified images; if "
+                "these are, say so with --rectified, and if not, give a file with camera_matrix "
+                "(from P2), distortion_coefficients and camera_from_lidar (R0_rect times "
+                "Tr_velo_to_cam)"
+            )
         if lens.width and lens.width != camera.width:
             notes.append(
                 f"the calibration is for {lens.width}x{lens.height}, and is scaled to the images' "

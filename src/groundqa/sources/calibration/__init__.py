@@ -43,13 +43,7 @@ def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
     except (ValueError, FrameError) as error:
         raise InputError(f"{paths[0]}: {error}") from None
     doubt = None
-    if tool == "KITTI":
-        doubt = (
-            f"{paths[0].name} is a KITTI calibration, which has no distortion because it describes "
-            "rectified images; say so with --rectified, or give camera_matrix (from P2) and "
-            "distortion_coefficients"
-        )
-    elif lens and not lens.model and len(lens.d) == 4 and any(lens.d):
+    if lens and not lens.model and len(lens.d) == 4 and any(lens.d):
         doubt = (
             f"{paths[0].name} has four distortion coefficients and no model, so they are read as "
             "plumb_bob; add distortion_model: plumb_bob, or equidistant for a fisheye"

@@ -33,10 +33,8 @@ class RgbdFolder(FolderSource):
         lens = self.calibration.lens
         if lens is None and self._file(CAMERA_FILE).is_file():
             recorded = load_calibration(self._file(CAMERA_FILE))
-            lens, self.calibration = (
-                recorded.lens,
-                replace(self.calibration, lens_doubt=recorded.lens_doubt),
-            )
+            mount = self.calibration.camera_from_lidar
+            lens, self.calibration = recorded.lens, replace(recorded, camera_from_lidar=mount)
         lens = lens or self._usual_lens()
         if lens is None:
             raise InputError(f"{path} has no {CAMERA_FILE} with a lens; add one, or {GIVE_LENS}")
