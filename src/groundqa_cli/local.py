@@ -54,7 +54,7 @@ def print_forecast(
         say(f"Distinct views: {expected.frame_count} of {total} frames are kept")
     say(f"Author: {plan.spec.author_model or ', '.join(plan.spec.objects or ())}")
     calls = ", ".join(f"{model} {count}" for model, count in expected.model_calls.items())
-    say(f"Expected model calls: {calls}")
+    say(f"Expected model calls: {calls or 'none'}")
     say(f"Expected time: about {rough_duration(expected.seconds)}, {expected.seconds_basis}")
     if expected.cloud_reach_m is None:
         warn("No sampled frame has points in view, so expect image-only questions")

@@ -36,6 +36,11 @@ def test_a_new_run_is_estimated_from_its_model_calls(plan_of):
     assert 0 < seconds_of(plan_of(gates="literal")) < seconds_of(plan_of())
 
 
+def test_families_that_name_no_object_expect_no_model_call(plan_of):
+    plan = plan_of(families=["clear_path", "camera_turn"])
+    assert forecast(plan, PERCEPTION.detector_traits()).model_calls == {}
+
+
 def test_a_begun_run_is_estimated_from_its_own_pace_without_its_pauses(plan_of):
     generate(begun := plan_of(stop_index=4), PERCEPTION, Settings())
     for index, written in enumerate([1000, 1010, 90_000, 90_030]):

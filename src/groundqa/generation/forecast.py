@@ -14,6 +14,7 @@ from groundqa.errors import FrameError
 from groundqa.generation.plan import RunPlan
 from groundqa.perception.protocol import DetectorTraits
 from groundqa.questions.agentic.oracle import MAX_TOOL_CALLS
+from groundqa.questions.registry import families
 from groundqa.questions.wording import range_choices
 from groundqa.scene.gates import Gates
 from groundqa.scene.ranging import RangeFinder
@@ -32,6 +33,7 @@ _CORE_SECONDS = {"detector": 1.6, "segmenter": 1.6, "namer": 0.5, "verifier": 4.
 _CORES_EXPONENT, _MAX_CORES = 0.7, 16  # twice the cores are assumed to be 1.6 times as fast
 _ASSUMED_GPU_FRAME_S = 0.5
 _ASSUMED_CHAT_S = 3.0
+_ASSUMED_GEOMETRY_S = 0.3
 
 
 class Forecast(BaseModel):
@@ -93,6 +95,10 @@ def _calls_per_frame(
     plan: RunPlan, frames: list[CalibratedFrame], gates: Gates, detector: DetectorTraits
 ) -> dict[str, int]:
     """For the models that look at images, the views that each must encode: that is the cost."""
+    # A family with no parameters names no object, so no model has anything to look for.
+    has_objects = any(families()[name].model_fields for name in plan.identity.families)
+    if not (has_objects or plan.spec.oracle_model):
+        return {}
     tilings = (tiles_of(f.camera.width, f.camera.height, detector.input_px) for f in frames)
     tiles = max(map(len, tilings), default=0) if gates.use_tiles else 0
     calls = {"detector": 1 + tiles, "segmenter": 1}
@@ -122,6 +128,8 @@ def _pace_so_far(plan: RunPlan, complete: Sequence[int]) -> tuple[float, str] | 
 def _typical_pace(plan: RunPlan, calls: dict[str, int]) -> tuple[float, str]:
     chat_s = _ASSUMED_CHAT_S * (calls.get("author", 0) + calls.get("oracle", 0))
     advice = f"make {_MIN_TIMED_FRAMES} frames first for a measured figure"
+    if not calls:
+        return _ASSUMED_GEOMETRY_S, f"by the usual cost of a frame with no model; {advice}"
     if plan.identity.models.profile == "gpu":
         return _ASSUMED_GPU_FRAME_S + chat_s, f"by a guess at a GPU's speed; {advice}"
     cores = min(os.cpu_count() or 1, _MAX_CORES)

@@ -24,8 +24,9 @@ from groundqa.scene.quality import unfit_reason
 from groundqa.scene.scene import Scene
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
+from groundqa.sources.source import FrameSource
 
-_SceneFor = Callable[[Sequence[str]], Scene]
+_ContextFor = Callable[[Sequence[str]], Context]  # given the names that the questions will use
 
 
 class FrameMaker:
@@ -39,28 +40,31 @@ class FrameMaker:
 
         Weak evidence is recorded as a rejection. An `Outage` is raised, never recorded.
         """
-        frame = self._load(index)
+        source = self._open_as_planned()
+        frame = source.load(index)
         jpeg = encode_jpeg(frame.image_rgb)
         truth = _frame_facts(frame)
         truth.skip_reason = unfit_reason(frame.image_rgb, self._gates)
         if truth.skip_reason is None:
-            scene_for = partial(Scene, frame, jpeg, self._perception, self._gates)
+            context_for = partial(self._context, source, frame, jpeg)
             is_agentic = self._spec.question_mode == "agentic"
             ask = self._ask_freely if is_agentic else self._ask_in_families
-            scene = ask(truth, jpeg, scene_for)
+            scene = ask(truth, jpeg, context_for).scene
             truth.instances = [instance.record() for instance in scene.all_instances()]
             _note_ranges(truth)
         return FrameResult(jpeg, truth, self._plan.identity)
 
-    def _load(self, index: int) -> CalibratedFrame:
-        """The frame, once this process is known to match what the run was planned with."""
+    def _open_as_planned(self) -> FrameSource:
+        """The recording, once this process is known to match what the run was planned with."""
         source = self._plan.open_unchanged()
         here = {**VERSIONS, "models": self._perception.models().model_dump()}
         if difference := first_difference(self._plan.identity.model_dump(include=set(here)), here):
             raise ModelMismatch(f"since the run started, {difference}; restore it or start anew")
-        return source.load(index)
+        return source
 
-    def _ask_in_families(self, truth: GroundTruth, jpeg: bytes, scene_for: _SceneFor) -> Scene:
+    def _ask_in_families(
+        self, truth: GroundTruth, jpeg: bytes, context_for: _ContextFor
+    ) -> Context:
         edges_m, names = self._spec.range_edges_m, self._spec.objects or ()
         asked: list[Family] = []
         # A family with no parameters leaves an author nothing to choose.
@@ -68,25 +72,24 @@ class FrameMaker:
             asked, truth.author = image_questions(
                 self._author, jpeg, offered, edges_m, ask_about_absent=self._gates.verify_absence
             )
-        scene = scene_for([*names, *(name for one in asked for name in one.objects)])
-        context = self._context(scene, jpeg)
+        context = context_for([*names, *(name for one in asked for name in one.objects)])
         asked += vocabulary_questions(self._families, context)
         truth.questions = answer_questions(asked, context)
-        return scene
+        return context
 
-    def _ask_freely(self, truth: GroundTruth, jpeg: bytes, scene_for: _SceneFor) -> Scene:
+    def _ask_freely(self, truth: GroundTruth, jpeg: bytes, context_for: _ContextFor) -> Context:
         measures = Measures(self._families)
         proposals, truth.author = propose(self._author, jpeg, measures)
-        scene = scene_for([name for one in proposals for name in one.object_queries])
-        truth.questions = answer_proposals(
-            self._oracle, proposals, self._context(scene, jpeg), measures
-        )
-        return scene
+        context = context_for([name for one in proposals for name in one.object_queries])
+        truth.questions = answer_proposals(self._oracle, proposals, context, measures)
+        return context
 
-    def _context(self, scene: Scene, jpeg: bytes) -> Context:
+    def _context(
+        self, source: FrameSource, frame: CalibratedFrame, jpeg: bytes, asked: Sequence[str]
+    ) -> Context:
+        spec, scene = self._spec, Scene(frame, jpeg, self._perception, self._gates, asked)
         # The pixels stand for the recording: its file format and its cloud play no part.
-        seed = f"{hashlib.sha256(jpeg).hexdigest()} {scene.frame.index}"
-        spec, source = self._spec, self._plan.open_unchanged()
+        seed = f"{hashlib.sha256(jpeg).hexdigest()} {frame.index}"
         return Context(scene, spec.range_edges_m, spec.objects or (), seed, spec.robot, source)
 
     @cached_property
