@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from scipy.special import betaincinv
+import scipy
 
 from groundqa.dataset.cases import Case
 from groundqa.dataset.reviews import Standing, Subject
@@ -125,8 +125,8 @@ def label_accuracy(strata: Sequence[Stratum]) -> Accuracy | None:
         unit_variance += (size / covered) ** 2 * (size - seen) / max(size - 1, 1) / seen
     low, high = least / covered, most / covered
     if unit_variance:
-        n = 1 / unit_variance
-        low = float(betaincinv(n * low, n * (1 - low) + 1, TAIL)) if low else 0.0
-        high = float(betaincinv(n * high + 1, n * (1 - high), 1 - TAIL)) if high < 1 else 1.0
+        n, beta_quantile = 1 / unit_variance, scipy.special.betaincinv
+        low = float(beta_quantile(n * low, n * (1 - low) + 1, TAIL)) if low else 0.0
+        high = float(beta_quantile(n * high + 1, n * (1 - high), 1 - TAIL)) if high < 1 else 1.0
     share = covered / sum(one.cases for one in strata)
     return Accuracy(mean / covered, (share * low, share * high + (1 - share)))

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 Points = NDArray[np.float64]  # (N, 3) metres, in the camera's frame
 
@@ -97,7 +97,8 @@ def _even_sample(xyz: Points) -> Points:
 
 def _trial_planes(points: Points) -> NDArray[np.float64]:
     """Planes through small patches, as rows (a, b, c, d) whose normals face the camera."""
-    _, near = KDTree(points).query(points[:: max(len(points) // _TRIALS // 3, 1)], _NEIGHBOURS)
+    centres = points[:: max(len(points) // _TRIALS // 3, 1)]
+    _, near = scipy.spatial.KDTree(points).query(centres, _NEIGHBOURS)
     return _fit(points[near])
 
 

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from groundqa.geometry.floor import Floor, Points, find_floor
 from groundqa.geometry.projection import Projection
@@ -69,7 +69,9 @@ class Ground:
         free = wanted & self.floor_mask
         heights_m = self.cloud_xyz[:, 2]
         standing = self.cloud_xyz[(heights_m >= OBSTACLE_M) & (heights_m <= _HEADROOM_M), :2]
-        apart_m, _ = KDTree(standing).query(self.pixel_xy[free], distance_upper_bound=_CLEARANCE_M)
+        apart_m, _ = scipy.spatial.KDTree(standing).query(
+            self.pixel_xy[free], distance_upper_bound=_CLEARANCE_M
+        )
         free[free] = np.isinf(apart_m)
         # Stray points scratch thin lines into free floor, and bad depth leaves thin slivers of it.
         size_px = 2 * round(_THINNEST_RAD * self._scene.frame.camera.fx / 2) + 1

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from groundqa.errors import FrameError
 from groundqa.geometry.projection import project
@@ -95,5 +95,5 @@ def _shows_the_same(
     if not (scene.points and earlier.cloud):
         return bool(len(shared))
     there_xyz = RangeFinder(earlier.cloud, earlier.camera, scene.gates).points.camera_xyz
-    meets = KDTree(there_xyz).query(shared)[0] <= 0.05 + 0.02 * shared[:, 2]
+    meets = scipy.spatial.KDTree(there_xyz).query(shared)[0] <= 0.05 + 0.02 * shared[:, 2]
     return bool(meets.sum() >= max(_MIN_SHARED_VIEW * _SAMPLES, 0.6 * len(shared)))

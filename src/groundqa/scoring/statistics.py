@@ -10,9 +10,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 from pydantic import BaseModel
-from scipy.special import stdtrit
 
 TAIL = 0.025  # on each side of a 95% interval
 RAREST_SCENE = 30  # an interval allows for a scene that is unseen and one cluster in this many
@@ -77,7 +77,7 @@ def clustered_mean(totals: Collection[tuple[int, int]], lowest: float = 0.0) -> 
     spread = sum((s * cases - score * n) ** 2 for s, n in totals)  # in integers, so zero is exact
     error = math.sqrt(spread * clusters / (clusters - 1)) / cases**2
     if spread:
-        below = above = float(stdtrit(clusters - 1, 1 - TAIL)) * error
+        below = above = float(scipy.special.stdtrit(clusters - 1, 1 - TAIL)) * error
     else:
         # Clusters that all agree do not make the mean certain: up to this share of clusters
         # could be different and have gone unseen (the Clopper-Pearson bound).
@@ -101,7 +101,7 @@ def jackknife_interval(
     effective = weights.sum() ** 2 / (weights**2).sum()  # Kish's effective count
     error = math.sqrt((clusters - 1) * without_each.var())
     unseen = min(1, clusters / RAREST_SCENE) / effective
-    reach = float(stdtrit(clusters - 1, 1 - TAIL)) * math.hypot(error, unseen)
+    reach = float(scipy.special.stdtrit(clusters - 1, 1 - TAIL)) * math.hypot(error, unseen)
     if error < 1e-6:
         reach = max(reach, 1 - TAIL ** (1 / effective))  # as in `clustered_mean`
     return value - float(reach), value + float(reach)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, Self
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from groundqa.questions.checks import point_in, the_ground, the_only, the_solid
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
@@ -62,7 +62,7 @@ class PointToFloor(ObjectFamily):
             "front": (box.x_min <= columns) & (columns <= box.x_max) & (rows > box.centre[1]),
         }
         target = ground.floor_mask & in_picture[self.side]
-        footprint = KDTree(body_xyz[:, :2])
+        footprint = scipy.spatial.KDTree(body_xyz[:, :2])
         apart_m, nearest = footprint.query(ground.pixel_xy[target])
         outwards_m = (ground.pixel_xy[target] - footprint.data[nearest]) @ direction
         is_on_side = outwards_m >= apart_m * np.cos(np.radians(_WIDEST_ANGLE_DEG))
