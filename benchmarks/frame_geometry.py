@@ -71,6 +71,9 @@ def median_ms(path, frames):
 
 def main():
     is_met = True
+    # After freeing a large block, glibc reuses memory for images. Until then both sides pay for
+    # fresh pages, which doubles the yardstick and flatters the ratio.
+    np.empty(30 << 20, np.uint8)
     print(f"OpenCV threads: {cv2.getNumThreads()}")
     for has_tf in (True, False):
         for frames in (4_000, 40_000):
