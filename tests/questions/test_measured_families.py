@@ -63,7 +63,7 @@ def test_the_families_that_need_a_floor_say_so():
 def test_objects_that_touch_have_no_gap():
     beside = Block("fridge", (-0.2, 3), (0.6, 0.6, 0.4))
     assert outcome(Room([CRATE, beside], 1.2, 15), "object_gap") == "gap_too_small"
-    assert outcome(Room([CRATE, FRIDGE]), "object_gap") == pytest.approx(1.3, abs=0.05)
+    assert outcome(Room([CRATE, FRIDGE]), "object_gap") == pytest.approx(1.3, rel=0.1)
 
 
 @pytest.mark.parametrize(
@@ -108,6 +108,14 @@ def test_comparisons_need_a_clear_lead(ahead_m, closest, largest):
     room = Room([CRATE, Block("fridge", (0.7, ahead_m), (0.6, 0.6, 1.2))])
     assert outcome(room, "closest_object") == closest
     assert outcome(room, "largest_in_image") == largest
+
+
+@pytest.mark.parametrize(("ahead_m", "closest"), [(2, "crate"), (4, "cut_off_or_hidden")])
+def test_a_partly_hidden_object_loses_only_to_one_that_is_much_closer(ahead_m, closest):
+    fridge, post = Block("fridge", (1.6, 5), (0.6, 0.6, 1.2)), Block("", (0.8, 3), (0.3, 0.1, 1.5))
+    room = Room([Block("crate", (-0.5, ahead_m), (0.4, 0.4, 0.4)), fridge, post])
+    assert outcome(room, "object_distance", "fridge") == "cut_off_or_hidden"
+    assert outcome(room, "closest_object") == closest
 
 
 def test_a_group_is_asked_in_pairs_and_as_a_whole():

@@ -69,6 +69,23 @@ def test_one_box_may_span_two_objects_side_by_side(height, outcome):
     assert Stage([both, half]).outcome("horizontal_direction", "shelf") == outcome
 
 
+@pytest.mark.parametrize(
+    ("box", "confidence", "looks", "is_doubted"),
+    [
+        (Box(20, 80, 55, 160), 0.15, {"chair": 5}, False),  # a part of the sure one
+        (RIGHT, 0.15, {"chair": 5}, True),
+        (RIGHT, 0.15, {"chair": 2, "sofa": 5}, False),
+        (RIGHT, 0.4, {"chair": 2, "sofa": 5}, True),
+    ],
+)
+def test_a_far_weaker_box_is_a_second_object_only_if_it_looks_like_one(
+    box, confidence, looks, is_doubted
+):
+    things = [Thing("chair", LEFT, 2.0), Thing("chair", box, 2.0, confidence, looks=looks)]
+    outcome = Stage(things).outcome("point_to_object")
+    assert (outcome == "doubtful_instance") == is_doubted
+
+
 def test_a_small_box_must_beat_its_siblings():
     stage = Stage([Thing("car", SMALL, confidence=0.35), Thing("bus", SMALL, confidence=0.5)])
     assert fate(stage, "car") == "fits bus better"

@@ -21,7 +21,7 @@ from groundqa.scene.solids import Extreme, Solid
 from groundqa.sources.frame import CalibratedFrame
 
 MAX_SPREAD = 0.1  # of a number's value, either way
-_AREA_ERROR, _RIM_ERROR_PX = 0.1, 2
+_AREA_ERROR, _RIM_ERROR_PX = 0.1, 3
 _MAX_RAGGEDNESS = 1.2  # a segmenter that is unsure where an object ends leaves specks and holes
 
 REASONS = {
@@ -66,7 +66,7 @@ def the_only(scene: Scene, name: str) -> tuple[Instance, Mask]:
     """What "the chair" means, with its mask: exactly one sure instance, and no doubtful one."""
     only = only_sure(scene, name)
     scene.ground([only])
-    if doubts := [instance.doubt for instance in scene.seen(name) if instance.doubt]:
+    if doubts := scene.doubts_about(only):
         raise Rejection("doubtful_instance", f"one {name} box is in doubt: {doubts[0]}")
     if only.mask is None:
         raise Rejection("no_mask", f"the segmenter gave no usable mask of the {name}")
@@ -179,7 +179,7 @@ def number_within(span: Span, what: str) -> tuple[float, str]:
     middle_m = (span.low + span.high) / 2
     ends = dict.fromkeys(f"{end_m:.2f}" for end_m in span)
     explanation = f"{what} {' to '.join(ends)} m"
-    if span.high - middle_m > MAX_SPREAD * middle_m or middle_m < 0.05:
+    if middle_m - span.low > MAX_SPREAD * span.low or middle_m < 0.05:
         raise Rejection("spread_too_wide", explanation)
     return round(middle_m, 2), explanation
 

@@ -78,7 +78,7 @@ class Context:
 
     @cached_property
     def undoubted(self) -> list[str]:
-        return [name for name in self.single if len(self.scene.seen(name)) == 1]
+        return [name for name in self.single if not self.scene.doubts_about(*self.present[name])]
 
     @cached_property
     def absent(self) -> list[str]:

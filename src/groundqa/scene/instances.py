@@ -13,6 +13,8 @@ from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask
 
 _RECORDED_POINTS = 150
+_SAME_SPOT_SHARE = 0.6
+_OTHER_OUTLINE_SCORE, _NOISE_SCORE = 1 / 2, 1 / 3  # of a sure box's score
 
 
 class Span(NamedTuple):
@@ -56,6 +58,7 @@ class Instance:
     confidence: float | None
     doubt: str | None = None  # why it may not be what it is called
     ruled_out: bool = False  # it is something else, and is kept for the audit only
+    suits_namer: bool = False  # the namer saw its crop, and clearly preferred no other name
     neighbours: list[Box] = field(default_factory=list)  # other things that share its box
     id: str = ""
     mask: Mask | None = None
@@ -65,6 +68,19 @@ class Instance:
     @property
     def is_sure(self) -> bool:
         return self.doubt is None
+
+    def casts_doubt_on(self, sure: "Instance") -> bool:
+        """Whether this doubtful box may be a second object, beside the only sure one.
+
+        The sure box shows what the name scores in this picture. Far below that, a box on the same
+        spot is another outline of the same object, and one elsewhere must suit the namer.
+        """
+        if self.confidence is None or sure.confidence is None:
+            return True
+        own, other = self.box_xyxy, sure.box_xyxy
+        if max(own.share_inside(other), other.share_inside(own)) >= _SAME_SPOT_SHARE:
+            return self.confidence >= _OTHER_OUTLINE_SCORE * sure.confidence
+        return self.suits_namer or self.confidence >= _NOISE_SCORE * sure.confidence
 
     @property
     def range_span_m(self) -> Span:

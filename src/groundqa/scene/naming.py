@@ -99,6 +99,7 @@ class NameChecker:
                     instance.neighbours.append(neighbour)
         runners_up = ranked[:_RUNNERS_UP]
         best, lead = runners_up[0], leads[runners_up[0]]
+        instance.suits_namer = lead < _CLEAR_LEAD
         if -lead >= needed:
             self._check_scores(instance, [one for one in runners_up if names.differ(name, one)])
         elif not self._survives(instance, runners_up, lead):

@@ -71,6 +71,14 @@ class Scene:
             self._note(name, "detect", boxes=len(self._instances[name]))
         return [instance for instance in self._instances[name] if not instance.ruled_out]
 
+    def doubts_about(self, only: Instance) -> list[str]:
+        """Why the only sure box of its name may not be the one such object in view."""
+        return [
+            other.doubt
+            for other in self.seen(only.name)
+            if other.doubt and (other is only or other.casts_doubt_on(only))
+        ]
+
     def grounded(self, name: str) -> list[Instance]:
         """The name's instances, each with a mask and a measurement where it can have one."""
         self.ground(self.seen(name))

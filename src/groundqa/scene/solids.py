@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.floor import Floor, Points
@@ -22,6 +22,7 @@ _MAX_POINTS = 2000
 _MIN_SHARE_TOGETHER = 0.85
 _SURE, _POSSIBLE = 0.015, 0.002  # quantiles: a few stray points move neither far
 _MIN_OPEN_POINTS = 3
+_DEPTH_NOISE = 0.015  # of the range
 
 
 class Extreme(NamedTuple):
@@ -54,10 +55,18 @@ class Solid:
         return Extreme(Span(float(possible), float(sure)), at_xyz, open_count >= _MIN_OPEN_POINTS)
 
     def closest(self) -> Extreme:
-        """The range of its closest point."""
+        """The range of its closest point.
+
+        A body that draws away towards an open edge is taken to go on doing so out of view.
+        """
         ranges_m = np.linalg.norm(self.measured_xyz, axis=1)
-        found = self.least(lambda xyz: np.linalg.norm(xyz, axis=1), 0.05 * ranges_m.min())
+        found = self.least(lambda xyz: np.linalg.norm(xyz, axis=1), _DEPTH_NOISE * ranges_m.min())
         return found._replace(span=Span(found.span.low - self.unmeasured_m / 2, found.span.high))
+
+    @property
+    def size_m(self) -> float:
+        """The diagonal of what is in view."""
+        return float(np.linalg.norm(np.ptp(self.outline_xyz, axis=0)))
 
     def top(self, floor: Floor) -> Extreme:
         """The height of its highest point."""
@@ -99,7 +108,7 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
         return None
     core = core.select(together)
 
-    nearest_core = KDTree(core.pixel_uv)
+    nearest_core = scipy.spatial.KDTree(core.pixel_uv)
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     edge_uv = np.vstack(contours).reshape(-1, 2)
     edge_depth_m = core.camera_xyz[nearest_core.query(edge_uv)[1], 2]
@@ -111,7 +120,7 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
     outside_px = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3)[rows, columns]
     reach_px = 2 * (rim_px + float(np.median(gaps_px)))
     beside = visible.select(np.flatnonzero((outside_px > 0) & (outside_px <= reach_px)))
-    edge = KDTree(edge_uv).query(beside.pixel_uv)[1]
+    edge = scipy.spatial.KDTree(edge_uv).query(beside.pixel_uv)[1]
     in_front = edge_depth_m[edge] - beside.camera_xyz[:, 2] > 0.1 + 0.03 * edge_depth_m[edge]
     if floor:
         in_front &= floor.height_m(beside.camera_xyz) > 0.1
@@ -124,7 +133,8 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
 def _spacing_rad(camera_xyz: Points) -> float:
     """The angle between neighbouring points. A voxel's centre may stray that far sideways."""
     sample = _thinned(camera_xyz)[:100]
-    return float(np.median(KDTree(camera_xyz).query(sample, 2)[0][:, 1] / sample[:, 2]))
+    apart_m = scipy.spatial.KDTree(camera_xyz).query(sample, 2)[0][:, 1]
+    return float(np.median(apart_m / sample[:, 2]))
 
 
 def _main_body(depth_m: NDArray[np.float64]) -> NDArray[np.intp]:

@@ -29,11 +29,13 @@ class ClosestObject(GroupFamily):
             for name in ranked
         )
         for other in others:
-            # An unseen part of the winner could only bring it closer.
-            other_m = whole(closest[other], f"the {other}'s closest point").span.low
+            other_m = closest[other].span.low
             pairs_m = (closest[winner].span.high, other_m), (median_m[winner], median_m[other])
             if any(far - near < max(_MIN_LEAD_M, _MIN_LEAD * far) for near, far in pairs_m):
                 raise Rejection("ranges_too_close", explanation)
+            # An unseen part only helps the winner. Another's is at most as large as what is seen.
+            if other_m - solids[other].size_m < closest[winner].span.high:
+                whole(closest[other], f"the {other}'s closest point")
         camera = context.scene.frame.camera
         spots = [marks.spot(camera, c.at_xyz, f"{c.span.high:.2f} m") for c in closest.values()]
         return Label(winner, explanation, spots)

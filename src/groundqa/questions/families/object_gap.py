@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 from typing import Self
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial import KDTree
 
 from groundqa.geometry.floor import Points
 from groundqa.questions import marks
@@ -14,6 +14,7 @@ from groundqa.questions.family import Context, Label, PairFamily, Rejection
 from groundqa.scene.instances import Span
 
 MIN_GAP_M = 0.3
+_OUTLINE_ERROR_M = 0.02
 _THIRD_NEAREST = 2  # so that a stray point or two decide nothing
 
 
@@ -32,10 +33,13 @@ class ObjectGap(PairFamily):
         floor = the_ground(context).floor
         first, second = (the_solid(context, name) for name in self.objects)
         # What was measured is at least the gap apart. Their unseen backs may come closer.
-        measured_m = _distance_to(first.measured_xyz)(second.measured_xyz)
-        first_xy, second_xy = (one.possible_footprint_xy(floor) for one in (first, second))
-        possible_m = _distance_to(first_xy)(second_xy)
-        span = Span(*(float(np.sort(m)[_THIRD_NEAREST]) for m in (possible_m, measured_m)))
+        surely_m = min(
+            _apart_m(first.measured_xyz, second.measured_xyz),
+            _apart_m(first.outline_xyz, second.outline_xyz) + _OUTLINE_ERROR_M,
+        )
+        possibly_m = _apart_m(*(one.possible_footprint_xy(floor) for one in (first, second)))
+        possibly_m -= (first.unmeasured_m + second.unmeasured_m) / 4
+        span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
         ends = [
@@ -52,6 +56,10 @@ class ObjectGap(PairFamily):
         return Label(gap_m, explanation, [segment])
 
 
+def _apart_m(first: Points, second: Points) -> float:
+    return float(np.sort(_distance_to(first)(second))[_THIRD_NEAREST])
+
+
 def _distance_to(points: Points) -> Callable[[Points], NDArray[np.float64]]:
-    tree = KDTree(points)
+    tree = scipy.spatial.KDTree(points)
     return lambda others: np.asarray(tree.query(others)[0])
