@@ -86,6 +86,13 @@ def test_a_far_weaker_box_is_a_second_object_only_if_it_looks_like_one(
     assert (outcome == "doubtful_instance") == is_doubted
 
 
+@pytest.mark.parametrize(("chair_px", "is_mixed"), [(80, True), (20, False)])
+def test_a_mask_that_takes_in_another_object_gives_no_label(chair_px, is_mixed):
+    table = Thing("table", Box(60, 60, 240, 180), 2.0)
+    stage = Stage([table, Thing("chair", Box(70, 90, 70 + chair_px, 180), 2.0)])
+    assert (stage.outcome("point_to_object", "table", asked=["chair"]) == "mixed_mask") == is_mixed
+
+
 def test_a_small_box_must_beat_its_siblings():
     stage = Stage([Thing("car", SMALL, confidence=0.35), Thing("bus", SMALL, confidence=0.5)])
     assert fate(stage, "car") == "fits bus better"

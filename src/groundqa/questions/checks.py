@@ -16,6 +16,7 @@ from groundqa.questions.wording import SIDES
 from groundqa.scene.ground import Ground
 from groundqa.scene.instances import Instance, Measurement, Span
 from groundqa.scene.motion import Motion, earlier_view
+from groundqa.scene.names import with_article
 from groundqa.scene.scene import Scene
 from groundqa.scene.solids import Extreme, Solid
 from groundqa.sources.frame import CalibratedFrame
@@ -33,6 +34,7 @@ REASONS = {
     "duplicate_object_id": "Two names are of the same object.",
     "no_mask": "The segmenter gave no usable mask.",
     "ragged_mask": "The segmenter was unsure where the object ends.",
+    "mixed_mask": "The mask takes in another object.",
     "no_cloud": "The frame has no point cloud that can be aligned with it.",
     "no_grounded_object": "No sure instance has a mask with enough points on it.",
     "range_crosses_edge": "The range's spread crosses an edge or the threshold.",
@@ -72,6 +74,8 @@ def the_only(scene: Scene, name: str) -> tuple[Instance, Mask]:
         raise Rejection("no_mask", f"the segmenter gave no usable mask of the {name}")
     if raggedness(only.mask) > _MAX_RAGGEDNESS:
         raise Rejection("ragged_mask", f"the {name}'s mask may take in other things, or miss parts")
+    if other := scene.taken_in(only, only.mask):
+        raise Rejection("mixed_mask", f"the {name}'s mask may take in {with_article(other.name)}")
     return only, only.mask
 
 

@@ -24,6 +24,7 @@ _MIN_MASK_FIT = 0.33
 _BETTER_MASK_FIT = 0.15
 _CORE_QUANTILES = (0.05, 0.95)  # leaves out stray specks
 _BEHIND_MASK = 0.75
+_MAX_FOREIGN = 0.2  # of a mask
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,19 @@ class Scene:
             for other in self.seen(only.name)
             if other.doubt and (other is only or other.casts_doubt_on(only))
         ]
+
+    def taken_in(self, instance: Instance, mask: Mask) -> Instance | None:
+        """Another asked-for object that fills much of the mask, as chairs may a table's."""
+        box = instance.box_xyxy
+        within = [
+            other
+            for other in self._others_than(instance)
+            if not self._finder.is_weak(other)
+            and other.box_xyxy.share_inside(box) >= 0.5 > other.box_xyxy.iou(box)
+        ]
+        masks = self._perception.segment_boxes(self._jpeg, [one.box_xyxy for one in within])
+        shares = (float(other[mask].mean()) for other in masks)
+        return next((o for o, s in zip(within, shares, strict=True) if s > _MAX_FOREIGN), None)
 
     def grounded(self, name: str) -> list[Instance]:
         """The name's instances, each with a mask and a measurement where it can have one."""
@@ -175,14 +189,16 @@ class Scene:
             return
         core = _core_of(instance.mask)
         fit = core.iou(instance.box_xyxy)
-        others = (name for name in self._asked if differ(name, instance.name))
-        other_fits = (core.iou(other.box_xyxy) for name in others for other in self.seen(name))
+        other_fits = (core.iou(other.box_xyxy) for other in self._others_than(instance))
         if fit < _MIN_MASK_FIT or max(other_fits, default=0) > fit + _BETTER_MASK_FIT:
             instance.doubt = instance.doubt or "its mask is of something else, or of a part"
             # Whatever was outlined is the object or hides it, so the object is not much nearer.
             if instance.measurement:
                 instance.at_least_m = _BEHIND_MASK * instance.measurement.range_span_m.low
             instance.measurement = None
+
+    def _others_than(self, instance: Instance) -> list[Instance]:
+        return [i for name in self._asked if differ(name, instance.name) for i in self.seen(name)]
 
     def _mask_by_point(self, instance: Instance) -> Mask | None:
         box = instance.box_xyxy
