@@ -180,12 +180,12 @@ def whole(extreme: Extreme, what: str) -> Extreme:
 
 def number_within(span: Span, what: str) -> tuple[float, str]:
     """The middle of a span of metres and its explanation, if the span is narrow enough."""
-    middle_m = (span.low + span.high) / 2
+    middle_m = round((span.low + span.high) / 2, 2)
     ends = dict.fromkeys(f"{end_m:.2f}" for end_m in span)
     explanation = f"{what} {' to '.join(ends)} m"
     if middle_m - span.low > MAX_SPREAD * span.low or middle_m < 0.05:
         raise Rejection("spread_too_wide", explanation)
-    return round(middle_m, 2), explanation
+    return middle_m, explanation
 
 
 def point_in(context: Context, target: Mask, explanation: str) -> Label:

@@ -33,12 +33,13 @@ class ObjectGap(PairFamily):
         floor = the_ground(context).floor
         first, second = (the_solid(context, name) for name in self.objects)
         # What was measured is at least the gap apart. Their unseen backs may come closer.
+        slack_m = (first.unmeasured_m + second.unmeasured_m) / 4
         surely_m = min(
             _apart_m(first.measured_xyz, second.measured_xyz),
-            _apart_m(first.outline_xyz, second.outline_xyz) + _OUTLINE_ERROR_M,
+            _apart_m(first.outline_xyz, second.outline_xyz) + _OUTLINE_ERROR_M + slack_m,
         )
-        possibly_m = _apart_m(*(one.possible_footprint_xy(floor) for one in (first, second)))
-        possibly_m -= (first.unmeasured_m + second.unmeasured_m) / 4
+        footprints = (one.possible_footprint_xy(floor) for one in (first, second))
+        possibly_m = _apart_m(*footprints) - slack_m
         span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
