@@ -85,7 +85,7 @@ class Cluster:
         self.redis = RedisServer(folder)
         self.postgres = None if sqlite else PostgresServer(fsync)
         self.url = f"http://127.0.0.1:{free_port()}"
-        self._settings = {"perception_cache_mb": 0, **settings}
+        self.settings = {"perception_cache_mb": 0, **settings}
         self._services = []
         write_scene_recording(self.home / "recordings" / "scene.db", frames=frames)
 
@@ -93,13 +93,13 @@ class Cluster:
         with ExitStack() as stack:
             for server in filter(None, (self.postgres, self.redis, self.triton)):
                 stack.enter_context(server)
-            self._settings |= {
+            self.settings |= {
                 "home": self.home,
                 "database_url": self.postgres.new_database() if self.postgres else "",
                 "broker_url": self.redis.url,
                 "triton_url": self.triton.url,
             }
-            database = Database.migrated(ClusterSettings(**self._settings))
+            database = Database.migrated(ClusterSettings(**self.settings))
             self.database = stack.enter_context(closing(database))
             stack.callback(lambda: [service.kill() for service in self._services])
             self.api = self.serve("api", "--with-eval", "--port", self.url.rpartition(":")[2])
@@ -112,7 +112,7 @@ class Cluster:
         self._stack.close()
 
     def serve(self, *arguments, program=(*GROUNDQA, "serve"), **settings):
-        env = {f"GROUNDQA_{k.upper()}": str(v) for k, v in (self._settings | settings).items()}
+        env = {f"GROUNDQA_{k.upper()}": str(v) for k, v in (self.settings | settings).items()}
         log = self.folder / f"{arguments[0]}-{len(self._services)}.log"
         self._services.append(Service([*program, *map(str, arguments)], os.environ | env, log))
         return self._services[-1]

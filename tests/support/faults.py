@@ -5,6 +5,7 @@ user meets the faults that come from data and models, and must be told the truth
 """
 
 import itertools
+import os
 import random
 import shutil
 import signal
@@ -33,6 +34,7 @@ LEASE_S = 4
 MAX_ATTEMPTS = 10  # on a loaded machine so short a lease also runs out by itself
 FRAMES_PER_RUN = 12
 POLL_S = 0.2
+ROOM_MB = 1024  # the cluster takes the disk for full once this much more of it is used
 
 KINDS = (
     "kill_worker",
@@ -51,6 +53,7 @@ KINDS = (
     "replace_recording",
     "outdate_plan",
     "exceed_quota",
+    "fill_disk",
     "race_uploads",
     "drop_download",
 )
@@ -220,6 +223,19 @@ class _Trial:
         large.unlink()
         self.expect_whole(run_id)
 
+    def fill_disk(self):
+        http, ballast = self.victim.http, self.cluster.folder / "ballast"
+        with ballast.open("wb") as file:
+            usable_mb = _free_mb(ballast) - self.cluster.settings["min_free_disk_mb"]
+            os.posix_fallocate(file.fileno(), 0, (usable_mb + 128) << 20)
+        run_id = self.submit(self.victim)
+        self.until_waiting(f"/runs/{run_id}", "disk is full")
+        upload = http.put(f"/recordings/{next(self.names)}.db", content=b"data")
+        statuses = http.get("/readyz").status_code, upload.status_code
+        self.expect(statuses == (503, 507), f"on a full disk, /readyz and an upload got {statuses}")
+        ballast.unlink()
+        self.expect_whole(run_id)
+
     # Clients that collide or leave
 
     def race_uploads(self):
@@ -342,6 +358,10 @@ class _Trial:
             yield connection
 
 
+def _free_mb(path):
+    return shutil.disk_usage(path).free >> 20
+
+
 @contextmanager
 def _frozen(*servers):
     """Each server's process is stopped, with all that it has started."""
@@ -363,6 +383,7 @@ def _frozen(*servers):
 def inject_faults(folder, count, seed, on_fault=lambda kind: None):
     """Every kind of fault in turn, in a seeded order."""
     settings = {"lease_s": LEASE_S, "max_attempts": MAX_ATTEMPTS}
+    settings["min_free_disk_mb"] = max(_free_mb(folder) - ROOM_MB, 256)
     with (
         Cluster(folder, frames=FRAMES_PER_RUN, delay_s=0.05, **settings) as cluster,
         slow_models(cluster.home) as chat,
