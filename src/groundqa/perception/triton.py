@@ -71,17 +71,15 @@ class TritonPerception(Backend):
         failures = []
         for server in self._servers:
             try:
-                self._ask_one(server, _PROBE_JPEG, request, urgent=True)
+                self._ask_one(server, _PROBE_JPEG, request)
             except Outage as outage:
                 failures.append(outage)
         if len(failures) == len(self._servers):
             raise _all_down(failures)
 
-    def _ask_one(
-        self, server: TritonConnection, jpeg: bytes, request: Request, *, urgent: bool = False
-    ) -> Reply:
+    def _ask_one(self, server: TritonConnection, jpeg: bytes, request: Request) -> Reply:
         try:
-            reply = server.infer(jpeg, request, timeout_s=self._timeout_s, urgent=urgent)
+            reply = server.infer(jpeg, request, timeout_s=self._timeout_s)
         except Outage:
             self._shunned_until[server.address] = time.monotonic() + _SHUN_S
             raise

@@ -30,14 +30,11 @@ class TritonConnection:
         self.address, self._is_loopback = _parse(url)
         self._clients: dict[int, Any] = {}  # by process id: a channel does not survive a fork
 
-    def infer(self, jpeg: bytes, request: Request, *, timeout_s: float, urgent: bool) -> Reply:
-        """An urgent request goes to the front of the server's queue."""
+    def infer(self, jpeg: bytes, request: Request, *, timeout_s: float) -> Reply:
         inputs = [self._input("IMAGE", jpeg), self._input("REQUEST", request.model_dump_json())]
         try:
             with awaiting(f"the perception server {self.address}"):
-                result = self._client().infer(
-                    MODEL_NAME, inputs, client_timeout=timeout_s, priority=1 if urgent else 0
-                )
+                result = self._client().infer(MODEL_NAME, inputs, client_timeout=timeout_s)
         except self._grpc.InferenceServerException as error:
             message = " ".join(str(error.message()).split())
             if error.status() == "StatusCode.INVALID_ARGUMENT" and REFUSAL_PREFIX in message:
