@@ -1,5 +1,6 @@
 """The command's entry point: gathers the subcommands and turns errors into exit codes."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Container
@@ -79,6 +80,8 @@ def _fail(cause: object, exit_code: int) -> NoReturn:
 
 
 def main() -> None:
+    # Before NumPy loads. Our matrices are small, and its idle threads spin on the models' cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     app = command_line(*sys.argv[1:2])
     _warn_of_repeats(app, sys.argv[1:])
     try:
