@@ -1,6 +1,6 @@
 """What a depth frame costs, and whether depth in a frame of its own gives the same ranges.
 
-    python -m benchmarks.depth_frames
+    python -m benchmarks.depth_frames [--labels]
 
 Cost: load a 1280x720 JPEG and its 16-bit PNG, project the points and ground three masks with the
 careful gates. The yardstick is bare `cv2.imdecode` of the two files. Both are timed in turn in
@@ -8,7 +8,8 @@ processor time on one thread, and medians are compared. The pictures are the fir
 enlarged, with a millimetre or two of noise on the depth.
 
 Agreement: `homes` is written as an MCAP whose depth camera has a lens of its own and stands 5 cm
-aside, turned by a degree. Each true object's range is compared with the folder's.
+aside, turned by a degree. Each true object's range is compared with the folder's. With `--labels`,
+so is the range of each case that the real `cpu` models give, in every family.
 """
 
 import os
@@ -21,6 +22,7 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
+from benchmarks.label_accuracy import HOMES, Benchmark, answered
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose, invert
 from groundqa.scene.gates import Gates
@@ -98,8 +100,8 @@ def unaligned_events(homes):
         yield bags.Event("/depth/image_rect_raw", ts, *bags.raw_image(ts, depth, "16UC1", "depth"))
 
 
-def agreement(homes, folder):
-    sources = open_source(homes), open_source(bags.write_bag(folder, unaligned_events(homes)))
+def agreement(homes, bag):
+    sources = open_source(homes), open_source(bag)
     differences_m, lost = [], 0
     for index in range(sources[0].frame_count):
         ids = cv2.imread(str(public_data(f"homes.truth/{index:06}.png")), -1)
@@ -119,14 +121,31 @@ def agreement(homes, folder):
     return within / len(differences_m)
 
 
+def largest_difference_of_cases_m(homes, bag, folder):
+    benchmark, spec = Benchmark(homes.parent, folder), {**HOMES, "stride": 1, "families": ["all"]}
+    plans = (benchmark.generate(one.name, one, "careful", **spec)[0] for one in (homes, bag))
+    aligned, aside = ({q.id: q for _, q, _ in answered(plan.output)} for plan in plans)
+    pairs = [(aligned[key], aside[key]) for key in aligned.keys() & aside.keys()]
+    differences_m = [abs(a.range_m - b.range_m) for a, b in pairs if a.range_m and b.range_m]
+    changed = sum(a.answer != b.answer for a, b in pairs if a.choices)
+    print(
+        f"{len(pairs)} cases are in both datasets, of {len(aligned)} and {len(aside)}; {changed} "
+        f"choices differ; {len(differences_m)} ranges differ by {max(differences_m):.3f} m at most"
+    )
+    return max(differences_m)
+
+
 def main():
     cv2.setNumThreads(1)
     with TemporaryDirectory() as folder:
-        os.environ["GROUNDQA_HOME"] = folder
-        ratio = cost(public_data("homes"), Path(folder) / "large")
-        share = agreement(public_data("homes"), Path(folder) / "bag")
-    if ratio > MAX_AGAINST_BARE or share < MIN_SHARE:
-        sys.exit(f"over a limit: {MAX_AGAINST_BARE} x bare, {MIN_SHARE:.0%} of ranges")
+        os.environ.setdefault("GROUNDQA_HOME", folder)
+        homes, folder = public_data("homes"), Path(folder)
+        ratio = cost(homes, folder / "large")
+        bag = bags.write_bag(folder / "bag", unaligned_events(homes))
+        share = agreement(homes, bag)
+        largest_m = "--labels" in sys.argv and largest_difference_of_cases_m(homes, bag, folder)
+    if ratio > MAX_AGAINST_BARE or share < MIN_SHARE or largest_m > MAX_DIFFERENCE_M:
+        sys.exit(f"over a limit: {MAX_AGAINST_BARE} x bare, or {MAX_DIFFERENCE_M} m")
 
 
 if __name__ == "__main__":

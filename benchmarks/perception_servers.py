@@ -10,8 +10,10 @@ ones do but need no memory. The baseline for those takes the servers in turn.
 import itertools
 import json
 import os
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -56,21 +58,28 @@ def counts(servers):
     return np.array([(*server.counts(), server.images_encoded()) for server in servers], int)
 
 
+def make_frame(plan, url, index):
+    """In a process of its own, as in a worker: threads would take turns in `cached_property`."""
+    perception = Recorded(url)
+    FrameMaker(plan, perception, SETTINGS).make(index)
+    return perception.calls, perception.masks
+
+
 def print_batching(spec, folder):
     with TritonServer(folder / "real", scripted=False) as server:
-        perception = Recorded(server.url)
-        plan = plan_of(spec, perception)
-        before = counts([server])
-        with ThreadPoolExecutor(SLOTS) as pool:
-            list(pool.map(FrameMaker(plan, perception, SETTINGS).make, plan.frame_indices))
+        plan = plan_of(spec, TritonPerception(server.url))
+        make, before = partial(make_frame, plan, server.url), counts([server])
+        with ProcessPoolExecutor(SLOTS, get_context("spawn")) as pool:
+            made = list(pool.map(make, plan.frame_indices))
         [(requests, batches, encodings)] = counts([server]) - before
-    frames, masks = len(plan.frame_indices), perception.masks
+    calls, masks = (list(itertools.chain(*parts)) for parts in zip(*made, strict=True))
+    frames = len(made)
     print(f"a frame: {requests / frames:.1f} requests, {encodings / frames:.1f} encodings")
     print(f"mean batch size with {SLOTS} slots: {requests / batches:.2f} ({requests}/{batches})")
     sent = sum(len(json.dumps(mask)) for mask in masks)
     pixels = sum(mask["shape"][0] * mask["shape"][1] for mask in masks)
     print(f"a mask: {sent / len(masks):.0f} bytes, {pixels / sent:.0f} times under a byte a pixel")
-    return perception.calls
+    return calls
 
 
 def print_spreading(calls, folder):

@@ -1,10 +1,11 @@
 """Frames a second through the API, Celery and Triton, against the engine alone in one process.
 
-    python -m benchmarks.stack_throughput [--frames N | --all]
+    OPENBLAS_NUM_THREADS=1 python -m benchmarks.stack_throughput [--frames N | --all]
 
 Both sides run the real `cpu` models on `street.db` with no disk cache, after a warm-up, and must
 write the same public files. The stack is `groundqa up`, timed from submission to success. The
 sides take turns every few frames, because a shared machine's speed drifts by more than they differ.
+The variable gives this process the setting that the `groundqa` command has.
 """
 
 import os
