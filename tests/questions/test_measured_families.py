@@ -54,6 +54,20 @@ def test_a_lidar_that_misses_the_top_gives_no_height():
     assert outcome(room, "object_height", sensor="lidar") == "top_not_reached"
 
 
+def test_what_a_lidar_sees_over_an_object_is_not_its_top():
+    dresser, behind = (0.6, 0.9, 0.845), (0.8, 0.9, 1.3)
+    blocks = [Block("dresser", (0.9, 2.4), dresser, 2), Block("", (1.53, 3.54), behind, 45)]
+    room = Room(blocks, 0.467, 4.8, far_wall_m=5)
+    assert outcome(room, "object_height", sensor="lidar") == pytest.approx(0.845, abs=0.05)
+
+
+def test_floor_that_a_lidar_sees_over_an_object_does_not_narrow_a_gap():
+    room = Room.seeded(197)
+    gaps = [record for record in room.ask("object_gap", sensor="lidar") if record.answer]
+    assert len(gaps) > 1
+    assert all(is_close(record.answer, room.true_value(record)) for record in gaps)
+
+
 def test_the_families_that_need_a_floor_say_so():
     room = Room([Block("fridge", (0, 3), (0.6, 0.6, 2.0))], 1.5, pitch_deg=-12, far_wall_m=4)
     records = room.ask("object_height", "clear_path", "point_to_floor")

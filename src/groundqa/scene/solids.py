@@ -20,6 +20,7 @@ _BORDER = 0.02  # of the image's side: a mask often stops a little short of the 
 _MIN_POINTS = 12
 _MAX_POINTS = 2000
 _MIN_SHARE_TOGETHER = 0.85
+_CELL_RAD, _STRAY_SHARE = 0.04, 0.05  # a cell is wider than the gap between a scanner's lines
 _SURE, _POSSIBLE = 0.015, 0.002  # quantiles: a few stray points move neither far
 _MIN_OPEN_POINTS = 3
 _DEPTH_NOISE = 0.015  # of the range
@@ -103,7 +104,7 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
     core = visible.select(np.flatnonzero(inside_px > max(rim_px, 1.5)))
     if len(core) < _MIN_POINTS:
         return None
-    together = _main_body(core.camera_xyz[:, 2])
+    together = np.setdiff1d(_main_body(core.camera_xyz[:, 2]), _strays_behind(core.camera_xyz))
     if len(together) < _MIN_SHARE_TOGETHER * len(core):
         return None
     core = core.select(together)
@@ -142,6 +143,21 @@ def _main_body(depth_m: NDArray[np.float64]) -> NDArray[np.intp]:
     order = np.argsort(depth_m)
     gaps = np.flatnonzero(np.diff(depth_m[order]) > 0.25 + 0.05 * depth_m[order][:-1])
     return np.sort(max(np.split(order, gaps + 1), key=len))
+
+
+def _strays_behind(camera_xyz: Points) -> NDArray[np.intp]:
+    """Small groups that lie apart from the rest, and farther off.
+
+    A scanner above the camera sees over an object, so what is behind lands in the top of its mask.
+    """
+    depth_m = float(np.median(camera_xyz[:, 2]))
+    cells = ((camera_xyz - camera_xyz.min(axis=0)) / (_CELL_RAD * depth_m)).astype(np.intp)
+    cells, cell_of = np.unique(cells, axis=0, return_inverse=True)
+    tree = scipy.spatial.KDTree(cells)
+    touching = tree.sparse_distance_matrix(tree, 1, np.inf)
+    group = scipy.sparse.csgraph.connected_components(touching)[1][cell_of.ravel()]
+    is_small = np.bincount(group)[group] < _STRAY_SHARE * len(group)
+    return np.flatnonzero(is_small & (camera_xyz[:, 2] > depth_m))
 
 
 def _thinned(rows: NDArray[np.generic]) -> NDArray[np.float64]:
