@@ -15,6 +15,7 @@ from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
 from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
 from tests.support.cluster import scene_spec
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=120_000)
@@ -61,8 +62,8 @@ def expect_error(page, label, text):
 def paste(page, text):
     press(page, "Paste a spec")
     field(page, "JSON or YAML").fill(text)
-    with page.expect_response(lambda reply: reply.url.endswith("/dashboard/files")):
-        press(page, "Fill in the form")
+    press(page, "Fill in the form")
+    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def start(page):
@@ -236,6 +237,19 @@ def test_a_calibration_is_seen_replaced_and_deleted_and_stays_with_its_recording
     page.get_by_role("dialog").get_by_role("button", name="Delete").click()
     expect(calibration).to_have_value("")
     expect(page.get_by_role("link", name="cam.yaml")).to_be_hidden()
+
+
+def test_start_cannot_be_pressed_before_a_pasted_spec_has_filled_the_form(page):
+    field(page, "Recording").select_option("scene.db")
+    held = []
+    page.route("**/dashboard/files", lambda route: held.append(route))
+    press(page, "Paste a spec")
+    field(page, "JSON or YAML").fill("recording: day2/run.db")
+    with page.expect_request("**/dashboard/files"):
+        press(page, "Fill in the form")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    wait_for(lambda: page.evaluate("true") and held)[0].continue_()
+    assert start(page)["recording"] == "day2/run.db"
 
 
 def test_a_refusal_names_the_pages_fields_and_goes_with_its_cause(page, api, user):

@@ -96,15 +96,20 @@ function editor(page, offer, signal, reused) {
     picker.showButtons();
   }
 
+  /** Resolves to the form's errors. */
   async function fill(spec) {
-    await Promise.all([picker.relist(), files.relist()]);
     const unknown = fillSpec(fields, spec, offer.defaults);
     fields.dispatchEvent(new Event("change"));
     picker.showButtons();
     // What is checked is the form as it now stands, in which "2" has become a number.
     const filled = readSpec(fields, offer.defaults);
     const { errors } = await checked(JSON.stringify(filled.spec));
-    fields.showErrors({ errors: [...errors, ...filled.errors, ...unknown] });
+    return { errors: [...errors, ...filled.errors, ...unknown] };
+  }
+
+  async function fillPasted(spec) {
+    await Promise.all([picker.relist(), files.relist()]); // it may name a file just uploaded
+    return fill(spec);
   }
 
   const picker = recordingPicker(offer.recordings, forgetOptions, signal);
@@ -130,7 +135,8 @@ function editor(page, offer, signal, reused) {
     if (!optionKeys.includes(target.name)) pause = setTimeout(showOutlook, TYPING_PAUSE_MS);
   });
 
-  const paste = h("button", { onclick: () => pasteSpec(fill) }, "Paste a spec");
+  const onclick = () => pasteSpec(fillPasted, fields.showErrors);
+  const paste = h("button", { onclick }, "Paste a spec");
   page.replaceChildren(
     heading("New run", "Only the recording is required.", paste),
     h("div.halves", h("div.card", fields), pictures),
@@ -139,10 +145,10 @@ function editor(page, offer, signal, reused) {
   questions.revealFilled();
   if (!reused) return showOutlook();
   amend({ like: "" }); // so that a reload keeps later edits
-  fill(reused);
+  fill(reused).then(fields.showErrors);
 }
 
-function pasteSpec(fill) {
+function pasteSpec(fill, showErrors) {
   const example = '{"recording": "office.db", "stride": 20, "objects": ["chair", "table"]}';
   const text = h("textarea", {
     name: "text",
@@ -156,8 +162,10 @@ function pasteSpec(fill) {
     const { spec } = await checked(text.value).catch((error) => {
       throw fieldError("text", error.message.replace(/^(the )?text(:(\d+))?: /, lineOf));
     });
+    // Until the form is filled, the dialog keeps Start from sending what it held before.
+    const errors = await fill(spec);
     dialog.close();
-    await fill(spec);
+    showErrors(errors);
   }
 
   const content = form(
