@@ -93,6 +93,15 @@ def test_a_mask_that_takes_in_another_object_gives_no_label(chair_px, is_mixed):
     assert (stage.outcome("point_to_object", "table", asked=["chair"]) == "mixed_mask") == is_mixed
 
 
+def test_what_lies_within_an_object_is_segmented_once_for_all_its_questions():
+    stage = Stage([Thing("table", Box(60, 60, 240, 180)), Thing("chair", Box(70, 90, 150, 180))])
+    scene = stage.evidence(asked=["table", "chair"])
+    [table], [chair] = scene.grounded("table"), scene.seen("chair")
+    stage.calls.clear()
+    assert [scene.taken_in(table, table.mask) for _ in range(3)] == [chair] * 3
+    assert stage.calls == ["segment_boxes"]
+
+
 def test_a_small_box_must_beat_its_siblings():
     stage = Stage([Thing("car", SMALL, confidence=0.35), Thing("bus", SMALL, confidence=0.5)])
     assert fate(stage, "car") == "fits bus better"

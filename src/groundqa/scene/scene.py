@@ -54,6 +54,7 @@ class Scene:
         self._pointed: dict[str, list[Instance]] = {}
         self._points: dict[str, list[Point]] = {}
         self._segmented: set[Instance] = set()
+        self._within: dict[Instance, dict[Instance, Mask]] = {}
         self._absences: dict[str, Absence] = {}
         self._steps: dict[str, list[dict[str, Any]]] = {}
 
@@ -82,16 +83,18 @@ class Scene:
 
     def taken_in(self, instance: Instance, mask: Mask) -> Instance | None:
         """Another asked-for object that fills much of the mask, as chairs may a table's."""
-        box = instance.box_xyxy
-        within = [
-            other
-            for other in self._others_than(instance)
-            if not self._finder.is_weak(other)
-            and other.box_xyxy.share_inside(box) >= 0.5 > other.box_xyxy.iou(box)
-        ]
-        masks = self._perception.segment_boxes(self._jpeg, [one.box_xyxy for one in within])
-        shares = (float(other[mask].mean()) for other in masks)
-        return next((o for o, s in zip(within, shares, strict=True) if s > _MAX_FOREIGN), None)
+        if instance not in self._within:  # every question about the instance comes here
+            box = instance.box_xyxy
+            within = [
+                other
+                for other in self._others_than(instance)
+                if not self._finder.is_weak(other)
+                and other.box_xyxy.share_inside(box) >= 0.5 > other.box_xyxy.iou(box)
+            ]
+            masks = self._perception.segment_boxes(self._jpeg, [one.box_xyxy for one in within])
+            self._within[instance] = dict(zip(within, masks, strict=True))
+        others = self._within[instance].items()
+        return next((other for other, own in others if own[mask].mean() > _MAX_FOREIGN), None)
 
     def grounded(self, name: str) -> list[Instance]:
         """The name's instances, each with a mask and a measurement where it can have one."""
