@@ -145,7 +145,10 @@ def main():
         share = agreement(homes, bag)
         largest_m = "--labels" in sys.argv and largest_difference_of_cases_m(homes, bag, folder)
     if ratio > MAX_AGAINST_BARE or share < MIN_SHARE or largest_m > MAX_DIFFERENCE_M:
-        sys.exit(f"over a limit: {MAX_AGAINST_BARE} x bare, or {MAX_DIFFERENCE_M} m")
+        sys.exit(
+            f"over a limit: {MAX_AGAINST_BARE} x bare, or {MAX_DIFFERENCE_M} m for "
+            f"{MIN_SHARE:.0%} of true objects and for every case"
+        )
 
 
 if __name__ == "__main__":
