@@ -27,6 +27,7 @@ def everything(perception, image):
     return (
         perception.detect(image, ["red box", "chair", "blue box"]),
         perception.detect(image, ["blue box"], Box(100.25, 0, 160, 70.5)),
+        perception.detect_in_regions(image, ["red box", "blue box"], [None, BLUE]),
         perception.point(image, "red box"),
         perception.verify(image, ["Is there a red box?", "Is there a green box?"]),
         perception.verify(image, ["Is there a red box?"], BLUE),

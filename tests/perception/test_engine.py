@@ -34,7 +34,7 @@ def png_that_claims(width, height):
 
 
 def test_answers_are_in_pixels_of_the_whole_image():
-    whole, in_region, points, presence, presence_in_region, masks, logits = everything(
+    whole, in_region, _, points, presence, presence_in_region, masks, logits = everything(
         engine_of(ScriptedModel()), picture()
     )
     assert whole == [[Detection(RED, 0.9)], [], [Detection(BLUE, 0.9)]]
@@ -82,6 +82,16 @@ def test_an_image_is_encoded_once_for_each_region():
     for region in (None, Box(0, 0, 160, 96), Box(-5, -5, 900, 900), BLUE, BLUE, None):
         engine.detect(picture(), ["red box", "blue box"], region)
     assert model.batches == [1, 1]
+
+
+def test_regions_that_are_searched_together_are_one_batch_with_the_same_boxes():
+    model, queries = CountingModel(), ["red box", "blue box", *map(str, range(MAX_ITEMS // 2))]
+    regions = [None, Box(100.25, 0, 160, 70.5), BLUE]
+    found = engine_of(model).detect_in_regions(picture(), queries, regions)
+    assert model.batches == [2, 1]  # the items of the third region come in a second request
+    alone = engine_of(ScriptedModel())
+    assert found == [alone.detect(picture(), queries, region) for region in regions]
+    assert [len(red) for red, *_ in found] == [1, 0, 0]
 
 
 def test_the_embedding_used_longest_ago_is_dropped():

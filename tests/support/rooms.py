@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box
-from groundqa.perception.protocol import Detection, DetectorTraits
+from groundqa.perception.protocol import Detection, DetectorTraits, Perception
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
 from groundqa.questions.family import Context
@@ -61,7 +61,7 @@ class Block:
 
 
 @dataclass
-class Room:
+class Room(Perception):
     """It is its own `Perception`, with true boxes, names and masks."""
 
     blocks: list[Block]

@@ -10,7 +10,7 @@ import numpy as np
 from groundqa.geometry.boxes import Box
 from groundqa.images import decode_image
 from groundqa.perception.messages import EngineIdentity
-from groundqa.perception.protocol import Detection, DetectorTraits, ModelSet
+from groundqa.perception.protocol import Detection, DetectorTraits, ModelSet, Perception
 
 SCRIPTED_MODELS = ModelSet(
     profile="cpu",
@@ -75,7 +75,7 @@ def load_scripted(role):
     return ScriptedNamer() if role == "namer" else ScriptedModel()
 
 
-class ScriptedPerception:
+class ScriptedPerception(Perception):
     """Each call takes `delay_s`, and is listed in `calls` by its method's name."""
 
     def __init__(self, delay_s=0):

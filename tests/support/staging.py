@@ -6,7 +6,7 @@ import numpy as np
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
-from groundqa.perception.protocol import Detection, DetectorTraits
+from groundqa.perception.protocol import Detection, DetectorTraits, Perception
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.family import Context
 from groundqa.questions.registry import families
@@ -33,7 +33,7 @@ class Thing:
 
 
 @dataclass
-class Stage:
+class Stage(Perception):
     """It is its own `Perception`. `yes` maps a word of a question to the verifier's reply."""
 
     things: list[Thing]

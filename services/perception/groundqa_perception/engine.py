@@ -17,6 +17,7 @@ from groundqa.perception.messages import (
     ModelRole,
     Output,
     Request,
+    SearchRequest,
     pack_vector,
 )
 from groundqa_perception.crops import Crop, crop_of
@@ -30,12 +31,15 @@ class Call(NamedTuple):
     request: Request
 
     def crops(self) -> list[Crop]:
-        """The parts of the image that the call's model must encode."""
-        if self.request.operation == "embed_regions":
-            return [crop_of(self.jpeg, region) for region in self.request.items]
-        if self.request.operation == "embed_names":
+        """For each item, the part of the image that the call's model must encode."""
+        request = self.request
+        if isinstance(request, SearchRequest):
+            return [crop_of(self.jpeg, region) for _, region in request.items]
+        if request.operation == "embed_regions":
+            return [crop_of(self.jpeg, region) for region in request.items]
+        if request.operation == "embed_names":
             return []
-        return [crop_of(self.jpeg, self.request.region)]
+        return [crop_of(self.jpeg, request.region)] * len(request.items)
 
 
 class _LoadedModel:
@@ -124,7 +128,7 @@ class Engine(Backend):
                 return list(map(pack_vector, embeddings))
             if request.operation == "embed_names":
                 return list(map(self._name_vector, request.items))
-            return outputs_for(request, model.encoder, embeddings[0], crops[0].bounds)
+            return outputs_for(request, model.encoder, embeddings, [crop.bounds for crop in crops])
         except GroundQAError as error:
             return error
         except Exception as error:  # out of memory, a lost GPU: nothing that the frame did wrong

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,10 +45,14 @@ class Backend(ABC):
     def detect(
         self, jpeg: bytes, queries: Sequence[str], region: Box | None = None
     ) -> list[list[Detection]]:
-        return [
-            [Detection(Box(*box_xyxy), confidence) for *box_xyxy, confidence in found]
-            for found in self._ask(jpeg, "detect", queries, region)
-        ]
+        return list(map(_detections, self._ask(jpeg, "detect", queries, region)))
+
+    def detect_in_regions(
+        self, jpeg: bytes, queries: Sequence[str], regions: Sequence[Box | None]
+    ) -> list[list[list[Detection]]]:
+        searches = [(query, region) for region in regions for query in queries]
+        answers = map(_detections, self._ask(jpeg, "detect_in_regions", searches))
+        return [list(islice(answers, len(queries))) for _ in regions]
 
     def point(self, jpeg: bytes, query: str) -> list[Point]:
         return [(x, y) for x, y in self._ask(jpeg, "point", [query])[0]]
@@ -100,3 +105,7 @@ class Backend(ABC):
                 raise FrameError(f"bad perception request: {describe_invalid(error)}") from None
             answers += self.answer(jpeg, request)
         return answers
+
+
+def _detections(rows: Output) -> list[Detection]:
+    return [Detection(Box(*box_xyxy), confidence) for *box_xyxy, confidence in rows]

@@ -55,10 +55,17 @@ class PointRequest(_Request):
     region: None = None
 
 
-Request = TextRequest | BoxRequest | PointRequest
+class SearchRequest(_Request):
+    operation: Literal["detect_in_regions"]
+    items: list[tuple[_Text, _Box | None]] = Field(max_length=MAX_ITEMS)  # a query and its region
+    region: None = None
+
+
+Request = TextRequest | BoxRequest | PointRequest | SearchRequest
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="operation")])
 ROLE_OF: dict[str, ModelRole] = {
     "detect": "detector",
+    "detect_in_regions": "detector",
     "point": "detector",
     "segment_boxes": "segmenter",
     "segment_points": "segmenter",

@@ -68,6 +68,12 @@ class Perception(Protocol):
         Weak candidates are included: deciding what to believe is the caller's job.
         """
 
+    def detect_in_regions(
+        self, jpeg: bytes, queries: Sequence[str], regions: Sequence[Box | None]
+    ) -> list[list[list[Detection]]]:
+        """For each region, what `detect` gives. A server takes them all in one request."""
+        return [self.detect(jpeg, queries, region) for region in regions]
+
     def point(self, jpeg: bytes, query: str) -> list[Point]:
         """One point on each instance that the detector believes in."""
 

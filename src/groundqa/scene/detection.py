@@ -35,13 +35,14 @@ class BoxFinder:
         self._boxes: dict[str, list[Instance]] = {}
 
     def detect(self, names: Iterable[str]) -> None:
-        """Look for all of these names in one call for each view."""
+        """Look for all of these names in the image and its tiles, in one call."""
         queries = sorted(set(names) - self._boxes.keys())
         if not queries:
             return
         found: dict[str, list[Instance]] = {query: [] for query in queries}
-        for tile in (None, *self.tiles):
-            answers = self._perception.detect(self._jpeg, queries, tile)
+        views = [None, *self.tiles]
+        by_view = self._perception.detect_in_regions(self._jpeg, queries, views)
+        for tile, answers in zip(views, by_view, strict=True):
             for query, detections in zip(queries, answers, strict=True):
                 found[query] += [
                     self._judged(query, d, tile) for d in detections if self._counts(d)
