@@ -68,6 +68,14 @@ def test_floor_that_a_lidar_sees_over_an_object_does_not_narrow_a_gap():
     assert all(is_close(record.answer, room.true_value(record)) for record in gaps)
 
 
+@pytest.mark.parametrize(("seed", "sensor"), [(4190, "depth"), (4034, "lidar"), (4181, "voxels")])
+def test_a_top_that_is_seen_at_a_low_angle_does_not_widen_a_gap(seed, sensor):
+    room = Room.seeded(seed)
+    gaps = room.ask("object_gap", sensor=sensor)
+    assert "spread_too_wide" in {record.reason for record in gaps}
+    assert all(is_close(gap.answer, room.true_value(gap)) for gap in gaps if gap.answer)
+
+
 def test_the_families_that_need_a_floor_say_so():
     room = Room([Block("fridge", (0, 3), (0.6, 0.6, 2.0))], 1.5, pitch_deg=-12, far_wall_m=4)
     records = room.ask("object_height", "clear_path", "point_to_floor")

@@ -86,7 +86,8 @@ class Solid:
         stretch = 1 + 1.5 * width_m / range_m
         above_m = floor.camera_height_m - self.top(floor).span.low + 0.01
         if above_m > 0:
-            falls_m = np.maximum(floor.camera_height_m - outline[:, 2], 1e-6)
+            # A top that is seen at a low angle reaches much farther if its outline is a little off.
+            falls_m = np.maximum(floor.camera_height_m - outline[:, 2] - _RIM_RAD * range_m, 1e-6)
             stretch = np.clip(above_m / falls_m, 1, stretch)
         behind = [
             outline[:, :2] * s[:, None] for s in np.linspace(np.ones_like(stretch), stretch, 12)
