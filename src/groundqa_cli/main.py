@@ -1,5 +1,7 @@
 """The command's entry point: gathers the subcommands and turns errors into exit codes."""
 
+import atexit
+import gc
 import os
 import sys
 from collections import Counter
@@ -33,9 +35,11 @@ _READING_RECORDINGS = ("inspect", "generate")
 
 def command_line(wanted: str = "") -> typer.Typer:
     """The application, with at least the subcommand of this name."""
-    quick = _application(without=_READING_RECORDINGS)
-    names = getattr(typer.main.get_command(quick), "commands", ())
-    return quick if wanted in {"--version", *names} else _application(without=())
+    if wanted not in _READING_RECORDINGS:
+        quick = _application(without=_READING_RECORDINGS)
+        if wanted in {"--version", *getattr(typer.main.get_command(quick), "commands", ())}:
+            return quick
+    return _application(without=())
 
 
 def _application(without: Container[str]) -> typer.Typer:
@@ -60,9 +64,8 @@ def _top_level(
         print(context.get_help())
 
 
-def _warn_of_repeats(app: typer.Typer, arguments: list[str]) -> None:
+def _warn_of_repeats(command: Any, arguments: list[str]) -> None:
     """A flag that takes one value keeps its last, which would lose the others without a word."""
-    command: Any = typer.main.get_command(app)
     for word in arguments:
         command = getattr(command, "commands", {}).get(word, command)
     given = Counter(word.partition("=")[0] for word in arguments)
@@ -82,10 +85,11 @@ def _fail(cause: object, exit_code: int) -> NoReturn:
 def main() -> None:
     # Before NumPy loads. Our matrices are small, and its idle threads spin on the models' cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    app = command_line(*sys.argv[1:2])
-    _warn_of_repeats(app, sys.argv[1:])
+    atexit.register(gc.freeze)  # or Python spends a tenth of a second freeing modules as it ends
+    command = typer.main.get_command(command_line(*sys.argv[1:2]))
+    _warn_of_repeats(command, sys.argv[1:])
     try:
-        sys.exit(app(prog_name="groundqa", standalone_mode=False))
+        sys.exit(command(prog_name="groundqa", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), error.exit_code)
     except typer.Abort:
