@@ -158,4 +158,6 @@ def test_a_kitti_file_is_refused_for_images_that_may_be_distorted(open_bag, path
     path.write_text(calibrations.KITTI["calib.txt"])
     with pytest.raises(InputError, match=r"KITTI calibration has no distortion.*--rectified"):
         _ = open_bag(bags.scene_events(1), calibration=str(path)).warnings
+    with pytest.raises(InputError, match="KITTI calibration has no distortion"):
+        open_bag(bags.scene_events(1), calibration=str(path), check_placement=False).load(0)
     assert open_bag(bags.scene_events(1), calibration=str(path), rectified=True).warnings == []

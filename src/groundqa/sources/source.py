@@ -258,13 +258,6 @@ class FrameSource(ABC):
         except FrameError:
             return [], []
         notes, is_rectified = [], self._is_rectified(capture)
-        if self.calibration.tool == "KITTI" and not is_rectified:
-            raise InputError(
-                "a KITTI calibration has no distortion, since it describes rectified images; if "
-                "these are, say so with --rectified, and if not, give a file with camera_matrix "
-                "(from P2), distortion_coefficients and camera_from_lidar (R0_rect times "
-                "Tr_velo_to_cam)"
-            )
         if lens.width and lens.width != camera.width:
             notes.append(
                 f"the calibration is for {lens.width}x{lens.height}, and is scaled to the images' "
@@ -294,8 +287,17 @@ class FrameSource(ABC):
         return _read_only(self._mask.applied_to(frame, rectifier) if self._mask else frame)
 
     def _is_rectified(self, capture: Capture) -> bool:
+        """Whether the image is undistorted already. One that cannot be made so is refused."""
         stated: bool | None = self.options.rectified
-        return capture.is_rectified if stated is None else stated
+        is_rectified = capture.is_rectified if stated is None else stated
+        if self.calibration.tool == "KITTI" and not is_rectified:
+            raise InputError(
+                "a KITTI calibration has no distortion, since it describes rectified images; if "
+                "these are, say so with --rectified, and if not, give a file with camera_matrix "
+                "(from P2), distortion_coefficients and camera_from_lidar (R0_rect times "
+                "Tr_velo_to_cam)"
+            )
+        return is_rectified
 
     def _check_index(self, index: int) -> None:
         if not 0 <= index < self.frame_count:
