@@ -76,6 +76,13 @@ def test_a_top_that_is_seen_at_a_low_angle_does_not_widen_a_gap(seed, sensor):
     assert all(is_close(gap.answer, room.true_value(gap)) for gap in gaps if gap.answer)
 
 
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_a_side_that_is_hidden_behind_a_third_object_gives_no_gap(sensor):
+    gaps = Room.seeded(6296).ask("object_gap", sensor=sensor)
+    [gap] = [one for one in gaps if one.objects == ["chair", "crate"]]
+    assert gap.answer is None
+
+
 def test_the_families_that_need_a_floor_say_so():
     room = Room([Block("fridge", (0, 3), (0.6, 0.6, 2.0))], 1.5, pitch_deg=-12, far_wall_m=4)
     records = room.ask("object_height", "clear_path", "point_to_floor")

@@ -12,9 +12,11 @@ from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_ground, the_solid, whole
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
 from groundqa.scene.instances import Span
+from groundqa.scene.solids import Extreme, Solid
 
 MIN_GAP_M = 0.3
 _OUTLINE_ERROR_M = 0.02
+_MIN_HIDDEN_M, _HIDDEN_SHARE = 0.05, 0.2  # how much nearer an unseen part may come than its edge
 _THIRD_NEAREST = 2  # so that a stray point or two decide nothing
 
 
@@ -44,9 +46,7 @@ class ObjectGap(PairFamily):
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
         ends = [
-            whole(
-                own.least(_distance_to(other.measured_xyz), near_m=0.05), f"the {name}'s near side"
-            )
+            whole(_side_facing(own, other), f"the {name}'s near side")
             for name, own, other in zip(self.objects, (first, second), (second, first), strict=True)
         ]
         gap_m, explanation = number_within(
@@ -55,6 +55,11 @@ class ObjectGap(PairFamily):
         ends_xyz = np.array([end.at_xyz for end in ends])
         segment = marks.line(context.scene.frame.camera, ends_xyz, f"{gap_m:g} m")
         return Label(gap_m, explanation, [segment])
+
+
+def _side_facing(own: Solid, other: Solid) -> Extreme:
+    hidden_m = max(_MIN_HIDDEN_M, _HIDDEN_SHARE * own.size_m)
+    return own.least(_distance_to(other.measured_xyz), near_m=hidden_m)
 
 
 def _apart_m(first: Points, second: Points) -> float:
