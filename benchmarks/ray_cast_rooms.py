@@ -13,7 +13,7 @@ FAMILIES = ("clear_path", "object_height", "object_gap", "object_distance")
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=5000)
+    parser.add_argument("--first", type=int, default=7000)
     parser.add_argument("--rooms", type=int, default=200)
     arguments = parser.parse_args()
     outcomes = defaultdict(Counter)

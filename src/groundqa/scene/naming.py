@@ -33,7 +33,7 @@ class NameChecker:
         self, jpeg: bytes, perception: Perception, finder: BoxFinder, asked: Sequence[str]
     ) -> None:
         self._jpeg, self._perception, self._finder, self._asked = jpeg, perception, finder, asked
-        self._cropped: list[Box] = []
+        self._logits_of: dict[Box, dict[str, float]] = {}
 
     def checked(self, instances: list[Instance]) -> list[Instance]:
         """One name's boxes, judged. A weak one costs a model call only if it blocks a label."""
@@ -169,10 +169,13 @@ class NameChecker:
 
     def _logits(self, box: Box, texts: Sequence[str]) -> list[float]:
         # Several names claim one object with nearly the same box, and the cost is in the crop.
-        box = next((known for known in self._cropped if known.iou(box) >= _SAME_CROP_IOU), box)
-        if box not in self._cropped:
-            self._cropped.append(box)
-        return list(self._perception.score_names(self._jpeg, [self._crop(box)], texts)[0])
+        box = next((known for known in self._logits_of if known.iou(box) >= _SAME_CROP_IOU), box)
+        logits = self._logits_of.setdefault(box, {})
+        if not logits.keys() >= set(texts):
+            wanted = list(dict.fromkeys([*texts, *names.THINGS, *self._asked]))
+            [row] = self._perception.score_names(self._jpeg, [self._crop(box)], wanted)
+            logits.update(zip(wanted, row, strict=True))
+        return [logits[text] for text in texts]
 
     def _verifier_agrees(self, instance: Instance) -> bool:
         question = f"Is this {names.with_article(instance.name)}?"
