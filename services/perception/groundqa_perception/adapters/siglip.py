@@ -1,5 +1,6 @@
-"""SigLIP (Zhai et al., arXiv 2303.15343) as a namer: crops and names become vectors."""
+"""SigLIP or SigLIP 2 (arXiv 2303.15343, 2502.14786) as a namer: crops and names become vectors."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,6 @@ from groundqa.images import Image
 from groundqa_perception.adapters.runtime import TorchModel, inference, prompt_for
 
 _HALF = (0.5, 0.5, 0.5)
-_END_OF_TEXT = 1  # also the padding
 
 
 class SiglipNamer(TorchModel):
@@ -29,7 +29,8 @@ class SiglipNamer(TorchModel):
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         length = self._model.config.text_config.max_position_embeddings
         self._tokenizer.enable_truncation(length)
-        self._tokenizer.enable_padding(length=length, pad_id=_END_OF_TEXT)
+        padding = json.loads((folder / "tokenizer_config.json").read_bytes())["pad_token"]
+        self._tokenizer.enable_padding(length=length, pad_id=self._tokenizer.token_to_id(padding))
 
     @inference
     def encode(self, images: Sequence[Image]) -> list[Any]:
