@@ -55,5 +55,6 @@ def test_the_vocabulary_refers_only_to_its_own_words():
     assert len(set(words["things"])) == len(words["things"])
     assert nouns >= {kind for kinds in words["kinds"].values() for kind in kinds}
     assert nouns >= set(words["synonyms"].values())
+    assert nouns >= set(words["loose"])
     assert nouns.isdisjoint(words["synonyms"])
     assert all(map(names.everyday_noun, names.DEFAULT_OBJECTS))

@@ -93,13 +93,29 @@ def test_a_mask_that_takes_in_another_object_gives_no_label(chair_px, is_mixed):
     assert (stage.outcome("point_to_object", "table", asked=["chair"]) == "mixed_mask") == is_mixed
 
 
+@pytest.mark.parametrize(
+    ("name", "confidence", "is_mixed"),
+    [
+        ("printer", 0.9, True),
+        ("laptop", 0.9, True),
+        ("printer", 0.15, False),
+        ("printer", None, False),
+        ("countertop", 0.9, False),  # a part of it
+    ],
+)
+def test_a_loose_thing_spoils_a_mask_though_nobody_asked_for_it(name, confidence, is_mixed):
+    cabinet = Thing("cabinet", Box(60, 60, 240, 180), 2.0, confidence and 0.9)
+    stage = Stage([cabinet, Thing(name, Box(70, 60, 230, 100), 2.0, confidence)])
+    assert (stage.outcome("point_to_object", "cabinet") == "mixed_mask") == is_mixed
+
+
 def test_what_lies_within_an_object_is_segmented_once_for_all_its_questions():
     stage = Stage([Thing("table", Box(60, 60, 240, 180)), Thing("chair", Box(70, 90, 150, 180))])
     scene = stage.evidence(asked=["table", "chair"])
     [table], [chair] = scene.grounded("table"), scene.seen("chair")
     stage.calls.clear()
     assert [scene.taken_in(table, table.mask) for _ in range(3)] == [chair] * 3
-    assert stage.calls == ["segment_boxes"]
+    assert stage.calls == ["detect", "segment_boxes"]
 
 
 def test_a_small_box_must_beat_its_siblings():

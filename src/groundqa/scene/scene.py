@@ -14,7 +14,7 @@ from groundqa.perception.protocol import Mask, Perception, Point
 from groundqa.scene.detection import BoxFinder
 from groundqa.scene.gates import SAME_MASK_IOU, SAME_RANGE_M, VERIFIER_SAYS_NO, Gates
 from groundqa.scene.instances import Instance
-from groundqa.scene.names import differ, with_article
+from groundqa.scene.names import LOOSE_THINGS, differ, with_article
 from groundqa.scene.naming import NameChecker
 from groundqa.scene.ranging import RangeFinder
 from groundqa.sources.frame import CalibratedFrame
@@ -82,12 +82,12 @@ class Scene:
         ]
 
     def taken_in(self, instance: Instance, mask: Mask) -> Instance | None:
-        """Another asked-for object that fills much of the mask, as chairs may a table's."""
+        """Another object that fills much of the mask, as chairs or a printer may a table's."""
         if instance not in self._within:  # every question about the instance comes here
             box = instance.box_xyxy
             within = [
                 other
-                for other in self._others_than(instance)
+                for other in self._others_than(instance) + self._loose_things_beside(instance)
                 if not self._finder.is_weak(other)
                 and other.box_xyxy.share_inside(box) >= 0.5 > other.box_xyxy.iou(box)
             ]
@@ -202,6 +202,14 @@ class Scene:
 
     def _others_than(self, instance: Instance) -> list[Instance]:
         return [i for name in self._asked if differ(name, instance.name) for i in self.seen(name)]
+
+    def _loose_things_beside(self, instance: Instance) -> list[Instance]:
+        if instance.confidence is None:  # a detector without scores boxes whatever it is asked for
+            return []
+        loose = [name for name in LOOSE_THINGS if differ(name, instance.name)]
+        unasked = [name for name in loose if name not in self._asked]
+        self._finder.detect(unasked)
+        return [i for name in unasked for i in self._finder.instances(name) if not i.ruled_out]
 
     def _mask_by_point(self, instance: Instance) -> Mask | None:
         box = instance.box_xyxy
