@@ -59,7 +59,7 @@ def test_precision_follows_the_gpu(machine, gpus, precision):
 
 
 def test_precision_follows_the_processor_unless_it_is_set(monkeypatch):
-    for flags, precision in ((["avx2"], "int8"), ([], "fp32")):
+    for flags, precision in ((["avx2", "amx_bf16"], "bf16"), (["avx2"], "int8"), ([], "fp32")):
         monkeypatch.setattr(hardware, "cpu_has", flags.__contains__)
         assert configure(Settings(profile="cpu")).identity.precision == precision
     monkeypatch.setenv("GROUNDQA_PRECISION", "bf16")

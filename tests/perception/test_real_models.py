@@ -18,6 +18,7 @@ from groundqa.images import decode_image, encode_jpeg
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.connect import open_engine, open_perception
+from groundqa_perception.hardware import cpu_has
 from groundqa_perception.weights import local_copy
 from tests.support.requirements import unavailable
 
@@ -127,6 +128,18 @@ def test_the_namer_tells_a_whole_from_its_part(engine):
     logits = engine.score_names(PHOTO, [MOTORCYCLE, REAR_WHEEL], ["dog", "motorcycle", "wheel"])
     assert logits.argmax(axis=1).tolist() == [1, 2]
     assert (logits.max(axis=1) > logits[:, 0] + 5).all()
+
+
+@pytest.mark.parametrize("precision", ["int8" if cpu_has("amx_bf16") else "fp32"])
+def test_another_precision_gives_nearly_the_same_answers(engine, precision, monkeypatch):
+    """`int8` is the default on most processors, so it is tested also where it is not."""
+    monkeypatch.setenv("GROUNDQA_PRECISION", precision)
+    both = engine, open_engine(Settings(profile="cpu"))
+    first, second = (one.detect(PHOTO, ["motorcycle"])[0][0].box_xyxy for one in both)
+    assert first.iou(second) > 0.9
+    names = (one.score_names(PHOTO, [MOTORCYCLE], ["motorcycle", "wheel"]) for one in both)
+    np.testing.assert_allclose(*names, atol=1.5)
+    np.testing.assert_allclose(*(one.verify(PHOTO, QUESTIONS) for one in both), atol=0.05)
 
 
 @pytest.mark.services

@@ -35,6 +35,8 @@ def start_device(device: str) -> str:
 def fastest_precision(device: str) -> str:
     if device == "cuda":
         return "bf16" if _gpu_capability() >= 8 else "fp32"
+    if cpu_has("amx_bf16"):  # its matrix units also speed up attention and the segmenter
+        return "bf16"
     return "int8" if cpu_has("avx2") else "fp32"
 
 

@@ -42,7 +42,7 @@ class OwlVitDetector(TorchModel):
         pixels = self._pixels(
             images, (side, side), PIL.Image.Resampling.BICUBIC, OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
         )
-        with self._encoder_precision():
+        with self._low_precision():
             feature_maps = self._model.image_embedder(pixel_values=pixels)[0]
         return [
             self._patches(feature_map[None].float(), image)

@@ -1,6 +1,6 @@
 """What the built-in models share: loading, precision, batching and pixels."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -56,13 +56,17 @@ class TorchModel:
             )
         self._model = model.to(device).eval()
 
-    def _compress(self, *parts: Any) -> None:
-        """Give the parts that hold nearly all the work 8-bit weights, if that is the precision."""
-        for part in parts if self._precision == "int8" else ():
-            quantise(part)
+    def _compress(self, *parts: Any, not_in_int8: Container[Any] = ()) -> None:
+        """Keep the linear layers of these parts in the precision. Run them in `_low_precision`."""
+        layers = [one for part in parts for one in part.modules() if type(one) is torch.nn.Linear]
+        for layer in layers:
+            if self._precision == "bf16":
+                layer.bfloat16()  # or autocast would convert its weights anew for every call
+            elif self._precision == "int8" and layer not in not_in_int8:
+                quantise(layer)
 
-    def _encoder_precision(self) -> Any:
-        """For image encoders only: they hold nearly all the work, and the heads stay exact."""
+    def _low_precision(self) -> Any:
+        """For the parts that hold nearly all the work. The heads stay exact."""
         return torch.autocast(self._device, torch.bfloat16, enabled=self._precision == "bf16")
 
     def _pixels(

@@ -60,7 +60,7 @@ class SamSegmenter(TorchModel):
             IMAGENET_DEFAULT_MEAN,
             IMAGENET_DEFAULT_STD,
         )
-        with self._encoder_precision():
+        with self._low_precision():
             levels = self._model.get_image_embeddings(pixels)
         # Copies, since a view would keep its whole batch in memory.
         return [

@@ -36,7 +36,7 @@ class SiglipNamer(TorchModel):
     def encode(self, images: Sequence[Image]) -> list[Any]:
         side = self._model.config.vision_config.image_size
         pixels = self._pixels(images, (side, side), PIL.Image.Resampling.BICUBIC, _HALF, _HALF)
-        with self._encoder_precision():
+        with self._low_precision():
             pooled = self._model.vision_model(pixel_values=pixels).pooler_output
         directions = torch.nn.functional.normalize(pooled.float(), dim=1)
         return list(torch.nn.functional.pad(directions, (0, 1), value=1).cpu().numpy())
@@ -44,7 +44,8 @@ class SiglipNamer(TorchModel):
     @inference
     def embed_name(self, name: str) -> Any:
         tokens = self._tokenizer.encode(prompt_for(name, self._prompt)).ids
-        text = self._model.text_model(torch.tensor([tokens], device=self._device))
-        direction = torch.nn.functional.normalize(text.pooler_output[0], dim=0)
+        with self._low_precision():
+            text = self._model.text_model(torch.tensor([tokens], device=self._device))
+        direction = torch.nn.functional.normalize(text.pooler_output[0].float(), dim=0)
         scaled = direction * self._model.logit_scale.exp()
         return torch.cat([scaled, self._model.logit_bias]).cpu().numpy()

@@ -32,10 +32,10 @@ class SmolVlmVerifier(TorchModel):
         self._instruction = instruction
         self._side = whole.config.vision_config.image_size
         self._tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-        self._compress(self._model.vision_model.encoder)
-        for layer in self._model.text_model.layers:
-            # Not `down_proj`: its inputs have outliers, and in 8 bits it leans towards "no".
-            self._compress(layer.self_attn, layer.mlp.gate_proj, layer.mlp.up_proj)
+        text_layers = self._model.text_model.layers
+        # The inputs of these have outliers, and in 8 bits they lean towards "no".
+        delicate = [layer.mlp.down_proj for layer in text_layers]
+        self._compress(self._model.vision_model.encoder, text_layers, not_in_int8=delicate)
         yes, no = self._spellings("yes"), self._spellings("no")
         self._yes_count = len(yes)
         self._answer_head = whole.lm_head.weight[yes + no].detach()
@@ -45,7 +45,7 @@ class SmolVlmVerifier(TorchModel):
         pixels = self._pixels(
             images, (self._side, self._side), PIL.Image.Resampling.LANCZOS, _HALF, _HALF
         )
-        with self._encoder_precision():
+        with self._low_precision():
             features = self._model.connector(self._model.vision_model(pixels).last_hidden_state)
         before = self._embed(self._tokens(_BEFORE_IMAGE))
         after = self._embed(self._tokens(_AFTER_IMAGE + self._instruction))
@@ -69,8 +69,9 @@ class SmolVlmVerifier(TorchModel):
         return float(logits.softmax(0)[: self._yes_count].sum())
 
     def _read(self, prompts: Any, cache: Any) -> Any:
-        text_model = self._model.text_model
-        return text_model(inputs_embeds=prompts, cache=cache, use_cache=True).last_hidden_state
+        with self._low_precision():
+            output = self._model.text_model(inputs_embeds=prompts, cache=cache, use_cache=True)
+        return output.last_hidden_state
 
     def _tokens(self, text: str, **options: bool) -> list[int]:
         return list(self._tokenizer.encode(text, add_special_tokens=False, **options))
