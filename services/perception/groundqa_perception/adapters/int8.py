@@ -9,12 +9,10 @@ _MAX_WEIGHT = 63
 _INPUT_STEPS = 254  # one short of 255, which leaves room to round the zero point
 
 
-def quantise(model: Any) -> None:
-    """Turn the model's linear layers into 8-bit ones, and let their float weights go."""
-    for layer in model.modules():
-        if type(layer) is torch.nn.Linear:
-            layer.forward = _Int8Linear(layer.weight.detach(), layer.bias)
-            del layer.weight
+def quantise(layer: Any) -> None:
+    """Turn a linear layer into an 8-bit one, and let its float weights go."""
+    layer.forward = _Int8Linear(layer.weight.detach(), layer.bias)
+    del layer.weight
 
 
 class _Int8Linear:
