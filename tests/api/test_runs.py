@@ -140,8 +140,9 @@ def test_two_writers_cannot_share_an_output(api, ada):
 def test_a_cancelled_run_keeps_its_frames_and_can_go_on(api, ada, go_on_by):
     run = submit(ada, frames=6)
     api.work(rounds=1)
-    ada.post(f"/runs/{run['id']}/cancel")
+    assert ada.post(f"/runs/{run['id']}/cancel").json()["ending_as"] == "cancelled"
     api.work()
+    assert refreshed(ada, run)["ending_as"] is None
     status, done, _ = counts(refreshed(ada, run))
     assert (status, 0 < done < 6) == ("cancelled", True)
     assert len({case.image for case in load_cases(Path(run["output"]))}) == done

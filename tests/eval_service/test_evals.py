@@ -143,17 +143,18 @@ def test_deleting_the_last_user_of_a_folder_removes_it(api, chat, ada, run):
 
 
 def test_a_cancelled_evaluation_is_scored_and_retried_where_it_stopped(api, chat, ada, run):
-    url = submit(ada, run)
+    url, answers = submit(ada, run), []
 
     def cancelling(body):
-        ada.post(f"{url}/cancel")
+        answers.append(ada.post(f"{url}/cancel").json())
         return "A"
 
     chat.script = cancelling
     api.work()
     chat.script = ["A"]
     stopped = ada.get(url).json()
-    assert stopped["status"] == "cancelled"
+    assert (answers[0]["status"], answers[0]["ending_as"]) == ("running", "cancelled")
+    assert (stopped["status"], stopped["ending_as"]) == ("cancelled", None)
     assert stopped["summary"]["missing"] == CASES - len(chat.requests) > 0
     assert standings(ada, run) == []
 

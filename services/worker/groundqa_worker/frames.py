@@ -33,6 +33,7 @@ class FrameWork:
         return self._store.is_complete(self._index(position))
 
     def stage(self, position: int, attempt: str) -> None:
+        self._plan.gather_behind(position)
         try:
             result = self._maker.make(self._index(position))
         except ModelMismatch:

@@ -33,8 +33,8 @@ class AnswerTally:
     def __init__(self) -> None:
         self.answers: defaultdict[Prompt, Counter[LabelValue]] = defaultdict(Counter)
 
-    def add(self, prompt: Prompt, answer: LabelValue) -> None:
-        self.answers[prompt][answer] += 1
+    def add(self, prompt: Prompt, answer: LabelValue, times: int = 1) -> None:
+        self.answers[prompt][answer] += times
 
     def guesses(self) -> Iterator[tuple[Prompt, int, float]]:
         """Each prompt's number of cases, and how many of them a text-only guesser gets right.
@@ -57,8 +57,9 @@ class AnswerTally:
 
 def _best_guesses(counts: Counter[LabelValue]) -> list[LabelValue]:
     """The answers that would be correct most often. No point is worth guessing."""
-    if numbers := sorted(a for a in counts.elements() if isinstance(a, float | int)):
-        guesses = np.array(numbers) * (1 + NUMBER_TOLERANCE)  # the most that each label allows
+    if distinct := sorted(a for a in counts if isinstance(a, float | int)):
+        numbers = np.repeat(distinct, [counts[a] for a in distinct])
+        guesses = numbers * (1 + NUMBER_TOLERANCE)  # the most that each label allows
         reach = np.searchsorted(numbers, guesses / (1 - NUMBER_TOLERANCE), side="right")
         return [float(guesses[np.argmax(reach - np.arange(len(numbers)))])]
     most = max(counts.values())

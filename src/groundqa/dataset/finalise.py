@@ -1,17 +1,18 @@
 """Gathering every complete frame into the dataset's public files."""
 
-import json
+import pickle
+from collections import Counter
 from collections.abc import Iterable, Mapping
-from itertools import chain
+from contextlib import ExitStack
+from io import BufferedRandom
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any
 
 from groundqa import __version__, durable
 from groundqa.dataset import layout
-from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
+from groundqa.dataset.balance import AnswerTally, BalancedSampler
+from groundqa.dataset.blocks import Block, read_blocks
 from groundqa.dataset.identity import RunIdentity
-from groundqa.dataset.records import read_outcome
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
 from groundqa.spec import RunSpec
 
@@ -25,31 +26,11 @@ def finalise(
 ) -> RunSummary:
     """Write the public files and `run.json`. The same frames always give the same bytes."""
     frames, recording = layout.complete_frames(root), Path(spec.recording).name
-    counts, full = FrameCounts(), AnswerTally()
-    numbers: dict[Prompt, int] = {}
     # The split needs a second pass. Notes on disk spare it the audit, and keep memory flat.
     with TemporaryFile(dir=root) as notes:
-        with (
-            durable.replacing(root / layout.CASES) as cases,
-            durable.replacing(root / layout.LABELS) as labels,
-            durable.replacing(root / layout.DETAILS) as details,
-        ):
-            for index in frames:
-                frame = read_outcome(root, index)
-                counts.add(frame)
-                noted, image = [], layout.image_path(frame.frame_index)
-                for q in frame.answered:
-                    cases.write(durable.json_line(q.case_row(image)))
-                    labels.write(durable.json_line(q.label_row()))
-                    details.write(durable.json_line(q.details_row(recording, frame.frame_index)))
-                    prompt, answer = Prompt(q.family, q.question, tuple(q.choices)), q.answer or ""
-                    full.add(prompt, answer)
-                    if q.choices:
-                        noted.append((numbers.setdefault(prompt, len(numbers)), answer, q.id))
-                notes.write(durable.json_line(noted))
+        counts, full = _write_lists(root, read_blocks(root, recording, frames), notes)
         notes.seek(0)
-        balanced = _write_balanced_split(root, map(json.loads, notes), list(numbers), full)
-
+        balanced = _write_balanced_split(root, notes, full)
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
     summary = counts.summary(identity, still_failed, full, balanced)
     record = RunRecord(
@@ -63,13 +44,30 @@ def finalise(
     return summary
 
 
-def _write_balanced_split(
-    root: Path, notes: Iterable[list[Any]], prompts: list[Prompt], full: AnswerTally
-) -> AnswerTally:
+def _write_lists(
+    root: Path, blocks: Iterable[Block], notes: BufferedRandom
+) -> tuple[FrameCounts, AnswerTally]:
+    counts, tally = FrameCounts(), AnswerTally()
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(durable.replacing(root / name)) for name in layout.LISTS}
+        for block in blocks:
+            counts.update(block.counts)
+            for name, file in files.items():
+                file.write(block.rows[name].encode())
+            for label, times in Counter(label for _, label in block.cases).items():
+                tally.add(*block.labels[label], times)
+            pickle.dump((block.labels, block.cases), notes)
+    return counts, tally
+
+
+def _write_balanced_split(root: Path, notes: BufferedRandom, full: AnswerTally) -> AnswerTally:
     sampler, balanced = BalancedSampler(full), AnswerTally()
     with durable.replacing(layout.split_path(root, "balanced")) as split:
-        for number, answer, case_id in chain.from_iterable(notes):
-            if sampler.keeps(prompts[number], answer, case_id):
-                split.write(f"{case_id}\n".encode())
-                balanced.add(prompts[number], answer)
+        while notes.peek():
+            labels, cases = pickle.load(notes)
+            for case_id, label in cases:
+                prompt, answer = labels[label]
+                if sampler.keeps(prompt, answer, case_id):
+                    split.write(f"{case_id}\n".encode())
+                    balanced.add(prompt, answer)
     return balanced

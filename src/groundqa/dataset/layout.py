@@ -1,13 +1,16 @@
 """Where each file of a dataset lies."""
 
+import os
 import re
 from pathlib import Path
+from stat import S_ISREG
 
 FORMAT_VERSION = 2  # 2 added numbers, points and two-image cases; 1 reads as it is
 
 CASES = "cases.jsonl"
 LABELS = "labels.jsonl"
 DETAILS = "details.jsonl"
+LISTS = (CASES, LABELS, DETAILS)
 AUDIT = "audit"
 RUN_RECORD = "audit/run.json"
 MERGE_RECORD = "audit/merge.json"
@@ -41,15 +44,33 @@ def frame_folder(root: Path, index: int) -> Path:
     return root / AUDIT / frame_name(index)
 
 
+def record_path(index: int, name: str) -> str:
+    """One of the frame's private files, relative to the dataset."""
+    return f"{AUDIT}/{frame_name(index)}/{name}"
+
+
+def file_state(root: Path, path: str) -> tuple[int, int] | None:
+    """A file's size and the time it was written, or None if it is not there.
+
+    It is called several times for every frame, and pathlib would take most of that time.
+    """
+    try:
+        state = os.stat(f"{root}/{path}")  # noqa: PTH116
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return (state.st_size, state.st_mtime_ns) if S_ISREG(state.st_mode) else None
+
+
+def is_complete(root: Path, index: int) -> bool:
+    return file_state(root, record_path(index, FRAME_MARKER)) is not None
+
+
 def split_path(root: Path, name: str) -> Path:
     return root / "splits" / f"{name}.txt"
 
 
 def complete_frames(root: Path) -> list[int]:
     """The indices of the frames that have a completion marker, in order."""
-    found = (
-        re.fullmatch(r"frame-([0-9]{6,})", folder.name)
-        for folder in ((root / AUDIT).iterdir() if (root / AUDIT).is_dir() else ())
-        if (folder / FRAME_MARKER).exists()
-    )
-    return sorted(int(match[1]) for match in found if match)
+    folders = (root / AUDIT).iterdir() if (root / AUDIT).is_dir() else ()
+    found = (re.fullmatch(r"frame-([0-9]{6,})", folder.name) for folder in folders)
+    return sorted(i for i in {int(match[1]) for match in found if match} if is_complete(root, i))

@@ -55,9 +55,8 @@ class DatasetStore:
 
     def check_resumable(self, identity: RunIdentity) -> list[int]:
         """Refuse frames that were made otherwise, and list the marked ones that are not whole."""
-        wanted = identity.model_dump()
         frames = layout.complete_frames(self.root)
-        return [index for index in frames if not self._is_reusable(index, wanted)]
+        return [index for index in frames if not self._is_reusable(index, identity)]
 
     def unmark_damaged(self, identity: RunIdentity) -> None:
         """Take the marker from each frame that has lost a file, so that it is made again."""
@@ -65,7 +64,7 @@ class DatasetStore:
             (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink(missing_ok=True)
 
     def is_complete(self, index: int) -> bool:
-        return (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).exists()
+        return layout.is_complete(self.root, index)
 
     def stage(self, result: FrameResult, attempt: str) -> None:
         truth, answered = result.truth, result.truth.answered
@@ -166,26 +165,26 @@ class DatasetStore:
         for folder in (self.root, self.root / layout.AUDIT, self.root / "splits"):
             durable.remove_partials(folder)
 
-    def _is_reusable(self, index: int, wanted: dict[str, object]) -> bool:
-        folder = layout.frame_folder(self.root, index)
-        path = folder / layout.FRAME_MARKER
+    def _is_reusable(self, index: int, wanted: RunIdentity) -> bool:
+        path = self.root / layout.record_path(index, layout.FRAME_MARKER)
         try:
             fields = json.loads(decode_text(path.read_bytes(), str(path)))
         except (ValueError, InputError):
             return False
         marker = parse_record(FrameMarker, fields, path)
-        difference = first_difference(
-            {"frame_index": marker.frame_index, **marker.identity.model_dump()},
-            {"frame_index": index, **wanted},
-        )
-        if difference:
+        if (marker.frame_index, marker.identity) != (index, wanted) and (
+            difference := first_difference(
+                {"frame_index": marker.frame_index, **marker.identity.model_dump()},
+                {"frame_index": index, **wanted.model_dump()},
+            )
+        ):
             raise InputError(
                 f"cannot resume {self.root}: for frame {index}, {difference}; "
                 "use the same settings or choose another output"
             )
-        files = [self.root / layout.image_path(index), *(folder / n for n in layout.FRAME_CONTENT)]
-        files += [self.root / path for path in marker.other_files]
-        return all(file.is_file() and file.stat().st_size > 0 for file in files)
+        records = (layout.record_path(index, name) for name in layout.FRAME_CONTENT)
+        files = (layout.image_path(index), *records, *marker.other_files)
+        return all((state := layout.file_state(self.root, file)) and state[0] for file in files)
 
 
 def _move_records(staged: Path, folder: Path) -> None:

@@ -1,6 +1,6 @@
 """`audit/run.json`: what was asked for, what made it, and what came out."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from typing import Any
 
 from pydantic import BaseModel
@@ -73,19 +73,16 @@ class RunRecord(BaseModel):
     summary: RunSummary
 
 
-class FrameCounts:
+class FrameCounts(BaseModel):
     """Running totals, so that frames need not be held in memory."""
 
-    def __init__(self) -> None:
-        self.frames = 0
-        self.without_cloud = 0
-        self.rejections: Counter[str] = Counter()
-        self.skipped: Counter[str] = Counter()
-        self.kept: Counter[str] = Counter()
-        self.doubts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self.answers: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(
-            lambda: defaultdict(Counter)
-        )
+    frames: int = 0
+    without_cloud: int = 0
+    rejections: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
+    kept: Counter[str] = Counter()
+    doubts: dict[str, Counter[str]] = {}  # by name
+    answers: dict[str, dict[str, Counter[str]]] = {}  # by family, then by objects
 
     def add(self, frame: FrameWithoutEvidence) -> None:
         self.frames += 1
@@ -94,7 +91,7 @@ class FrameCounts:
             self.skipped[frame.skip_reason] += 1
         for box in frame.instances:
             if box.doubt:
-                self.doubts[box.name][box.doubt] += 1
+                self._doubts_of(box.name)[box.doubt] += 1
             else:
                 self.kept[box.name] += 1
         for question in frame.questions:
@@ -103,7 +100,19 @@ class FrameCounts:
             else:
                 # Numbers and points hardly repeat, so they are counted under their type.
                 answer = str(question.answer) if question.choices else question.answer_type
-                self.answers[question.family][", ".join(question.objects)][answer] += 1
+                self._answers_to(question.family, ", ".join(question.objects))[answer] += 1
+
+    def update(self, later: "FrameCounts") -> None:
+        self.frames += later.frames
+        self.without_cloud += later.without_cloud
+        self.rejections += later.rejections
+        self.skipped += later.skipped
+        self.kept += later.kept
+        for name, doubts in later.doubts.items():
+            self._doubts_of(name).update(doubts)
+        for family, by_objects in later.answers.items():
+            for objects, answers in by_objects.items():
+                self._answers_to(family, objects).update(answers)
 
     def summary(
         self,
@@ -134,11 +143,17 @@ class FrameCounts:
             why_no_questions=None if overall.case_count else self._why_empty(identity, failures),
             boxes={
                 name: BoxAccount(
-                    kept=self.kept[name], not_kept=dict(self.doubts[name].most_common())
+                    kept=self.kept[name], not_kept=dict(self._doubts_of(name).most_common())
                 )
                 for name in sorted({*(identity.objects or ()), *self.kept, *self.doubts})
             },
         )
+
+    def _doubts_of(self, name: str) -> Counter[str]:
+        return self.doubts.setdefault(name, Counter())
+
+    def _answers_to(self, family: str, objects: str) -> Counter[str]:
+        return self.answers.setdefault(family, {}).setdefault(objects, Counter())
 
     def _why_empty(self, identity: RunIdentity, failures: dict[int, str]) -> str:
         if not self.frames:

@@ -78,7 +78,8 @@ def generate(
     resumed = 0
     with store.exclusive(plan.identity):
         try:
-            for index in plan.frame_indices:
+            for position, index in enumerate(plan.frame_indices):
+                plan.gather_behind(position)
                 if store.is_complete(index):
                     resumed += 1
                 else:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel, ConfigDict
 
 from groundqa.chat.catalog import Endpoint, resolve_model
+from groundqa.dataset import blocks
 from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.summary import RunSummary
@@ -62,6 +63,13 @@ class RunPlan(BaseModel):
                 "or submit the spec again with another output"
             )
         return source
+
+    def gather_behind(self, position: int) -> None:
+        """Save the block of frames that a run has left well behind on reaching this position."""
+        if (at := position - blocks.UNSAVED_FRAMES) > 0:
+            last, following = map(blocks.block_indices, self.frame_indices[at - 1 : at + 1])
+            if last != following:
+                blocks.save_block(self.output, Path(self.spec.recording).name, last)
 
     def finalise(self, failures: Mapping[int, str]) -> RunSummary:
         """Gather the complete frames into the dataset's public files."""

@@ -188,13 +188,13 @@ def read_questions(folder: Path) -> Iterator[Question]:
     if not questions_are_intact(folder, read_manifest(folder)):
         raise InputError(f"{folder / QUESTIONS} is missing or edited; run `groundqa eval` again")
     with (folder / QUESTIONS).open("rb") as file:
-        yield from (Question(**json.loads(line)) for line in file)
+        yield from map(Question.model_validate_json, file)
 
 
 def read_chunk(folder: Path, manifest: Manifest, chunk: int) -> list[Question]:
     with (folder / QUESTIONS).open("rb") as file:
         file.seek(manifest.chunk_offsets[chunk])
-        return [Question(**json.loads(line)) for line in islice(file, manifest.chunk_cases)]
+        return list(map(Question.model_validate_json, islice(file, manifest.chunk_cases)))
 
 
 class ReplySlot:

@@ -28,6 +28,10 @@ def _client(server: str | None) -> "Client":
     return Client(server)
 
 
+def _status(run: dict[str, Any]) -> str:
+    return f"{run['ending_as']}, writing out" if run.get("ending_as") else str(run["status"])
+
+
 def _frames(run: dict[str, Any]) -> str:
     failed = run["frames"]["failed"]
     return "{done}/{total}".format(**run["frames"]) + (f", {failed} failed" if failed else "")
@@ -40,7 +44,7 @@ def _print_run(run: dict[str, Any], as_json: bool) -> None:
     rate, left_s = run["frames_per_s"], run["time_left_s"]
     lines = {
         "Run": f"{run['id']} ({run['owner']}{', shared' if run['shared'] else ''})",
-        "Status": run["status"],
+        "Status": _status(run),
         "Frames": _frames(run),
         "Rate": rate and f"{rate:.3g} frames/s, {timedelta(seconds=round(left_s))} left",
         "Waiting": run["waiting"],
@@ -69,7 +73,7 @@ def list_runs(
     ids = Column("ID", min_width=16)
     table = Table(ids, "Owner", "Status", "Frames", "Dataset", box=None, pad_edge=False)
     for run in runs:
-        cells = (run["id"], run["owner"], run["status"], _frames(run), Path(run["output"]).name)
+        cells = (run["id"], run["owner"], _status(run), _frames(run), Path(run["output"]).name)
         table.add_row(*map(printable, cells))
     stdout.print(table if runs else "No runs.")
 

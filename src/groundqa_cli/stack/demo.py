@@ -34,7 +34,7 @@ GUESSER = "commonest-answer"
 REPORT, GUESSER_REPORT = "evaluation.html", f"{GUESSER}.html"
 
 _MARK = ".groundqa-demo"  # in a folder whose content the next demo may replace
-_DATASET = (layout.CASES, layout.LABELS, layout.DETAILS, layout.AUDIT, "assets", "masks", "splits")
+_DATASET = (*layout.LISTS, layout.AUDIT, "assets", "masks", "splits")
 _OUTPUT = (*_DATASET, "report.html", REPORT, GUESSER_REPORT)
 _SHARED_STATE = ("DATABASE_URL", "BROKER_URL", "RECORDING_DIRS", "SERVER", "TOKEN")
 

@@ -132,8 +132,7 @@ class Indexed:
         self._sql("UPDATE progress SET listed_at = ?, heard_until = ?", (stage, heard))
 
     def _note_pictures(self) -> None:
-        lists = (layout.CASES, layout.LABELS, layout.DETAILS)
-        stage = repr([_state(self.root / name) for name in lists])
+        stage = repr([_state(self.root / name) for name in layout.LISTS])
         if self._sql("SELECT listed_at FROM progress").fetchone()[0] == stage:
             return
         for table in ("pictures", "listed", "frames", "questions", "kinds"):

@@ -42,6 +42,10 @@ class Run(BaseModel):
     id: str
     owner: str
     status: Status
+    ending_as: Status | None = Field(
+        description="Set from the moment that it is stopped until its frames are written out. "
+        "`status` then takes this value."
+    )
     frames: FrameCounts
     frames_per_s: float | None
     time_left_s: float | None
@@ -75,6 +79,7 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         id=batch.id,
         owner=batch.user.name,
         status=batch.status,
+        ending_as=batch.ending_as,
         frames=FrameCounts(
             total=batch.total, done=batch.done, failed=batch.failed, running=progress.running
         ),

@@ -51,7 +51,7 @@ def progress_of(session: Session, batch: Batch) -> Progress:
     silence = _silence(session, own & ((Job.silent_since + now_s) / 2 > advanced_at))
     waiting = silence or batch.waiting
     if batch.ending_as:
-        waiting = "stopping: writing out what is finished"
+        waiting = "its work has stopped, and what is finished is being written out"
     elif not positions:
         waiting = why_nothing_runs(session, batch.pool) or waiting
     rate = None if waiting else _jobs_per_s(recent, batch, now_s)

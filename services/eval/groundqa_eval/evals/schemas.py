@@ -53,6 +53,10 @@ class Evaluation(BaseModel):
     id: str
     owner: str
     status: Status
+    ending_as: Status | None = Field(
+        description="Set from the moment that it is stopped until its replies are scored. "
+        "`status` then takes this value."
+    )
     run_id: str = Field(description="The run or the dataset that the request named.")
     dataset_id: str | None
     dataset: str = Field(description="The dataset's name.")
@@ -98,6 +102,7 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         id=batch.id,
         owner=batch.user.name,
         status=batch.status,
+        ending_as=batch.ending_as,
         run_id=plan.run_id,
         dataset_id=batch.dataset_id,
         dataset=plan.dataset.name,

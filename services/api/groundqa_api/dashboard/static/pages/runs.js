@@ -1,11 +1,18 @@
 import { h } from "../lib/dom.js";
 import { words } from "../lib/format.js";
 import { amend, href, setTitle } from "../lib/router.js";
-import { heading, pill } from "../parts/figures.js";
+import { heading } from "../parts/figures.js";
 import { select } from "../parts/forms.js";
 import { pagedList } from "../parts/lists.js";
 import { empty } from "../parts/notices.js";
-import { hindrance, runControls, runName, runOrigin, runProgress } from "../parts/run_status.js";
+import {
+  hindrance,
+  runControls,
+  runName,
+  runOrigin,
+  runProgress,
+  statusPill,
+} from "../parts/run_status.js";
 import { clusterPanel } from "./cluster.js";
 
 const STATUSES = ["queued", "running", "succeeded", "failed", "cancelled"];
@@ -40,7 +47,7 @@ export function runsPage({ query, signal }) {
           h(
             "div.row",
             h("a.title", { href: href(`runs/${run.id}`) }, runName(run)),
-            pill(run.status),
+            statusPill(run),
           ),
           h("p.small.muted", runOrigin(run)),
         ),

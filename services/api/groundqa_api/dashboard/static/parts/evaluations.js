@@ -5,11 +5,11 @@ import { h } from "../lib/dom.js";
 import { count, duration, number, percent } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { action, confirmed, openDialog } from "./actions.js";
-import { bar, pill, reportLink, separated, when } from "./figures.js";
+import { bar, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
 import { failure, loading, notice } from "./notices.js";
-import { hindrance } from "./run_status.js";
+import { hindrance, statusPill } from "./run_status.js";
 
 export const skillText = (skill) => (+skill.toFixed(2)).toFixed(2).replace("-", "−");
 
@@ -135,7 +135,7 @@ function row(one, withDataset, changed) {
       "div.spread",
       h(
         "div",
-        h("div.row", h("span.title", one.model), pill(one.status)),
+        h("div.row", h("span.title", one.model), statusPill(one)),
         h("p.small.muted", separated(dataset, ...how, one.owner, when(one.created_at), reuse(one))),
       ),
       h(
@@ -187,6 +187,7 @@ function progress({ cases: { done, total }, time_left_s: left }) {
 function controls(one, changed) {
   const path = `/evals/${one.id}`;
   const post = (verb) => () => send("POST", `${path}/${verb}`).then(changed);
+  if (one.ending_as) return null;
   if (isActive(one)) return action("Cancel", post("cancel"));
 
   async function remove() {

@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { baseName, count, duration, number, rate, shortPath } from "../lib/format.js";
 import { mayChange } from "../lib/session.js";
 import { action, confirmed } from "./actions.js";
-import { bar, separated, when } from "./figures.js";
+import { bar, pill, separated, when } from "./figures.js";
 import { isActive } from "./lists.js";
 import { notice } from "./notices.js";
 
@@ -24,7 +24,7 @@ export function runProgress(run) {
         run.time_left_s && `${duration(run.time_left_s)} left`,
       )
     : tookS && `took ${duration(tookS)}`;
-  const tone = { succeeded: "good", running: "accent" }[run.status] ?? "muted";
+  const tone = { succeeded: "good", running: "accent" }[run.ending_as ?? run.status] ?? "muted";
   return h(
     "div.progress",
     bar(
@@ -44,6 +44,9 @@ export function runProgress(run) {
   );
 }
 
+/** A run's or an evaluation's status. One that was stopped has ended, but for writing out. */
+export const statusPill = (one) => pill(one.ending_as ?? one.status);
+
 /** Why a run or an evaluation waits, or why it failed. */
 export const hindrance = ({ waiting, error }) =>
   (error && notice("bad", error)) || (waiting && notice("warn", waiting)) || null;
@@ -55,7 +58,7 @@ export function runControls(run, changed) {
     if (await confirmed(`Cancel ${runName(run)}?`, consequence, "Cancel the run"))
       await post("cancel");
   };
-  if (!mayChange(run)) return null;
+  if (!mayChange(run) || run.ending_as) return null;
   if (isActive(run)) return action("Cancel", cancel);
   return (
     (run.status !== "succeeded" || run.frames.failed > 0) && action("Retry", () => post("retry"))

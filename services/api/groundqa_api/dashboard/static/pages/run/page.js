@@ -5,10 +5,16 @@ import { h } from "../../lib/dom.js";
 import { go, href } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { action, confirmed } from "../../parts/actions.js";
-import { pill } from "../../parts/figures.js";
 import { isActive } from "../../parts/lists.js";
 import { notice } from "../../parts/notices.js";
-import { hindrance, runControls, runName, runOrigin, runProgress } from "../../parts/run_status.js";
+import {
+  hindrance,
+  runControls,
+  runName,
+  runOrigin,
+  runProgress,
+  statusPill,
+} from "../../parts/run_status.js";
 import { DATASET_TABS, lossOf, shareButton, tabbedPage } from "../dataset/tabs.js";
 import { framesTab, latestFrames } from "./frames.js";
 
@@ -43,7 +49,7 @@ function header({ run, dataset }, changed) {
     "div.stack.tight",
     h(
       "div.run-head",
-      h("div", h("div.row", h("h1", title), pill(run.status)), h("p.small.muted", runOrigin(run))),
+      h("div", h("div.row", h("h1", title), statusPill(run)), h("p.small.muted", runOrigin(run))),
       runProgress(run),
       h(
         "div.row",

@@ -1,0 +1,97 @@
+"""Gathering frames a block at a time, so that the end of a long run need not read them all.
+
+A saved block is only a cache. It is named by the files that it was made from, so any process may
+save one at any time, and one that is outdated or lost is gathered again.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from groundqa import durable
+from groundqa.dataset import layout
+from groundqa.dataset.balance import LabelValue, Prompt
+from groundqa.dataset.records import read_outcome
+from groundqa.dataset.summary import FrameCounts
+from groundqa.errors import InputError
+
+FOLDER = "audit/.blocks"
+VERSION = 1  # raise it when a block's fields or rows change
+INDICES_PER_BLOCK = 256
+UNSAVED_FRAMES = 1024  # so few are gathered in about a second, and need no saved blocks
+
+
+class Block(BaseModel):
+    """All that the public files and the summary need of some frames."""
+
+    counts: FrameCounts
+    rows: dict[str, str]  # each list's lines, by its file name
+    labels: list[tuple[Prompt, LabelValue]]  # the distinct ones
+    cases: list[tuple[str, int]]  # each id, with its label's place in `labels`
+
+
+def block_indices(frame_index: int) -> range:
+    """The frame indices that share a block with this one."""
+    start = frame_index - frame_index % INDICES_PER_BLOCK
+    return range(start, start + INDICES_PER_BLOCK)
+
+
+def save_block(root: Path, recording: str, indices: range) -> None:
+    """Gather one block's complete frames ahead of need. Damage is reported when they are needed."""
+    if frames := [index for index in indices if layout.is_complete(root, index)]:
+        with suppress(InputError):
+            _block(root, recording, frames, _path(root, recording, frames), save=True)
+
+
+def read_blocks(root: Path, recording: str, frames: list[int]) -> Iterator[Block]:
+    """Every block in order. Saved blocks that were not needed are then removed."""
+    unused = set((root / FOLDER).glob("*"))
+    for _, together in groupby(frames, block_indices):
+        path = _path(root, recording, members := list(together))
+        unused.discard(path)
+        yield _block(root, recording, members, path, save=len(frames) > UNSAVED_FRAMES)
+    for path in unused:
+        path.unlink(missing_ok=True)
+
+
+def _path(root: Path, recording: str, frames: list[int]) -> Path:
+    files = (layout.record_path(index, layout.FRAME_GROUND_TRUTH) for index in frames)
+    states = {file: layout.file_state(root, file) for file in files}
+    made_from = durable.json_line([VERSION, recording, states])
+    return root / FOLDER / f"{hashlib.sha256(made_from).hexdigest()[:32]}.json"
+
+
+def _block(root: Path, recording: str, frames: list[int], path: Path, *, save: bool) -> Block:
+    with suppress(OSError, ValidationError):
+        return Block.model_validate_json(path.read_bytes())
+    block = _gather(root, recording, frames)
+    if save:
+        with suppress(OSError):  # the dataset is whole without it
+            path.parent.mkdir(exist_ok=True)
+            durable.write_text(path, json.dumps(block.model_dump()))
+    return block
+
+
+def _gather(root: Path, recording: str, frames: Iterable[int]) -> Block:
+    counts, cases = FrameCounts(), []
+    rows: dict[str, list[bytes]] = {name: [] for name in layout.LISTS}
+    labels: dict[tuple[Prompt, LabelValue], int] = {}
+    for index in frames:
+        frame = read_outcome(root, index)
+        counts.add(frame)
+        image = layout.image_path(frame.frame_index)
+        for q in frame.answered:
+            rows[layout.CASES].append(durable.json_line(q.case_row(image)))
+            rows[layout.LABELS].append(durable.json_line(q.label_row()))
+            rows[layout.DETAILS].append(
+                durable.json_line(q.details_row(recording, frame.frame_index))
+            )
+            label = Prompt(q.family, q.question, tuple(q.choices)), q.answer or ""
+            cases.append((q.id, labels.setdefault(label, len(labels))))
+    lines = {name: b"".join(listed).decode() for name, listed in rows.items()}
+    return Block(counts=counts, rows=lines, labels=list(labels), cases=cases)
