@@ -3,7 +3,8 @@
     python -m benchmarks.cancel_time [FRAMES]
 
 Scripted models make that many frames, of 19 questions each, before the run is cancelled. Its
-dataset is then evaluated on a model that never replies, and that is cancelled too.
+dataset is then evaluated on a model that never replies, and that is cancelled too: once with a live
+worker, and once with none.
 """
 
 import sys
@@ -18,36 +19,39 @@ from tests.support.waiting import wait_for
 PATIENCE_S = 900
 
 
-def cancel(http, path, has_stopped=lambda: True):
-    """The final state, and the seconds until the work had stopped and until it was written out."""
+def cancel(http, path, **stages):
+    """Print how long each stage takes, and return the final state."""
+    stages["written out"] = lambda: http.get(path).json()["status"] == "cancelled"
     started = time.time()
     assert http.post(f"{path}/cancel").json()["ending_as"] == "cancelled"
-    wait_for(has_stopped, interval_s=0.1)
-    stopped_s = time.time() - started
-    wait_for(lambda: http.get(path).json()["status"] == "cancelled", PATIENCE_S, interval_s=0.25)
-    return http.get(path).json(), stopped_s, time.time() - started
+    print(f"  shown as cancelled after {time.time() - started:.1f} s")
+    for stage, is_reached in stages.items():
+        wait_for(is_reached, PATIENCE_S, interval_s=0.25)
+        print(f"  {stage} after {time.time() - started:.1f} s")
+    return http.get(path).json()
 
 
 def cancel_run(client, frames, total):
     run_id = client.submit(scene_spec("long", total))["id"]
     next(run for run in client.follow(run_id) if run["frames"]["done"] >= frames)
-    cancelled_at = time.time()
-    run, _, ended_s = cancel(client.http, f"/runs/{run_id}")
+    print(f"A run with {frames:,} finished frames")
+    cancelled_at, run = time.time(), cancel(client.http, f"/runs/{run_id}")
     last_at = max(image.stat().st_mtime for image in Path(run["output"]).glob("assets/*"))
+    print(f"  its last frame was made after {last_at - cancelled_at:.1f} s")
     assert run["summary"]["frame_count"] == run["frames"]["done"] < total
-    print(f"A run of {run['frames']['done']:,} finished frames")
-    print(f"  last frame after {last_at - cancelled_at:.1f} s, written out after {ended_s:.1f} s")
     return run_id
 
 
-def cancel_evaluation(client, run_id, chat):
-    request = {"run_id": run_id, "model": "silent"}
-    evaluation = client.http.post("/evals", json=request, timeout=PATIENCE_S).json()
+def cancel_evaluation(client, run_id, chat, killed_worker=None):
+    evaluation = client.evaluate(run_id, "silent")
     wait_for(lambda: open_connections(chat))
+    if killed_worker:
+        killed_worker.kill()
+    total = evaluation["cases"]["total"]
+    print(f"An evaluation of {total:,} cases, with {'no' if killed_worker else 'a live'} worker")
     path = f"/evals/{evaluation['id']}"
-    ended, stopped_s, ended_s = cancel(client.http, path, lambda: not open_connections(chat))
-    print(f"An evaluation of {ended['summary']['total']:,} cases")
-    print(f"  last request dropped after {stopped_s:.1f} s, scored after {ended_s:.1f} s")
+    ended = cancel(client.http, path, disconnected=lambda: not open_connections(chat))
+    assert ended["summary"]["missing"] == total
 
 
 def main(frames=20_000):
@@ -60,8 +64,9 @@ def main(frames=20_000):
         worker, client = cluster.add_scripted_worker(slots=2), cluster.add_user("ada")
         run_id = cancel_run(client, int(frames), total)
         worker.kill()
-        cluster.add_worker()
+        worker = cluster.add_worker()
         cancel_evaluation(client, run_id, chat)
+        cancel_evaluation(client, run_id, chat, killed_worker=worker)
 
 
 if __name__ == "__main__":

@@ -425,3 +425,16 @@ def test_a_direction_question_is_drawn_with_its_thirds(page, api, user):
     go(page, api, f"runs/{run_id}/questions?family=compare_left_right")
     page.get_by_role("button", name=re.compile("left or")).first.click()
     expect(page.get_by_role("dialog")).to_contain_text(re.compile(r"box lies .* box lies"))
+
+
+def test_a_run_shows_as_cancelled_before_it_is_written_out(page, api, user):
+    run_id = user.post("/runs", json=scene_spec("stopped", 6)).json()["id"]
+    wait_for(lambda: api.work(rounds=1) or user.get(f"/runs/{run_id}").json()["frames"]["done"])
+    go(page, api, f"runs/{run_id}")
+    press(page, "Cancel")
+    press(page, "Cancel the run")
+    expect_text(page, "what is finished is being written out")
+    expect(page.locator(".run-head .pill")).to_have_text("Cancelled", ignore_case=True)
+    expect(page.get_by_role("button", name=re.compile("^(Cancel|Retry|Delete)$"))).to_have_count(0)
+    api.work()
+    expect(page.get_by_role("button", name="Retry")).to_be_visible()

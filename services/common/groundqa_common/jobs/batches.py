@@ -162,6 +162,7 @@ def owners_of_active(session: Session) -> Sequence[User]:
 
 
 def check_retryable(batch: Batch) -> None:
+    _check_not_writing_out(batch)
     if batch.is_active:
         raise Conflict(f"this {batch.kind} is still {batch.status}; retry it once it has ended")
     if batch.status == Status.succeeded and not batch.failed:
@@ -185,6 +186,7 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
 
 def delete(session: Session, batch: Batch) -> bool:
     """Forget a batch that has ended. Returns whether it was the last to use its output."""
+    _check_not_writing_out(batch)
     if batch.is_active:
         raise Conflict(f"this {batch.kind} is still {batch.status}; cancel it first")
     session.delete(batch)
@@ -198,6 +200,7 @@ def active_of_kind(session: Session, kind: str) -> Sequence[Batch]:
 def check_not_being_written(session: Session, output: str) -> None:
     writer = session.scalar(select(Batch).where(Batch.output == output, Batch.status.in_(ACTIVE)))
     if writer:
+        _check_not_writing_out(writer)
         raise Conflict(
             f"{writer.kind} {writer.id} is writing to {Path(output).name}; "
             "wait for it, or cancel it"
@@ -211,6 +214,14 @@ def check_may_start(session: Session, user: User, kind: str, output: str, max_ac
         raise LimitReached(
             f"{user.name} is at the limit of {max_active} active {kind}s; "
             "wait for one to end, or cancel one"
+        )
+
+
+def _check_not_writing_out(batch: Batch) -> None:
+    if batch.ending_as:
+        raise Conflict(
+            f"{batch.kind} {batch.id} has stopped, and is writing out what it finished; "
+            "try again when that is done"
         )
 
 

@@ -151,12 +151,13 @@ def list_jobs(
 def user_shares(session: Session) -> list[UserShare]:
     """Everyone with work under way."""
     running = select(func.count()).where(Job.state == JobState.running, Job.batch_id == Batch.id)
+    jobs_left = Batch.total - Batch.done - Batch.failed
     rows = session.execute(
         select(
             User.name,
             User.weight,
             func.count(),
-            func.sum(Batch.total - Batch.done - Batch.failed),
+            func.sum(case((Batch.ending_as.is_(None), jobs_left), else_=0)),
             func.sum(running.scalar_subquery()),
             _claim_on(Pool.compute),
             _claim_on(Pool.remote),
