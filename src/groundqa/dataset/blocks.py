@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from groundqa import durable
+from groundqa import __version__, durable
 from groundqa.dataset import layout
 from groundqa.dataset.balance import LabelValue, Prompt
 from groundqa.dataset.records import read_outcome
@@ -62,7 +62,7 @@ def read_blocks(root: Path, recording: str, frames: list[int]) -> Iterator[Block
 def _path(root: Path, recording: str, frames: list[int]) -> Path:
     files = (layout.record_path(index, layout.FRAME_GROUND_TRUTH) for index in frames)
     states = {file: layout.file_state(root, file) for file in files}
-    made_from = durable.json_line([VERSION, recording, states])
+    made_from = durable.json_line([__version__, VERSION, recording, states])
     return root / FOLDER / f"{hashlib.sha256(made_from).hexdigest()[:32]}.json"
 
 
