@@ -43,9 +43,10 @@ def block_indices(frame_index: int) -> range:
 
 def save_block(root: Path, recording: str, indices: range) -> None:
     """Gather one block's complete frames ahead of need. Damage is reported when they are needed."""
-    if frames := [index for index in indices if layout.is_complete(root, index)]:
+    frames = [index for index in indices if layout.is_complete(root, index)]
+    if frames and not (path := _path(root, recording, frames)).exists():
         with suppress(InputError):
-            _block(root, recording, frames, _path(root, recording, frames), save=True)
+            _save(path, _gather(root, recording, frames))
 
 
 def read_blocks(root: Path, recording: str, frames: list[int]) -> Iterator[Block]:
@@ -54,27 +55,33 @@ def read_blocks(root: Path, recording: str, frames: list[int]) -> Iterator[Block
     for _, together in groupby(frames, block_indices):
         path = _path(root, recording, members := list(together))
         unused.discard(path)
-        yield _block(root, recording, members, path, save=len(frames) > UNSAVED_FRAMES)
+        if (block := _load(path)) is None:
+            block = _gather(root, recording, members)
+            if len(frames) > UNSAVED_FRAMES:
+                _save(path, block)
+        yield block
     for path in unused:
         path.unlink(missing_ok=True)
 
 
 def _path(root: Path, recording: str, frames: list[int]) -> Path:
     files = (layout.record_path(index, layout.FRAME_GROUND_TRUTH) for index in frames)
-    states = {file: layout.file_state(root, file) for file in files}
+    states = {file: layout.size_and_time(root, file) for file in files}
     made_from = durable.json_line([__version__, VERSION, recording, states])
     return root / FOLDER / f"{hashlib.sha256(made_from).hexdigest()[:32]}.json"
 
 
-def _block(root: Path, recording: str, frames: list[int], path: Path, *, save: bool) -> Block:
-    with suppress(OSError, ValidationError):
+def _load(path: Path) -> Block | None:
+    try:
         return Block.model_validate_json(path.read_bytes())
-    block = _gather(root, recording, frames)
-    if save:
-        with suppress(OSError):  # the dataset is whole without it
-            path.parent.mkdir(exist_ok=True)
-            durable.write_text(path, json.dumps(block.model_dump()))
-    return block
+    except (OSError, ValidationError):
+        return None
+
+
+def _save(path: Path, block: Block) -> None:
+    with suppress(OSError):  # the dataset is whole without it
+        path.parent.mkdir(exist_ok=True)
+        durable.write_text(path, json.dumps(block.model_dump()))
 
 
 def _gather(root: Path, recording: str, frames: Iterable[int]) -> Block:

@@ -49,10 +49,11 @@ def record_path(index: int, name: str) -> str:
     return f"{AUDIT}/{frame_name(index)}/{name}"
 
 
-def file_state(root: Path, path: str) -> tuple[int, int] | None:
+def size_and_time(root: Path, path: str) -> tuple[int, int] | None:
     """A file's size and the time it was written, or None if it is not there.
 
-    It is called several times for every frame, and pathlib would take most of that time.
+    Every host that mounts the file sees these alike. This is called several times for every frame,
+    and pathlib would take most of that time.
     """
     try:
         state = os.stat(f"{root}/{path}")  # noqa: PTH116
@@ -62,7 +63,7 @@ def file_state(root: Path, path: str) -> tuple[int, int] | None:
 
 
 def is_complete(root: Path, index: int) -> bool:
-    return file_state(root, record_path(index, FRAME_MARKER)) is not None
+    return size_and_time(root, record_path(index, FRAME_MARKER)) is not None
 
 
 def split_path(root: Path, name: str) -> Path:

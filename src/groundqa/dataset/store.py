@@ -184,7 +184,7 @@ class DatasetStore:
             )
         records = (layout.record_path(index, name) for name in layout.FRAME_CONTENT)
         files = (layout.image_path(index), *records, *marker.other_files)
-        return all((state := layout.file_state(self.root, file)) and state[0] for file in files)
+        return all((state := layout.size_and_time(self.root, file)) and state[0] for file in files)
 
 
 def _move_records(staged: Path, folder: Path) -> None:

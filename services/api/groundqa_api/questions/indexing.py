@@ -100,7 +100,7 @@ class Indexed:
         path = self.root / reviews.REVIEWS
         known = self._sql("SELECT reviews_at, reviews_end, reviews_seam FROM progress")
         read_at, end, seam = known.fetchone()
-        if (state := _state(path)) == read_at:
+        if (state := _state(self.root, reviews.REVIEWS)) == read_at:
             return
         appended, end, seam = _appended_reviews(path, end, seam)
         with self._database:
@@ -113,7 +113,7 @@ class Indexed:
 
     def _note_new_frames(self, server: Resources, run: Batch | None) -> None:
         """The folder is listed when a run is first seen and when it ends. Between, jobs tell."""
-        stage = repr((run and (run.id, run.finished_at), _state(self.root / layout.RUN_RECORD)))
+        stage = repr((run and (run.id, run.finished_at), _state(self.root, layout.RUN_RECORD)))
         listed_at, heard_until = self._sql("SELECT listed_at, heard_until FROM progress").fetchone()
         if listed_at == stage and not (run and run.is_active):
             return
@@ -132,7 +132,7 @@ class Indexed:
         self._sql("UPDATE progress SET listed_at = ?, heard_until = ?", (stage, heard))
 
     def _note_pictures(self) -> None:
-        stage = repr([_state(self.root / name) for name in layout.LISTS])
+        stage = repr([_state(self.root, name) for name in layout.LISTS])
         if self._sql("SELECT listed_at FROM progress").fetchone()[0] == stage:
             return
         for table in ("pictures", "listed", "frames", "questions", "kinds"):
@@ -179,10 +179,9 @@ class Indexed:
         if not self._from_audit:
             row = self._sql("SELECT image FROM pictures WHERE frame = ?", (frame,)).fetchone()
             return str(row[0]) if row else None
-        folder = layout.frame_folder(self.root, frame)
-        if not (folder / layout.FRAME_MARKER).exists():
+        if not layout.is_complete(self.root, frame):
             return None
-        return _state(folder / layout.FRAME_GROUND_TRUTH)
+        return _state(self.root, layout.record_path(frame, layout.FRAME_GROUND_TRUTH))
 
 
 @contextmanager
@@ -244,10 +243,6 @@ def _appended_reviews(
         return appended, size, file.read(min(size, _SEAM_BYTES))
 
 
-def _state(path: Path) -> str:
-    """Only what every host that mounts the file sees alike."""
-    try:
-        status = path.stat()
-    except FileNotFoundError:
-        return "missing"
-    return f"{status.st_size} {status.st_mtime_ns}"
+def _state(root: Path, path: str) -> str:
+    found = layout.size_and_time(root, path)
+    return "{} {}".format(*found) if found else "missing"
