@@ -4,7 +4,8 @@
 
 Scripted models make that many frames, of 19 questions each, before the run is cancelled. Its
 dataset is then evaluated on a model that never replies, and that is cancelled too: once with a live
-worker, and once with none.
+worker, and once with none. Those frames are tiny, so last the same is done with 1,000 frames that
+are given 1920x1080 photographs, which the report has to shrink.
 """
 
 import sys
@@ -12,11 +13,16 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import cv2
+from skimage.data import stereo_motorcycle
+
+from groundqa.images import encode_jpeg
 from tests.support.cluster import Cluster, scene_spec
 from tests.support.slow_models import open_connections, slow_models
 from tests.support.waiting import wait_for
 
 PATIENCE_S = 900
+PHOTOGRAPHS = 1_000
 
 
 def cancel(http, path, **stages):
@@ -42,6 +48,14 @@ def cancel_run(client, frames, total):
     return run_id
 
 
+def run_of_photographs(client):
+    *_, run = client.follow(client.submit(scene_spec("photographs", PHOTOGRAPHS))["id"])
+    photograph = encode_jpeg(cv2.resize(stereo_motorcycle()[0], (1920, 1080)))
+    for image in Path(run["output"]).glob("assets/*"):
+        image.write_bytes(photograph + image.name.encode())  # so that no two share a thumbnail
+    return run["id"]
+
+
 def cancel_evaluation(client, run_id, chat, killed_worker=None):
     evaluation = client.evaluate(run_id, "silent")
     wait_for(lambda: open_connections(chat))
@@ -52,6 +66,7 @@ def cancel_evaluation(client, run_id, chat, killed_worker=None):
     path = f"/evals/{evaluation['id']}"
     ended = cancel(client.http, path, disconnected=lambda: not open_connections(chat))
     assert ended["summary"]["missing"] == total
+    client.http.delete(path).raise_for_status()  # or the next would find its thumbnails made
 
 
 def main(frames=20_000):
@@ -62,11 +77,12 @@ def main(frames=20_000):
         slow_models(cluster.home) as chat,
     ):
         worker, client = cluster.add_scripted_worker(slots=2), cluster.add_user("ada")
-        run_id = cancel_run(client, int(frames), total)
+        run_ids = cancel_run(client, int(frames), total), run_of_photographs(client)
         worker.kill()
-        worker = cluster.add_worker()
-        cancel_evaluation(client, run_id, chat)
-        cancel_evaluation(client, run_id, chat, killed_worker=worker)
+        for run_id in run_ids:
+            worker = cluster.add_worker()
+            cancel_evaluation(client, run_id, chat)
+            cancel_evaluation(client, run_id, chat, killed_worker=worker)
 
 
 if __name__ == "__main__":

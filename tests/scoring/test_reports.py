@@ -52,6 +52,17 @@ def test_many_long_failures_keep_the_page_small(folder, dataset, monkeypatch):
     assert len(page) < 60_000
 
 
+def test_after_a_cancel_the_cases_never_asked_hide_no_reply(folder, dataset, monkeypatch):
+    monkeypatch.setattr(evaluation, "MAX_FAILURES_IF_INCOMPLETE", 3)
+    evaluate(folder, dataset, ["Who knows?"])
+    for reply in sorted(folder.glob("replies/*/*"))[2:]:
+        reply.unlink()
+    page = write_report(folder).read_text()
+    assert page.count('data-outcome="unparsed"') == 2
+    assert page.count('data-outcome="missing"') == 1
+    assert "A random 3 of 12 are shown, with missing cases chosen last" in page
+
+
 def test_the_report_outlives_the_dataset(folder, dataset):
     evaluate(folder, dataset, ["A"])
     page = write_report(folder).read_text()

@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -20,9 +21,11 @@ from groundqa.scoring.scorers import read_mask
 from groundqa.scoring.summary import Summary, score_evaluation
 
 MAX_FAILURES = 500
+MAX_FAILURES_IF_INCOMPLETE = 100  # each needs its image decoded, and Cancel waits for that
 MAX_TABLES_PER_FAMILY = 8
 MAX_OUTLINES = 50
 THUMBNAIL_PIXELS = 120_000
+THUMBNAIL_THREADS = 4
 
 
 @dataclass
@@ -34,21 +37,25 @@ class _Confusion:
 def write_report(path: Path, summary: Summary | None = None) -> Path:
     """Write report.html, scoring the stored replies afresh unless given their `summary`."""
     summary = summary or score_evaluation(path)
-    failure_count = summary.total - summary.correct
-    shown = set(random.Random(0).sample(range(failure_count), min(failure_count, MAX_FAILURES)))
+    shown = _sample_failures(summary)
     confusions: dict[str, dict[frozenset[str], _Confusion]] = defaultdict(dict)
     failures_by_image: dict[tuple[object, ...], list[Result]] = defaultdict(list)
-    failures_seen = 0
+    seen: Counter[bool] = Counter()
     for result in _results(path):
         tables, choices = confusions[result.family], frozenset(result.choices)
         if choices and (choices in tables or len(tables) < MAX_TABLES_PER_FAMILY):
             table = tables.setdefault(choices, _Confusion(result.choices))
             table.counts[result.answer, result.parsed] += 1
         if result.outcome != "correct":
-            if failures_seen in shown:
+            is_missing = result.outcome == "missing"
+            if (is_missing, seen[is_missing]) in shown:
                 # A point case has a picture to itself, since its target is drawn on it.
                 failures_by_image[result.mask_sha256 and result.id, *result.images].append(result)
-            failures_seen += 1
+            seen[is_missing] += 1
+    images = {image for [first, *_] in failures_by_image.values() for image in first.images}
+    with ThreadPoolExecutor(THUMBNAIL_THREADS) as pool:
+        made = pool.map(lambda image: _thumbnail(path, summary.dataset.path, *image), images)
+        thumbnails = dict(zip(images, made, strict=True))
     page = render(
         "evaluation.html",
         summary=summary,
@@ -60,10 +67,7 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
         shown_count=len(shown),
         frames=(
             (
-                [
-                    (image, _thumbnail(path, summary.dataset.path, image, sha256))
-                    for image, sha256 in failures[0].images
-                ],
+                [(name, thumbnails[name, sha256]) for name, sha256 in failures[0].images],
                 _target_outline(path, failures[0]),
                 failures,
             )
@@ -72,6 +76,20 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
     )
     write_text(path / store.REPORT, page)
     return path / store.REPORT
+
+
+def _sample_failures(summary: Summary) -> set[tuple[bool, int]]:
+    """The failures to show: whether each is a missing case, and its number among its kind.
+
+    Missing cases only fill the room that is left, or after a cancel they would hide every reply.
+    """
+    room = MAX_FAILURES_IF_INCOMPLETE if summary.incomplete else MAX_FAILURES
+    asked = summary.total - summary.correct - summary.missing
+    shown: set[tuple[bool, int]] = set()
+    for is_missing, count in ((False, asked), (True, summary.missing)):
+        numbers = random.Random(0).sample(range(count), min(count, room - len(shown)))
+        shown.update((is_missing, number) for number in numbers)
+    return shown
 
 
 def _results(folder: Path) -> Iterator[Result]:
