@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
-from groundqa.geometry.masks import bounding_box
+from groundqa.geometry.masks import bounding_box, core_box
 from groundqa.scene.gates import Gates
 from groundqa.scene.ranging import RangeFinder
 from groundqa.sources.frame import AlignedCloud
@@ -19,6 +19,12 @@ from groundqa.spec import Grounding
 def test_a_bounding_box_is_opencvs(mask):
     x, y, width, height = cv2.boundingRect(mask.astype(np.uint8))
     assert bounding_box(mask) == Box(x, y, x + width, y + height)
+
+
+def test_a_speck_does_not_widen_a_core_box():
+    mask = np.zeros((60, 80), bool)
+    mask[20:30, 40:50] = mask[2, 75] = True
+    assert core_box(mask) == Box(40, 20, 50, 30)
 
 
 @given(st.integers(1, 40), st.floats(0, 0.5), st.floats(0.5, 1))

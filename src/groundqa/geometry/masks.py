@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from groundqa.geometry.boxes import Box
 
+_CORE_QUANTILES = (0.05, 0.95)
 _COVERAGE_CELLS = 24
 _COVERAGE_RADIUS_CELLS = 4.5
 
@@ -28,6 +29,16 @@ def _bounds_xywh(mask: NDArray[np.bool_]) -> tuple[int, int, int, int]:
 def bounding_box(mask: NDArray[np.bool_]) -> Box:
     x, y, width, height = _bounds_xywh(mask)
     return Box(x, y, x + width, y + height)
+
+
+def core_box(mask: NDArray[np.bool_]) -> Box:
+    """The box around most of a mask that is not empty. Stray specks do not widen it."""
+    x, y, width, height = _bounds_xywh(mask)
+    totals = (mask[y : y + height, x : x + width].sum(axis=axis).cumsum() for axis in (0, 1))
+    (left, right), (top, bottom) = (
+        np.searchsorted(total, np.multiply(_CORE_QUANTILES, total[-1])).tolist() for total in totals
+    )
+    return Box(x + left, y + top, x + right + 1, y + bottom + 1)
 
 
 def mask_iou(first: NDArray[np.bool_], second: NDArray[np.bool_]) -> float:

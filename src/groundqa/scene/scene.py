@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from groundqa.geometry.boxes import Box
-from groundqa.geometry.masks import bounding_box, mask_iou
+from groundqa.geometry.masks import bounding_box, core_box, mask_iou
 from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask, Perception, Point
 from groundqa.scene.detection import BoxFinder
@@ -22,7 +21,6 @@ from groundqa.sources.frame import CalibratedFrame
 # A mask's fit to a box is the box's IoU with the mask's core: 0.4 to 0.8 where all is well.
 _MIN_MASK_FIT = 0.33
 _BETTER_MASK_FIT = 0.15
-_CORE_QUANTILES = (0.05, 0.95)  # leaves out stray specks
 _BEHIND_MASK = 0.75
 _MAX_FOREIGN = 0.2  # of a mask
 
@@ -190,7 +188,7 @@ class Scene:
         """Given a desk's box, a segmenter may outline the chair in front of it."""
         if instance.mask is None or instance.ruled_out:
             return
-        core = _core_of(instance.mask)
+        core = core_box(instance.mask)
         fit = core.iou(instance.box_xyxy)
         other_fits = (core.iou(other.box_xyxy) for other in self._others_than(instance))
         if fit < _MIN_MASK_FIT or max(other_fits, default=0) > fit + _BETTER_MASK_FIT:
@@ -249,14 +247,6 @@ def is_same_object(first: Instance, second: Instance) -> bool:
         and first.box_xyxy.iou(second.box_xyxy) > 0
         and mask_iou(first.mask, second.mask) >= SAME_MASK_IOU
     )
-
-
-def _core_of(mask: Mask) -> Box:
-    totals = (np.count_nonzero(mask, axis=axis).cumsum() for axis in (0, 1))
-    (left, right), (top, bottom) = (
-        np.searchsorted(total, np.multiply(_CORE_QUANTILES, total[-1])).tolist() for total in totals
-    )
-    return Box(left, top, right + 1, bottom + 1)
 
 
 def _without_repeats(instances: list[Instance]) -> list[Instance]:
