@@ -3,8 +3,10 @@
 import re
 import stat
 import tomllib
+import zipfile
 
 import pytest
+from hatchling.builders.wheel import WheelBuilder
 
 from tests.deploy.checkout import Checkout
 from tests.support.requirements import REPOSITORY, require_program
@@ -124,6 +126,21 @@ def test_the_build_context_holds_what_the_wheel_and_the_images_need():
     assert [path for path in needed if not path.startswith(let_in)] == []
     extras = ",".join(re.findall(r"(?:EXTRAS=|whl\)\[)([a-z,]+)", dockerfile)).split(",")
     assert set(extras) <= set(pyproject["project"]["optional-dependencies"])
+
+
+def test_the_wheel_holds_every_file_of_its_packages(tmp_path):
+    """The other tests run on the checkout, where a template left out of it is still found."""
+    builder = WheelBuilder(str(REPOSITORY))
+    [wheel] = builder.build(directory=str(tmp_path), versions=["standard"])
+    with zipfile.ZipFile(wheel) as packed:
+        names = {name for name in packed.namelist() if ".dist-info/" not in name}
+    packages = [*REPOSITORY.glob("src/groundqa*/"), *REPOSITORY.glob("services/*/groundqa*/")]
+    assert names == {
+        file.relative_to(package.parent).as_posix()
+        for package in packages
+        for file in package.rglob("*")
+        if file.is_file() and "__pycache__" not in file.parts
+    }
 
 
 def test_the_scripts_pass_shellcheck(checkout):
