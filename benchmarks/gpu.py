@@ -1,0 +1,130 @@
+"""A profile's models on a GPU: whether they compute what a processor does, and how fast.
+
+    GROUNDQA_PROFILE=cpu|gpu python -m benchmarks.gpu [--seconds S]
+
+It needs no test data, and follows `perception.toml`. First each model encodes eight crops of the
+sample photograph in one batch, and the result is compared with the processor's in fp32. Then its
+encoding is timed at each batch size. Last, worker slots send Triton the requests of a typical
+indoor frame, over and over. "Busy" is nvidia-smi's utilisation: the share of time with a kernel
+running, however little of the GPU that kernel fills.
+"""
+
+import argparse
+import dataclasses
+import os
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import count
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from skimage.data import stereo_motorcycle
+
+from benchmarks.frame_cost import HOMES
+from groundqa.geometry.boxes import Box
+from groundqa.images import encode_jpeg
+from groundqa.perception.triton import TritonPerception
+from groundqa.settings import Settings
+from groundqa_perception.configuration import configure
+from tests.support.triton import TritonServer
+
+BATCH_SIZES = (1, 2, 4, 8)
+SLOTS = (1, 2, 4, 8)
+PHOTOGRAPH = stereo_motorcycle()[0][:480, :640]
+BOXES = [Box(40 * step, 20 * step, 300 + 40 * step, 300 + 20 * step) for step in range(8)]
+CROPS = [PHOTOGRAPH[box.y_min : box.y_max, box.x_min : box.x_max] for box in BOXES]
+
+
+def repeat(work, seconds, threads=1):
+    """Calls a second, and the GPU's mean utilisation in percent and peak memory in GB."""
+
+    def until(deadline):
+        return next(calls for calls in count(1) if (work(), time.monotonic())[1] > deadline)
+
+    query = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(until, [time.monotonic() + 1] * threads))  # a new shape is slow at first
+        with subprocess.Popen(["nvidia-smi", *query, "-lms", "100"], stdout=subprocess.PIPE) as smi:
+            started = time.monotonic()
+            try:
+                calls = sum(pool.map(until, [started + seconds] * threads))
+            finally:
+                smi.terminate()
+            rate = calls / (time.monotonic() - started)
+            busy, megabytes = np.loadtxt(smi.stdout, delimiter=",").T
+    return rate, busy.mean(), megabytes.max() / 1024
+
+
+def flat(embedding):
+    """Every number of an embedding, however its model nests them."""
+    if dataclasses.is_dataclass(embedding):
+        embedding = list(vars(embedding).values())
+    if isinstance(embedding, list | tuple):
+        return torch.cat([flat(part) for part in embedding])
+    return torch.as_tensor(embedding).flatten().float().cpu()
+
+
+def print_model(role, on_gpu, exact, seconds):
+    model = on_gpu.load(role)
+    found = [flat(one) for one in model.encode(CROPS)]
+    reference = exact.load(role)
+    first, last = (flat(*reference.encode([CROPS[index]])) for index in (0, -1))
+    error = max((found[0] - first).norm(), (found[-1] - last).norm()) / (first - last).norm()
+    print(
+        f"{type(on_gpu.adapters[role]).__name__}: off by {error:.2g} of the gap between two crops"
+    )
+
+    def encode(size):
+        model.encode([PHOTOGRAPH] * size)
+        torch.cuda.synchronize()
+
+    for size in BATCH_SIZES[: BATCH_SIZES.index(model.batch_size) + 1]:
+        rate, busy, _ = repeat(partial(encode, size), seconds)
+        print(f"  batches of {size}: {rate * size:.0f} images a second, {busy:.0f}% busy")
+
+
+def ask_about_a_frame(perception, photograph):
+    # Bytes after a JPEG's end make it another image to a server.
+    jpeg = photograph + os.urandom(8)
+    perception.detect(jpeg, HOMES)
+    for box in BOXES[:5]:
+        perception.score_names(jpeg, [box], HOMES)
+    perception.segment_boxes(jpeg, BOXES[:3])
+    for name in HOMES[:2]:
+        perception.verify(jpeg, [f"Is there a {name} in the image?"])
+
+
+def print_server(seconds):
+    with TemporaryDirectory() as folder, TritonServer(folder, scripted=False) as server:
+        frame = partial(ask_about_a_frame, TritonPerception(server.url), encode_jpeg(PHOTOGRAPH))
+        for slots in SLOTS:
+            before = server.counts()
+            rate, busy, gigabytes = repeat(frame, seconds, slots)
+            requests, batches = np.subtract(server.counts(), before)
+            print(
+                f"{slots} slots: {rate:.2f} frames a second, mean batch {requests / batches:.1f}, "
+                f"{busy:.0f}% busy, {gigabytes:.1f} GB"
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--seconds", type=float, default=10, help="for each number of slots")
+    seconds = parser.parse_args().seconds
+    os.environ["GROUNDQA_DEVICE"] = "cuda"
+    on_gpu = configure(Settings.from_env())
+    in_fp32 = on_gpu.identity.model_copy(update={"precision": "fp32"})
+    exact = dataclasses.replace(on_gpu, device="cpu", identity=in_fp32)
+    print_server(seconds)  # first, while this process holds none of the GPU's memory
+    print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {on_gpu.identity.precision}")
+    for role in on_gpu.adapters:
+        print_model(role, on_gpu, exact, seconds / 5)
+
+
+if __name__ == "__main__":
+    main()
