@@ -2,10 +2,10 @@
 
     GROUNDQA_PROFILE=cpu|gpu python -m benchmarks.gpu [--seconds S]
 
-It needs no test data, and follows `perception.toml`. First each model encodes eight crops of the
-sample photograph in one batch, and the result is compared with the processor's in fp32. Then its
-encoding is timed at each batch size. Last, worker slots send Triton the requests of a typical
-indoor frame, over and over. "Busy" is nvidia-smi's utilisation: the share of time with a kernel
+It needs no test data, and follows `perception.toml`. First worker slots send Triton the requests of
+a typical indoor frame, over and over. Then each model encodes eight crops of the sample photograph
+in its largest batches, and the result is compared with the processor's in fp32. Last, its encoding
+is timed at each batch size. "Busy" is nvidia-smi's utilisation: the share of time with a kernel
 running, however little of the GPU that kernel fills.
 """
 
@@ -16,7 +16,6 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import count
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -42,7 +41,11 @@ def repeat(work, seconds, threads=1):
     """Calls a second, and the GPU's mean utilisation in percent and peak memory in GB."""
 
     def until(deadline):
-        return next(calls for calls in count(1) if (work(), time.monotonic())[1] > deadline)
+        calls = 0
+        while not calls or time.monotonic() <= deadline:
+            work()
+            calls += 1
+        return calls
 
     query = ["--query-gpu=utilization.gpu,memory.used", "--format=csv,noheader,nounits"]
     with ThreadPoolExecutor(threads) as pool:
@@ -69,10 +72,12 @@ def flat(embedding):
 
 def print_model(role, on_gpu, exact, seconds):
     model = on_gpu.load(role)
-    found = [flat(one) for one in model.encode(CROPS)]
+    batches = (CROPS[at : at + model.batch_size] for at in range(0, len(CROPS), model.batch_size))
+    found = [embedding for batch in batches for embedding in model.encode(batch)]
     reference = exact.load(role)
     first, last = (flat(*reference.encode([CROPS[index]])) for index in (0, -1))
-    error = max((found[0] - first).norm(), (found[-1] - last).norm()) / (first - last).norm()
+    worst = max((flat(found[0]) - first).norm(), (flat(found[-1]) - last).norm())
+    error = worst / (first - last).norm()
     print(
         f"{type(on_gpu.adapters[role]).__name__}: off by {error:.2g} of the gap between two crops"
     )
@@ -81,7 +86,7 @@ def print_model(role, on_gpu, exact, seconds):
         model.encode([PHOTOGRAPH] * size)
         torch.cuda.synchronize()
 
-    for size in BATCH_SIZES[: BATCH_SIZES.index(model.batch_size) + 1]:
+    for size in (size for size in BATCH_SIZES if size <= model.batch_size):
         rate, busy, _ = repeat(partial(encode, size), seconds)
         print(f"  batches of {size}: {rate * size:.0f} images a second, {busy:.0f}% busy")
 
