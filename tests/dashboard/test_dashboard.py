@@ -12,6 +12,7 @@ from tests.support.browser import chromium_page
 from tests.support.challenge import COUNT_MUGS, truth_row
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import Cluster, scene_spec
+from tests.support.dashboard import expect_text, follow, paste_spec, press
 from tests.support.eval_api import list_models
 from tests.support.eval_datasets import write_rows
 from tests.support.scenes import write_scene_recording
@@ -49,18 +50,6 @@ def arrive(page, cluster, name):
     expect(page.get_by_role("heading", name="No runs yet")).to_be_visible()
     assert client.token not in page.url
     return client
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
-
-
-def expect_text(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
 
 
 def test_from_sign_in_through_a_run_and_a_review_to_a_report(page, cluster, tmp_path):
@@ -115,9 +104,7 @@ def test_from_sign_in_through_a_run_and_a_review_to_a_report(page, cluster, tmp_
 def test_errors_stand_beside_their_fields(page, cluster):
     arrive(page, cluster, "bo")
     follow(page, "New run")
-    press(page, "Paste a spec")
-    page.get_by_label("JSON or YAML").fill(json.dumps(scene_spec("pasted", 2)))
-    press(page, "Fill in the form")
+    paste_spec(page, json.dumps(scene_spec("pasted", 2)))
     expect(page.get_by_label("Dataset name")).to_have_value("pasted")
     page.get_by_label("Stride").fill("0")
     press(page, "Start the run")

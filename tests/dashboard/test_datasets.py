@@ -11,6 +11,7 @@ from groundqa.dataset.cases import load_cases
 from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
+from tests.support.dashboard import follow, press
 from tests.support.eval_api import list_models
 from tests.support.eval_datasets import add_measured_cases, write_dataset
 
@@ -25,14 +26,6 @@ def signed_in(api, browser, user, path="datasets", *size):
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
         page.goto(f"{api.url}/#/{path}")
         yield page
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
 
 
 def key(page, name):

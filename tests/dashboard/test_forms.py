@@ -15,6 +15,7 @@ from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
 from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
 from tests.support.cluster import scene_spec
+from tests.support.dashboard import expect_text, field, paste_spec, press
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
@@ -38,32 +39,13 @@ def page(api, browser, user):
         page.problems[:] = [one for one in page.problems if "status of 4" not in one]
 
 
-def field(page, label):
-    return page.get_by_label(label, exact=True)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
 def go(page, api, path):
     page.goto(f"{api.url}/#/{path}")
-
-
-def expect_text(page, text):
-    expect(page.get_by_text(text).first).to_be_visible()
 
 
 def expect_error(page, label, text):
     expect(field(page, label)).to_have_attribute("aria-invalid", "true")
     expect(field(page, label)).to_have_accessible_description(re.compile(text))
-
-
-def paste(page, text):
-    press(page, "Paste a spec")
-    field(page, "JSON or YAML").fill(text)
-    press(page, "Fill in the form")
-    expect(page.get_by_role("dialog")).to_have_count(0)
 
 
 def start(page):
@@ -102,7 +84,7 @@ def finished_run(api, user, **spec):
 
 def test_a_spec_never_picks_a_namesake_of_its_recording(page, api, user):
     user.put("/recordings/run.db", content=api.recording.read_bytes())
-    paste(page, "recording: day2/run.db")
+    paste_spec(page, "recording: day2/run.db")
     expect_text(page, "4 frames will be made")
     assert start(page) == {"recording": "day2/run.db"}
     expect_text(page, "day2/run.db")
@@ -113,7 +95,7 @@ def test_a_spec_never_picks_a_namesake_of_its_recording(page, api, user):
     for label in ("Stop before", "Objects", "Stride"):
         expect(field(page, label)).to_have_value("")
 
-    paste(page, "recording: day3/run.db")
+    paste_spec(page, "recording: day3/run.db")
     expect_error(page, "Recording", "This server has no 'day3/run.db'")
 
 
@@ -138,13 +120,13 @@ def test_start_waits_for_an_upload_even_after_a_visit_to_another_page(page, api)
     expect(field(page, "Recording")).to_have_value("new.db")
     expect(page.locator("[aria-invalid]")).to_have_count(0)
     expect(page.get_by_role("button", name="Upload…")).to_be_enabled()
-    paste(page, "recording: new")
+    paste_spec(page, "recording: new")
     assert start(page) == {"recording": "new.db"}
 
 
 def test_a_pasted_spec_fills_the_form_and_marks_each_mistake(page):
     spec = {"recording": "scene", "objects": ["box, blue", "chair"], "stride": 0, "colour": "red"}
-    paste(
+    paste_spec(
         page,
         json.dumps(spec | {"start_index": "soon", "gates": "lax", "families": ["presence", "x"]}),
     )
@@ -254,7 +236,7 @@ def test_start_cannot_be_pressed_before_a_pasted_spec_has_filled_the_form(page):
 
 def test_a_refusal_names_the_pages_fields_and_goes_with_its_cause(page, api, user):
     finished_run(api, user, **scene_spec("taken", 1))
-    paste(page, json.dumps(scene_spec("taken", 1, recording="day2/run.db")))
+    paste_spec(page, json.dumps(scene_spec("taken", 1, recording="day2/run.db")))
     press(page, "Start the run")
     expect_error(
         page, "Dataset name", "Cannot resume taken.*its calibration differs.*“Dataset name”"
