@@ -1,5 +1,6 @@
 """The Python client of a GroundQA server."""
 
+import json
 import os
 import time
 import uuid
@@ -12,7 +13,7 @@ from urllib.parse import quote
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from groundqa import durable
+from groundqa import durable, steps
 from groundqa.errors import GroundQAError, InputError, Outage
 from groundqa.settings import Settings
 from groundqa.text_files import read_text
@@ -108,8 +109,7 @@ class Client:
         return self._json("PUT" if shared else "DELETE", f"{_run_path(run_id)}/share")
 
     def delete(self, run_id: str) -> None:
-        with self._request("DELETE", _run_path(run_id)):
-            pass
+        self._answer("DELETE", _run_path(run_id))
 
     def datasets(self) -> Iterator[dict[str, Any]]:
         """Your datasets and those that are shared, newest first."""
@@ -120,7 +120,7 @@ class Client:
     ) -> dict[str, Any]:
         """Merge datasets, given by id, into a new one. Those in `test` make its test split."""
         body = {"name": name, "datasets": list(datasets), "test": list(test)}
-        return self._json("POST", "/datasets", json=body, timeout=httpx.Timeout(None, connect=10))
+        return self._json("POST", "/datasets", json=body)
 
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
         """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids."""
@@ -179,12 +179,26 @@ class Client:
                 return
 
     def _json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
-        with self._request(method, path, **options) as response:
-            response.read()
         with suppress(ValueError):
-            if isinstance(document := response.json(), dict):
+            if isinstance(document := self._answer(method, path, **options).json(), dict):
                 return document
         raise InputError(f"{self.server} does not answer as a GroundQA server; check the address")
+
+    def _answer(self, method: str, path: str, **options: Any) -> httpx.Response:
+        """A slow request's steps keep it from timing out, here and at any proxy."""
+        headers = {"Accept": f"application/json, {steps.MEDIA_TYPE}", **options.pop("headers", {})}
+        with self._request(method, path, headers=headers, **options) as response:
+            response.read()
+        if response.headers.get("content-type") != steps.MEDIA_TYPE:
+            return response
+        last = json.loads(response.content.rstrip().rpartition(b"\n")[2])
+        if "status" not in last:
+            raise Outage(f"{self.server} broke off its answer; try again")
+        body = json.dumps(last["body"])
+        answer = httpx.Response(last["status"], text=body, request=response.request)
+        if not answer.is_success:
+            raise self._refusal(answer)
+        return answer
 
     @contextmanager
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:

@@ -3,14 +3,10 @@
 import asyncio
 import errno
 import itertools
-import socket
 import threading
-from contextlib import AsyncExitStack
 
-import httpx
 import pytest
 import pytest_asyncio
-import uvicorn
 from fastapi.responses import StreamingResponse
 
 from groundqa_api.previews import routes as previews
@@ -18,6 +14,7 @@ from groundqa_common.jobs import users
 from groundqa_common.web.concurrency import LIMIT_DOWNLOADS
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.asyncio
 MB = 1 << 20
@@ -29,34 +26,8 @@ def api(monkeypatch):
 
 
 @pytest_asyncio.fixture
-async def connect(api):
-    """Makes a client for a new user."""
-    server = uvicorn.Server(uvicorn.Config(api.app, log_config=None))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-        serving = asyncio.create_task(server.serve([listener]))
-        async with AsyncExitStack() as clients:
-
-            async def connect(name):
-                token = api.do(lambda s: users.issue_token(s, users.add_user(s, name)))
-                options = {"headers": {"Authorization": f"Bearer {token}"}, "trust_env": False}
-                client = httpx.AsyncClient(base_url=url, timeout=60, **options)
-                return await clients.enter_async_context(client)
-
-            yield connect
-        server.should_exit = True
-        await serving
-
-
-@pytest_asyncio.fixture
 async def ada(connect):
     return await connect("ada")
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.02)
 
 
 def unfinished_uploads(home):

@@ -11,9 +11,11 @@ from groundqa.dataset.cases import load_cases
 from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
-from tests.support.dashboard import follow, press
+from tests.support.dashboard import expect_text, field, follow, press
 from tests.support.eval_api import list_models
 from tests.support.eval_datasets import add_measured_cases, write_dataset
+from tests.support.held_reading import HeldReading
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=120_000)
@@ -154,3 +156,39 @@ def test_a_phone_keeps_its_page_of_a_list_and_fits_a_case(api, browser, user):
         expect(tile).to_have_attribute("data-key", third)
         press(page, "Previous")
         expect(tile).to_have_attribute("data-key", pages[1])
+
+
+def test_a_slow_merge_shows_its_step_and_can_be_stopped_or_left(api, browser, user, monkeypatch):
+    for name in ("street", "park"):
+        write_dataset(api.settings.home / "users" / user.name / "datasets" / name)
+    reading = HeldReading(monkeypatch)
+    with signed_in(api, browser, user) as page:
+        press(page, "Merge datasets")
+        field(page, "Name").fill("both")
+        field(page, "street").select_option("train")
+        press(page, "Merge")
+        expect(page.get_by_role("dialog")).to_contain_text("Reading the cases of street… 2 of 12")
+        press(page, "Stop")
+        expect_text(page, "You stopped it")
+        wait_for(lambda: not any(api.settings.home.glob(f"users/{user.name}/.incoming/*")))
+
+        press(page, "Merge")
+        expect(page.get_by_role("button", name="Stop")).to_be_visible()
+        press(page, "Close")
+        expect(page.get_by_role("status")).to_contain_text("2 of 12")
+        reading.release()
+        expect_text(page, "is ready")
+        expect(page.get_by_role("button", name="Stop")).to_have_count(0)
+
+
+def test_a_slow_upload_shows_its_step_and_then_its_fault(api, browser, user, monkeypatch, tmp_path):
+    (write_dataset(tmp_path / "street") / "assets/frame-000003.jpg").unlink()
+    archive = shutil.make_archive(tmp_path / "street", "zip", tmp_path / "street")
+    reading = HeldReading(monkeypatch)
+    with signed_in(api, browser, user) as page:
+        press(page, "Upload a dataset")
+        field(page, "Zipped folder").set_input_files(archive)
+        press(page, "Upload")
+        expect(page.get_by_role("dialog")).to_contain_text("2 of 12")
+        reading.release()
+        expect(field(page, "Zipped folder")).to_have_accessible_description(re.compile("missing"))

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
+from groundqa import steps
 from groundqa.dataset import layout, reviews
 from groundqa.durable import json_line, replacing
 from groundqa.errors import InputError, describe_invalid
@@ -146,10 +147,12 @@ def iter_cases(
             CREATE TABLE details (id PRIMARY KEY, fields) WITHOUT ROWID;
         """)
         _index_labels(index, lists / layout.LABELS)
-        _index_details(index, lists / layout.DETAILS)
+        [total] = index.execute("SELECT count(*) FROM labels").fetchone()
+        _index_details(index, lists / layout.DETAILS, total)
         for number, path in enumerate(listed):
             _mark_split(index, path, number)
-        for line, row in read_jsonl(lists / layout.CASES):
+        rows = read_jsonl(lists / layout.CASES)
+        for line, row in steps.counted(f"Reading the cases of {root.name}", rows, total):
             case, splits = _join(index, lists, checked, line, row)
             standing = reviewed.get(case.subject)
             if splits < len(listed) or (only_reviewed and not (standing and standing.answer)):
@@ -210,7 +213,7 @@ def _is_text(value: object) -> bool:
 
 
 def _index_labels(index: sqlite3.Connection, path: Path) -> None:
-    for line, row in read_jsonl(path):
+    for line, row in steps.counted("Reading the labels", read_jsonl(path)):
         place = f"{path}:{line}"
         case_id, fields = _text(row, "id", place), json.dumps(row)
         try:
@@ -219,8 +222,9 @@ def _index_labels(index: sqlite3.Connection, path: Path) -> None:
             raise InputError(f"{place}: the id {case_id!r} is repeated; keep one") from None
 
 
-def _index_details(index: sqlite3.Connection, path: Path) -> None:
-    for line, row in read_jsonl(path) if path.exists() else ():
+def _index_details(index: sqlite3.Connection, path: Path, cases: int) -> None:
+    rows = read_jsonl(path) if path.exists() else ()
+    for line, row in steps.counted("Reading the labels' details", rows, cases):
         place = f"{path}:{line}"
         try:
             fields = _Details.model_validate(row).model_dump_json(exclude_none=True)

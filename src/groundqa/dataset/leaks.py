@@ -13,9 +13,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from groundqa import steps
 from groundqa.errors import InputError
 
 MIN_CORRELATION = 0.95
+_STEP = "Comparing the pictures"
 _SIDE_PX = 24
 # A pair at the threshold agrees on 9 bits in 10, so it shares no bucket once in 20,000 times.
 _TABLES, _BITS = 48, 16
@@ -25,7 +27,7 @@ _FLAT_CONTRAST = 4
 
 def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
     """Those of `pictures` that are like any of `others`."""
-    known = np.array([_signature(path) for path in others])
+    known = np.array([_signature(path) for path in steps.counted(_STEP, others)])
     if not len(known):
         return set()
     planes = np.random.default_rng(0).standard_normal((known.shape[1], _TABLES * _BITS), np.float32)
@@ -43,7 +45,7 @@ def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
                 return True
         return False
 
-    return {path for path in pictures if is_known(_signature(path))}
+    return {path for path in steps.counted(_STEP, pictures) if is_known(_signature(path))}
 
 
 def _signature(path: Path) -> NDArray[np.float32]:

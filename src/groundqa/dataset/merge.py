@@ -4,6 +4,7 @@ Each source keeps a folder of its own under `assets/`, `masks/` and `audit/`, an
 before each of its ids.
 """
 
+import itertools
 import os
 import re
 import shutil
@@ -13,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from groundqa import __version__, durable
+from groundqa import __version__, durable, steps
 from groundqa.dataset import layout, reviews
 from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
@@ -87,7 +88,7 @@ class _Part:
 
     def copy_into(self, merged: Path) -> Iterator[Case]:
         """Copy its files, and give its cases as the merge has them."""
-        _copy_tree(self.root / layout.AUDIT, merged / layout.AUDIT / self.name)
+        _copy_evidence(self.root, merged / layout.AUDIT / self.name)
         prompts: dict[Prompt, Prompt] = {}  # one object for each, to save memory
         for case in iter_cases(self.root, generated=True):
             if case.id != case.id.rstrip() or re.search("[\r\n]", case.id):
@@ -188,8 +189,11 @@ def _unique_name(folder: str, taken: list[str]) -> str:
     return name
 
 
-def _copy_tree(source: Path, target: Path) -> None:
+def _copy_evidence(root: Path, target: Path) -> None:
+    source, folders = root / layout.AUDIT, itertools.count()
+
     def unwanted(folder: str, names: list[str]) -> list[str]:
+        steps.begin(f"Copying the evidence of {root.name}", next(folders))
         return [name for name in names if name.startswith(".") or Path(folder, name).is_symlink()]
 
     if source.is_dir() and not source.is_symlink():
@@ -216,6 +220,7 @@ def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], set[s
         leaked = {path.relative_to(root).as_posix() for path in alike_in(*paths)}
         train = [case for case in train if leaked.isdisjoint(case.images)]
         splits[TRAIN], splits[TEST] = ([case.id for case in side] for side in (train, test))
+    steps.begin("Balancing the answers")
     # Each side is balanced alone, so that `test,balanced` is balanced too.
     splits[BALANCED] = [id for side in (train, test, unsplit) for id in _balanced(side)]
     return dict(sorted(splits.items())), leaked

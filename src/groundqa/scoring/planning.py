@@ -11,6 +11,7 @@ from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any
 
+from groundqa import steps
 from groundqa.chat.catalog import Prices
 from groundqa.dataset import layout
 from groundqa.dataset.cases import Case, Number, Point, iter_cases, split_files
@@ -73,28 +74,31 @@ def plan_evaluation(
     file_sha256 = lru_cache(maxsize=256)(lambda name: store.file_sha256(dataset / name))
     fingerprint, labels_fingerprint = hashlib.sha256(), hashlib.sha256()
     masks: dict[str, Path] = {}
+    case_count = 0
     with TemporaryFile() as cases, TemporaryFile() as questions:
         for case in iter_cases(dataset, split, generated=generated_labels):
             row = _row(dataset, case, setup, file_sha256)
             cases.write(json_line(row))
+            case_count += 1
             fingerprint.update(json_line({key: row[key] for key in _IDENTITY & row.keys()}))
             labels_fingerprint.update(_label_line(case))
             if isinstance(case.answer, Point):
                 masks[row["mask_sha256"]] = dataset / case.answer.mask
-        if not cases.tell():
+        if not case_count:
             raise InputError(f"{dataset} has no cases to evaluate; generate some, or drop --split")
         answers: dict[str, str | None] = {}
         stray = 0
         if predictions:
             answers, stray = read_predictions(predictions, (row["id"] for row in _rows(cases)))
-        offsets, case_count, request_count = [], 0, 0
-        for row in _rows(cases):
-            if case_count % chunk_cases == 0:
+        offsets, request_count = [], 0
+        rows = steps.counted("Writing the questions", _rows(cases), case_count)
+        for number, row in enumerate(rows):
+            if number % chunk_cases == 0:
                 offsets.append(questions.tell())
             questions.write(json_line(row | {"prediction": answers.get(row["id"])}))
-            case_count += 1
             request_count += len(row["prompts"])
-        reused, oldest = _reusable(folder, () if fresh or not earlier else _rows(cases))
+        rows = steps.counted("Looking for stored replies", _rows(cases), case_count)
+        reused, oldest = _reusable(folder, () if fresh or not earlier else rows)
         questions.seek(0)
         manifest = Manifest(
             setup=setup,
@@ -116,6 +120,7 @@ def plan_evaluation(
             reused=reused,
             oldest_reused_at=oldest,
         )
+        steps.begin("Saving the questions")
         with store.alone_in(folder):
             _write_plan(folder, manifest, questions, masks)
             if fresh:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from groundqa import steps
 from groundqa.durable import PARTIAL_SUFFIX, sync_folder
 from groundqa.settings import Settings
 
@@ -40,6 +41,7 @@ def cached_folder(key: str, build: Callable[[Path], None]) -> Path:
     name = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:32]
     folder = root / f"v{FORMAT_VERSION}-{name}"
     if not folder.is_dir():
+        steps.begin("Reading the recording")
         root.mkdir(parents=True, exist_ok=True)
         with FileLock(root / f"{name[:2]}.lock"):
             if not folder.is_dir():

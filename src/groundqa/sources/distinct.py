@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from groundqa import steps
 from groundqa.errors import FrameError
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.cache import cached_folder
@@ -62,7 +63,7 @@ def _distinct(source: FrameSource, indices: range) -> Iterator[int]:
     placed: deque[int] = deque(maxlen=_REMEMBERED_POSES)  # the newest first, as in `poses`
     poses = np.empty((0, 4, 4))
     latest: list[int] = []
-    for index in indices:
+    for index in steps.counted("Comparing the frames", indices):
         try:
             pose = source.pose(index)
             rivals = latest if pose is None else [placed[at] for at in _near(poses, pose)]

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
-from groundqa import durable, zip_files
+from groundqa import durable, steps, zip_files
 from groundqa.dataset import layout
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.merge import merge_datasets
@@ -45,6 +45,7 @@ def merge(server: Resources, user: User, request: MergeRequest) -> Dataset:
             ]
             for ids in (request.datasets, request.test)
         )
+    steps.begin("Checking that there is room")
     Room(server.settings, user).take(sum(map(size_on_disk, {*sources, *test})))
     with scratch_folder(area) as scratch:
         merge_datasets(sources, scratch / "merged", test)
@@ -64,7 +65,7 @@ def unpack(server: Resources, user: User, upload: Path, target: Path) -> Dataset
         if size > most_mb << 20 or zip_files.entry_count(members) > MAX_ZIP_MEMBERS:
             raise too_large
         Room(server.settings, user).take(size)
-        for member, parts in members:
+        for member, parts in steps.counted("Unpacking the files", members):
             zip_files.extract(archive, member, root.joinpath(*parts))
     try:
         if not sum(1 for _ in iter_cases(root, generated=True)):
@@ -84,6 +85,7 @@ def new_folder(server: Resources, user: User, name: str) -> Path:
 
 def delete(server: Resources, user: User, dataset: Dataset) -> None:
     with UserArea(server.settings, dataset.user).locked():
+        steps.begin("Deleting the files")
         with server.database.write() as session:
             datasets.delete(session, datasets.get_controlled(session, user, dataset.id))
         shutil.rmtree(str(dataset.path), ignore_errors=True)
@@ -91,6 +93,7 @@ def delete(server: Resources, user: User, dataset: Dataset) -> None:
 
 def _keep(server: Resources, user: User, finished: Path, target: Path) -> Dataset:
     with UserArea(server.settings, user).locked():
+        steps.begin("Saving the dataset")
         new_folder(server, user, target.name).parent.mkdir(exist_ok=True)
         finished.rename(target)
         durable.sync_folder(target.parent)

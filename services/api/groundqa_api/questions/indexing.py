@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
 from sqlalchemy import select
 
 from groundqa.dataset import layout, reviews
@@ -24,11 +23,11 @@ from groundqa_common.jobs import datasets
 from groundqa_common.jobs.database import now
 from groundqa_common.jobs.runs import RUN, frame_index
 from groundqa_common.jobs.tables import Batch, Dataset, Job
+from groundqa_common.web.areas import holding
 from groundqa_common.web.dependencies import Resources
 
 FOLDER = ".index"
 FRAMES_PER_REQUEST = 300
-LOCK_PATIENCE_S = 30
 # Jobs can commit out of the order of their times. One later still is found when the run ends.
 COMMIT_SLACK_S = 10
 _SEAM_BYTES = 256  # of the reviews read so far, which show whether the file only grew
@@ -208,20 +207,17 @@ def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
             raise
         return database, indexed
 
-    try:
-        # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
-        with FileLock(path.with_suffix(".lock"), timeout=LOCK_PATIENCE_S):
-            try:
-                database, indexed = caught_up()
-            except sqlite3.OperationalError as error:
-                raise Outage(f"{path} cannot be used ({error}); is the disk full?") from None
-            except sqlite3.DatabaseError:
-                path.unlink()
-                database, indexed = caught_up()
-            with closing(database):
-                yield indexed
-    except Timeout:
-        raise Outage("the dataset's index is busy; try again") from None
+    # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
+    with holding(path.with_suffix(".lock")):
+        try:
+            database, indexed = caught_up()
+        except sqlite3.OperationalError as error:
+            raise Outage(f"{path} cannot be used ({error}); is the disk full?") from None
+        except sqlite3.DatabaseError:
+            path.unlink()
+            database, indexed = caught_up()
+        with closing(database):
+            yield indexed
 
 
 def _appended_reviews(

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from groundqa import steps
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import InputError
 from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
@@ -74,6 +75,7 @@ def retry(server: Resources, user: User, run_id: str) -> Batch:
 def delete(server: Resources, user: User, run_id: str) -> None:
     """The dataset goes too, unless another run also wrote to it."""
     with _changing(server, user, run_id):
+        steps.begin("Deleting the files")
         with server.database.write() as session:
             run = batches.get_controlled(session, user, RUN, run_id)
             dataset = datasets.get_controlled(session, user, run_id)
@@ -115,6 +117,7 @@ def _claiming(server: Resources, owner: User, plan: RunPlan) -> Iterator[None]:
     with server.database.read() as session:
         limit = server.settings.max_active_runs
         batches.check_may_start(session, owner, RUN, str(plan.output), limit)
+    steps.begin("Preparing the dataset's folder")
     Room(server.settings, owner).check_quota()
     store = DatasetStore(plan.output)
     with leaving_no_folder(plan.output):

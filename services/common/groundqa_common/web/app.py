@@ -18,6 +18,7 @@ from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.metrics import REQUEST_SECONDS
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_common.web.problems import PROBLEM_RESPONSES, answer_errors_with_problems
+from groundqa_common.web.slow_requests import StreamSteps
 
 SHUTDOWN_PATIENCE_S = 10
 
@@ -39,8 +40,9 @@ def create_app(
     for router in (*routers, cluster.router):
         app.include_router(router)
     answer_errors_with_problems(app)
-    app.add_middleware(_Private)
     app.add_middleware(_Observed)
+    app.add_middleware(StreamSteps)  # outside that, so that the log has the true status
+    app.add_middleware(_Private)
     return app
 
 

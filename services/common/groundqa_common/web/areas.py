@@ -4,17 +4,19 @@ import os
 import shutil
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from groundqa import steps
 from groundqa.errors import InputError, Outage
 from groundqa.settings import Settings
 from groundqa_common.jobs.tables import User
 
 MAX_NAME_BYTES = 200
 LOCK_PATIENCE_S = 60
+_UNREMARKED_WAIT_S = 3
 
 
 class UserArea:
@@ -29,20 +31,38 @@ class UserArea:
         """Only the last part of `output` counts, so a spec for one's own machine works here."""
         return entry(self.datasets, output.replace("\\", "/").rstrip("/").rpartition("/")[2])
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """One change to this area at a time, across every replica of the API."""
-        self.root.mkdir(parents=True, exist_ok=True)
-        try:
-            with FileLock(self.root / ".lock", timeout=LOCK_PATIENCE_S):
-                yield
-        except Timeout:
-            raise Outage("an earlier request is still changing these files; try again") from None
+    def locked(self) -> AbstractContextManager[object]:
+        """One change to its datasets and uploads at a time, across every replica of the API."""
+        return self._locked(".lock")
+
+    def evaluations_locked(self) -> AbstractContextManager[object]:
+        """The same for its evaluations. Planning one can take minutes, and only reads a dataset."""
+        return self._locked(".evals.lock")
 
     def may_read(self, path: Path) -> bool:
         """False for other users' files, even if a recording folder happens to hold them."""
         real = path.resolve()
         return not real.is_relative_to(self._everyone) or real.is_relative_to(self.uploads)
+
+    def _locked(self, name: str) -> AbstractContextManager[object]:
+        self.root.mkdir(parents=True, exist_ok=True)
+        return holding(self.root / name)
+
+
+@contextmanager
+def holding(lock_file: Path) -> Iterator[None]:
+    """Wait for the request that has the lock, but not for ever."""
+    lock = FileLock(lock_file)
+    try:
+        held = lock.acquire(timeout=_UNREMARKED_WAIT_S)
+    except Timeout:
+        steps.begin("Waiting for an earlier request")
+        try:
+            held = lock.acquire(timeout=LOCK_PATIENCE_S)
+        except Timeout:
+            raise Outage("an earlier request is still changing these files; try again") from None
+    with held:
+        yield
 
 
 def entry(folder: Path, name: str) -> Path:

@@ -24,6 +24,7 @@ from groundqa.errors import (
     describe_findings,
     first_findings,
 )
+from groundqa.steps import Abandoned
 from groundqa_common.jobs.errors import Conflict, Forbidden, LimitReached, NoRoom, NotFound
 from groundqa_common.web.disk import DISK_IS_FULL
 
@@ -98,6 +99,10 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(ClientDisconnect)
     async def _gone(_: Request, __: ClientDisconnect) -> Response:
         return problem(400, "the request ended before its body did")
+
+    @app.exception_handler(Abandoned)
+    async def _left(_: Request, __: Abandoned) -> Response:
+        return problem(400, "the client left, so the work was stopped")
 
     app.add_middleware(_AnswerCrashes)
 

@@ -9,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
+from groundqa import steps
 from groundqa.chat.catalog import is_local, require_listed
 from groundqa.errors import InputError
 from groundqa.scoring import store
@@ -34,7 +35,7 @@ def submit(
 ) -> Batch:
     idempotency = batches.Idempotency.of(idempotency_key, request)
     area = UserArea(server.settings, user)
-    with area.locked(), ExitStack() as undo:
+    with area.evaluations_locked(), ExitStack() as undo:
         with server.database.read() as session:
             if earlier := batches.submitted_before(session, user, idempotency):
                 return earlier
@@ -76,6 +77,7 @@ def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
 def delete(server: Resources, user: User, evaluation_id: str) -> None:
     """The replies go too, unless another evaluation also uses them."""
     with _changing(server, user, evaluation_id):
+        steps.begin("Deleting the files")
         with server.database.write() as session:
             batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
             was_last = batches.delete(session, batch)
@@ -167,5 +169,5 @@ def _finished_dataset(server: Resources, user: User, id: str) -> Path:
 def _changing(server: Resources, user: User, evaluation_id: str) -> Iterator[Batch]:
     with server.database.read() as session:
         batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
-    with UserArea(server.settings, batch.user).locked():
+    with UserArea(server.settings, batch.user).evaluations_locked():
         yield batch

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -33,7 +34,7 @@ T = TypeVar("T")
 
 async def in_turn(work: Callable[..., T], *arguments: Any) -> T:
     try:
-        return await asyncio.wrap_future(_workers.submit(work, *arguments))
+        return await asyncio.wrap_future(_workers.submit(copy_context().run, work, *arguments))
     except ArchiveTooLarge as error:
         raise HTTPException(413, str(error)) from None
 

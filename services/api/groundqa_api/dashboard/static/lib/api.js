@@ -1,11 +1,15 @@
 // Requests to the API, and its problem documents as errors.
 
+import { slowRequest } from "../parts/slow_requests.js";
 import { checkConnection, connection } from "./connection.js";
 
 const SUSPICIOUS_MS = 5000;
 const READ_PATIENCE_MS = 120_000;
 const FROM_THIS_PAGE = ["X-Requested-With", "GroundQA"];
 const AS_JSON = ["Content-Type", "application/json"];
+const STEPS = "application/x-ndjson";
+const ACCEPTED = `application/json, ${STEPS}`;
+const STOPPED = new Error("you stopped it");
 
 export class ApiError extends Error {
   constructor(status, { detail, errors = [] }) {
@@ -34,36 +38,67 @@ export async function request(method, path, { json, headers, signal } = {}) {
   return response;
 }
 
-export async function get(path, parameters) {
-  const signal = AbortSignal.timeout(READ_PATIENCE_MS);
-  return (await request("GET", url(path, parameters), { signal })).json().catch(lost);
-}
+export const get = (path, parameters) => send("GET", url(path, parameters));
 
+/** Resolves to the answer's JSON. If it is slow to come, its steps are shown meanwhile. */
 export async function send(method, path, json, headers) {
-  const response = await request(method, path, { json, headers });
-  return response.status === 204 ? null : response.json().catch(lost);
+  const stop = new AbortController();
+  const slow = slowRequest(method !== "GET" && (() => stop.abort(STOPPED)));
+  const patience = method === "GET" && setTimeout(() => stop.abort(), READ_PATIENCE_MS);
+  const options = { json, headers: { ...headers, Accept: ACCEPTED }, signal: stop.signal };
+  try {
+    const response = await request(method, path, options);
+    if (response.status === 204) return null;
+    if (response.headers.get("Content-Type") !== STEPS) return await response.json().catch(lost);
+    clearTimeout(patience);
+    const pieces = response.body.pipeThrough(new TextDecoderStream()).getReader();
+    let text = "";
+    for (let piece; !(piece = await pieces.read().catch(lost)).done; ) {
+      slow.show(lastLine((text += piece.value)));
+    }
+    return answerAfterSteps(text);
+  } catch (error) {
+    throw stop.signal.reason === STOPPED ? STOPPED : error;
+  } finally {
+    clearTimeout(patience);
+    slow.end();
+  }
 }
 
 /** Send a file or a form. Unlike `fetch`, this can tell how much has gone. */
-export function upload(method, path, body, onProgress, signal) {
-  return new Promise((resolve, reject) => {
-    const transfer = new XMLHttpRequest();
-    const warn = (event) => event.preventDefault();
-    transfer.open(method, path);
-    transfer.setRequestHeader(...FROM_THIS_PAGE);
-    if (body instanceof Blob) transfer.setRequestHeader("Content-Type", "application/octet-stream");
-    transfer.upload.onprogress = ({ loaded, total }) => onProgress(loaded / (total || 1));
-    transfer.onloadend = () => {
-      removeEventListener("beforeunload", warn);
-      const { status, responseText } = transfer;
-      if (status >= 200 && status < 300) resolve(JSON.parse(responseText));
-      else if (signal?.aborted) reject(new Error("the upload was cancelled"));
-      else reject(failure(status, responseText));
-    };
-    addEventListener("beforeunload", warn);
-    signal?.addEventListener("abort", () => transfer.abort());
-    transfer.send(body);
-  });
+export async function upload(method, path, body, onProgress, signal) {
+  const transfer = new XMLHttpRequest();
+  const cancel = () => transfer.abort();
+  const slow = slowRequest(cancel);
+  const hasSteps = () => transfer.getResponseHeader("Content-Type") === STEPS;
+  const warn = (event) => event.preventDefault();
+  let isCancelled = false;
+  transfer.open(method, path);
+  transfer.setRequestHeader(...FROM_THIS_PAGE);
+  transfer.setRequestHeader("Accept", ACCEPTED);
+  if (body instanceof Blob) transfer.setRequestHeader("Content-Type", "application/octet-stream");
+  transfer.upload.onprogress = ({ loaded, total }) => onProgress(loaded / (total || 1));
+  transfer.onprogress = () => hasSteps() && slow.show(lastLine(transfer.responseText));
+  transfer.onabort = () => (isCancelled = true);
+  addEventListener("beforeunload", warn);
+  signal?.addEventListener("abort", cancel);
+  transfer.send(body);
+  await new Promise((ended) => (transfer.onloadend = ended));
+  removeEventListener("beforeunload", warn);
+  slow.end();
+  const { status, responseText } = transfer;
+  if (isCancelled) throw new Error("the upload was cancelled");
+  if (hasSteps()) return answerAfterSteps(responseText);
+  if (status < 200 || status >= 300) throw failure(status, responseText);
+  return JSON.parse(responseText);
+}
+
+const lastLine = (text) => JSON.parse(text.split("\n").at(-2) ?? "{}");
+
+function answerAfterSteps(text) {
+  const { status = 0, body } = lastLine(text);
+  if (status < 200 || status >= 300) throw failure(status, JSON.stringify(body));
+  return body;
 }
 
 function lost() {
