@@ -3,9 +3,9 @@
     python -m benchmarks.cancel_time [FRAMES]
 
 Scripted models make that many frames, of 19 questions each, before the run is cancelled. Its
-dataset is then evaluated on a model that never replies, and that is cancelled too: once with a live
-worker, and once with none. Those frames are tiny, so last the same is done with 1,000 frames that
-are given 1920x1080 photographs, which the report has to shrink.
+dataset is then evaluated on a model that never replies, and that is cancelled too. Each is done
+with a live worker, and with none. Those frames are tiny, so last an evaluation is cancelled on
+1,000 frames that are given 1920x1080 photographs, which the report has to shrink.
 """
 
 import sys
@@ -23,6 +23,7 @@ from tests.support.waiting import wait_for
 
 PATIENCE_S = 900
 PHOTOGRAPHS = 1_000
+RESUMED_FRAMES = 100  # between the two cancels of the run
 
 
 def cancel(http, path, **stages):
@@ -37,15 +38,17 @@ def cancel(http, path, **stages):
     return http.get(path).json()
 
 
-def cancel_run(client, frames, total):
-    run_id = client.submit(scene_spec("long", total))["id"]
+def cancel_run(client, run_id, frames, killed_worker=None):
     next(run for run in client.follow(run_id) if run["frames"]["done"] >= frames)
-    print(f"A run with {frames:,} finished frames")
+    if killed_worker:
+        killed_worker.kill()
+    print(
+        f"A run with {frames:,} finished frames, and {'no' if killed_worker else 'a live'} worker"
+    )
     cancelled_at, run = time.time(), cancel(client.http, f"/runs/{run_id}")
     last_at = max(image.stat().st_mtime for image in Path(run["output"]).glob("assets/*"))
     print(f"  its last frame was made after {last_at - cancelled_at:.1f} s")
-    assert run["summary"]["frame_count"] == run["frames"]["done"] < total
-    return run_id
+    assert run["summary"]["frame_count"] == run["frames"]["done"] < run["frames"]["total"]
 
 
 def run_of_photographs(client):
@@ -77,9 +80,14 @@ def main(frames=20_000):
         slow_models(cluster.home) as chat,
     ):
         worker, client = cluster.add_scripted_worker(slots=2), cluster.add_user("ada")
-        run_ids = cancel_run(client, int(frames), total), run_of_photographs(client)
-        worker.kill()
-        for run_id in run_ids:
+        photographs, long = (
+            run_of_photographs(client),
+            client.submit(scene_spec("long", total))["id"],
+        )
+        cancel_run(client, long, int(frames) - RESUMED_FRAMES)
+        client.retry(long)
+        cancel_run(client, long, int(frames), killed_worker=worker)
+        for run_id in (long, photographs):
             worker = cluster.add_worker()
             cancel_evaluation(client, run_id, chat)
             cancel_evaluation(client, run_id, chat, killed_worker=worker)

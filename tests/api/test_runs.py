@@ -141,6 +141,7 @@ def test_a_cancelled_run_keeps_its_frames_and_can_go_on(api, ada, go_on_by):
     run = submit(ada, frames=6)
     api.work(rounds=1)
     assert ada.post(f"/runs/{run['id']}/cancel").json()["ending_as"] == "cancelled"
+    assert ada.get(f"/datasets/{run['id']}").json()["runs"][0]["ending_as"] == "cancelled"
     assert "is writing out" in ada.delete(f"/runs/{run['id']}").json()["detail"]
     assert [user["jobs_left"] for user in ada.get("/cluster").json()["users"]] == [0]
     api.work()

@@ -46,6 +46,7 @@ class Contents(BaseModel):
 class DatasetRun(BaseModel):
     id: str
     status: tables.Status
+    ending_as: tables.Status | None = Field(description="As in the run itself.")
     created_at: datetime
 
 
@@ -83,7 +84,12 @@ def dataset_view(session: Session, dataset: tables.Dataset) -> Dataset:
         status="writing" if is_writing else "ready" if contents else "unwritten",
         output=str(root),
         runs=[
-            DatasetRun(id=run.id, status=run.status, created_at=_moment(run.created_at))
+            DatasetRun(
+                id=run.id,
+                status=run.status,
+                ending_as=run.ending_as,
+                created_at=_moment(run.created_at),
+            )
             for run in runs
         ],
         evaluations=EvaluationCounts(

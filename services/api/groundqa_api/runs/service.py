@@ -123,6 +123,7 @@ def _claiming(server: Resources, owner: User, plan: RunPlan) -> Iterator[None]:
     with leaving_no_folder(plan.output):
         store.claim(plan.identity, writer_name(owner))
         try:
+            steps.begin("Queuing the run")
             yield
         except Exception:
             with suppress(OSError):

@@ -15,6 +15,7 @@ from groundqa import steps
 from groundqa_common.web.problems import problem
 
 LINE_EVERY_S = 1.0
+_BODILESS = ("GET", "DELETE")
 _HEADERS = [
     (b"content-type", steps.MEDIA_TYPE.encode()),
     (b"x-accel-buffering", b"no"),  # or nginx would hold the lines back
@@ -43,7 +44,7 @@ class _Exchange:
 
     def __init__(self, request: Request, send: Send, follower: steps.Follower) -> None:
         self._request, self._send, self._follower = request, send, follower
-        self._is_received = request.method in ("GET", "DELETE")
+        self._is_received = request.method in _BODILESS
         self._is_streaming = self._has_ended = False
         self._status: int | None = None
         self._body = b""
@@ -56,8 +57,8 @@ class _Exchange:
                     return
                 if self._is_received and (step := self._follower.latest):
                     await self._send_line(step._asdict())
-        # A slow read is filling a cache, which the next one would have to begin again.
-        self._follower.has_left = self._request.method != "GET"
+        # A slow read is filling a cache for the next one, and half a deletion cannot be undone.
+        self._follower.has_left = self._request.method not in _BODILESS
 
     async def receive(self) -> Message:
         message = await self._request.receive()

@@ -9,7 +9,8 @@ const FROM_THIS_PAGE = ["X-Requested-With", "GroundQA"];
 const AS_JSON = ["Content-Type", "application/json"];
 const STEPS = "application/x-ndjson";
 const ACCEPTED = `application/json, ${STEPS}`;
-const STOPPED = new Error("you stopped it");
+const ALWAYS_FINISHED = ["GET", "DELETE"];
+const STOPPED = new Error("you stopped it, unless it was about to finish");
 
 export class ApiError extends Error {
   constructor(status, { detail, errors = [] }) {
@@ -43,7 +44,7 @@ export const get = (path, parameters) => send("GET", url(path, parameters));
 /** Resolves to the answer's JSON. If it is slow to come, its steps are shown meanwhile. */
 export async function send(method, path, json, headers) {
   const stop = new AbortController();
-  const slow = slowRequest(method !== "GET" && (() => stop.abort(STOPPED)));
+  const slow = slowRequest(!ALWAYS_FINISHED.includes(method) && (() => stop.abort(STOPPED)));
   const patience = method === "GET" && setTimeout(() => stop.abort(), READ_PATIENCE_MS);
   const options = { json, headers: { ...headers, Accept: ACCEPTED }, signal: stop.signal };
   try {

@@ -8,7 +8,7 @@ import { action, confirmed, openDialog } from "./actions.js";
 import { bar, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
-import { failure, loading, notice } from "./notices.js";
+import { failure, loading, notice, toast } from "./notices.js";
 import { hindrance, statusPill } from "./run_status.js";
 
 export const skillText = (skill) => (+skill.toFixed(2)).toFixed(2).replace("-", "−");
@@ -49,6 +49,9 @@ export async function startEvaluation(runId, started) {
       points: points.value || null,
       generated_labels: elements.generated_labels.checked,
       fresh: fresh.checked,
+    }).catch((error) => {
+      if (!dialog.open) toast("bad", `The evaluation was not started: ${error.message}`);
+      throw error;
     });
     dialog.close();
     started();

@@ -4,7 +4,7 @@ import { h, patch } from "../lib/dom.js";
 import { number, percent } from "../lib/format.js";
 import { bar } from "./figures.js";
 
-/** Nothing appears until `show` is given a step. `stop` is false for a request that only reads. */
+/** Nothing appears until `show` is given a step. `stop` is false if it cannot be stopped. */
 export function slowRequest(stop) {
   const element = h("div.notice.slow", { "aria-live": "off" }); // it changes every second
   const dialog = document.querySelector("dialog[open]");

@@ -8,6 +8,7 @@ import { amend, go, setTitle } from "../../lib/router.js";
 import { openDialog } from "../../parts/actions.js";
 import { heading } from "../../parts/figures.js";
 import { field, fieldError, form, labelsOf } from "../../parts/forms.js";
+import { toast } from "../../parts/notices.js";
 import { checkNoUpload, listRecordings, optionFiles, recordingPicker } from "./files.js";
 import { forecast } from "./forecast.js";
 import { preview } from "./preview.js";
@@ -67,7 +68,11 @@ function editor(page, offer, signal, reused) {
     const text = JSON.stringify(spec);
     if (attempt.text !== text)
       attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
-    const run = await send("POST", "/runs", spec, { "Idempotency-Key": attempt.key });
+    const headers = { "Idempotency-Key": attempt.key };
+    const run = await send("POST", "/runs", spec, headers).catch((error) => {
+      if (signal.aborted) toast("bad", `The run was not started: ${error.message}`);
+      throw error;
+    });
     if (!signal.aborted) go(`runs/${run.id}`);
   }
 
