@@ -120,7 +120,7 @@ class Client:
     ) -> dict[str, Any]:
         """Merge datasets, given by id, into a new one. Those in `test` make its test split."""
         body = {"name": name, "datasets": list(datasets), "test": list(test)}
-        return self._json("POST", "/datasets", json=body)
+        return self._json("POST", "/datasets", json=body, timeout=httpx.Timeout(None, connect=10))
 
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
         """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids."""
@@ -179,8 +179,9 @@ class Client:
                 return
 
     def _json(self, method: str, path: str, **options: Any) -> dict[str, Any]:
+        answer = self._answer(method, path, **options)
         with suppress(ValueError):
-            if isinstance(document := self._answer(method, path, **options).json(), dict):
+            if isinstance(document := answer.json(), dict):
                 return document
         raise InputError(f"{self.server} does not answer as a GroundQA server; check the address")
 
@@ -191,11 +192,12 @@ class Client:
             response.read()
         if response.headers.get("content-type") != steps.MEDIA_TYPE:
             return response
-        last = json.loads(response.content.rstrip().rpartition(b"\n")[2])
-        if "status" not in last:
-            raise Outage(f"{self.server} broke off its answer; try again")
-        body = json.dumps(last["body"])
-        answer = httpx.Response(last["status"], text=body, request=response.request)
+        try:
+            last = json.loads(response.content.rstrip().rpartition(b"\n")[2])
+            status, body = last["status"], json.dumps(last["body"])
+        except (ValueError, KeyError):
+            raise Outage(f"{self.server} broke off its answer; try again") from None
+        answer = httpx.Response(status, text=body, request=response.request)
         if not answer.is_success:
             raise self._refusal(answer)
         return answer

@@ -46,10 +46,14 @@ def following() -> Iterator[Follower]:
         _follower.reset(token)
 
 
+def stop_if_abandoned() -> None:
+    if (follower := _follower.get()) and follower.has_left:
+        raise Abandoned
+
+
 def begin(step: str, done: int | None = None, total: int | None = None) -> None:
     if follower := _follower.get():
-        if follower.has_left:
-            raise Abandoned
+        stop_if_abandoned()
         follower.latest = Step(step, done, total)
 
 

@@ -4,15 +4,18 @@ import asyncio
 import json
 import shutil
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import pytest
 import pytest_asyncio
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 from structlog.testing import CapturingLogger
 
 from groundqa import Client, steps
 from groundqa.dataset.cases import load_cases
+from groundqa.steps import Follower
 from groundqa_common.web import areas, slow_requests
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models
@@ -138,6 +141,17 @@ async def test_a_request_with_no_steps_keeps_its_status_and_headers(ada):
     assert (await ada.get("/datasets/none", headers=WITH_STEPS)).status_code == 404
 
 
+async def test_an_empty_body_that_is_read_late_is_still_read(api, ada):
+    async def late(request: Request):
+        steps.begin("Waiting")
+        await asyncio.sleep(10 * slow_requests.LINE_EVERY_S)
+        return len(await request.body())
+
+    api.app.post("/test/late")(late)
+    answer = await ada.post("/test/late", headers=WITH_STEPS)
+    assert json.loads(answer.text.splitlines()[-1]) == {"status": 200, "body": 0}
+
+
 async def test_a_file_is_not_sent_after_steps(api, ada, street, reading):
     def page():
         return HTMLResponse(f"{len(load_cases(Path(street['output'])))} cases")
@@ -161,6 +175,39 @@ async def test_planning_an_evaluation_holds_up_only_the_next_evaluation(
             assert (await anext(second))["step"] == "Waiting for an earlier request"
             reading.release()
             assert [(await last_of(lines))["status"] for lines in (first, second)] == [202, 202]
+
+
+@pytest.mark.parametrize("kind", ["merge", "evaluation"])
+async def test_work_on_a_dataset_that_is_deleted_meanwhile_says_so(
+    ada, requests, reading, street, home, kind
+):
+    async with streamed_until_held(ada, requests[kind]) as lines:
+        assert (await ada.delete(f"/datasets/{street['id']}")).status_code == 204
+        reading.release()
+        assert (await last_of(lines))["status"] == 404
+    assert not any(home.glob("users/ada/*/*"))
+
+
+async def test_of_requests_left_while_waiting_only_those_with_no_body_are_finished(
+    ada, home, monkeypatch
+):
+    monkeypatch.setattr(areas, "_UNREMARKED_WAIT_S", 0)
+    run = (await ada.post("/runs", json=scene_spec("scene", 1))).headers["Location"]
+    await ada.post(f"{run}/cancel")
+    monkeypatch.setattr("groundqa_common.web.app.log", log := CapturingLogger())
+    followers = [Follower(), Follower()]
+    monkeypatch.setattr(steps, "Follower", partial(next, iter(followers)))
+    with areas.holding(home / "users/ada/.lock"):
+        for method, path, body in (
+            ("POST", f"{run}/retry", None),
+            ("PUT", "/recordings/a.db", b"a"),
+        ):
+            async with ada.stream(method, path, content=body, headers=WITH_STEPS) as waiting:
+                assert "Waiting for an earlier request" in await anext(waiting.aiter_lines())
+        await until(lambda: followers[1].has_left)
+    await until(lambda: len(log.calls) == 2)
+    assert (await ada.get(run)).json()["status"] == "queued"
+    assert not (home / "users/ada/recordings/a.db").exists()
 
 
 @pytest.mark.parametrize("is_damaged", [False, True])

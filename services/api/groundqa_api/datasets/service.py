@@ -37,18 +37,14 @@ def adopt_folders(server: Resources, user: User) -> None:
 def merge(server: Resources, user: User, request: MergeRequest) -> Dataset:
     area = UserArea(server.settings, user)
     target = new_folder(server, user, request.name)
-    with server.database.read() as session:
-        sources, test = (
-            [
-                datasets.finished_folder(session, datasets.get_visible(session, user, id))
-                for id in ids
-            ]
-            for ids in (request.datasets, request.test)
-        )
-    steps.begin("Checking that there is room")
-    Room(server.settings, user).take(sum(map(size_on_disk, {*sources, *test})))
     with scratch_folder(area) as scratch:
-        merge_datasets(sources, scratch / "merged", test)
+        with (
+            datasets.reading(server.database, user, request.datasets) as sources,
+            datasets.reading(server.database, user, request.test) as test,
+        ):
+            steps.begin("Checking that there is room")
+            Room(server.settings, user).take(sum(map(size_on_disk, {*sources, *test})))
+            merge_datasets(sources, scratch / "merged", test)
         return _keep(server, user, scratch / "merged", target)
 
 
@@ -93,7 +89,6 @@ def delete(server: Resources, user: User, dataset: Dataset) -> None:
 
 def _keep(server: Resources, user: User, finished: Path, target: Path) -> Dataset:
     with UserArea(server.settings, user).locked():
-        steps.begin("Saving the dataset")
         new_folder(server, user, target.name).parent.mkdir(exist_ok=True)
         finished.rename(target)
         durable.sync_folder(target.parent)

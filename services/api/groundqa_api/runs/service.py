@@ -123,7 +123,7 @@ def _claiming(server: Resources, owner: User, plan: RunPlan) -> Iterator[None]:
     with leaving_no_folder(plan.output):
         store.claim(plan.identity, writer_name(owner))
         try:
-            steps.begin("Queuing the run")
+            steps.stop_if_abandoned()
             yield
         except Exception:
             with suppress(OSError):

@@ -2,7 +2,8 @@
 
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, func, select, true
@@ -10,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout
 from groundqa_common.jobs import batches
-from groundqa_common.jobs.database import now, take_control
+from groundqa_common.jobs.database import Database, now, take_control
 from groundqa_common.jobs.errors import Conflict, Forbidden, NotFound
 from groundqa_common.jobs.evaluations import EVALUATION
 from groundqa_common.jobs.runs import RUN
@@ -95,6 +96,19 @@ def finished_folder(session: Session, dataset: Dataset) -> Path:
     if not ((root := folder(dataset)) / layout.CASES).is_file():
         raise Conflict(f"no run has written the cases of {dataset.name} yet; retry its run")
     return root
+
+
+@contextmanager
+def reading(database: Database, user: User, ids: Sequence[str]) -> Iterator[list[Path]]:
+    """The finished folders, for long work. It fails truthfully if one is deleted meanwhile."""
+    with database.read() as session:
+        folders = [finished_folder(session, get_visible(session, user, id)) for id in ids]
+    try:
+        yield folders
+    finally:
+        with database.read() as session:
+            for id in ids:
+                get_visible(session, user, id)
 
 
 def delete(session: Session, dataset: Dataset) -> None:

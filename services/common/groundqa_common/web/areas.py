@@ -62,6 +62,7 @@ def holding(lock_file: Path) -> Iterator[None]:
         except Timeout:
             raise Outage("an earlier request is still changing these files; try again") from None
     with held:
+        steps.stop_if_abandoned()
         yield
 
 

@@ -2,6 +2,7 @@
 
 A request that is still at some step after a second is answered with 200 and a line each second.
 The last line holds the `status` and the `body` that the request would otherwise have had.
+A request with a body is stopped if its client leaves.
 """
 
 import asyncio
@@ -15,7 +16,6 @@ from groundqa import steps
 from groundqa_common.web.problems import problem
 
 LINE_EVERY_S = 1.0
-_BODILESS = ("GET", "DELETE")
 _HEADERS = [
     (b"content-type", steps.MEDIA_TYPE.encode()),
     (b"x-accel-buffering", b"no"),  # or nginx would hold the lines back
@@ -44,11 +44,17 @@ class _Exchange:
 
     def __init__(self, request: Request, send: Send, follower: steps.Follower) -> None:
         self._request, self._send, self._follower = request, send, follower
-        self._is_received = request.method in _BODILESS
+        headers = request.headers
+        self._has_body = "transfer-encoding" in headers or headers.get("content-length", "0") != "0"
+        self._is_read = False
         self._is_streaming = self._has_ended = False
         self._status: int | None = None
         self._body = b""
         self._sending = asyncio.Lock()
+
+    @property
+    def _is_received(self) -> bool:
+        return self._is_read or not self._has_body
 
     async def report_steps(self) -> None:
         while not await self._has_client_left():
@@ -57,12 +63,15 @@ class _Exchange:
                     return
                 if self._is_received and (step := self._follower.latest):
                     await self._send_line(step._asdict())
-        # A slow read is filling a cache for the next one, and half a deletion cannot be undone.
-        self._follower.has_left = self._request.method not in _BODILESS
+        # The others fill a cache, or act on what is already there, and are better finished.
+        self._follower.has_left = self._has_body
 
     async def receive(self) -> Message:
-        message = await self._request.receive()
-        self._is_received = not message.get("more_body")
+        if self._has_body or self._is_read:
+            message = await self._request.receive()
+        else:  # looking for the client may have taken the server's own empty message
+            message = {"type": "http.request"}
+        self._is_read = not message.get("more_body")
         return message
 
     async def send(self, message: Message) -> None:

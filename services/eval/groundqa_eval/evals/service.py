@@ -18,6 +18,7 @@ from groundqa.scoring.planning import default_folder, plan_evaluation
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.summary import Summary, summarise
 from groundqa_common.jobs import batches, datasets, evaluations
+from groundqa_common.jobs.database import take_control
 from groundqa_common.jobs.errors import Conflict, NotFound
 from groundqa_common.jobs.evaluations import EVALUATION, EvaluationPlan
 from groundqa_common.jobs.tables import Batch, Pool, Status, User
@@ -34,13 +35,14 @@ def submit(
     server: Resources, user: User, request: EvaluationRequest, idempotency_key: str | None
 ) -> Batch:
     idempotency = batches.Idempotency.of(idempotency_key, request)
-    area = UserArea(server.settings, user)
-    with area.evaluations_locked(), ExitStack() as undo:
+    with UserArea(server.settings, user).evaluations_locked(), ExitStack() as undo:
         with server.database.read() as session:
             if earlier := batches.submitted_before(session, user, idempotency):
                 return earlier
-        folder, plan, jobs = _plan(server, user, area, request, undo)
+        with datasets.reading(server.database, user, [request.run_id]) as [dataset]:
+            folder, plan, jobs = _plan(server, user, dataset, request, undo)
         with server.database.write() as session:
+            take_control(session)  # so that the dataset cannot be deleted once it is found
             return batches.submit(
                 session,
                 user,
@@ -65,11 +67,12 @@ def cancel(server: Resources, user: User, evaluation_id: str) -> Batch:
 def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
     with _changing(server, user, evaluation_id) as batch:
         plan = EvaluationPlan.model_validate(batch.payload)
-        _finished_dataset(server, user, str(batch.dataset_id))
         if store.read_manifest(Path(batch.output)).questions_sha256 != plan.questions_sha256:
             raise Conflict("the dataset has changed since; submit the evaluation again")
         with server.database.write() as session:
             batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
+            dataset = datasets.get_visible(session, user, str(batch.dataset_id))
+            datasets.finished_folder(session, dataset)
             evaluations.retry(session, batch, server.settings.max_active_runs)
     return batch
 
@@ -125,9 +128,9 @@ def _scored_again(folder: Path, fingerprint: str, finished_at: float | None) -> 
 
 
 def _plan(
-    server: Resources, user: User, area: UserArea, request: EvaluationRequest, undo: ExitStack
+    server: Resources, user: User, dataset: Path, request: EvaluationRequest, undo: ExitStack
 ) -> tuple[Path, EvaluationPlan, int]:
-    dataset = _finished_dataset(server, user, request.run_id)
+    area = UserArea(server.settings, user)
     require_listed(request.model, server.settings)
     answerer = open_answerer(request.model, server.settings)
     setup = setup_of(
@@ -158,11 +161,6 @@ def _plan(
         **manifest.model_dump(include={"setup", "case_count", "chunk_cases", "questions_sha256"}),
     )
     return folder, plan, len(manifest.chunks)
-
-
-def _finished_dataset(server: Resources, user: User, id: str) -> Path:
-    with server.database.read() as session:
-        return datasets.finished_folder(session, datasets.get_visible(session, user, id))
 
 
 @contextmanager

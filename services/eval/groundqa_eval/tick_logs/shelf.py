@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from groundqa import durable
+from groundqa import durable, steps
 from groundqa_common.jobs.errors import Conflict, NotFound
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import CurrentUser, Page, PageRequest, Server
@@ -58,6 +58,7 @@ class Shelf:
             # Uploads may hold half a surrogate pair, which no response could carry.
             content = json.dumps(document, ensure_ascii=False).encode(errors="replace")
             durable.write_bytes(draft / name, content)
+        steps.stop_if_abandoned()
         self._root.mkdir(exist_ok=True)
         draft.rename(self._root / id)
         durable.sync_folder(self._root)

@@ -9,7 +9,6 @@ const FROM_THIS_PAGE = ["X-Requested-With", "GroundQA"];
 const AS_JSON = ["Content-Type", "application/json"];
 const STEPS = "application/x-ndjson";
 const ACCEPTED = `application/json, ${STEPS}`;
-const ALWAYS_FINISHED = ["GET", "DELETE"];
 const STOPPED = new Error("you stopped it, unless it was about to finish");
 
 export class ApiError extends Error {
@@ -44,7 +43,8 @@ export const get = (path, parameters) => send("GET", url(path, parameters));
 /** Resolves to the answer's JSON. If it is slow to come, its steps are shown meanwhile. */
 export async function send(method, path, json, headers) {
   const stop = new AbortController();
-  const slow = slowRequest(!ALWAYS_FINISHED.includes(method) && (() => stop.abort(STOPPED)));
+  // The server finishes a request that has no body, whether or not its client leaves.
+  const slow = slowRequest(json !== undefined && (() => stop.abort(STOPPED)));
   const patience = method === "GET" && setTimeout(() => stop.abort(), READ_PATIENCE_MS);
   const options = { json, headers: { ...headers, Accept: ACCEPTED }, signal: stop.signal };
   try {
@@ -88,7 +88,7 @@ export async function upload(method, path, body, onProgress, signal) {
   removeEventListener("beforeunload", warn);
   slow.end();
   const { status, responseText } = transfer;
-  if (isCancelled) throw new Error("the upload was cancelled");
+  if (isCancelled) throw signal?.aborted ? new Error("the upload was cancelled") : STOPPED;
   if (hasSteps()) return answerAfterSteps(responseText);
   if (status < 200 || status >= 300) throw failure(status, responseText);
   return JSON.parse(responseText);

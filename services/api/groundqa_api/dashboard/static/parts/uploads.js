@@ -43,7 +43,7 @@ export function uploadDialog({ title, path, fields, required, verb, done }) {
       done(result);
     } catch (error) {
       if (cancel.signal.aborted) toast("muted", `The upload of ${name} was cancelled.`);
-      else if (!dialog.open) toast("bad", `${name} was refused: ${error.message}`);
+      else if (!dialog.open) toast("bad", `${name} was not added: ${error.message}`);
       throw besideItsFile(error, body);
     } finally {
       sent = null;

@@ -138,7 +138,7 @@ function uploadDataset() {
       arrive(dialog, await upload("POST", path, zip, show, cancel.signal));
     } catch (error) {
       if (cancel.signal.aborted) toast("muted", `The upload of ${zip.name} was cancelled.`);
-      else if (!dialog.open) toast("bad", `${zip.name} was refused: ${error.message}`);
+      else if (!dialog.open) toast("bad", `${zip.name} was not added: ${error.message}`);
       throw aboutTheName(error).errors?.length
         ? aboutTheName(error)
         : fieldError("zip", error.message);
