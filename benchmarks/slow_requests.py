@@ -2,19 +2,21 @@
 
     python -m benchmarks.slow_requests [FRAMES]
 
-Scripted models make a dataset of that many tiny frames, with 19 questions each. Every request but
-the export asks for its steps. One that can be stopped is first left after 10 s, and counts as
-stopped once the API uses under a tenth of a core for a second. That includes removing what it had
-written.
+Scripted models make a dataset of that many tiny frames, with 19 questions each. Every request
+asks for its steps. One that can be stopped is first left after 10 s, and counts as stopped once the
+API uses under a tenth of a core for a second. That includes removing what it had written.
 """
 
 import json
 import sys
 import time
+from contextlib import suppress
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import httpx
 import psutil
 
 from groundqa import steps
@@ -43,8 +45,8 @@ def timed(http, what, method, path, **options):
 
 
 def leave(http, api, what, method, path, **options):
-    with http.stream(method, path, **options) as response:
-        until = time.monotonic() + LEAVE_AFTER_S
+    until, request = time.monotonic() + LEAVE_AFTER_S, partial(http.stream, method, path, **options)
+    with suppress(httpx.ReadTimeout), request(timeout=LEAVE_AFTER_S) as response:
         next(piece for piece in response.iter_bytes() if time.monotonic() > until)
     left = time.monotonic()
     while api.cpu_percent(interval=1) > 10:
@@ -76,7 +78,7 @@ def main(frames=20_000):
         measure("An upload", "POST", "/datasets/upload?name=uploaded", content=archive)
         evaluation = {"run_id": run["id"], "model": "silent"}
         measure("Planning an evaluation", "POST", "/evals", json=evaluation)
-        measure("An export", "GET", f"/runs/{run['id']}/export", headers={"Accept": "*/*"})
+        measure("An export", "GET", f"/runs/{run['id']}/export")
 
 
 if __name__ == "__main__":

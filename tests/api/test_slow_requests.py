@@ -5,7 +5,9 @@ import json
 import shutil
 from contextlib import asynccontextmanager
 from functools import partial
+from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 import pytest_asyncio
@@ -17,6 +19,7 @@ from groundqa import Client, steps
 from groundqa.dataset.cases import load_cases
 from groundqa.steps import Follower
 from groundqa_common.web import areas, slow_requests
+from groundqa_common.web.concurrency import LIMIT_DOWNLOADS
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models
 from tests.support.eval_datasets import read_rows, write_dataset, write_rows
@@ -113,6 +116,33 @@ async def test_a_change_stops_and_leaves_nothing_when_its_client_leaves(
     reading.release()
     del requests[kind].headers["Accept"]
     assert (await ada.send(requests[kind])).status_code == CHANGES[kind]
+
+
+@pytest.mark.parametrize("has_begun", [False, True])
+async def test_an_export_that_is_sending_nothing_stops_when_its_client_leaves(
+    ada, street, reading, monkeypatch, caplog, has_begun
+):
+    def files(selection, target):
+        if has_begun:
+            yield "first.txt", [b"first"]
+        yield "count.txt", [b"%d" % len(list(selection.cases()))]
+
+    monkeypatch.setattr("groundqa_api.datasets.downloads.export_files", files)
+    download = asyncio.create_task(ada.get(f"/datasets/{street['id']}/export"))
+    await until(lambda: 3 in reading.lines_read)
+    download.cancel()
+    await until(lambda: not LIMIT_DOWNLOADS.dependency._open)
+    assert reading.lines_read == [1, 2, 3]
+    assert not [record for record in caplog.records if record.levelname == "ERROR"]
+
+
+async def test_a_slow_export_is_a_zip_even_if_steps_are_accepted(ada, street, reading):
+    path = f"/datasets/{street['id']}/export"
+    download = asyncio.create_task(ada.get(path, headers=WITH_STEPS))
+    await until(lambda: 3 in reading.lines_read)
+    await asyncio.sleep(10 * slow_requests.LINE_EVERY_S)
+    reading.release()
+    assert "README.md" in ZipFile(BytesIO((await download).content)).namelist()
 
 
 async def test_a_read_finishes_its_index_for_the_next_client(ada, requests, reading):

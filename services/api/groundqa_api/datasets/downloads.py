@@ -6,7 +6,7 @@ import shutil
 import time
 import zipfile
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -18,6 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from groundqa.dataset.exports.export import export_files
 from groundqa.dataset.exports.selection import File, Selection
+from groundqa.steps import Abandoned
 from groundqa_common.jobs import datasets
 from groundqa_common.jobs.tables import Dataset
 from groundqa_common.web.areas import UserArea
@@ -41,7 +42,7 @@ class ZipResponse(StreamingResponse):
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with closing(self._chunks):
+        with closing(self._chunks), suppress(Abandoned):
             await super().__call__(scope, receive, send)
 
 

@@ -24,9 +24,12 @@ from groundqa_common.web.dependencies import (
     Server,
     VisibleDataset,
 )
+from groundqa_common.web.slow_requests import stop_with_its_client
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
-downloads = APIRouter(tags=["datasets"], dependencies=[LIMIT_DOWNLOADS])  # under a dataset
+downloads = APIRouter(  # under a dataset
+    tags=["datasets"], dependencies=[LIMIT_DOWNLOADS, Depends(stop_with_its_client)]
+)
 log = structlog.get_logger()
 
 _ZIP: dict[str, Any] = {

@@ -2,11 +2,12 @@
 
 A request that is still at some step after a second is answered with 200 and a line each second.
 The last line holds the `status` and the `body` that the request would otherwise have had.
-A request with a body is stopped if its client leaves.
+A request with a body is stopped if its client leaves, and so is a download.
 """
 
 import asyncio
 import json
+from collections.abc import AsyncIterator
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
@@ -37,6 +38,22 @@ class StreamSteps:
                 await self._app(scope, exchange.receive, exchange.send)
             finally:
                 reporting.cancel()
+
+
+async def stop_with_its_client(request: Request) -> AsyncIterator[None]:
+    """A dependency for routes that send a file, which leaves no room for steps."""
+
+    async def watch(follower: steps.Follower) -> None:
+        while not follower.has_left:
+            await asyncio.sleep(LINE_EVERY_S)
+            follower.has_left = await request.is_disconnected()
+
+    with steps.following() as follower:
+        watching = asyncio.create_task(watch(follower))
+        try:
+            yield
+        finally:
+            watching.cancel()
 
 
 class _Exchange:
