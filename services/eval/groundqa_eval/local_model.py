@@ -118,7 +118,7 @@ class LocalAnswerer:
                 self._location, trust_remote_code=False
             )
             model = transformers.AutoModelForImageTextToText.from_pretrained(
-                self._location, dtype=dtype, trust_remote_code=False
+                self._location, dtype=dtype, trust_remote_code=False, use_kernels=False
             )
         except (OSError, ValueError, ImportError) as error:
             raise InputError(

@@ -44,6 +44,7 @@ class TorchModel:
                 dtype=torch.float32,
                 use_safetensors=True,
                 trust_remote_code=False,
+                use_kernels=False,  # they would come from the hub, unpinned
                 output_loading_info=True,
             )
             missing = sorted(report["missing_keys"])
