@@ -1,12 +1,13 @@
 """A profile's models on a GPU: whether they compute what a processor does, and how fast.
 
-    GROUNDQA_PROFILE=cpu|gpu python -m benchmarks.gpu [--seconds S]
+    GROUNDQA_PROFILE=cpu|gpu python -m benchmarks.gpu [--seconds S] [--no-triton]
 
 It needs no test data, and follows `perception.toml`. First worker slots send Triton the requests of
-a typical indoor frame, over and over. Then each model encodes eight crops of the sample photograph
-in its largest batches, and the result is compared with the processor's in fp32. Last, its encoding
-is timed at each batch size. "Busy" is nvidia-smi's utilisation: the share of time with a kernel
-running, however little of the GPU that kernel fills.
+a typical indoor frame, over and over, and one caller sends them to models in its own process. Then
+each model encodes eight crops of the sample photograph in its largest batches, and the result is
+compared with the processor's in fp32. Last, its encoding is timed at each batch size. "Busy" is
+nvidia-smi's utilisation: the share of time with a kernel running, however little of the GPU that
+kernel fills.
 """
 
 import argparse
@@ -28,6 +29,7 @@ from groundqa.images import encode_jpeg
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.configuration import configure
+from groundqa_perception.engine import Engine
 from tests.support.triton import TritonServer
 
 BATCH_SIZES = (1, 2, 4, 8)
@@ -115,20 +117,30 @@ def print_server(seconds):
             )
 
 
+def print_engine(on_gpu, seconds):
+    engine = Engine(on_gpu.identity, on_gpu.load)
+    frame = partial(ask_about_a_frame, engine, encode_jpeg(PHOTOGRAPH))
+    rate, busy, gigabytes = repeat(frame, seconds)
+    print(f"without Triton: {rate:.2f} frames a second, {busy:.0f}% busy, {gigabytes:.1f} GB")
+
+
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--seconds", type=float, default=10, help="for each number of slots")
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--no-triton", action="store_true", help="where Triton cannot run")
+    options = parser.parse_args()
     os.environ["GROUNDQA_DEVICE"] = "cuda"
     on_gpu = configure(Settings.from_env())
     in_fp32 = on_gpu.identity.model_copy(update={"precision": "fp32"})
     exact = dataclasses.replace(on_gpu, device="cpu", identity=in_fp32)
-    print_server(seconds)  # first, while this process holds none of the GPU's memory
+    if not options.no_triton:
+        print_server(options.seconds)  # first, while this process holds none of the GPU's memory
+    print_engine(on_gpu, options.seconds)
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, {on_gpu.identity.precision}")
     for role in on_gpu.adapters:
-        print_model(role, on_gpu, exact, seconds / 5)
+        print_model(role, on_gpu, exact, options.seconds / 5)
 
 
 if __name__ == "__main__":
