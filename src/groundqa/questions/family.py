@@ -152,6 +152,14 @@ class Family(BaseModel):
         return " ".join([*self.objects, self.id_word or self.name.replace("_", " ")])
 
 
+class FrameFamily(Family):
+    """A family that names no object. It is asked once of every frame."""
+
+    @classmethod
+    def propose(cls, context: Context) -> Iterable[Self]:
+        return [cls()]
+
+
 class ObjectFamily(Family):
     """A family about one named object. By default it is asked wherever there is exactly one."""
 

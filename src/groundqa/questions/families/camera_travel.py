@@ -1,22 +1,15 @@
 """How far the camera moved since an earlier frame, as a number from its poses."""
 
-from collections.abc import Iterable
-from typing import Self
-
 from groundqa.questions.checks import an_earlier_view
-from groundqa.questions.family import Context, Family, Label
+from groundqa.questions.family import Context, FrameFamily, Label
 
 MIN_TRAVEL_M = 0.3
 
 
-class CameraTravel(Family):
+class CameraTravel(FrameFamily):
     name = "camera_travel"
     template = "How far did the camera move between the two images, in meters?"
     answer_type = "number"
-
-    @classmethod
-    def propose(cls, context: Context) -> Iterable[Self]:
-        return [cls()]
 
     def answer(self, context: Context) -> Label:
         motion, earlier = an_earlier_view(

@@ -1,12 +1,11 @@
 """Which way the camera turned since an earlier frame, from its poses."""
 
-from collections.abc import Iterable, Sequence
-from typing import Self
+from collections.abc import Sequence
 
 import numpy as np
 
 from groundqa.questions.checks import an_earlier_view
-from groundqa.questions.family import Context, Family, Label
+from groundqa.questions.family import Context, FrameFamily, Label
 from groundqa.questions.wording import LEFT_RIGHT
 from groundqa.scene.motion import Motion
 
@@ -14,13 +13,9 @@ MIN_TURN_DEG, MAX_TURN_DEG = 15, 90
 _IMAGE_UP = np.array([0.0, -1.0, 0.0])
 
 
-class CameraTurn(Family):
+class CameraTurn(FrameFamily):
     name = "camera_turn"
     template = "Which way did the camera turn between the two images?"
-
-    @classmethod
-    def propose(cls, context: Context) -> Iterable[Self]:
-        return [cls()]
 
     def choices(self, context: Context) -> Sequence[str]:
         return LEFT_RIGHT

@@ -1,8 +1,7 @@
 """How far a robot can drive straight ahead, as a number. Unobserved space is never free."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Self
+from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 from groundqa.geometry.floor import Points
 from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_ground
-from groundqa.questions.family import Context, Family, Label, Rejection
+from groundqa.questions.family import Context, FrameFamily, Label, Rejection
 from groundqa.questions.wording import meters_text
 from groundqa.scene.ground import OBSTACLE_M, Ground
 from groundqa.scene.instances import Span
@@ -27,7 +26,7 @@ _LOW_RAY_M = 0.15  # a lane is free where a ray passes through it at most this h
 _MAX_BLIND_HEIGHTS, _MAX_BLIND_SHARE = 3, 1 / 3
 
 
-class ClearPath(Family):
+class ClearPath(FrameFamily):
     name = "clear_path"
     template = (
         "How far can a robot {width} wide drive straight ahead before it meets an obstacle, "
@@ -39,10 +38,6 @@ class ClearPath(Family):
         "no_obstacle_in_view": "No obstacle in the robot's way is both measured and in the image.",
         "path_not_observed": "Some of the way to the obstacle was not seen to be level and free.",
     }
-
-    @classmethod
-    def propose(cls, context: Context) -> Iterable[Self]:
-        return [cls()]
 
     def blanks(self, context: Context) -> Mapping[str, str]:
         return {"width": meters_text(context.robot.width_m)}
