@@ -10,11 +10,9 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from groundqa.questions.agentic.reading import PLAIN_WORDS
-from groundqa.questions.authors.asking import InvalidItem, object_schema
+from groundqa.questions.authors.asking import InvalidItem
 from groundqa.questions.authors.image import parse_question, schema_of
 from groundqa.questions.family import Context, Family, Label, Rejection
-
-MEASURE_TOOL = "measure"
 
 
 class Measured(NamedTuple):
@@ -44,14 +42,8 @@ class Measures:
         """One line for each, for the author and the oracle."""
         return "\n".join(f"- {n} ({f.answer_type}): {f.template}" for n, f in self._offered.items())
 
-    def tool_definition(self) -> dict[str, Any]:
-        quantity = {"anyOf": [schema_of(family) for family in self._offered.values()]}
-        function = {
-            "name": MEASURE_TOOL,
-            "description": f"Measure a number or find a point. The kinds are:\n{self.described()}",
-            "parameters": object_schema(quantity=quantity),
-        }
-        return {"type": "function", "function": function}
+    def schema(self) -> dict[str, Any]:
+        return {"anyOf": [schema_of(family) for family in self._offered.values()]}
 
     def take(self, arguments: str, context: Context) -> Measured:
         """Carry out one call of the tool."""

@@ -8,11 +8,12 @@ from groundqa.chat.client import ChatModel, RequestRefused
 from groundqa.questions.agentic.conclusion import Conclusion, check_conclusion
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.proposals import Proposal
-from groundqa.questions.agentic.tools import ObjectRegistry, Toolbox
+from groundqa.questions.agentic.tools import Toolbox
 from groundqa.questions.family import Context, Rejection
 from groundqa.questions.records import CaseIds, QuestionRecord
 from groundqa.questions.registry import family_of
 from groundqa.questions.replies import clean_text
+from groundqa.scene.instances import Instance
 
 MAX_TOOL_CALLS = 25
 
@@ -49,9 +50,10 @@ again with one that is, or with "claim": null if none fits."""
 def answer_proposals(
     model: ChatModel, proposals: Sequence[Proposal], context: Context, measures: Measures
 ) -> list[QuestionRecord]:
-    ids, objects = CaseIds(context.scene.frame.index), ObjectRegistry()
-    records = [
-        QuestionRecord(
+    ids, records = CaseIds(context.scene.frame.index), []
+    objects: list[Instance] = []
+    for proposal in proposals:
+        record = QuestionRecord(
             id=ids.new(proposal.id),
             family=family_of(proposal.question),
             question=proposal.question,
@@ -61,9 +63,6 @@ def answer_proposals(
             status="rejected",
             explanation="",
         )
-        for proposal in proposals
-    ]
-    for proposal, record in zip(proposals, records, strict=True):
         toolbox = Toolbox(context, measures, objects)
         try:
             conclusion = _conclude(model, proposal, toolbox, record.trace)
@@ -74,6 +73,7 @@ def answer_proposals(
             record.accept(conclusion.label, conclusion.basis)
             shown = conclusion.instances
         record.instance_ids = list({instance.id: None for instance in shown})
+        records.append(record)
     return records
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from groundqa.questions.agentic.measures import MEASURE_TOOL, Measured, Measures
+from groundqa.questions.agentic.measures import Measured, Measures
+from groundqa.questions.authors.asking import object_schema
 from groundqa.questions.checks import side_of
 from groundqa.questions.family import Context, Rejection
 from groundqa.scene.instances import Instance, Span
@@ -18,22 +19,7 @@ _TOOLS = {
     "segment_object": ("detection_id", "Outline one detection, giving its mask id."),
     "ground_mask": ("mask_id", "Measure a mask's range and sideways position with LiDAR."),
 }
-TOOL_DEFINITIONS = [
-    {
-        "type": "function",
-        "function": {
-            "name": name,
-            "description": description,
-            "parameters": {
-                "type": "object",
-                "properties": {argument: {"type": "string"}},
-                "required": [argument],
-                "additionalProperties": False,
-            },
-        },
-    }
-    for name, (argument, description) in _TOOLS.items()
-]
+_MEASURE_TOOL = "measure"
 _ARGUMENT: TypeAdapter[str] = TypeAdapter(ObjectName)
 
 
@@ -46,27 +32,20 @@ class Citation:
     measures: dict[str, Span]
 
 
-class ObjectRegistry:
-    """One id per physical object in a frame, whichever name or question reached it."""
-
-    def __init__(self) -> None:
-        self._objects: list[Instance] = []
-
-    def id_of(self, instance: Instance) -> str:
-        for number, known in enumerate(self._objects, 1):
-            if known is instance or is_same_object(known, instance):
-                return f"object-{number}"
-        self._objects.append(instance)
-        return f"object-{len(self._objects)}"
-
-
 class Toolbox:
     """The tools for one question. An id is valid only once a tool has returned it."""
 
-    def __init__(self, context: Context, measures: Measures, objects: ObjectRegistry) -> None:
+    def __init__(self, context: Context, measures: Measures, objects: list[Instance]) -> None:
+        """`objects` holds the physical objects that the frame's questions have reached so far."""
         self.scene, self._context, self._measures = context.scene, context, measures
         self._objects = objects
-        self.definitions = [*TOOL_DEFINITIONS, *([measures.tool_definition()] if measures else [])]
+        self.definitions = [
+            _definition(name, description, **{argument: {"type": "string"}})
+            for name, (argument, description) in _TOOLS.items()
+        ]
+        if measures:
+            purpose = f"Measure a number or find a point. The kinds are:\n{measures.described()}"
+            self.definitions.append(_definition(_MEASURE_TOOL, purpose, quantity=measures.schema()))
         self.measured: dict[str, Measured] = {}
         self.citations: dict[str, Citation] = {}
         self._handles: dict[str, Instance] = {}
@@ -74,7 +53,7 @@ class Toolbox:
     def call(self, tool: str, arguments: str) -> dict[str, Any]:
         """A bad call comes back as a result, so that the oracle can put it right."""
         try:
-            if tool == MEASURE_TOOL and self._measures:
+            if tool == _MEASURE_TOOL and self._measures:
                 return {"rejection_reason": None, **self._measure(arguments)}
             if tool not in _TOOLS:
                 raise Rejection("unknown_tool", f"the tools are {', '.join(_TOOLS)}")
@@ -114,7 +93,7 @@ class Toolbox:
         if not (measured := instance.measurement):
             beyond = f"; it is beyond {instance.at_least_m:.1f} m" if instance.at_least_m else ""
             raise Rejection("insufficient_foreground_support", f"too few LiDAR points{beyond}")
-        object_id = self._objects.id_of(instance)
+        object_id = self._object_id(instance)
         evidence_id = f"grounding:{instance.id}"
         measures = {"range_m": measured.range_span_m, "camera_x_m": measured.camera_x_span_m}
         self.citations[evidence_id] = Citation(
@@ -161,6 +140,14 @@ class Toolbox:
             "image_area": Span(area * (1 - 4 * margin), area * (1 + 4 * margin)),
         }
 
+    def _object_id(self, instance: Instance) -> str:
+        """One id per physical object in a frame, whichever name or question reached it."""
+        for number, known in enumerate(self._objects, 1):
+            if known is instance or is_same_object(known, instance):
+                return f"object-{number}"
+        self._objects.append(instance)
+        return f"object-{len(self._objects)}"
+
     def _handle(self, kind: str, instance: Instance) -> str:
         handle = f"{kind}:{instance.id}"
         self._handles[handle] = instance
@@ -170,6 +157,11 @@ class Toolbox:
         if not handle.startswith(f"{kind}:") or handle not in self._handles:
             raise Rejection(f"unknown_{kind}_id", f"give a {kind} id that a tool returned")
         return self._handles[handle]
+
+
+def _definition(name: str, description: str, **parameters: object) -> dict[str, Any]:
+    function = {"name": name, "description": description, "parameters": object_schema(**parameters)}
+    return {"type": "function", "function": function}
 
 
 def _only_argument(tool: str, arguments: str) -> str:
