@@ -1,8 +1,7 @@
 """The `Perception` protocol, for anything that can answer a request."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Mapping, Sequence
 from itertools import islice
 
 import numpy as np
@@ -28,6 +27,8 @@ NAMES_KEPT = 8192  # 3 kB each
 
 class Backend(ABC):
     """The engine, the Triton client and the disk cache share this code, and so their results."""
+
+    _name_vectors: Mapping[str, NDArray[np.float32]] = {}
 
     @abstractmethod
     def identity(self) -> EngineIdentity: ...
@@ -77,15 +78,11 @@ class Backend(ABC):
         crops = list(map(unpack_vector, self._ask(jpeg, "embed_regions", regions)))
         return (np.array(crops, np.float64) @ np.array(self._embed_names(names)).T).round(3)
 
-    @cached_property
-    def _name_vectors(self) -> dict[str, NDArray[np.float32]]:
-        return {}
-
     def _embed_names(self, names: Sequence[str]) -> list[NDArray[np.float32]]:
-        known = self._name_vectors  # replaced and never emptied, since threads share it
+        known = self._name_vectors  # replaced and never changed, since threads share it
         if new := sorted(set(names) - known.keys()):
             vectors = map(unpack_vector, self._ask(b"", "embed_names", new))
-            known = known | dict(zip(new, vectors, strict=True))
+            known = {**known, **dict(zip(new, vectors, strict=True))}
             self._name_vectors = known if len(known) <= NAMES_KEPT else {}
         return [known[name] for name in names]
 

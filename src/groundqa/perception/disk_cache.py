@@ -74,29 +74,26 @@ class DiskCache(Backend):
 
     def _read(self, keys: list[bytes]) -> dict[bytes, Output]:
         marks = ",".join("?" * len(keys))
-        with closing(self._connect()) as database:
+        with self._connected() as database:
             rows = database.execute(f"SELECT key, answer FROM answers WHERE key IN ({marks})", keys)
             return {key: json.loads(answer) for key, answer in rows}
 
     def _write(self, answers: dict[bytes, Output]) -> None:
         rows = [(key, json.dumps(answer)) for key, answer in answers.items()]
-        with closing(self._connect()) as database, database:
+        with self._connected() as database, database:
             database.executemany("INSERT OR REPLACE INTO answers VALUES (?, ?)", rows)
             while _used_bytes(database) > self._limit_bytes:
                 if not database.execute(_DROP_OLDEST_TENTH).rowcount:
                     break
 
-    def _connect(self) -> sqlite3.Connection:
+    @contextmanager
+    def _connected(self) -> Iterator[sqlite3.Connection]:
         """A connection lasts one call, so none crosses a thread or a fork. No WAL: NFS lacks it."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        database = sqlite3.connect(self._path, timeout=10)
-        try:
+        with closing(sqlite3.connect(self._path, timeout=10)) as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchall():
                 database.executescript(_SCHEMA)
-        except sqlite3.Error:
-            database.close()
-            raise
-        return database
+            yield database
 
     @contextmanager
     def _unless_unusable(self) -> Iterator[None]:
