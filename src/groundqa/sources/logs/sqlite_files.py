@@ -6,7 +6,7 @@ import struct
 from contextlib import closing
 from pathlib import Path
 
-from groundqa.errors import InputError
+from groundqa.errors import FrameError, InputError
 from groundqa.sources.cache import cached_folder, file_state, with_log
 from groundqa.sources.logs.messages import MAX_MESSAGE_BYTES
 
@@ -34,6 +34,13 @@ def table_names(connection: sqlite3.Connection) -> set[str]:
     """Stored tables only: reading a view or a virtual table would run the file's own code."""
     rows = connection.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage")
     return {name for (name,) in rows}
+
+
+def read_data(connection: sqlite3.Connection, table: str, row_id: int) -> bytes:
+    match connection.execute(f'SELECT data FROM "{table}" WHERE id = ?', (row_id,)).fetchone():
+        case (bytes(content),):
+            return content
+    raise FrameError("its data is missing")
 
 
 def _merged_copy(path: Path, log: Path) -> Path:

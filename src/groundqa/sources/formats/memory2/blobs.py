@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from groundqa.errors import FrameError, InputError
 from groundqa.sources.logs.messages import MAX_MESSAGE_BYTES
-from groundqa.sources.logs.sqlite_files import connect_read_only, table_names
+from groundqa.sources.logs.sqlite_files import connect_read_only, read_data, table_names
 
 BlobReader = Callable[[int], bytes]
 
@@ -34,14 +35,14 @@ def open_blob_store(
     match store:
         case {"class": str(name), "config": {"root": str(root)}} if name.endswith("FileBlobStore"):
             folder = _find_beside(recording, root, confined=confined)
-            return _file_reader(folder / stream, within=folder)
+            return partial(_read_file, folder / stream, folder)
         case {"class": str(name)} if not name.endswith("SqliteBlobStore"):
             raise InputError(f"its blob store {name[-40:]!r} is of an unknown kind")
         case {"config": {"path": str(path)}}:
             connection = connect_read_only(_find_beside(recording, path, confined=confined))
     if f"{stream}_blob" not in table_names(connection):
         raise InputError(f"the table {stream}_blob, which holds its data, is missing")
-    return _table_reader(connection, stream)
+    return partial(read_data, connection, f"{stream}_blob")
 
 
 def _find_beside(recording: Path, stored: str, *, confined: bool) -> Path:
@@ -55,24 +56,10 @@ def _find_beside(recording: Path, stored: str, *, confined: bool) -> Path:
     raise InputError(f"its data is in {stored[:200]!r}; put that in the recording's folder")
 
 
-def _table_reader(connection: sqlite3.Connection, stream: str) -> BlobReader:
-    def read(row_id: int) -> bytes:
-        row = connection.execute(f'SELECT data FROM "{stream}_blob" WHERE id = ?', (row_id,))
-        match row.fetchone():
-            case (bytes(content),):
-                return content
-        raise FrameError("its data is missing")
-
-    return read
-
-
-def _file_reader(folder: Path, within: Path) -> BlobReader:
-    def read(row_id: int) -> bytes:
-        path = (folder / f"{row_id}.bin").resolve()
-        if not (path.is_relative_to(within) and path.is_file()):
-            raise FrameError(f"its data file {row_id}.bin is not in {folder}")
-        if path.stat().st_size > MAX_MESSAGE_BYTES:
-            raise FrameError(f"it is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
-        return path.read_bytes()
-
-    return read
+def _read_file(folder: Path, within: Path, row_id: int) -> bytes:
+    path = (folder / f"{row_id}.bin").resolve()
+    if not (path.is_relative_to(within) and path.is_file()):
+        raise FrameError(f"its data file {row_id}.bin is not in {folder}")
+    if path.stat().st_size > MAX_MESSAGE_BYTES:
+        raise FrameError(f"it is over the limit of {MAX_MESSAGE_BYTES:,} bytes")
+    return path.read_bytes()

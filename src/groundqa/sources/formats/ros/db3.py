@@ -7,7 +7,7 @@ from pathlib import Path
 
 from groundqa.errors import FrameError
 from groundqa.sources.formats.ros.parts import Found, Topic
-from groundqa.sources.logs.sqlite_files import connect_read_only, table_names
+from groundqa.sources.logs.sqlite_files import connect_read_only, read_data, table_names
 
 _TABLES = {"topics", "messages"}
 
@@ -34,11 +34,7 @@ class Db3Part:
             yield Found(topics[topic_id], int(log_time_ns), row_id)
 
     def read(self, place: int, offset: int) -> bytes:
-        query = "SELECT data FROM messages WHERE id = ?"
-        match self._connection.execute(query, (place,)).fetchone():
-            case (bytes(content),):
-                return content
-        raise FrameError("its data is missing")
+        return read_data(self._connection, "messages", place)
 
     def close(self) -> None:
         self._connection.close()
