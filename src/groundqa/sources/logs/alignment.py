@@ -3,22 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from groundqa.errors import FrameError
-from groundqa.geometry.rectification import Rectifier
 from groundqa.geometry.transforms import Matrix, invert
 from groundqa.sources.calibration import GIVE_TRANSFORM
 from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.logs.depth_camera import ColourCamera, DepthCamera
+from groundqa.sources.logs.depth_camera import DepthCamera
 from groundqa.sources.logs.description import why_no_ranges
 from groundqa.sources.logs.points import decode_points
-from groundqa.sources.logs.selection import listed
-from groundqa.sources.logs.sensors import Sensors
+from groundqa.sources.logs.selection import LogOptions, listed
+from groundqa.sources.logs.sensors import CameraAt, Sensors
 from groundqa.sources.logs.tf import WORLD_FRAMES, TfSource, TfWindow, short_name
-from groundqa.sources.logs.track import Moment
 from groundqa.sources.source import TIME_SLACK_S, NoCloud, check_in_sync
 
 _MOUNT_IN_WORLD = (
@@ -29,22 +27,11 @@ _MOUNT_IN_WORLD = (
 
 class RobotPoses(Protocol):
     def camera_from_cloud(
-        self, image_position: int, moment: Moment, cloud_position: int, cloud_frame: str
+        self, camera: CameraAt, cloud_position: int, cloud_frame: str
     ) -> tuple[Matrix, str] | None:
         """The transform and the name of its source."""
 
-    def camera_from_world(
-        self, image_position: int, moment: Moment
-    ) -> tuple[Matrix, str] | None: ...
-
-
-class CameraAt(NamedTuple):
-    """The camera's side of an alignment."""
-
-    frame_index: int
-    moment: Moment
-    frame_id: str
-    rectifier: Rectifier
+    def camera_from_world(self, camera: CameraAt) -> Matrix | None: ...
 
 
 class CloudAligner:
@@ -52,10 +39,10 @@ class CloudAligner:
         self,
         sensors: Sensors,
         camera_from_lidar: Matrix | None,
-        tolerance_s: float,
-        depth_scale_m: float | None,
+        options: LogOptions,
         robot_poses: RobotPoses | None,
     ) -> None:
+        tolerance_s, depth_scale_m = options.sync_tolerance_s, options.depth_scale
         self._sensors = sensors
         self._depth = DepthCamera(sensors, sensors.depth, depth_scale_m) if sensors.depth else None
         self._camera_from_lidar = camera_from_lidar
@@ -69,8 +56,7 @@ class CloudAligner:
         position, ts = self._sensors.ranges.nearest(camera.moment)
         check_in_sync(ts - camera.moment.ts, self._tolerance_s)
         if self._depth:
-            colour = ColourCamera(camera.frame_id, camera.rectifier, is_rectified)
-            cloud, frame_id = self._depth.cloud(position, ts, camera.moment, colour)
+            cloud, frame_id = self._depth.cloud(position, ts, camera, is_rectified)
             if frame_id is None:
                 return replace(
                     cloud, camera_from_cloud=self._own_motion(camera, ts) @ cloud.camera_from_cloud
@@ -134,9 +120,7 @@ class CloudAligner:
             optical_from_cloud = _at_image_time(known, window, frame_id, ts, camera)
         source = "calibration file" if by_tf is None else "tf"
         if by_tf is None and not trusts_mount and self._robot_poses and not self._depth:
-            placed = self._robot_poses.camera_from_cloud(
-                camera.frame_index, camera.moment, position, frame_id
-            )
+            placed = self._robot_poses.camera_from_cloud(camera, position, frame_id)
             optical_from_cloud, source = placed or (optical_from_cloud, source)
         if optical_from_cloud is None and self._robot_poses and _is_world(frame_id):
             raise NoCloud(

@@ -3,28 +3,21 @@
 import re
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from groundqa.errors import FrameError
-from groundqa.geometry.rectification import Lens, Rectifier, rectifier_for
+from groundqa.geometry.rectification import Lens, rectifier_for
 from groundqa.sources.depth import decode_depth, depth_to_points, registered_cloud
 from groundqa.sources.frame import AlignedCloud
 from groundqa.sources.logs.messages import ImageMessage
 from groundqa.sources.logs.selection import is_named_rectified
-from groundqa.sources.logs.sensors import Sensors, camera_info_at
-from groundqa.sources.logs.track import Moment, Track
+from groundqa.sources.logs.sensors import CameraAt, Sensors, camera_info_at
+from groundqa.sources.logs.track import Track
 from groundqa.sources.pixels import image_size
 from groundqa.sources.source import NoCloud
 
 _SAME_LENS_SHARE = 0.01
-
-
-class ColourCamera(NamedTuple):
-    frame_id: str
-    rectifier: Rectifier
-    is_rectified: bool
 
 
 class DepthCamera:
@@ -40,12 +33,13 @@ class DepthCamera:
         return self._given_scale_m
 
     def cloud(
-        self, position: int, ts: float, moment: Moment, colour: ColourCamera
+        self, position: int, ts: float, colour: CameraAt, is_colour_rectified: bool
     ) -> tuple[AlignedCloud, str | None]:
         """The points, and the depth camera's frame id unless they are in the colour camera's."""
         message, name = self._track.read(position), self._track.name
         width, height = image_size(message)
-        info = self._sensors.depth_infos and camera_info_at(self._sensors.depth_infos, moment)
+        infos = self._sensors.depth_infos
+        info = infos and camera_info_at(infos, colour.moment)
         lens = info.lens_at_size(width, height) if info and any(info.lens.k) else None
         lens = lens and (lens.resized(width, height) or lens)
         frame_id = (info.frame_id if info else "") or message.frame_id
@@ -55,7 +49,7 @@ class DepthCamera:
         if (is_named_aligned and (shares_frame or lens is None)) or (
             shares_frame and (lens is None or _is_same(lens, colour.rectifier.lens))
         ):
-            is_rectified |= colour.is_rectified and "raw" not in name
+            is_rectified |= is_colour_rectified and "raw" not in name
             depth, scale_m = decode_depth(message), self.scale_m
             return registered_cloud(
                 depth, ts, scale_m, colour.rectifier, is_rectified=is_rectified

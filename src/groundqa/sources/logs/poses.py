@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import NamedTuple
 
 from groundqa.geometry.transforms import Matrix, invert
-from groundqa.sources.logs.alignment import CameraAt, CloudAligner, RobotPoses
-from groundqa.sources.logs.sensors import Sensors
-from groundqa.sources.logs.tf import WORLD_FRAMES, TfSource, TfWindow, short_name
+from groundqa.sources.logs.alignment import CloudAligner, RobotPoses
+from groundqa.sources.logs.sensors import CameraAt, Sensors
+from groundqa.sources.logs.tf import WORLD_FRAMES, TfSource, short_name
 
 _BASE_FRAMES = ("base_footprint", "base_link", "base", "body")
 _UNLEVELLED = "camera_init"  # FAST-LIO's world is its sensor's first pose, however tilted
@@ -35,11 +35,10 @@ class CameraPoses:
         pose = self._world and self._look_up(self._world, camera)
         shares_world = self._world is None or self._world.frame_id == "world"
         if pose is None and self._robot_poses and shares_world:
-            placed = self._robot_poses.camera_from_world(camera.frame_index, camera.moment)
-            if placed:
-                return invert(
-                    camera.rectifier.rectified_from_optical(with_baseline=True) @ placed[0]
-                )
+            optical_from_world = self._robot_poses.camera_from_world(camera)
+            if optical_from_world is not None:
+                rectified_from_optical = camera.rectifier.rectified_from_optical(with_baseline=True)
+                return invert(rectified_from_optical @ optical_from_world)
         return pose
 
     def up(self, camera: CameraAt, world_from_camera: Matrix | None) -> Matrix | None:
@@ -68,16 +67,12 @@ class CameraPoses:
             for window in tf.windows(camera.moment):
                 named = [frame for frame in window.frames if short_name(frame) in names]
                 for frame in sorted(named, key=lambda frame: names.index(short_name(frame))):
-                    if self._in_window(window, frame, camera) is not None:
+                    if self._aligner.camera_from(frame, window, camera) is not None:
                         return _Reference(tf, frame)
                 window.is_settled = False
         return None
 
     def _look_up(self, reference: _Reference, camera: CameraAt) -> Matrix | None:
         for window in reference.tf.windows(camera.moment):
-            pose = self._in_window(window, reference.frame_id, camera)
-        return pose
-
-    def _in_window(self, window: TfWindow, frame_id: str, camera: CameraAt) -> Matrix | None:
-        camera_from_frame = self._aligner.camera_from(frame_id, window, camera)
+            camera_from_frame = self._aligner.camera_from(reference.frame_id, window, camera)
         return None if camera_from_frame is None else invert(camera_from_frame)

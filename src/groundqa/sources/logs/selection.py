@@ -4,10 +4,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import takewhile
+from typing import Annotated
+
+from pydantic import Field
 
 from groundqa.errors import FrameError, InputError
+from groundqa.sources.depth import DepthOptions
 from groundqa.sources.logs.messages import ImageMessage, Kind, MessageLog, Stream
 from groundqa.sources.pixels import is_16_bit_grey, is_depth
+from groundqa.sources.source import Flag, SyncOptions
 
 _MAX_LISTED = 20
 _MAX_UNSUPPORTED = 4
@@ -21,6 +26,25 @@ _LOOKALIKES = {
         "replay the bag through its driver and record a sensor_msgs/PointCloud2 or a depth image",
     ),
 }
+
+_Topic = Annotated[str | None, Field(max_length=500), Flag("TOPIC")]
+
+
+class LogOptions(DepthOptions, SyncOptions):
+    image_topic: _Topic = Field(
+        default=None, title="Image topic", description="The camera, if there are several."
+    )
+    cloud_topic: _Topic = Field(
+        default=None, title="Cloud topic", description="The point cloud, if there are several."
+    )
+    depth_topic: _Topic = Field(
+        default=None,
+        title="Depth topic",
+        description="The depth images to take ranges from, in place of a point cloud.",
+    )
+    camera_info_topic: _Topic = Field(
+        default=None, title="CameraInfo topic", description="The CameraInfo, if there are several."
+    )
 
 
 def listed(names: Sequence[str]) -> str:
@@ -66,19 +90,6 @@ def unsupported(recording: MessageLog, kind: Kind) -> list[str]:
         for stream in streams_of(recording, Kind.OTHER)
         if re.search(looks, stream.message_type, re.IGNORECASE)
     ][:_MAX_UNSUPPORTED]
-
-
-def _choose_images(recording: MessageLog, wanted: str | None) -> str | None:
-    streams = streams_of(recording, Kind.IMAGE)
-    if name := _named(recording, Kind.IMAGE, streams, wanted):
-        return name
-    depth = depth_streams(recording)
-    return _only(recording, Kind.IMAGE, [each for each in streams if each not in depth] or streams)
-
-
-def _choose_clouds(recording: MessageLog, wanted: str | None) -> str | None:
-    streams = streams_of(recording, Kind.CLOUD)
-    return _named(recording, Kind.CLOUD, streams, wanted) or _only(recording, Kind.CLOUD, streams)
 
 
 def choose_depth(recording: MessageLog, wanted: str | None, images: str) -> list[str]:
@@ -141,21 +152,29 @@ def choose_tf(recording: MessageLog, kind: Kind, sensors: Sequence[str]) -> list
     ]
 
 
-def choose_sensors(
-    recording: MessageLog, image_topic: str | None, cloud_topic: str | None, *, by_depth: bool
-) -> tuple[str | None, str | None]:
-    """Where both are in doubt, one error says so."""
+def choose_sensors(recording: MessageLog, options: LogOptions) -> tuple[str | None, str | None]:
+    """The images and the clouds. Where both are in doubt, one error says so."""
+    if options.cloud_topic and options.depth_topic:
+        raise InputError("ranges come from one sensor; give --cloud-topic or --depth-topic")
+    if options.depth_topic:
+        return _choose(recording, Kind.IMAGE, options.image_topic), None
     chosen, doubts = [], []
-    for choose, wanted in ((_choose_images, image_topic), (_choose_clouds, cloud_topic))[
-        : 1 if by_depth else 2
-    ]:
+    for kind, wanted in ((Kind.IMAGE, options.image_topic), (Kind.CLOUD, options.cloud_topic)):
         try:
-            chosen.append(choose(recording, wanted))
+            chosen.append(_choose(recording, kind, wanted))
         except InputError as doubt:
             doubts.append(str(doubt))
     if doubts:
         raise InputError(". ".join(doubts))
-    return chosen[0], None if by_depth else chosen[1]
+    return chosen[0], chosen[1]
+
+
+def _choose(recording: MessageLog, kind: Kind, wanted: str | None) -> str | None:
+    streams = streams_of(recording, kind)
+    if name := _named(recording, kind, streams, wanted):
+        return name
+    depth = depth_streams(recording) if kind is Kind.IMAGE else []
+    return _only(recording, kind, [each for each in streams if each not in depth] or streams)
 
 
 def _shared_depth(topic: str, other: str) -> int:

@@ -2,9 +2,10 @@
 
 from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from groundqa.errors import FrameError, InputError
+from groundqa.geometry.rectification import Rectifier
 from groundqa.sources.logs.messages import (
     CameraInfoMessage,
     CloudMessage,
@@ -15,6 +16,7 @@ from groundqa.sources.logs.messages import (
     TransformMessage,
 )
 from groundqa.sources.logs.selection import (
+    LogOptions,
     choose_camera_info,
     choose_depth,
     choose_tf,
@@ -29,6 +31,15 @@ MAX_ODOMETRY_TOPICS = 4
 _FIX_CLOCKS = "which is less exact; stamp every sensor from one clock when recording"
 
 
+class CameraAt(NamedTuple):
+    """The camera's side of an alignment."""
+
+    frame_index: int
+    moment: Moment
+    frame_id: str
+    rectifier: Rectifier
+
+
 class Sensors:
     """Ranges come from the clouds, or, where there are none, from a depth stream."""
 
@@ -37,14 +48,13 @@ class Sensors:
         recording: MessageLog,
         images: str,
         clouds: str | None,
-        depth_topic: str | None,
-        infos: str | None,
+        options: LogOptions,
         needs_lens: bool,
     ) -> None:
-        self.log = recording
+        self.log, infos = recording, options.camera_info_topic
         if needs_lens or infos:
             infos = choose_camera_info(recording, infos, images)
-        self.depth_choices = [] if clouds else choose_depth(recording, depth_topic, images)
+        self.depth_choices = [] if clouds else choose_depth(recording, options.depth_topic, images)
         depth = self.depth_choices[0] if len(self.depth_choices) == 1 else None
         depth_infos = None
         with suppress(InputError):  # a depth image that is aligned to colour needs none

@@ -4,52 +4,28 @@ from abc import abstractmethod
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, ClassVar
-
-from pydantic import Field
+from typing import ClassVar
 
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.rectification import Rectifier, rectifier_for
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import GIVE_LENS
-from groundqa.sources.depth import DepthOptions
 from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.logs.alignment import CameraAt, CloudAligner, RobotPoses
+from groundqa.sources.logs.alignment import CloudAligner, RobotPoses
 from groundqa.sources.logs.description import describe_log, other_streams, what_else_is_missing
 from groundqa.sources.logs.messages import CameraInfoMessage, Kind, MessageLog
 from groundqa.sources.logs.poses import CameraPoses
-from groundqa.sources.logs.selection import choose_sensors, is_named_rectified, unsupported
-from groundqa.sources.logs.sensors import Sensors, camera_info_at
+from groundqa.sources.logs.selection import (
+    LogOptions,
+    choose_sensors,
+    is_named_rectified,
+    unsupported,
+)
+from groundqa.sources.logs.sensors import CameraAt, Sensors, camera_info_at
 from groundqa.sources.logs.track import Moment
 from groundqa.sources.logs.video import VideoDecoder
 from groundqa.sources.pixels import image_size
-from groundqa.sources.source import (
-    Capture,
-    Flag,
-    FrameSource,
-    Incomplete,
-    RecordingSummary,
-    SyncOptions,
-)
-
-_Topic = Annotated[str | None, Field(max_length=500), Flag("TOPIC")]
-
-
-class LogOptions(DepthOptions, SyncOptions):
-    image_topic: _Topic = Field(
-        default=None, title="Image topic", description="The camera, if there are several."
-    )
-    cloud_topic: _Topic = Field(
-        default=None, title="Cloud topic", description="The point cloud, if there are several."
-    )
-    depth_topic: _Topic = Field(
-        default=None,
-        title="Depth topic",
-        description="The depth images to take ranges from, in place of a point cloud.",
-    )
-    camera_info_topic: _Topic = Field(
-        default=None, title="CameraInfo topic", description="The CameraInfo, if there are several."
-    )
+from groundqa.sources.source import Capture, FrameSource, Incomplete, RecordingSummary
 
 
 class LogSource(FrameSource):
@@ -58,25 +34,14 @@ class LogSource(FrameSource):
 
     def __init__(self, path: Path, options: LogOptions, *, confined: bool = False) -> None:
         self.log = self.open_log(path, confined=confined)
-        if options.cloud_topic and options.depth_topic:
-            raise InputError("ranges come from one sensor; give --cloud-topic or --depth-topic")
-        images, clouds = choose_sensors(
-            self.log, options.image_topic, options.cloud_topic, by_depth=bool(options.depth_topic)
-        )
+        images, clouds = choose_sensors(self.log, options)
         super().__init__(path, options, confined=confined, image_topic=images or "")
         if images is None:
             others = unsupported(self.log, Kind.IMAGE) or [
                 "record an Image or CompressedImage topic"
             ]
             raise self._incomplete(None, f"camera images; {'. '.join(others)}")
-        self.sensors = Sensors(
-            self.log,
-            images,
-            clouds,
-            options.depth_topic,
-            options.camera_info_topic,
-            not self.calibration.lens,
-        )
+        self.sensors = Sensors(self.log, images, clouds, options, not self.calibration.lens)
         if options.depth_scale and not self.sensors.depth:
             raise InputError("--depth-scale needs a depth stream; choose one with --depth-topic")
         self.frame_count = len(self.sensors.images)
@@ -91,11 +56,8 @@ class LogSource(FrameSource):
                 images,
                 f"CameraInfo for {images}; {advice}, or name its topic with --camera-info-topic",
             )
-        mount, tolerance_s = self.calibration.camera_from_lidar, options.sync_tolerance_s
-        robot_poses = self._robot_poses()
-        self._aligner = CloudAligner(
-            self.sensors, mount, tolerance_s, options.depth_scale, robot_poses
-        )
+        mount, robot_poses = self.calibration.camera_from_lidar, self._robot_poses()
+        self._aligner = CloudAligner(self.sensors, mount, options, robot_poses)
         self._poses = CameraPoses(self.sensors, self._aligner, robot_poses, self._sample_cameras)
 
     @staticmethod

@@ -6,7 +6,7 @@ from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix, Pose, invert
 from groundqa.sources.formats.memory2.reader import Memory2Log
 from groundqa.sources.logs.messages import CameraInfoMessage, TransformMessage
-from groundqa.sources.logs.sensors import Sensors
+from groundqa.sources.logs.sensors import CameraAt, Sensors
 from groundqa.sources.logs.tf import TfSource
 from groundqa.sources.logs.track import Moment, Track
 
@@ -45,7 +45,7 @@ class Go2Poses:
         }
 
     def camera_from_cloud(
-        self, image_position: int, moment: Moment, cloud_position: int, cloud_frame: str
+        self, camera: CameraAt, cloud_position: int, cloud_frame: str
     ) -> tuple[Matrix, str] | None:
         """The transform and the name of its source."""
         world_from_cloud: Pose | None = Pose()
@@ -55,19 +55,19 @@ class Go2Poses:
             return None
         # The stream is renamed on rigs whose added LiDAR has a world of its own.
         names = list(self._odometry) if cloud_frame == _WORLD else ["odom"]
-        placed = self._placed(image_position, moment, names)
+        placed = self._placed(camera, names)
         return placed and (placed[0] @ world_from_cloud.matrix(), placed[1])
 
-    def camera_from_world(self, image_position: int, moment: Moment) -> tuple[Matrix, str] | None:
-        placed = self._placed(image_position, moment, list(self._odometry)[:1])
+    def camera_from_world(self, camera: CameraAt) -> Matrix | None:
+        placed = self._placed(camera, list(self._odometry)[:1])
         is_other_world = placed and placed[1] == _ROW_POSE and set(self._odometry) - {"odom"}
-        return None if is_other_world else placed
+        return placed[0] if placed and not is_other_world else None
 
-    def _placed(self, position: int, moment: Moment, names: list[str]) -> tuple[Matrix, str] | None:
+    def _placed(self, camera: CameraAt, names: list[str]) -> tuple[Matrix, str] | None:
         for name in filter(self._odometry.__contains__, names):
-            if world_from_base := _pose_at(self._odometry[name], moment):
+            if world_from_base := _pose_at(self._odometry[name], camera.moment):
                 return invert(world_from_base.matrix() @ BASE_FROM_OPTICAL.matrix()), name
-        world_from_camera = self._from_row_pose(position)
+        world_from_camera = self._from_row_pose(camera.frame_index)
         return None if world_from_camera is None else (invert(world_from_camera), _ROW_POSE)
 
     def _from_row_pose(self, position: int) -> Matrix | None:
