@@ -52,20 +52,14 @@ def known_fields(document: Any) -> dict[str, Any]:
             )
         else:
             unknown[spelling] = value
-    if not fields.keys() & {
-        "camera_matrix",
-        "image_width",
-        "image_height",
-        "distortion_coefficients",
-        TRANSFORM,
-    }:
-        raise ValueError(
-            f"expected camera_matrix, as in a ROS camera YAML, or {TRANSFORM}, or a file of "
-            "OpenCV, Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration"
-        )
     if "camera_matrix" in fields:
         _refuse_unread_lens(fields, unknown)
     elif not fields.keys() & {"image_width", "image_height", "distortion_coefficients"}:
+        if TRANSFORM not in fields:
+            raise ValueError(
+                f"expected camera_matrix, as in a ROS camera YAML, or {TRANSFORM}, or a file of "
+                "OpenCV, Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration"
+            )
         return {TRANSFORM: fields[TRANSFORM]}
     return fields
 

@@ -92,13 +92,11 @@ class VideoDecoder:
             self._stream, self._waiting = self._pictures(start, codec), {}
             self._fed = range(start, start)
         self._waiting = {at: each for at, each in self._waiting.items() if at >= position}
-        try:
+        with suppress(StopIteration, FrameError, self._av.FFmpegError):
             while position not in self._waiting and self._fed.stop <= position + _MAX_REORDERED:
                 picture = next(self._stream)
                 if picture.pts is not None and picture.pts >= position:
                     self._waiting[picture.pts] = picture
-        except (StopIteration, FrameError, self._av.FFmpegError):
-            pass
         if position not in self._waiting:
             self._fed = range(0)
         return self._waiting.get(position)

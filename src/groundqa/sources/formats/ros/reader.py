@@ -154,16 +154,13 @@ def _index_part(
     usual = cache(with_usual_type)
     for stated, log_time_ns, place, offset in part.scan():
         if (topic := usual(stated)) not in writers:
-            writers[topic] = _writer_for(topic, folder, len(writers))
+            if len(writers) == MAX_TOPICS:
+                raise FrameError(f"it is over the limit of {MAX_TOPICS:,} topics")
+            is_read = kind_of(topic) is not Kind.OTHER
+            writers[topic] = IndexWriter(folder / f"{len(writers)}.index") if is_read else None
         counts[topic] += 1
         if writer := writers[topic]:
             writer.add((log_time_ns / 10**9, number, place, offset % 2**32))
-
-
-def _writer_for(topic: Topic, folder: Path, number: int) -> IndexWriter | None:
-    if number == MAX_TOPICS:
-        raise FrameError(f"it is over the limit of {MAX_TOPICS:,} topics")
-    return None if kind_of(topic) is Kind.OTHER else IndexWriter(folder / f"{number}.index")
 
 
 def _cause(error: Exception) -> str:
