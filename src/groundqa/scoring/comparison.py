@@ -139,10 +139,8 @@ def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
     if not (clusters := cluster_images({case.image: case.place for case in shared})):
         raise InputError(f"{folder_a} and {folder_b} share no case; evaluate both on one dataset")
     scorers = scorers_for(folder_b, b.setup.points)
-    overall, families = (
-        _PairTally(scorers),
-        defaultdict[str, _PairTally](lambda: _PairTally(scorers)),
-    )
+    overall = _PairTally(scorers)
+    families = defaultdict[str, _PairTally](lambda: _PairTally(scorers))
     for result in score_cases(folder_b):
         if side_a := sides_a.get(_identity(result)):
             for tally in (overall, families[result.family]):

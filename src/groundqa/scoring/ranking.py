@@ -7,7 +7,6 @@ from itertools import combinations
 
 from pydantic import BaseModel, Field
 
-from groundqa.dataset.balance import MIN_INFORMATIVE
 from groundqa.scoring.comparison import Verdict, judge
 from groundqa.scoring.figures import skill_caveat, title_of, verdict_text
 from groundqa.scoring.planning import is_current
@@ -106,8 +105,7 @@ def _titles(entrants: list[Entrant]) -> list[str]:
 
 
 def _is_ranked(summary: Summary) -> bool:
-    has_skill = summary.skill is not None and (summary.informative or 0) >= MIN_INFORMATIVE
-    return has_skill and not summary.incomplete
+    return not summary.incomplete and skill_caveat(summary) is None
 
 
 def _merit(summary: Summary) -> tuple[bool, bool, float, float]:

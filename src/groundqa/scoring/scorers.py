@@ -24,50 +24,41 @@ _ROUNDING = 1e-9  # so that a value exactly on an edge falls on the same side ev
 
 
 class Scorer(Protocol):
-    correct_from: float  # the least score that counts as correct
+    correct_from: float = 1.0  # the least score that counts as correct
 
     def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> LabelValue | None:
         """The reply's answer, in the terms of the case's label."""
 
     def portable(self, answer: LabelValue, case: StoredCase) -> LabelValue:
         """The answer in a form that can be scored against another case's label."""
+        return answer
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
         """What each portable answer earns, from 0 to 1, against one portable label."""
 
 
-class ChoiceScorer:
-    correct_from = 1.0
-
+class ChoiceScorer(Scorer):
     def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> str | None:
         shown = rotated(case.choices, rotation)
         return read_choice(reply.text, shown, case.question, truncated=reply.truncated)
-
-    def portable(self, answer: LabelValue, case: StoredCase) -> LabelValue:
-        return answer
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
         return np.asarray(answers == label, float)
 
 
-class NumberScorer:
+class NumberScorer(Scorer):
     correct_from = float(np.mean(TOLERANCES >= NUMBER_TOLERANCE - _ROUNDING))
 
     def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> float | None:
         return read_number(reply.text, case.unit or "m", case.question, truncated=reply.truncated)
-
-    def portable(self, answer: LabelValue, case: StoredCase) -> LabelValue:
-        return answer
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
         error = np.abs(answers / label - 1) - _ROUNDING
         return np.asarray((len(TOLERANCES) - np.searchsorted(TOLERANCES, error)) / len(TOLERANCES))
 
 
-class PointScorer:
+class PointScorer(Scorer):
     """Points are read in pixels, and scored as fractions of the image."""
-
-    correct_from = 1.0
 
     def __init__(self, folder: Path, points: PointFormat | None) -> None:
         self._folder, self._points = folder, points

@@ -21,9 +21,8 @@ from groundqa.scoring.scorers import Scorer
 from groundqa.scoring.statistics import jackknife_interval
 from groundqa.scoring.store import StoredCase
 
-MAX_SWAPPED_LABELS = (
-    1000  # a group with more distinct labels is dealt into random hands of this size
-)
+# A group with more distinct labels is dealt into random hands of this size.
+MAX_SWAPPED_LABELS = 1000
 _NOTHING = 1e-9
 
 

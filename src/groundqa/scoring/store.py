@@ -179,15 +179,11 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def questions_are_intact(folder: Path, manifest: Manifest) -> bool:
-    path = folder / QUESTIONS
-    return path.is_file() and file_sha256(path) == manifest.questions_sha256
-
-
 def read_questions(folder: Path) -> Iterator[Question]:
-    if not questions_are_intact(folder, read_manifest(folder)):
-        raise InputError(f"{folder / QUESTIONS} is missing or edited; run `groundqa eval` again")
-    with (folder / QUESTIONS).open("rb") as file:
+    path, manifest = folder / QUESTIONS, read_manifest(folder)
+    if not path.is_file() or file_sha256(path) != manifest.questions_sha256:
+        raise InputError(f"{path} is missing or edited; run `groundqa eval` again")
+    with path.open("rb") as file:
         yield from map(Question.model_validate_json, file)
 
 

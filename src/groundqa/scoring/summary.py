@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, Field, computed_field
 
+from groundqa.chat.catalog import Prices
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import AnswerType
@@ -189,12 +190,8 @@ class _ReplyTally:
                         score_of(scorer, scorer.read(reply, result, 0), result)
                     )
 
-    def usage(self, manifest: store.Manifest) -> Usage:
-        tokens_in, tokens_out, prices = (
-            self._tokens["input"],
-            self._tokens["output"],
-            manifest.prices,
-        )
+    def usage(self, prices: Prices | None) -> Usage:
+        tokens_in, tokens_out = self._tokens["input"], self._tokens["output"]
         usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, mean_latency_s=None)
         usage.model_versions = sorted(self._versions)
         if self._latencies_s:
@@ -237,7 +234,7 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
     skill, edges_m = overall.gains.skill(), (*DISTANCE_EDGES_M, None)
     return Summary(
         **overall.score(skill).model_dump(),
-        **replies.usage(manifest).model_dump(),
+        **replies.usage(manifest.prices).model_dump(),
         **manifest.model_dump(include={"setup", "dataset", "reused", "oldest_reused_at"}),
         by_family={name: t.score(t.gains.skill()) for name, t in sorted(families.items())},
         by_object={name: tally.slice() for name, tally in sorted(objects.items())},
