@@ -126,12 +126,9 @@ def read_record(kind: type[_Record], path: Path) -> _Record:
 
 
 def read_ground_truth(root: Path, index: int) -> GroundTruth:
-    return read_record(GroundTruth, _ground_truth_path(root, index))
+    return read_record(GroundTruth, root / layout.record_path(index, layout.FRAME_GROUND_TRUTH))
 
 
 def read_outcome(root: Path, index: int) -> FrameWithoutEvidence:
-    return read_record(FrameWithoutEvidence, _ground_truth_path(root, index))
-
-
-def _ground_truth_path(root: Path, index: int) -> Path:
-    return layout.frame_folder(root, index) / layout.FRAME_GROUND_TRUTH
+    path = root / layout.record_path(index, layout.FRAME_GROUND_TRUTH)
+    return read_record(FrameWithoutEvidence, path)

@@ -38,14 +38,15 @@ class DatasetStore:
                     f"({self._writer_note.read_text()}); wait for it or cancel it, "
                     f"or delete {self._writer_note} if that server is gone"
                 )
-            self._prepare_to_resume(identity)
+            self.unmark_damaged(identity)
             self.sweep_staging()
             yield
 
     def claim(self, identity: RunIdentity, writer: str) -> None:
         """Hold the dataset for a server run, whose many processes come and go, until `release`."""
         with self._locked():
-            self._prepare_to_resume(identity)
+            self.unmark_damaged(identity)
+            self._remove_partials()
             durable.write_text(self._writer_note, writer)
 
     def release(self, writer: str) -> None:
@@ -139,10 +140,9 @@ class DatasetStore:
                 f"{self.root} holds a dataset with no audit/ folder, which cannot be resumed "
                 "and would be overwritten; choose another output"
             )
-        lock = FileLock(self.root / layout.AUDIT / ".lock")
         try:
             (self.root / layout.AUDIT).mkdir(parents=True, exist_ok=True)
-            lock.acquire(blocking=False)
+            held = FileLock(self.root / layout.AUDIT / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"another run is writing to {self.root}; wait for it or choose another output"
@@ -151,14 +151,8 @@ class DatasetStore:
             raise InputError(
                 f"cannot write a dataset to {self.root}: {error.strerror}; choose another output"
             ) from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
-
-    def _prepare_to_resume(self, identity: RunIdentity) -> None:
-        self.unmark_damaged(identity)
-        self._remove_partials()
 
     def _remove_partials(self) -> None:
         """This also fences a frozen finaliser: when it wakes, it has nothing left to rename."""

@@ -7,7 +7,6 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import zip_longest
 from string import ascii_uppercase
 from tempfile import TemporaryFile
 
@@ -46,12 +45,7 @@ def _table(selection: Selection) -> Iterator[bytes]:
         def rows() -> Iterator[tuple[list[str], list[str], str, str]]:
             spool.seek(0)
             for texts, images, letter, family in map(json.loads, spool):
-                yield (
-                    [text for text, _ in zip_longest(texts, columns, fillvalue="")],
-                    images,
-                    letter,
-                    family,
-                )
+                yield texts + [""] * (len(columns) - len(texts)), images, letter, family
 
         fragile = _fragile_columns(texts for texts, *_ in rows())
         yield _line(["index", "image", "image_path", *columns, "answer", "category"])
