@@ -20,9 +20,8 @@ def write_leaderboard(folder: Path, dataset_name: str) -> Path:
     """Rank the scored evaluations that lie directly in `folder`."""
     entrants = []
     for path in sorted(folder.glob(f"*/{store.SUMMARY}"), key=_written_at):
-        with suppress(
-            InputError, OSError
-        ):  # one unreadable neighbour must not fail this evaluation
+        # One unreadable neighbour must not fail this evaluation.
+        with suppress(InputError, OSError):
             report = f"{quote(path.parent.name)}/{store.REPORT}"
             entrants.append(Entrant(read_summary(path.parent), report))
     page = folder / "leaderboard.html"

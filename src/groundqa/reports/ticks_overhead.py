@@ -73,10 +73,8 @@ def read_clouds(question: QuestionLog, tick: Tick) -> Clouds:
         damaged = damaged or points is None
         return np.empty((0, 4)) if points is None else points
 
-    lidar, terrain = (
-        read("registered"),
-        np.concatenate([read("terrain_ext"), read("terrain_local")]),
-    )
+    lidar = read("registered")
+    terrain = np.concatenate([read("terrain_ext"), read("terrain_local")])
     # The sensor scan is the registered one before it was moved to the map frame.
     if not len(lidar) and tick.pose:
         lidar = _in_map_frame(read("sensor"), tick.pose)
