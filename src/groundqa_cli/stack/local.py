@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,16 +16,19 @@ import httpx
 from filelock import FileLock, Timeout
 
 from groundqa import durable
-from groundqa.client import SERVER_URL_FILE
+from groundqa.client import ADMIN_TOKEN_FILE, SERVER_URL_FILE
 from groundqa.errors import GroundQAError, InputError
-from groundqa_cli.stack.admin import ensure_admin
 from groundqa_cli.stack.supervisor import Child, Supervisor
 from groundqa_cli.terminal import stderr, warn
+from groundqa_common.jobs import users
+from groundqa_common.jobs.database import Database
 from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.jobs.tables import UserRole
 from groundqa_perception.launcher import clear_shared_memory, why_triton_cannot_run
 from groundqa_worker.broker import FILESYSTEM, celery_app, check_broker
 
 HOST = "127.0.0.1"
+ADMIN = "admin"  # the first user
 # -P: a file in the working directory must not stand in for a package.
 _SERVE = (sys.executable, "-P", "-m", "groundqa_cli", "serve")
 _MAX_SOCKET_FOLDER_CHARS = 60  # a Unix socket's whole path has about 100
@@ -52,9 +55,9 @@ def running_stack(
                 signal.signal(number, signal.default_int_handler)
         cleanup.enter_context(only_stack_of(settings.home))
         url = f"http://{HOST}:{free_port(port)}"
-        stack = Stack(url, ensure_admin(settings), settings.home / "logs")
+        stack = Stack(url, _ensure_admin(settings), settings.home / "logs")
         scratch = _private_folder()
-        supervisor = Supervisor(stack.logs, scratch, warn)
+        supervisor = Supervisor(stack.logs, scratch)
         cleanup.callback(clear_shared_memory, scratch / "triton")
         cleanup.callback(supervisor.close)
         with stderr.status("Starting. The first start also downloads the models."):
@@ -71,6 +74,24 @@ def free_port(port: int = 0) -> int:
     except OSError as error:
         reason = os.strerror(error.errno or 0).lower()
         raise InputError(f"cannot listen on port {port}: {reason}; choose another --port") from None
+
+
+def _ensure_admin(settings: ClusterSettings) -> str:
+    """The admin's token, kept from one start to the next unless it was revoked or lost."""
+    path = settings.home / ADMIN_TOKEN_FILE
+    token = path.read_text(errors="replace").strip() if path.exists() else ""
+    with closing(Database.migrated(settings)) as database, database.write() as session:
+        if users.authenticate(session, token) is None:
+            admin = users.find_user(session, ADMIN) or users.add_user(
+                session, ADMIN, UserRole.admin
+            )
+            token = users.issue_token(session, admin)
+    umask = os.umask(0o077)  # private from the moment it exists
+    try:
+        durable.write_text(path, f"{token}\n")
+    finally:
+        os.umask(umask)
+    return token
 
 
 def _start(
@@ -159,20 +180,15 @@ def _wait_until_ready(supervisor: Supervisor, stack: Stack, triton: Child | None
     return crashed[0]
 
 
-@contextmanager
-def only_stack_of(home: Path) -> Iterator[None]:
+def only_stack_of(home: Path) -> AbstractContextManager[object]:
+    """Take the home's lock, which the end of a `with` block gives back."""
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(home / "up.lock")
     try:
-        lock.acquire(blocking=False)
+        return FileLock(home / "up.lock").acquire(blocking=False)
     except Timeout:
         raise InputError(
             f"GroundQA is already running on {home}; use it, stop it, or set another GROUNDQA_HOME"
         ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def _private_folder() -> Path:

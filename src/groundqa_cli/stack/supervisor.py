@@ -5,12 +5,13 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from groundqa_cli.stack import guard
+from groundqa_cli.terminal import warn
 
 LONGEST_RESTART_DELAY_S = 30
 HEALTHY_AFTER_S = 60
@@ -32,10 +33,9 @@ class Child:
 class Supervisor:
     """Each child leads a process group, so Ctrl-C reaches only us and we stop them in order."""
 
-    def __init__(self, logs: Path, scratch: Path, report: Callable[[str], None]) -> None:
+    def __init__(self, logs: Path, scratch: Path) -> None:
         self.children: list[Child] = []
         self._logs = logs
-        self._report = report
         self._lock = threading.Lock()
         self._stopping = threading.Event()
         logs.mkdir(mode=0o700, exist_ok=True)
@@ -95,7 +95,7 @@ class Supervisor:
             self._kill_group(child)
             child.crashes = 1 if now - child.started_at > HEALTHY_AFTER_S else child.crashes + 1
             child.restart_at = now + min(2 ** (child.crashes - 1), LONGEST_RESTART_DELAY_S)
-            self._report(f"{child.name} ended with code {code}; see {self.log_of(child)}")
+            warn(f"{child.name} ended with code {code}; see {self.log_of(child)}")
         elif self.log_of(child).stat().st_size > MAX_LOG_BYTES:
             log = self.log_of(child)
             log.with_suffix(".log.1").write_bytes(log.read_bytes())
