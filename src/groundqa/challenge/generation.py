@@ -1,6 +1,6 @@
 """Writes `challenge_gt.jsonl`, and the review file for what the solver leaves open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,9 @@ class TruthSummary:
     review_path: Path
     scoreable: int
     instructions: int
-    answered: list[tuple[ChallengeQuestion, Solution]] = field(default_factory=list)
+    answered: list[review.Attempt] = field(default_factory=list)
     overridden: int = 0
-    flagged: list[review.OpenQuestion] = field(default_factory=list)
+    flagged: list[review.Attempt] = field(default_factory=list)
     missing_scenes: list[str] = field(default_factory=list)
     damaged_scenes: list[str] = field(default_factory=list)  # the cause, for each
     warnings: list[str] = field(default_factory=list)
@@ -53,26 +53,19 @@ def _load_scenes(
     return scenes
 
 
-def _overridden(
-    solution: Solution,
-    override: review.Override,
-    question: ChallengeQuestion,
-    scene: ChallengeScene,
-) -> Solution:
+def _overridden(entry: review.Attempt, override: review.Override) -> review.Attempt:
     try:
-        answer = parse_answer(question.type, override.answer, scene.objects)
+        answer = parse_answer(entry.question.type, override.answer, entry.scene.objects)
     except ValueError as error:
         raise InputError(f"{override.place}: {error}; correct the answer") from None
     explanation = f"From the overrides file{f': {override.note}' if override.note else ''}."
-    if solution.answer not in (None, answer):
-        explanation += f" The solver's answer was {solution.answer}."
-    return Solution(answer, explanation, {})
+    if entry.solution.answer not in (None, answer):
+        explanation += f" The solver's answer was {entry.solution.answer}."
+    return replace(entry, solution=Solution(answer, explanation, {}))
 
 
-def _truth_row(
-    question: ChallengeQuestion, solution: Solution, scene: ChallengeScene, scoreable: int
-) -> dict[str, Any]:
-    answer = solution.answer
+def _truth_row(entry: review.Attempt, scoreable: int) -> dict[str, Any]:
+    question, answer = entry.question, entry.solution.answer
     return {
         "scene": question.scene,
         "type": question.type,
@@ -82,10 +75,10 @@ def _truth_row(
             if isinstance(answer, SceneObject)
             else answer
         ),
-        "explanation": solution.explanation,
+        "explanation": entry.solution.explanation,
         "scoreable_questions": scoreable,
         "format_version": FORMAT_VERSION,
-        "object_list": scene.lines,
+        "object_list": entry.scene.lines,
     }
 
 
@@ -121,24 +114,18 @@ def write_truth(
 
     for question in (question for question in listed.scoreable if question.scene in scenes):
         scene = scenes[question.scene]
-        solution = solve(scene, question.text, question.type)
+        entry = review.Attempt(question, scene, solve(scene, question.text, question.type))
         if question in overrides:
-            solution = _overridden(solution, overrides[question], question, scene)
+            entry = _overridden(entry, overrides[question])
             summary.overridden += 1
-        if solution.answer is None:
-            summary.flagged.append(review.OpenQuestion(question, scene, solution))
+        if entry.solution.answer is None:
+            summary.flagged.append(entry)
         else:
-            summary.answered.append((question, solution))
+            summary.answered.append(entry)
 
     flagged = [entry.question for entry in summary.flagged]
     if any(override.questions_among(flagged) for override in reviewed):
         summary.warnings.append(f"{review_path} has answers; pass it as --overrides to use them")
     review.write_review(review_path, summary.flagged, reviewed)
-    review.write_rows(
-        out,
-        [
-            _truth_row(question, solution, scenes[question.scene], summary.scoreable)
-            for question, solution in summary.answered
-        ],
-    )
+    review.write_rows(out, [_truth_row(entry, summary.scoreable) for entry in summary.answered])
     return summary

@@ -3,7 +3,7 @@
 import difflib
 from dataclasses import dataclass, field
 
-from groundqa.challenge.predictions import Prediction
+from groundqa.challenge.predictions import Prediction, ScoredOutput
 from groundqa.challenge.records import normalised
 from groundqa.challenge.truth import Truth, TruthEntry
 
@@ -23,7 +23,7 @@ class Unmatched:
 
 @dataclass
 class Matches:
-    by_entry: dict[TruthEntry, Prediction] = field(default_factory=dict)
+    by_entry: dict[TruthEntry, ScoredOutput] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
     repeats: int = 0
     paths_ignored: int = 0
@@ -87,7 +87,7 @@ def match(truth: Truth, predictions: list[Prediction]) -> Matches:
             answered = candidates[0] in matches.by_entry
             matches.repeats += answered
             if not (answered and is_move):
-                matches.by_entry[candidates[0]] = prediction
+                matches.by_entry[candidates[0]] = prediction.output
         elif is_move:
             matches.paths_ignored += 1
         else:

@@ -76,7 +76,9 @@ def load_overrides(
 
 
 @dataclass(frozen=True)
-class OpenQuestion:
+class Attempt:
+    """A question and what was made of it. It is open if the solution has no answer."""
+
     question: ChallengeQuestion
     scene: ChallengeScene
     solution: Solution
@@ -87,7 +89,7 @@ def write_rows(path: Path, rows: list[dict[str, Any]]) -> None:
     write_text(path, "".join(json.dumps(row, allow_nan=False) + "\n" for row in rows))
 
 
-def _row(entry: OpenQuestion, picture: str) -> dict[str, Any]:
+def _row(entry: Attempt, picture: str) -> dict[str, Any]:
     return {
         "scene": entry.question.scene,
         "type": entry.question.type,
@@ -109,7 +111,7 @@ def _row(entry: OpenQuestion, picture: str) -> dict[str, Any]:
     }
 
 
-def write_review(path: Path, entries: list[OpenQuestion], answered: list[Override]) -> None:
+def write_review(path: Path, entries: list[Attempt], answered: list[Override]) -> None:
     """Lines that someone has answered in this file are their work, and stay as they are."""
     folder = path.with_suffix("")
     rows = [override.row for override in answered]

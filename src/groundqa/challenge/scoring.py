@@ -123,9 +123,8 @@ def score_run(truth_path: Path, prediction_paths: Sequence[Path]) -> RunScore:
     truth = load_truth(truth_path)
     predictions, warnings = load_predictions(prediction_paths)
     matches = match(truth, predictions)
-    outputs = {entry: prediction.output for entry, prediction in matches.by_entry.items()}
     return RunScore(
-        questions=[judge(entry, outputs.get(entry)) for entry in truth.entries],
+        questions=[judge(entry, matches.by_entry.get(entry)) for entry in truth.entries],
         scoreable_questions=truth.scoreable_questions,
         unmatched=matches.unmatched,
         repeats=matches.repeats,

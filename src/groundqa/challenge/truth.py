@@ -57,19 +57,16 @@ class TruthEntry:
         return "numerical" if isinstance(self.answer, int) else "object_reference"
 
 
+@dataclass
 class Truth:
-    def __init__(
-        self,
-        entries: Sequence[TruthEntry],
-        warnings: Sequence[str] = (),
-        scoreable_questions: int | None = None,
-    ) -> None:
-        self.entries = tuple(entries)
-        self.warnings = tuple(warnings)
-        self.scoreable_questions = scoreable_questions  # in the list it was made from, if known
+    entries: list[TruthEntry]
+    warnings: list[str]
+    scoreable_questions: int | None  # in the list it was made from, if known
+
+    def __post_init__(self) -> None:
         self._by_words: dict[str, list[TruthEntry]] = defaultdict(list)
         self._by_scene: dict[tuple[str, str], list[TruthEntry]] = defaultdict(list)
-        for entry in entries:
+        for entry in self.entries:
             self._by_words[normalised(entry.question)].append(entry)
             self._by_scene[spelling(entry.scene), normalised(entry.question)].append(entry)
 

@@ -47,12 +47,10 @@ def gt(
     from groundqa.challenge.generation import write_truth
 
     summary = write_truth(questions, scenes, out, vla3d_dir=vla3d, overrides_path=overrides)
-    for question, solution in summary.answered:
-        say(f"{question.scene}: {question.text} -> {solution.answer}")
-    for entry in summary.flagged:
-        say(
-            f"{entry.question.scene}: {entry.question.text} -> review: {entry.solution.explanation}"
-        )
+    for entry in (*summary.answered, *summary.flagged):
+        solution = entry.solution
+        outcome = f"review: {solution.explanation}" if solution.answer is None else solution.answer
+        say(f"{entry.question.scene}: {entry.question.text} -> {outcome}")
     for warning in [*summary.warnings, *summary.damaged_scenes[1:]]:
         warn(warning)
     if summary.missing_scenes:
