@@ -14,10 +14,8 @@ import numpy as np
 MAX_DEPTH = 32
 MAX_REPR_CHARS = 200
 
-Complain = Callable[[str], None]
 
-
-def to_plain(value: Any, complain: Complain, _parents: tuple[int, ...] = ()) -> Any:
+def to_plain(value: Any, complain: Callable[[str], None], _parents: tuple[int, ...] = ()) -> Any:
     """A copy made of JSON types. A part that has none is replaced, and `complain` is told."""
     if type(value) in (str, int, bool) or value is None:
         return value

@@ -8,7 +8,6 @@ from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 from groundqa.errors import InputError
 from groundqa.ticks import layout
@@ -114,17 +113,11 @@ def _read_session_questions(
             yield _read_folder(session, folder, texts[folder], namesakes[texts[folder]])
 
 
-def _parse_record(row: dict[str, Any]) -> Tick:
-    if not row.keys() & {"tick_id", "tick_time", "output"}:
-        raise ValueError
-    return parse_tick(row)
-
-
 def _question_text(folder: Path, session: Session) -> str:
     """Folder names are cut short, so the text comes from the records where they have it."""
     if folder.name == layout.EXPLORATION_FOLDER:
         return EXPLORATION_TITLE
-    for tick in islice(read_rows(folder / layout.TICKS_FILE, _parse_record, []), 10):
+    for tick in islice(read_rows(folder / layout.TICKS_FILE, parse_tick, []), 10):
         if tick.question_text:
             return tick.question_text
     slug = folder.name.split("_", 2)[-1]
@@ -134,7 +127,7 @@ def _question_text(folder: Path, session: Session) -> str:
 
 def _read_folder(session: Session, folder: Path, text: str, namesakes: list[str]) -> QuestionLog:
     notes: list[str] = []
-    ticks = list(read_rows(folder / layout.TICKS_FILE, _parse_record, notes))
+    ticks = list(read_rows(folder / layout.TICKS_FILE, parse_tick, notes))
     prediction = session.prediction_for(text, folder.name, namesakes, notes)
     return QuestionLog(session, folder.name, text, folder, folder, ticks, prediction, notes)
 
@@ -144,7 +137,7 @@ def _read_flat(session: Session) -> list[QuestionLog]:
     folder = session.folder
     notes = [f"the layout is flat: {layout.TICKS_FILE} is not in a question folder"]
     runs: list[tuple[str, list[Tick]]] = []
-    for tick in read_rows(folder / layout.TICKS_FILE, _parse_record, notes):
+    for tick in read_rows(folder / layout.TICKS_FILE, parse_tick, notes):
         if not runs or tick.question_text not in ("", runs[-1][0]):
             runs.append((tick.question_text, []))
         runs[-1][1].append(tick)

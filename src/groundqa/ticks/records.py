@@ -161,6 +161,8 @@ def _scene_text(scene: Any) -> str:
 
 
 def parse_tick(row: dict[str, Any]) -> Tick:
+    if not row.keys() & {"tick_id", "tick_time", "output"}:
+        raise ValueError
     evidence = row.get("evidence") or []
     notes = evidence if isinstance(evidence, list) else [evidence]
     clouds, stamps = mapping(row.get("pointclouds")), mapping(row.get("stamps"))
