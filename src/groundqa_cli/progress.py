@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress, Task
 
@@ -13,14 +14,17 @@ from groundqa_cli.terminal import stderr
 LINE_EVERY_S = 30.0
 
 
+def progress_bar(**options: Any) -> Progress:
+    """It is drawn only in a terminal."""
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    return Progress(*columns, console=stderr, disable=not stderr.is_terminal, **options)
+
+
 @contextmanager
 def showing_progress(what: str, total: int) -> Iterator[Callable[[], None]]:
     """Yields the function to call after each step."""
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     # Rich's default window for the rate is shorter than a few frames on a processor.
-    bar = Progress(
-        *columns, console=stderr, disable=not stderr.is_terminal, speed_estimate_period=300
-    )
+    bar = progress_bar(speed_estimate_period=300)
     task_id, finished = bar.add_task(what, total=total), threading.Event()
     if not stderr.is_terminal:
         # A thread, so that the lines go on during a download or one slow step.

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import typer
-from rich.progress import MofNCompleteColumn, Progress
 
 from groundqa.client import Client
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import GroundQAError
 from groundqa.spec import RunSpec
+from groundqa_cli.progress import progress_bar
 from groundqa_cli.summary import print_summary
 from groundqa_cli.terminal import print_json, stderr, warn
 
@@ -41,8 +41,7 @@ def follow(client: Client, run_id: str) -> dict[str, Any]:
     """Show progress, and each reason for waiting once, until the run has ended."""
     explained: set[str] = set()
     polls_waiting = 0
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=stderr, disable=not stderr.is_terminal) as progress:
+    with progress_bar() as progress:
         task = progress.add_task("Frames", total=None)
         for run in client.follow(run_id):
             frames, reason = run["frames"], run["waiting"]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterable
 
-from rich.table import Column, Table
+from rich.table import Column
 
 from groundqa.scoring.comparison import Comparison
 from groundqa.scoring.figures import decimal, percent, skill_span, span, title_of, verdict_text
 from groundqa.scoring.outcomes import OUTCOMES
 from groundqa.scoring.ranking import Board
 from groundqa.scoring.summary import Summary
-from groundqa_cli.terminal import printable, say, stdout
+from groundqa_cli.terminal import print_table, say
 
 
 def print_scores(summary: Summary) -> None:
@@ -74,7 +74,4 @@ def print_board(board: Board) -> None:
 
 def _print_table(headings: list[str], rows: Iterable[list[object]]) -> None:
     numbers = (Column(heading, justify="right", overflow="fold") for heading in headings[1:])
-    table = Table(Column(headings[0], overflow="fold"), *numbers, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    stdout.print(table)
+    print_table([Column(headings[0], overflow="fold"), *numbers], rows)

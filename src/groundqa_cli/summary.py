@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from rich.table import Table
+from rich.table import Column, Table
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
 from groundqa.dataset.summary import BoxAccount, RunSummary
-from groundqa_cli.terminal import printable, say, stdout, warn
+from groundqa_cli.terminal import print_table, say, stdout, warn
 
 _FAILURES_SHOWN = 5
 _NAMES_SHOWN = 64
@@ -15,28 +15,25 @@ _DOUBTS_SHOWN = 3
 
 def _print_counts(title: str, counts: dict[str, int]) -> None:
     if counts:
-        table = Table(box=None, pad_edge=False)
-        table.add_column(title, min_width=34)
-        table.add_column("", justify="right")
+        table = Table(
+            Column(title, min_width=34), Column(justify="right"), box=None, pad_edge=False
+        )
         for name, count in counts.items():
             table.add_row(f"  {name}", str(count))
         stdout.print(table)
 
 
 def _print_boxes(boxes: dict[str, BoxAccount]) -> None:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("Boxes")
-    table.add_column("Kept", justify="right")
-    table.add_column("Not kept")
+    rows = []
     for name in sorted(boxes, key=lambda name: -boxes[name].kept)[:_NAMES_SHOWN]:
         kept, doubts = boxes[name].kept, list(boxes[name].not_kept.items())
         reasons = [f"{doubt} ({count})" for doubt, count in doubts[:_DOUBTS_SHOWN]]
         if rest := sum(count for _, count in doubts[_DOUBTS_SHOWN:]):
             reasons.append(f"other reasons ({rest})")
         why = "; ".join(reasons) if kept or reasons else "the detector found none"
-        table.add_row(printable(f"  {name}"), str(kept), printable(why))
-    if boxes:
-        stdout.print(table)
+        rows.append((f"  {name}", kept, why))
+    if rows:
+        print_table(["Boxes", Column("Kept", justify="right"), "Not kept"], rows)
 
 
 def _print_informative(count: int | None) -> None:

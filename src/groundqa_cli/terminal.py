@@ -2,10 +2,12 @@
 
 import json
 import re
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
+from rich.table import Column, Table
 
 # Markup is off because file names, questions and model replies may hold square brackets.
 stdout = Console(markup=False, highlight=False, emoji=False)
@@ -19,13 +21,27 @@ def printable(text: object) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]+", " ", str(text))
 
 
-def say(text: object) -> None:
+def say(text: object, style: str | None = None) -> None:
     """Print one unwrapped line, so that paths and tokens can be copied."""
-    stdout.print(printable(text), soft_wrap=True)
+    stdout.print(printable(text), style=style, soft_wrap=True)
 
 
 def warn(text: object) -> None:
     stderr.print(printable(text), style="yellow", soft_wrap=True)
+
+
+def print_table(columns: Iterable[Column | str], rows: Iterable[Iterable[object]]) -> None:
+    table = Table(*columns, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*map(printable, row))
+    stdout.print(table)
+
+
+def print_columns(rows: Sequence[Sequence[str]], alignments: str) -> None:
+    """Plain columns that never wrap. `alignments` has < or > for each column but the last."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for *cells, last in rows:
+        say("  ".join([*map("{:{}{}}".format, cells, alignments, widths), last]).rstrip())
 
 
 def print_json(document: Any) -> None:

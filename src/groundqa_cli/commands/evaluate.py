@@ -10,7 +10,7 @@ import typer
 
 from groundqa.chat.points import PointFormat
 from groundqa.errors import GroundQAError, InputError
-from groundqa_cli.terminal import JsonFlag, print_json, say, stderr, warn
+from groundqa_cli.terminal import JsonFlag, print_json, say, warn
 
 if TYPE_CHECKING:
     from groundqa.evaluation import Evaluation
@@ -103,9 +103,8 @@ def evaluate(
 
 @contextmanager
 def _watching(manifest: "Manifest") -> Iterator[Callable[[], None]]:
-    from rich.progress import MofNCompleteColumn, Progress
-
     from groundqa.scoring.figures import reuse_text
+    from groundqa_cli.progress import progress_bar
 
     if manifest.oldest_reused_at:
         warn(f"{reuse_text(manifest.reused, manifest.oldest_reused_at)}; --fresh asks again")
@@ -119,8 +118,7 @@ def _watching(manifest: "Manifest") -> Iterator[Callable[[], None]]:
 
     for number in stops:
         signal.signal(number, stop)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+    with progress_bar(transient=True) as bar:
         task = bar.add_task("Asking", total=manifest.request_count)
         yield lambda: bar.advance(task)
 

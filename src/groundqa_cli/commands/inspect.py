@@ -15,7 +15,7 @@ from groundqa.sources.registry import RecordingOptions, open_source
 from groundqa.sources.source import RecordingSummary
 from groundqa.sources.summary import FrameSummary, frame_problem, summarise, summarise_frame
 from groundqa_cli.recording_flags import with_recording_flags
-from groundqa_cli.terminal import JsonFlag, print_json, printable, say, stdout
+from groundqa_cli.terminal import JsonFlag, print_columns, print_json, printable, say
 
 app = typer.Typer()
 
@@ -91,7 +91,7 @@ def _print(summary: RecordingSummary, frame: FrameSummary | None, overlay: Path 
     for note in summary.notes:
         say(f"note: {note}")
     for problem in summary.problems:
-        stdout.print(printable(f"problem: {problem}"), style="yellow", soft_wrap=True)
+        say(f"problem: {problem}", style="yellow")
     if not summary.problems:
         say("No problems found." + ("" if overlay else " Check the calibration with --overlay."))
 
@@ -112,9 +112,7 @@ def _print_streams(summary: RecordingSummary) -> None:
         )
         for name, each in shown.items()
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        say("{0:{5}}  {1:{6}}  {2:>{7}}  {3:{8}}  {4}".format(*row, *widths).rstrip())
+    print_columns(rows, "<<><")
     if others:
         say(f"and {len(others):,} streams of other types, which --json lists")
 

@@ -3,15 +3,13 @@
 from datetime import timedelta
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
-from rich.table import Column, Table
+from rich.table import Column
 
-from groundqa_cli.terminal import JsonFlag, print_json, printable, say, stdout
-
-if TYPE_CHECKING:
-    from groundqa.client import Client
+import groundqa  # its `Client` is loaded on first use, so other commands start quickly
+from groundqa_cli.terminal import JsonFlag, print_json, print_table, say
 
 app = typer.Typer(help="Watch and control runs on a server. The token is GROUNDQA_TOKEN.")
 
@@ -20,12 +18,6 @@ Server = Annotated[
     str | None, typer.Option(help="Default: GROUNDQA_SERVER, else this machine's `groundqa up`.")
 ]
 _FAILURES_SHOWN = 5
-
-
-def _client(server: str | None) -> "Client":
-    from groundqa.client import Client
-
-    return Client(server)
 
 
 def _status(run: dict[str, Any]) -> str:
@@ -66,22 +58,23 @@ def list_runs(
     as_json: JsonFlag = False,
 ) -> None:
     """List runs, newest first."""
-    runs = list(islice(_client(server).runs(status=status), limit))
+    runs = list(islice(groundqa.Client(server).runs(status=status), limit))
     if as_json:
         print_json(runs)
-        return
-    ids = Column("ID", min_width=16)
-    table = Table(ids, "Owner", "Status", "Frames", "Dataset", box=None, pad_edge=False)
-    for run in runs:
-        cells = (run["id"], run["owner"], _status(run), _frames(run), Path(run["output"]).name)
-        table.add_row(*map(printable, cells))
-    stdout.print(table if runs else "No runs.")
+    elif runs:
+        rows = (
+            (run["id"], run["owner"], _status(run), _frames(run), Path(run["output"]).name)
+            for run in runs
+        )
+        print_table([Column("ID", min_width=16), "Owner", "Status", "Frames", "Dataset"], rows)
+    else:
+        say("No runs.")
 
 
 @app.command()
 def show(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> None:
     """Show a run's progress, why it waits, and why frames failed."""
-    client = _client(server)
+    client = groundqa.Client(server)
     run = client.run(run_id)
     _print_run(run, as_json)
     if run["frames"]["failed"] and not as_json:
@@ -92,13 +85,13 @@ def show(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> Non
 @app.command()
 def cancel(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> None:
     """Stop a run. Its finished frames are kept and written out."""
-    _print_run(_client(server).cancel(run_id), as_json)
+    _print_run(groundqa.Client(server).cancel(run_id), as_json)
 
 
 @app.command()
 def retry(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> None:
     """Queue a run's failed or cancelled frames again."""
-    _print_run(_client(server).retry(run_id), as_json)
+    _print_run(groundqa.Client(server).retry(run_id), as_json)
 
 
 @app.command()
@@ -111,7 +104,8 @@ def download(
 ) -> None:
     """Save a run's dataset as a zip, and print its path."""
     target = (output or Path()).expanduser()
-    say(_client(server).download(run_id, target / f"{run_id}.zip" if target.is_dir() else target))
+    path = target / f"{run_id}.zip" if target.is_dir() else target
+    say(groundqa.Client(server).download(run_id, path))
 
 
 @app.command()
@@ -122,11 +116,11 @@ def share(
     as_json: JsonFlag = False,
 ) -> None:
     """Let every user read, review and evaluate a run's dataset."""
-    _print_run(_client(server).share(run_id, not stop), as_json)
+    _print_run(groundqa.Client(server).share(run_id, not stop), as_json)
 
 
 @app.command()
 def delete(run_id: RunId, server: Server = None) -> None:
     """Delete a run that has ended, and its dataset unless another run also wrote to it."""
-    _client(server).delete(run_id)
+    groundqa.Client(server).delete(run_id)
     say(f"Deleted run {run_id}")

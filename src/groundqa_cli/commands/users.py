@@ -5,9 +5,8 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.table import Table
 
-from groundqa_cli.terminal import JsonFlag, print_json, say, stdout
+from groundqa_cli.terminal import JsonFlag, print_json, print_table, say
 
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
@@ -72,10 +71,8 @@ def list_users(as_json: JsonFlag = False) -> None:
     if as_json:
         print_json(rows)
         return
-    table = Table("Name", "UserRole", "Weight", "Tokens", "Quota (MB)", box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*("default" if cell is None else str(cell) for cell in row.values()))
-    stdout.print(table)
+    cells = (["default" if cell is None else cell for cell in row.values()] for row in rows)
+    print_table(["Name", "UserRole", "Weight", "Tokens", "Quota (MB)"], cells)
 
 
 @app.command("set")
