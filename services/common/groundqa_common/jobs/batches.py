@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, func, select, true, update
+from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.orm import Session
 
 from groundqa.errors import InputError
-from groundqa_common.jobs.database import now, take_control
+from groundqa_common.jobs.database import count, newest_first, now, take_control
 from groundqa_common.jobs.errors import Conflict, Forbidden, LimitReached, NotFound
 from groundqa_common.jobs.runs import RUN
 from groundqa_common.jobs.tables import (
@@ -33,6 +33,8 @@ from groundqa_common.jobs.tables import (
     User,
 )
 
+# What puts a job back in the queue with all its attempts.
+AFRESH = {"state": JobState.pending, "attempts_used": 0, "due_at": 0, "finished_at": None}
 _ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -114,9 +116,9 @@ def list_visible(
     session: Session, user: User, kind: str, *, status: Status | None, offset: int, limit: int
 ) -> tuple[Sequence[Batch], int]:
     """One page, newest first, and how many there are in all."""
-    wanted = (Batch.kind == kind, _visible_to(user), Batch.status == status if status else true())
-    page = select(Batch).where(*wanted).order_by(Batch.created_at.desc(), Batch.id)
-    return session.scalars(page.offset(offset).limit(limit)).all(), _count(session, *wanted)
+    chosen = Batch.status == status if status else true()
+    wanted = (Batch.kind == kind) & _visible_to(user) & chosen
+    return newest_first(session, Batch, wanted, offset, limit)
 
 
 def stop(session: Session, batch: Batch, status: Status, error: str | None = None) -> None:
@@ -125,13 +127,7 @@ def stop(session: Session, batch: Batch, status: Status, error: str | None = Non
         return
     if not batch.is_active:
         raise Conflict(f"this {batch.kind} has already {batch.status}; there is nothing to stop")
-    session.execute(
-        update(Job)
-        .where(Job.state.in_((JobState.pending, *IN_FLIGHT)), Job.batch_id == batch.id)
-        .where(Job.position != CLOSING)
-        .values(state=JobState.cancelled),
-        execution_options={"synchronize_session": False},
-    )
+    change_jobs(session, batch, (JobState.pending, *IN_FLIGHT), state=JobState.cancelled)
     session.refresh(batch, with_for_update={"of": Batch, "key_share": True})
     if not batch.is_active:  # it was closed a moment ago
         return
@@ -173,15 +169,19 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
     """Queue the jobs that failed or never ran, with all their attempts."""
     check_retryable(batch)
     check_may_start(session, batch.user, batch.kind, batch.output, max_active)
-    session.execute(
-        update(Job)
-        .where(Job.state.in_((JobState.failed, JobState.cancelled)), Job.batch_id == batch.id)
-        .where(Job.position != CLOSING)
-        .values(state=JobState.pending, attempts_used=0, due_at=0, error=None, finished_at=None),
-        execution_options={"synchronize_session": False},
-    )
+    change_jobs(session, batch, (JobState.failed, JobState.cancelled), **AFRESH, error=None)
     batch.status, batch.failed = Status.queued, 0
     batch.error = batch.result = batch.started_at = batch.finished_at = None
+
+
+def change_jobs(session: Session, batch: Batch, states: Sequence[JobState], **values: Any) -> None:
+    """Change the jobs that are in these states, but never the closing job."""
+    session.execute(
+        update(Job)
+        .where(Job.state.in_(states), Job.batch_id == batch.id, Job.position != CLOSING)
+        .values(values),
+        execution_options={"synchronize_session": False},
+    )
 
 
 def delete(session: Session, batch: Batch) -> bool:
@@ -190,7 +190,7 @@ def delete(session: Session, batch: Batch) -> bool:
     if batch.is_active:
         raise Conflict(f"this {batch.kind} is still {batch.status}; cancel it first")
     session.delete(batch)
-    return _count(session, Batch.output == batch.output) == 0
+    return count(session, Batch.output == batch.output) == 0
 
 
 def active_of_kind(session: Session, kind: str) -> Sequence[Batch]:
@@ -209,7 +209,7 @@ def check_not_being_written(session: Session, output: str) -> None:
 
 def check_may_start(session: Session, user: User, kind: str, output: str, max_active: int) -> None:
     check_not_being_written(session, output)
-    active = _count(session, Batch.user_id == user.id, Batch.kind == kind, Batch.status.in_(ACTIVE))
+    active = count(session, Batch.user_id == user.id, Batch.kind == kind, Batch.status.in_(ACTIVE))
     if active >= max_active:
         raise LimitReached(
             f"{user.name} is at the limit of {max_active} active {kind}s; "
@@ -228,7 +228,3 @@ def _check_not_writing_out(batch: Batch) -> None:
 def _visible_to(user: User) -> ColumnElement[bool]:
     shared = (Batch.kind == RUN) & Batch.dataset_id.in_(select(Dataset.id).where(Dataset.shared))
     return true() if user.is_admin else (Batch.user_id == user.id) | shared
-
-
-def _count(session: Session, *conditions: ColumnElement[bool]) -> int:
-    return session.scalars(select(func.count(Batch.id)).where(*conditions)).one()

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, case, func, select, update
+from sqlalchemy import bindparam, case, select, update
 from sqlalchemy.orm import Session
 
 from groundqa_common.jobs import leases
 from groundqa_common.jobs.backlog import closing_job
-from groundqa_common.jobs.database import now, take_control
+from groundqa_common.jobs.database import count, now, take_control
 from groundqa_common.jobs.leases import Claim
 from groundqa_common.jobs.settings import ClusterSettings
 from groundqa_common.jobs.tables import ACTIVE, CLOSING, Batch, Job, JobState
@@ -90,5 +90,4 @@ def _change(session: Session, batch: Batch, positions: Sequence[int], **values: 
 
 
 def _count(session: Session, batch: Batch, state: JobState) -> int:
-    jobs = (Job.state == state, Job.batch_id == batch.id, Job.position != CLOSING)
-    return session.scalars(select(func.count()).where(*jobs)).one()
+    return count(session, Job.state == state, Job.batch_id == batch.id, Job.position != CLOSING)

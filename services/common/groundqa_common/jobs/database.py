@@ -1,11 +1,11 @@
 """Connections, transactions and the clock, the same on SQLite and PostgreSQL."""
 
 import sqlite3
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -16,9 +16,12 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_r
 
 from groundqa.errors import InputError, Outage
 from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.jobs.tables import Batch, Dataset
 
 MAX_MESSAGE_CHARS = 2000
 _TAKE_CONTROL = sa.select(sa.func.pg_advisory_xact_lock(int.from_bytes(b"groundqa")))
+
+Listed = TypeVar("Listed", Batch, Dataset)
 
 
 class DatabaseDown(Outage):
@@ -47,6 +50,19 @@ _NOW = sa.select(Now())
 
 def now(session: Session) -> float:
     return session.scalars(_NOW).one()
+
+
+def count(session: Session, *conditions: sa.ColumnElement[bool]) -> int:
+    """How many rows meet the conditions, in the one table that they name."""
+    return session.scalars(sa.select(sa.func.count()).where(*conditions)).one()
+
+
+def newest_first(
+    session: Session, table: type[Listed], wanted: sa.ColumnElement[bool], offset: int, limit: int
+) -> tuple[Sequence[Listed], int]:
+    """One page, and how many there are in all."""
+    page = sa.select(table).where(wanted).order_by(table.created_at.desc(), table.id)
+    return session.scalars(page.offset(offset).limit(limit)).all(), count(session, wanted)
 
 
 def take_control(session: Session) -> None:
@@ -111,14 +127,9 @@ class Database:
     def close(self) -> None:
         self.engine.dispose()
 
-    @contextmanager
-    def _first_connection(self) -> Iterator[None]:
+    def _first_connection(self) -> AbstractContextManager[object]:
         """Two processes that switch a new SQLite file to WAL at once fail instead of waiting."""
-        if self.is_sqlite:
-            with FileLock(f"{self.engine.url.database}.lock"):
-                yield
-        else:
-            yield
+        return FileLock(f"{self.engine.url.database}.lock") if self.is_sqlite else nullcontext()
 
     @contextmanager
     def _transaction(self, sqlite_begin: str) -> Iterator[Session]:

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, func, select, true
+from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout
 from groundqa_common.jobs import batches
-from groundqa_common.jobs.database import Database, now, take_control
+from groundqa_common.jobs.database import Database, newest_first, now, take_control
 from groundqa_common.jobs.errors import Conflict, Forbidden, NotFound
 from groundqa_common.jobs.evaluations import EVALUATION
 from groundqa_common.jobs.runs import RUN
@@ -71,10 +71,8 @@ def list_visible(
     session: Session, user: User, offset: int, limit: int
 ) -> tuple[Sequence[Dataset], int]:
     """One page, newest first, and how many there are in all."""
-    wanted = (_visible_to(user), Dataset.path.is_not(None))
-    page = select(Dataset).where(*wanted).order_by(Dataset.created_at.desc(), Dataset.id)
-    total = session.scalars(select(func.count(Dataset.id)).where(*wanted)).one()
-    return session.scalars(page.offset(offset).limit(limit)).all(), total
+    wanted = _visible_to(user) & Dataset.path.is_not(None)
+    return newest_first(session, Dataset, wanted, offset, limit)
 
 
 def batches_of(session: Session, dataset: Dataset, kind: str) -> Sequence[Batch]:

@@ -4,21 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, func, select, true, update
+from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from groundqa.scoring.store import Setup
 from groundqa_common.jobs import batches
+from groundqa_common.jobs.database import newest_first
 from groundqa_common.jobs.errors import Conflict
-from groundqa_common.jobs.tables import (
-    CLOSING,
-    Batch,
-    Dataset,
-    Job,
-    JobState,
-    Status,
-    User,
-)
+from groundqa_common.jobs.tables import Batch, Dataset, JobState, Status, User
 
 EVALUATION = "evaluation"  # their kind. The payload is an EvaluationPlan, and the result a Summary.
 
@@ -41,10 +34,8 @@ def list_own(
 ) -> tuple[Sequence[Batch], int]:
     """One page, newest first, and how many there are in all. `of` is a run's or a dataset's id."""
     chosen = true() if of is None else (of == _RUN_ID) | (Batch.dataset_id == of)
-    wanted = (Batch.kind == EVALUATION, _own(user), chosen)
-    page = select(Batch).where(*wanted).order_by(Batch.created_at.desc(), Batch.id)
-    total = session.scalars(select(func.count(Batch.id)).where(*wanted)).one()
-    return session.scalars(page.offset(offset).limit(limit)).all(), total
+    wanted = (Batch.kind == EVALUATION) & _own(user) & chosen
+    return newest_first(session, Batch, wanted, offset, limit)
 
 
 def finished_on(session: Session, user: User, dataset: Dataset) -> Sequence[Batch]:
@@ -65,18 +56,7 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
             raise Conflict("every case of this evaluation is answered; there is nothing to retry")
         batch.status = Status.failed
     batches.retry(session, batch, max_active)
-    session.execute(
-        update(Job)
-        .where(Job.state == JobState.done, Job.batch_id == batch.id, Job.position != CLOSING)
-        .values(
-            state=JobState.pending,
-            attempts_used=0,
-            committed_attempt=None,
-            due_at=0,
-            finished_at=None,
-        ),
-        execution_options={"synchronize_session": False},
-    )
+    batches.change_jobs(session, batch, [JobState.done], **batches.AFRESH, committed_attempt=None)
     batch.done = 0
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlalchemy import ColumnElement, case, func, select
 from sqlalchemy.orm import Session
 
-from groundqa_common.jobs.database import Now, now
+from groundqa_common.jobs.database import Now, count, now
 from groundqa_common.jobs.presence import live_slots, why_nothing_runs
 from groundqa_common.jobs.tables import ACTIVE, IN_FLIGHT, Batch, Job, JobState, Pool, Status, User
 
@@ -86,8 +86,7 @@ def _why_not_its_turn(session: Session, batch: Batch, idle_s: float) -> str:
     in_pool = Job.batch_id.in_(
         select(Batch.id).where(Batch.status.in_(ACTIVE), Batch.pool == batch.pool)
     )
-    running = select(func.count()).where(Job.state == JobState.running, in_pool)
-    if session.scalars(running).one() >= live_slots(session)[batch.pool]:
+    if count(session, Job.state == JobState.running, in_pool) >= live_slots(session)[batch.pool]:
         silence = _silence(session, in_pool)
         return f"every worker slot is busy, and {silence or 'its turn is coming'}"
     if sent and idle_s > UNCLAIMED_TOO_LONG_S:
@@ -134,7 +133,7 @@ def list_jobs(
         stored, page = batch.cursor, select(Job).where(*wanted, Job.position >= offset)
     else:
         wanted.append(Job.state.in_(states))
-        stored = session.scalars(select(func.count()).where(*wanted)).one()
+        stored = count(session, *wanted)
         page = select(Job).where(*wanted).offset(offset)
     state = JobState.pending if batch.is_active and not batch.ending_as else JobState.cancelled
     unborn = range(batch.cursor, batch.total) if state in states else range(0)
@@ -183,7 +182,7 @@ def _claim_on(pool: Pool) -> ColumnElement[float]:
 
 def batches_by_status(session: Session) -> list[tuple[str, Status, int]]:
     rows = select(Batch.kind, Batch.status, func.count()).group_by(Batch.kind, Batch.status)
-    return [(kind, status, count) for kind, status, count in session.execute(rows)]
+    return [(kind, status, number) for kind, status, number in session.execute(rows)]
 
 
 def jobs_by_state(session: Session) -> dict[JobState, int]:
