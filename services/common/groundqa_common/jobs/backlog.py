@@ -16,9 +16,7 @@ SUSPECT_AFTER_ATTEMPTS = 2
 
 class InFlight(NamedTuple):
     batch_id: str
-    position: int
     state: JobState
-    attempt: int
     attempts_used: int
     due_at: float
     started_at: float
