@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastapi import APIRouter, Response
 from fastapi.responses import PlainTextResponse
-from prometheus_client import CONTENT_TYPE_LATEST
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel, Field
 
 from groundqa import __version__
@@ -17,7 +17,7 @@ from groundqa_common.jobs.tables import UserRole
 from groundqa_common.web import disk
 from groundqa_common.web.areas import UserArea, size_on_disk
 from groundqa_common.web.dependencies import CurrentUser, Server
-from groundqa_common.web.metrics import render_metrics
+from groundqa_common.web.metrics import Metrics
 from groundqa_common.web.perception import ServerHealth
 
 router = APIRouter(tags=["cluster"])
@@ -78,7 +78,7 @@ def readiness(server: Server) -> Health:
 @router.get("/metrics", response_class=PlainTextResponse)
 def metrics(server: Server, _: CurrentUser) -> Response:
     """For Prometheus. Any user's token will do."""
-    return Response(render_metrics(server), media_type=CONTENT_TYPE_LATEST)
+    return Response(generate_latest(Metrics(server)), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/cluster")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from prometheus_client import CollectorRegistry, Histogram, Metric, generate_latest
+from prometheus_client import Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -18,18 +18,12 @@ REQUEST_SECONDS = Histogram(
 )
 
 
-def render_metrics(server: Resources) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(REQUEST_SECONDS)
-    registry.register(_ClusterCollector(server))
-    return generate_latest(registry)
-
-
-class _ClusterCollector(Collector):
+class Metrics(Collector):
     def __init__(self, server: Resources) -> None:
         self._server = server
 
     def collect(self) -> Iterator[Metric]:
+        yield from REQUEST_SECONDS.collect()
         with self._server.database.read() as session:
             by_status = progress.batches_by_status(session)
             jobs = progress.jobs_by_state(session)

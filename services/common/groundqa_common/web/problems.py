@@ -11,7 +11,6 @@ import structlog
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -45,19 +44,6 @@ _STATUSES: dict[type[GroundQAError], int] = {
 log = structlog.get_logger()
 
 
-class FieldProblem(BaseModel):
-    field: str
-    message: str
-
-
-class Problem(BaseModel):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
-    errors: list[FieldProblem] = []
-
-
 PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
     "default": {
         "description": "A problem document (RFC 9457). `detail` names the cause and the fix.",
@@ -69,13 +55,13 @@ PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
 def problem(
     status: int,
     detail: object,
-    errors: Sequence[FieldProblem] = (),
+    errors: Sequence[dict[str, str]] = (),
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     title, text = HTTPStatus(status).phrase, str(detail)[:MAX_DETAIL_CHARS]
-    document = Problem(title=title, status=status, detail=text, errors=list(errors))
+    document = {"type": "about:blank", "title": title, "status": status, "detail": text}
     # As ASCII, because the text may quote a request that held half a surrogate pair.
-    return Response(json.dumps(document.model_dump()), status, headers, MEDIA_TYPE)
+    return Response(json.dumps(document | {"errors": errors}), status, headers, MEDIA_TYPE)
 
 
 def answer_errors_with_problems(app: FastAPI) -> None:
@@ -93,7 +79,7 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> Response:
         findings = [{**finding, "loc": finding["loc"][1:]} for finding in error.errors()]
-        errors = [FieldProblem(field=key, message=text) for key, text in first_findings(findings)]
+        errors = [{"field": key, "message": text} for key, text in first_findings(findings)]
         return problem(422, describe_findings(findings), errors)
 
     @app.exception_handler(ClientDisconnect)
