@@ -15,12 +15,7 @@ from groundqa.text_files import decode_text, parse_json
 from groundqa_common.web.dependencies import CurrentUser
 
 MAX_JSON_BYTES = 256 << 10
-BINARY_BODY = {
-    "requestBody": {
-        "required": True,
-        "content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}},
-    }
-}
+FILE_SCHEMA = {"type": "string", "format": "binary"}
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -69,5 +64,13 @@ def documented_as(model: type[BaseModel]) -> dict[str, Any]:
         target = definitions.get(node.get("$ref", "").rpartition("/")[2], {})
         return {key: inlined(value) for key, value in (target | node).items() if key != "$ref"}
 
-    content = {"application/json": {"schema": inlined(schema)}}
+    return body_of_types({"application/json": inlined(schema)})
+
+
+def body_of_types(schemas: dict[str, Any]) -> dict[str, Any]:
+    """The `openapi_extra` of a route that reads a body of one of these media types."""
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
     return {"requestBody": {"required": True, "content": content}}
+
+
+BINARY_BODY = body_of_types({"application/octet-stream": FILE_SCHEMA})

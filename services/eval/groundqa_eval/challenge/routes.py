@@ -7,6 +7,7 @@ from fastapi.responses import HTMLResponse
 
 from groundqa.errors import InputError
 from groundqa.reports.rendering import render
+from groundqa_common.web.bodies import FILE_SCHEMA, body_of_types
 from groundqa_common.web.concurrency import LIMIT_UPLOADS
 from groundqa_common.web.dependencies import Page, Paging
 from groundqa_eval.challenge import service
@@ -14,7 +15,6 @@ from groundqa_eval.challenge.schemas import ChallengeScore, ChallengeScoreSummar
 from groundqa_eval.tick_logs import transfer
 from groundqa_eval.tick_logs.routes import Logs
 from groundqa_eval.tick_logs.service import LOG_FOLDER
-from groundqa_eval.tick_logs.transfer import FILE_SCHEMA
 
 router = APIRouter(prefix="/challenge/scores", tags=["challenge"])
 Scores = Annotated[service.ScoreShelf, Depends()]
@@ -29,12 +29,10 @@ _FORM = {
         "name": {"type": "string"},
     },
 }
-_BODY = {"required": True, "content": {"multipart/form-data": {"schema": _FORM}}}
+_BODY = body_of_types({"multipart/form-data": _FORM})
 
 
-@router.post(
-    "", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra={"requestBody": _BODY}
-)
+@router.post("", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=_BODY)
 async def score_challenge_run(
     shelf: Scores, log_shelf: Logs, request: Request, response: Response
 ) -> ChallengeScore:

@@ -9,12 +9,13 @@ from fastapi.responses import HTMLResponse
 
 from groundqa.errors import InputError
 from groundqa.ticks.archive import DEFAULT_LIMITS
+from groundqa_common.web.bodies import FILE_SCHEMA, body_of_types
 from groundqa_common.web.concurrency import LIMIT_UPLOADS
 from groundqa_common.web.dependencies import Page, Paging
 from groundqa_eval.tick_logs import service, transfer
 from groundqa_eval.tick_logs.schemas import TickLog, TickLogSummary
 from groundqa_eval.tick_logs.shelf import Shelf
-from groundqa_eval.tick_logs.transfer import FILE_SCHEMA, MAX_NAME_CHARS, in_turn
+from groundqa_eval.tick_logs.transfer import MAX_NAME_CHARS, in_turn
 
 router = APIRouter(prefix="/tick-logs", tags=["tick logs"])
 Logs = Annotated[service.LogShelf, Depends()]
@@ -24,18 +25,10 @@ _FORM = {
     "required": ["log"],
     "properties": {"log": FILE_SCHEMA, "gt": FILE_SCHEMA},
 }
-_BODIES = {
-    "multipart/form-data": {"schema": _FORM},
-    "application/octet-stream": {"schema": FILE_SCHEMA},
-}
+_BODY = body_of_types({"multipart/form-data": _FORM, "application/octet-stream": FILE_SCHEMA})
 
 
-@router.post(
-    "",
-    status_code=201,
-    dependencies=[LIMIT_UPLOADS],
-    openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
-)
+@router.post("", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=_BODY)
 async def upload_tick_log(
     shelf: Logs,
     request: Request,

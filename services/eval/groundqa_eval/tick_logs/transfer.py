@@ -24,7 +24,6 @@ from groundqa_eval.tick_logs.shelf import Shelf
 
 MAX_FILES = 500
 MAX_NAME_CHARS = 200
-FILE_SCHEMA = {"type": "string", "format": "binary"}
 
 # Apart from the server's own threads, so that large uploads cannot keep other routes waiting.
 _workers = ThreadPoolExecutor(4, thread_name_prefix="uploads")
