@@ -1,4 +1,4 @@
-"""/evals"""
+"""/evals, /datasets/{id}/evals and /datasets/{id}/leaderboard"""
 
 from typing import Annotated
 
@@ -17,9 +17,11 @@ from groundqa_common.web.dependencies import (
     Paging,
     Resources,
     Server,
+    VisibleDataset,
 )
 from groundqa_eval.evals import service
 from groundqa_eval.evals.schemas import (
+    DatasetEvaluationRequest,
     Evaluation,
     EvaluationRequest,
     Leaderboard,
@@ -28,6 +30,7 @@ from groundqa_eval.evals.schemas import (
 )
 
 router = APIRouter(prefix="/evals", tags=["evals"])
+under_dataset = APIRouter(prefix="/datasets/{id}", tags=["evals"])
 log = structlog.get_logger()
 
 OptionalId = Annotated[str | None, Query(pattern=r"^[0-9A-Za-z]{1,64}$")]
@@ -99,6 +102,36 @@ def retry_evaluation(server: Server, user: CurrentUser, id: str) -> Evaluation:
 def delete_evaluation(server: Server, user: CurrentUser, id: str) -> None:
     """Delete an evaluation that has ended, and its replies unless another one uses them."""
     service.delete(server, user, id)
+
+
+@under_dataset.post(
+    "/evals", status_code=202, openapi_extra=documented_as(DatasetEvaluationRequest)
+)
+def evaluate_on_dataset(
+    server: Server,
+    user: CurrentUser,
+    dataset: VisibleDataset,
+    request: Annotated[EvaluationRequest, Depends(json_body(DatasetEvaluationRequest))],
+    response: Response,
+    idempotency_key: IdempotencyKey = None,
+) -> Evaluation:
+    """Queue an evaluation of this dataset, as `POST /evals` does."""
+    request = request.model_copy(update={"run_id": dataset.id})
+    return submit_evaluation(server, user, request, response, idempotency_key)
+
+
+@under_dataset.get("/evals")
+def list_evaluations_of_dataset(
+    server: Server, user: CurrentUser, dataset: VisibleDataset, paging: Paging
+) -> Page[Evaluation]:
+    """Your evaluations of this dataset, newest first."""
+    return list_evaluations(server, user, paging, dataset_id=dataset.id)
+
+
+@under_dataset.get("/leaderboard")
+def get_leaderboard_of_dataset(server: Server, user: CurrentUser, id: str) -> Leaderboard:
+    """Your finished evaluations of this dataset, ranked. If it is shared, everyone's."""
+    return get_leaderboard(server, user, id)
 
 
 def _view(server: Resources, batch: Batch) -> Evaluation:

@@ -1,9 +1,10 @@
 """An evaluation, as the API takes and shows it."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy.orm import Session
 
 from groundqa.chat.points import PointFormat
@@ -42,6 +43,10 @@ class EvaluationRequest(BaseModel):
     points: PointFormat | None = Field(default=None, description="How the model writes a point.")
     generated_labels: bool = Field(default=False, description="Ignore reviewers' corrections.")
     fresh: bool = Field(default=False, description="Ask every case again, and reuse no reply.")
+
+
+class DatasetEvaluationRequest(EvaluationRequest):
+    run_id: SkipJsonSchema[str] = ""  # the path names the dataset
 
 
 class CaseCounts(BaseModel):
@@ -117,7 +122,7 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         summary=summary,
         report=report_url(batch) if summary else None,
         output=batch.output,
-        created_at=datetime.fromtimestamp(batch.created_at, UTC),
+        created_at=moment(batch.created_at),
         started_at=moment(batch.started_at),
         finished_at=moment(batch.finished_at),
     )

@@ -1,1 +1,0 @@
-"""The evaluation routes as they appear under a dataset."""
