@@ -6,14 +6,15 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
 from groundqa.errors import InputError, first_findings
 from groundqa.questions.registry import families
 from groundqa.sources.locate import locate_file, locate_recording
 from groundqa.sources.registry import FILE_KEYS
-from groundqa.spec import DEFAULT_FAMILIES, MAX_SPEC_CHARS, RunSpec, parse_spec
+from groundqa.spec import DEFAULT_FAMILIES, RunSpec, parse_spec
 from groundqa.text_files import parse_json, parse_yaml
+from groundqa_api.previews.routes import SpecText
 from groundqa_api.recordings.service import names_and_paths
 from groundqa_common.jobs.errors import NotFound
 from groundqa_common.web.areas import UserArea
@@ -24,10 +25,6 @@ from groundqa_common.web.dependencies import CurrentUser, Server
 router = APIRouter(prefix="/dashboard")
 
 _MAX_FINDINGS = 50
-
-
-class PastedSpec(BaseModel):
-    text: str = Field(max_length=MAX_SPEC_CHARS)
 
 
 @router.get("/form")
@@ -60,7 +57,7 @@ def show_file(server: Server, user: CurrentUser, name: str) -> FileResponse:
 
 @router.post("/spec", dependencies=[LIMIT_PREVIEWS])
 def read_pasted_spec(
-    server: Server, user: CurrentUser, pasted: Annotated[PastedSpec, Depends(json_body(PastedSpec))]
+    server: Server, user: CurrentUser, pasted: Annotated[SpecText, Depends(json_body(SpecText))]
 ) -> Response:
     """Give a spec's keys even if they are wrong, with what is wrong with each.
 

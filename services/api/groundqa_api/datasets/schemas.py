@@ -1,7 +1,7 @@
 """A dataset, as the API takes and shows it."""
 
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,6 +17,7 @@ from groundqa.dataset.summary import RunRecord
 from groundqa.errors import InputError
 from groundqa.text_files import read_jsonl
 from groundqa_common.jobs import datasets, tables
+from groundqa_common.jobs.database import moment
 from groundqa_common.jobs.evaluations import EVALUATION
 from groundqa_common.jobs.runs import RUN
 
@@ -88,7 +89,7 @@ def dataset_view(session: Session, dataset: tables.Dataset) -> Dataset:
                 id=run.id,
                 status=run.status,
                 ending_as=run.ending_as,
-                created_at=_moment(run.created_at),
+                created_at=moment(run.created_at),
             )
             for run in runs
         ],
@@ -96,7 +97,7 @@ def dataset_view(session: Session, dataset: tables.Dataset) -> Dataset:
             active=sum(one.is_active for one in evaluations),
             finished=sum(one.status == tables.Status.succeeded for one in evaluations),
         ),
-        created_at=_moment(dataset.created_at),
+        created_at=moment(dataset.created_at),
     )
 
 
@@ -118,7 +119,3 @@ def _contents(root: Path, _written_ns: int) -> Contents:
     except InputError as error:
         return Contents(problem=str(error))
     return contents
-
-
-def _moment(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

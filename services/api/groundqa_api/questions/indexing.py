@@ -7,7 +7,7 @@ is read from its lists, and its pictures are numbered as frames in the order tha
 import re
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import select
@@ -195,29 +195,25 @@ def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
     path = root / FOLDER / name
     path.parent.mkdir(exist_ok=True)
 
-    def caught_up() -> tuple[sqlite3.Connection, Indexed]:
-        database = sqlite3.connect(path)
-        try:
+    @contextmanager
+    def caught_up() -> Iterator[Indexed]:
+        with closing(sqlite3.connect(path)) as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 database.executescript(f"BEGIN; {index.SCHEMA} {_SCHEMA} COMMIT;")
             indexed = Indexed(root, database, from_audit=from_audit)
             indexed.catch_up(server, run)
-        except BaseException:
-            database.close()
-            raise
-        return database, indexed
+            yield indexed
 
     # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
-    with holding(path.with_suffix(".lock")):
+    with holding(path.with_suffix(".lock")), ExitStack() as stack:
         try:
-            database, indexed = caught_up()
+            indexed = stack.enter_context(caught_up())
         except sqlite3.OperationalError as error:
             raise Outage(f"{path} cannot be used ({error}); is the disk full?") from None
         except sqlite3.DatabaseError:
             path.unlink()
-            database, indexed = caught_up()
-        with closing(database):
-            yield indexed
+            indexed = stack.enter_context(caught_up())
+        yield indexed
 
 
 def _appended_reviews(

@@ -1,6 +1,6 @@
 """A run and its frames, as the API shows them."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from enum import StrEnum
 from typing import Any
 
@@ -94,7 +94,7 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         spec=batch.payload["spec"],
         models={key: name for key, name in batch.payload["identity"]["models"].items() if name},
         summary=batch.result if with_summary else None,
-        created_at=datetime.fromtimestamp(batch.created_at, UTC),
+        created_at=moment(batch.created_at),
         started_at=moment(batch.started_at),
         finished_at=moment(batch.finished_at),
     )
