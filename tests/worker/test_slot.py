@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage, PlanOutdated
-from groundqa_common.jobs import batches, leases
+from groundqa_common.jobs import batches, leases, presence
 from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import CLOSING, Status
+from groundqa_common.jobs.tables import CLOSING, Pool, Status
 from groundqa_worker import slot as slot_module
 from groundqa_worker.slot import Slot
 from tests.support.job_queue import JobQueue
+from tests.support.waiting import wait_for
 
 
 class ScriptedWork:
@@ -62,6 +63,8 @@ class Bench(JobQueue):
         self.add_slots(1)
         self.kinds = {"run": lambda *_: self.work}
         self.slot = Slot(self.settings, self.kinds, "w")
+        # The slot announces itself from a thread, which changes how many jobs are dispatched.
+        wait_for(lambda: self.do(presence.live_slots)[Pool.compute] == 2)
 
     def step(self, rounds=1):
         for _ in range(rounds):
@@ -231,7 +234,6 @@ def test_results_that_keep_vanishing_fail_rather_than_count(bench, monkeypatch):
 
 def test_a_cancel_needs_no_worker_and_keeps_what_a_dead_one_committed(bench):
     run = bench.submit("ada", 9)
-    # Two jobs, or four once the heartbeat of the bench's slot has announced it.
     committed, *_ = (bench.claim(key) for key in bench.dispatch())
     bench.work.stage(0, f"{run}-1")
     bench.advance(leases.commit, committed)
