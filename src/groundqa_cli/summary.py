@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from rich.table import Column, Table
+from rich.table import Column
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
 from groundqa.dataset.summary import BoxAccount, RunSummary
-from groundqa_cli.terminal import print_table, say, stdout, warn
+from groundqa_cli.terminal import print_table, say, warn
 
 _FAILURES_SHOWN = 5
 _NAMES_SHOWN = 64
@@ -15,12 +15,8 @@ _DOUBTS_SHOWN = 3
 
 def _print_counts(title: str, counts: dict[str, int]) -> None:
     if counts:
-        table = Table(
-            Column(title, min_width=34), Column(justify="right"), box=None, pad_edge=False
-        )
-        for name, count in counts.items():
-            table.add_row(f"  {name}", str(count))
-        stdout.print(table)
+        rows = ((f"  {name}", count) for name, count in counts.items())
+        print_table([Column(title, min_width=34), Column(justify="right")], rows)
 
 
 def _print_boxes(boxes: dict[str, BoxAccount]) -> None:

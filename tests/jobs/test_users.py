@@ -40,3 +40,4 @@ def test_tokens_are_printed_alone_stored_hashed_and_revocable(home):
     assert queue.do(users.authenticate, first) is None
     listed = json.loads(groundqa("users", "list", "--json").stdout)
     assert listed == [{"name": "ada", "role": "admin", "weight": 2, "tokens": 0, "quota_mb": None}]
+    assert groundqa("users", "list").stdout.split()[:3] == ["Name", "Role", "Weight"]

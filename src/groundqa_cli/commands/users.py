@@ -72,7 +72,7 @@ def list_users(as_json: JsonFlag = False) -> None:
         print_json(rows)
         return
     cells = (["default" if cell is None else cell for cell in row.values()] for row in rows)
-    print_table(["Name", "UserRole", "Weight", "Tokens", "Quota (MB)"], cells)
+    print_table(["Name", "Role", "Weight", "Tokens", "Quota (MB)"], cells)
 
 
 @app.command("set")
