@@ -4,7 +4,8 @@ from email.utils import formatdate
 import pytest
 from pydantic import SecretStr
 
-from groundqa.chat.client import ChatModel, RequestRefused, ToolCall
+from groundqa.chat.client import ChatModel, RequestRefused
+from groundqa.chat.reply import ToolCall
 from groundqa.errors import FrameError, InputError, Outage
 from tests.support.chat_server import HANG_UP, Calls, ChatServer, Status, Truncated
 

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from groundqa.chat.catalog import LOCAL_PREFIX, Prices
-from groundqa.chat.client import Reply, RequestRefused
+from groundqa.chat.client import RequestRefused
+from groundqa.chat.reply import Reply
 from groundqa.errors import FrameError, InputError
 from groundqa.images import decode_image
 from groundqa.scoring.store import Setup

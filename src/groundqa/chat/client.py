@@ -10,20 +10,10 @@ from typing import Any
 import tenacity
 
 from groundqa.chat.catalog import Endpoint
-from groundqa.chat.reply import Filtered, Interrupted, Reply, ToolCall, read_completion
+from groundqa.chat.reply import Filtered, Interrupted, Reply, read_completion
 from groundqa.errors import FrameError, GroundQAError, InputError, Outage
 from groundqa.images import data_url
 from groundqa.remote_calls import awaiting
-
-__all__ = [
-    "ChatModel",
-    "RateLimited",
-    "Reply",
-    "RequestRefused",
-    "ToolCall",
-    "Unreachable",
-    "image_part",
-]
 
 DEFAULT_ATTEMPTS = 6
 DEFAULT_MAX_TOKENS = 4096

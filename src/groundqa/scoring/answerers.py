@@ -9,8 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from groundqa.chat.catalog import Prices, declared_points, is_local, resolve_model
-from groundqa.chat.client import DEFAULT_ATTEMPTS, ChatModel, Reply, RequestRefused, image_part
+from groundqa.chat.client import DEFAULT_ATTEMPTS, ChatModel, RequestRefused, image_part
 from groundqa.chat.points import PointFormat
+from groundqa.chat.reply import Reply
 from groundqa.dataset.prompts import check_template
 from groundqa.errors import FrameError
 from groundqa.images import Image, decode_image
