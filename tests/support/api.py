@@ -37,9 +37,11 @@ class LocalApi(JobQueue):
     def work(self, rounds=1000):
         """Dispatch and do jobs until none is left, or for this many windows."""
         self.add_slots(1)
+        keys = self.dispatch()  # before the slot announces itself, which widens the window
         slot = Slot(self.settings, self.kinds, "w")
-        while rounds and (keys := self.dispatch()):
-            rounds -= 1
+        while keys:
             for key in keys:
                 slot.run(key)
+            rounds -= 1
+            keys = self.dispatch() if rounds else []
         slot.close()
