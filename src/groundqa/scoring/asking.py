@@ -30,6 +30,22 @@ class _Request:
 _Batch = list[_Request]
 
 
+class _FailureStreak:
+    """In the order of asking: failures take longest, so they arrive together in any case."""
+
+    def __init__(self) -> None:
+        self._last_replied = -1
+        self._failed: list[_Request] = []
+
+    def note_reply(self, request: _Request) -> None:
+        self._last_replied = max(self._last_replied, request.position)
+
+    def note_failure(self, request: _Request) -> int:
+        """Returns how many images have failed since the last request that got a reply."""
+        self._failed = [r for r in (*self._failed, request) if r.position > self._last_replied]
+        return len({failed.question.image for failed in self._failed})
+
+
 def answer_and_score(
     folder: Path,
     answerer: Answerer,
@@ -95,19 +111,15 @@ def answer_chunks(
     def ask(batch: _Batch) -> Outage | None:
         return _ask(batch, manifest, answerer, record_outages)
 
-    batches = _batches(never_asked(), answerer.batch_size, manifest)
-    # A streak is in the order of asking: failures take longest, so they arrive together anyway.
-    streak: list[_Request] = []
-    last_replied = -1
+    streak, batches = _FailureStreak(), _batches(never_asked(), answerer.batch_size, manifest)
     with ThreadPoolExecutor(concurrency) as pool:
         for request, outage in _as_answered(pool, batches, ask, concurrency):
             if outage is None:
-                last_replied = max(last_replied, request.position)
+                streak.note_reply(request)
                 on_progress()
             else:
                 errored.append(request)
-                streak = [failed for failed in (*streak, request) if failed.position > last_replied]
-                if len({failed.question.image for failed in streak}) >= OUTAGE_IMAGES:
+                if streak.note_failure(request) >= OUTAGE_IMAGES:
                     raise outage
         # Failures get one more turn, last, so that cases which always fail hold up no others.
         for _ in _as_answered(pool, ([request] for request in errored), ask, concurrency):
