@@ -234,7 +234,7 @@ def test_results_that_keep_vanishing_fail_rather_than_count(bench, monkeypatch):
 
 def test_a_cancel_needs_no_worker_and_keeps_what_a_dead_one_committed(bench):
     run = bench.submit("ada", 9)
-    committed, *_ = (bench.claim(key) for key in bench.dispatch())
+    committed, _, _, _ = (bench.claim(key) for key in bench.dispatch())
     bench.work.stage(0, f"{run}-1")
     bench.advance(leases.commit, committed)
     bench.change(batches.stop, run, Status.cancelled)
