@@ -11,7 +11,6 @@ import json
 import sys
 import time
 from contextlib import suppress
-from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -45,8 +44,11 @@ def timed(http, what, method, path, **options):
 
 
 def leave(http, api, what, method, path, **options):
-    until, request = time.monotonic() + LEAVE_AFTER_S, partial(http.stream, method, path, **options)
-    with suppress(httpx.ReadTimeout), request(timeout=LEAVE_AFTER_S) as response:
+    until = time.monotonic() + LEAVE_AFTER_S
+    with (
+        suppress(httpx.ReadTimeout),  # an export may have sent nothing by then
+        http.stream(method, path, timeout=LEAVE_AFTER_S, **options) as response,
+    ):
         next(piece for piece in response.iter_bytes() if time.monotonic() > until)
     left = time.monotonic()
     while api.cpu_percent(interval=1) > 10:
