@@ -1,11 +1,12 @@
 import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { setTitle } from "../lib/router.js";
+import { deleteButton } from "../parts/actions.js";
 import { bar, heading, reportLink, separated, when } from "../parts/figures.js";
 import { field, input } from "../parts/forms.js";
 import { pagedList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
-import { deleteButton, uploadDialog } from "../parts/uploads.js";
+import { uploadDialog } from "../parts/uploads.js";
 
 const PATH = "/challenge/scores";
 
@@ -63,7 +64,6 @@ export function challengePage({ signal }) {
 export const scoreDialog = (done, log) =>
   uploadDialog({
     title: log ? `Score ${log.name}` : "Score a challenge run",
-    path: PATH,
     fields: [
       field("Ground truth", input("gt", { type: "file" }), "From `groundqa challenge gt`."),
       log
@@ -77,5 +77,6 @@ export const scoreDialog = (done, log) =>
     ],
     required: log ? ["gt"] : ["pred", "gt"],
     verb: "Score",
+    request: (values) => [PATH, values],
     done,
   });

@@ -3,11 +3,12 @@ import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { go, href, setTitle } from "../lib/router.js";
+import { deleteButton } from "../parts/actions.js";
 import { heading, reportLink, separated, when } from "../parts/figures.js";
 import { field, input } from "../parts/forms.js";
 import { pagedList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
-import { deleteButton, uploadDialog } from "../parts/uploads.js";
+import { uploadDialog } from "../parts/uploads.js";
 import { scoreDialog } from "./challenge.js";
 
 const facts = (log) =>
@@ -57,7 +58,6 @@ export function tickLogsPage({ signal }) {
 const uploadLog = () =>
   uploadDialog({
     title: "Upload a tick log",
-    path: "/tick-logs",
     fields: [
       field(
         "Zipped log",
@@ -73,6 +73,7 @@ const uploadLog = () =>
     ],
     required: ["log"],
     verb: "Upload",
+    request: (values) => ["/tick-logs", values],
     done: (log) => go(`logs/${log.id}`),
   });
 

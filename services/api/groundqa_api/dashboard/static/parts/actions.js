@@ -1,5 +1,6 @@
 // Buttons that change something, and dialogs.
 
+import { send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { prose, toast } from "./notices.js";
 
@@ -49,4 +50,12 @@ export function confirmed(question, consequence, verb) {
   return new Promise((resolve) =>
     dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes")),
   );
+}
+
+export function deleteButton(name, path, deleted, consequence = "This cannot be undone.") {
+  async function remove() {
+    if (await confirmed(`Delete ${name}?`, consequence, "Delete"))
+      await send("DELETE", path).then(deleted);
+  }
+  return action("Delete", remove, "quiet");
 }

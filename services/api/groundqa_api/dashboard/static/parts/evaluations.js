@@ -4,7 +4,7 @@ import { get, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { count, duration, number, percent } from "../lib/format.js";
 import { href } from "../lib/router.js";
-import { action, confirmed, openDialog } from "./actions.js";
+import { action, deleteButton, openDialog } from "./actions.js";
 import { bar, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
@@ -192,13 +192,8 @@ function controls(one, changed) {
   const post = (verb) => () => send("POST", `${path}/${verb}`).then(changed);
   if (one.ending_as) return null;
   if (isActive(one)) return action("Cancel", post("cancel"));
-
-  async function remove() {
-    const loss = "Its replies go too, unless another evaluation uses them.";
-    if (await confirmed(`Delete this evaluation of ${one.model}?`, loss, "Delete"))
-      await send("DELETE", path).then(changed);
-  }
-
+  const loss = "Its replies go too, unless another evaluation uses them.";
+  const remove = deleteButton(`this evaluation of ${one.model}`, path, changed, loss);
   const isIncomplete = one.status !== "succeeded" || one.summary.errored + one.summary.missing > 0;
-  return [isIncomplete && action("Retry", post("retry")), action("Delete", remove, "quiet")];
+  return [isIncomplete && action("Retry", post("retry")), remove];
 }

@@ -1,10 +1,10 @@
-// Sending files with a progress bar, and deleting what was sent.
+// Sending files with a progress bar.
 
-import { send, upload } from "../lib/api.js";
+import { upload } from "../lib/api.js";
 import { connection } from "../lib/connection.js";
 import { h, patch } from "../lib/dom.js";
 import { percent } from "../lib/format.js";
-import { action, confirmed, openDialog } from "./actions.js";
+import { openDialog } from "./actions.js";
 import { bar } from "./figures.js";
 import { fieldError, form } from "./forms.js";
 import { toast } from "./notices.js";
@@ -17,34 +17,35 @@ export const uploadProgress = (name, share) =>
   );
 
 /**
- * A dialog that posts its fields as a form. `required` names the files that it must have.
+ * A dialog that posts its fields. `required` names the files that it must have. `request(values)`
+ * gives the path and the body to send, and `blame(error, values)` puts an error beside its field.
  * Closing it cancels the upload. If all was sent by then, a toast tells the outcome and `done`
  * is not called, since the user may be elsewhere.
  */
-export function uploadDialog({ title, path, fields, required, verb, done }) {
+export function uploadDialog({ title, fields, required, verb, request, done, blame = blameItsFile }) {
   const state = h("div");
   const cancel = new AbortController();
   let sent = null;
 
   async function submit(element) {
-    const body = new FormData();
+    const values = new FormData();
     for (const [name, value] of new FormData(element)) {
-      if (value instanceof File ? value.name : value) body.append(name, value);
+      if (value instanceof File ? value.name : value) values.append(name, value);
     }
-    const missing = required.find((name) => !body.has(name));
+    const missing = required.find((name) => !values.has(name));
     if (missing) throw fieldError(missing, "choose a file");
-    const { name } = body.get(required[0]);
+    const { name } = values.get(required[0]);
     const showProgress = (share) => patch(state, uploadProgress(name, (sent = share)));
     showProgress(0);
     try {
-      const result = await upload("POST", path, body, showProgress, cancel.signal);
+      const result = await upload("POST", ...request(values), showProgress, cancel.signal);
       if (!dialog.open) return announce(result);
       dialog.close();
       done(result);
     } catch (error) {
       if (cancel.signal.aborted) toast("muted", `The upload of ${name} was cancelled.`);
       else if (!dialog.open) toast("bad", `${name} was not added: ${error.message}`);
-      throw besideItsFile(error, body);
+      throw blame(error, values);
     } finally {
       sent = null;
       patch(state);
@@ -58,28 +59,18 @@ export function uploadDialog({ title, path, fields, required, verb, done }) {
   dialog.addEventListener("close", () => sent !== null && sent < 1 && cancel.abort());
 }
 
-function announce({ name, warnings }) {
+function announce({ name, warnings = [] }) {
   toast(warnings.length ? "warn" : "good", [`${name} is ready.`, ...warnings].join(" "));
   connection.dispatchEvent(new Event("changed"));
 }
 
 /** An error goes beside the file that it names. The server writes odd characters as "_". */
-function besideItsFile(error, body) {
+function blameItsFile(error, values) {
   const plain = (text) => text.replace(/[^\p{L}\p{N}_. -]/gu, "_");
   const isNamed = ({ name }) =>
     name && (plain(error.message).includes(plain(name)) || isZipError(name, error));
-  const [key] = [...body].find(([, value]) => isNamed(value)) ?? [];
+  const [key] = [...values].find(([, value]) => isNamed(value)) ?? [];
   return key ? fieldError(key, error.message) : error;
 }
 
 const isZipError = (name, error) => /\.zip$/i.test(name) && /\bthe zip\b/.test(error.message);
-
-export const deleteButton = (name, path, deleted, consequence = "This cannot be undone.") =>
-  action(
-    "Delete",
-    async () => {
-      if (await confirmed(`Delete ${name}?`, consequence, "Delete"))
-        await send("DELETE", path).then(deleted);
-    },
-    "quiet",
-  );

@@ -1,7 +1,7 @@
 // The datasets that the user may see, and the two ways to make one without a run.
 
-import { get, send, upload, url } from "../../lib/api.js";
-import { h, patch } from "../../lib/dom.js";
+import { get, send, url } from "../../lib/api.js";
+import { h } from "../../lib/dom.js";
 import { count } from "../../lib/format.js";
 import { BUSY_MS, IDLE_MS } from "../../lib/live.js";
 import { go, href, setTitle } from "../../lib/router.js";
@@ -10,7 +10,7 @@ import { heading, separated, when } from "../../parts/figures.js";
 import { field, fieldError, form, input, select } from "../../parts/forms.js";
 import { pagedList } from "../../parts/lists.js";
 import { empty, toast } from "../../parts/notices.js";
-import { uploadProgress } from "../../parts/uploads.js";
+import { uploadDialog } from "../../parts/uploads.js";
 
 const MAX_LISTED = 1000;
 const ROLES = [
@@ -70,12 +70,6 @@ export function datasetFacts(dataset) {
   return h("p.small.muted", separated(size, made, dataset.owner, when(dataset.created_at)));
 }
 
-/** The user may have moved on while the server worked. */
-function arrive(dialog, dataset) {
-  if (dialog.open) go(`datasets/${dataset.id}`);
-  else toast("good", `${dataset.name} is ready.`);
-}
-
 const aboutTheName = (error) =>
   /\b(another name|as a name)\b/.test(error.message) ? fieldError("name", error.message) : error;
 
@@ -94,7 +88,10 @@ async function mergeDatasets() {
     if (!request.name) throw fieldError("name", "give the merged dataset a name");
     if (!request.datasets.length) throw new Error("choose the datasets to include");
     try {
-      arrive(dialog, await send("POST", "/datasets", request));
+      const { id, name } = await send("POST", "/datasets", request);
+      // The user may have moved on while the server worked.
+      if (dialog.open) go(`datasets/${id}`);
+      else toast("good", `${name} is ready.`);
     } catch (error) {
       if (!dialog.open) toast("bad", `${request.name} was not made: ${error.message}`);
       throw aboutTheName(error);
@@ -121,45 +118,27 @@ async function mergeDatasets() {
   );
 }
 
-function uploadDataset() {
-  const [progress, cancel] = [h("div"), new AbortController()];
-  let isSent = false;
-
-  async function submit({ elements }) {
-    const [zip] = elements.zip.files;
-    if (!zip) throw fieldError("zip", "choose a file");
-    const name = elements.name.value.trim() || zip.name.replace(/\.zip$/i, "");
-    const show = (share) => {
-      isSent = share === 1;
-      patch(progress, uploadProgress(zip.name, share));
-    };
-    try {
-      const path = url("/datasets/upload", { name });
-      arrive(dialog, await upload("POST", path, zip, show, cancel.signal));
-    } catch (error) {
-      if (cancel.signal.aborted) toast("muted", `The upload of ${zip.name} was cancelled.`);
-      else if (!dialog.open) toast("bad", `${zip.name} was not added: ${error.message}`);
-      throw aboutTheName(error).errors?.length
-        ? aboutTheName(error)
-        : fieldError("zip", error.message);
-    } finally {
-      patch(progress);
-    }
-  }
-
-  const dialog = openDialog(
-    "Upload a dataset",
-    form(
-      submit,
+const uploadDataset = () =>
+  uploadDialog({
+    title: "Upload a dataset",
+    fields: [
       field(
         "Zipped folder",
         input("zip", { type: "file", accept: ".zip" }),
         "It must hold `cases.jsonl`, `labels.jsonl` and the images.",
       ),
       field("Name", input("name", { placeholder: "the zip's name" })),
-      progress,
-      h("div.row", h("button.primary", "Upload")),
-    ),
-  );
-  dialog.addEventListener("close", () => isSent || cancel.abort());
-}
+    ],
+    required: ["zip"],
+    verb: "Upload",
+    request(values) {
+      const zip = values.get("zip");
+      const name = values.get("name")?.trim() || zip.name.replace(/\.zip$/i, "");
+      return [url("/datasets/upload", { name }), zip];
+    },
+    blame(error) {
+      const placed = aboutTheName(error);
+      return placed.errors?.length ? placed : fieldError("zip", error.message);
+    },
+    done: ({ id }) => go(`datasets/${id}`),
+  });

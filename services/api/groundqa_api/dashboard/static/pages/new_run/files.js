@@ -5,11 +5,11 @@ import { h, patch } from "../../lib/dom.js";
 import { setValue } from "../../lib/drafts.js";
 import { bytes } from "../../lib/format.js";
 import { session } from "../../lib/session.js";
-import { confirmed } from "../../parts/actions.js";
+import { confirmed, deleteButton } from "../../parts/actions.js";
 import { reportLink } from "../../parts/figures.js";
 import { field, fieldError, options, select } from "../../parts/forms.js";
 import { failure, toast } from "../../parts/notices.js";
-import { deleteButton, uploadProgress } from "../../parts/uploads.js";
+import { uploadProgress } from "../../parts/uploads.js";
 
 // An upload goes on while other pages are shown, so it is kept here and not in the form.
 const uploads = new Map(); // by the key of its field
