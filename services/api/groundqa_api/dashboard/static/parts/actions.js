@@ -6,16 +6,23 @@ import { prose, toast } from "./notices.js";
 
 const busy = new WeakSet();
 
+/** Marks `element` as busy while `work` runs, and drops any more that it is given meanwhile. */
+export async function whileBusy(element, work) {
+  if (busy.has(element)) return;
+  busy.add(element);
+  element.setAttribute("aria-busy", "true");
+  try {
+    await work();
+  } finally {
+    element.removeAttribute("aria-busy");
+    busy.delete(element);
+  }
+}
+
 /** A button that waits for `work`, takes no second click meanwhile, and reports a failure. */
 export function action(label, work, style = "") {
-  async function onclick({ currentTarget: button }) {
-    if (busy.has(button)) return;
-    busy.add(button);
-    button.setAttribute("aria-busy", "true");
-    await work().catch((error) => toast("bad", error.message));
-    button.removeAttribute("aria-busy");
-    busy.delete(button);
-  }
+  const onclick = ({ currentTarget: button }) =>
+    whileBusy(button, work).catch((error) => toast("bad", error.message));
   return h("button", { type: "button", class: style, onclick, "data-key": label }, label);
 }
 

@@ -4,6 +4,7 @@ import { h, patch } from "../lib/dom.js";
 import { keepDraft } from "../lib/drafts.js";
 import { wholeNumber } from "../lib/numbers.js";
 import { keysIn, reworded } from "../lib/wording.js";
+import { whileBusy } from "./actions.js";
 import { notice, prose } from "./notices.js";
 
 /** The control's `name` is the key that the API's errors call it by. */
@@ -63,22 +64,18 @@ export const fieldError = (name, message) =>
 
 /**
  * `submit(form)` may throw, and `content` must hold the submit button.
- * The element has `showErrors(error)` and `discardDraft()`.
+ * The element has `showErrors(error)`.
  */
 export function form(submit, ...content) {
   const general = h("div.stack.tight");
   let passing = []; // controls with an error that an edit to any field may mend
-  let isBusy = false;
 
-  async function onsubmit(event) {
+  function onsubmit(event) {
     event.preventDefault();
-    if (isBusy) return;
-    isBusy = true;
-    event.submitter?.setAttribute("aria-busy", "true");
-    showErrors(null);
-    await submit(element).then(discardDraft, showErrors);
-    event.submitter?.removeAttribute("aria-busy");
-    isBusy = false;
+    whileBusy(event.submitter ?? element, () => {
+      showErrors(null);
+      return submit(element).then(discardDraft, showErrors);
+    });
   }
 
   function showErrors(error) {
@@ -109,7 +106,7 @@ export function form(submit, ...content) {
   const element = h("form.stack", { novalidate: true, onsubmit }, content, general);
   element.addEventListener("input", clearErrors);
   const discardDraft = keepDraft(element);
-  return Object.assign(element, { showErrors, discardDraft });
+  return Object.assign(element, { showErrors });
 }
 
 export const controlsOf = (element) => [...element.querySelectorAll(".field > [name]")];

@@ -3,6 +3,7 @@
 import { get, send } from "../../lib/api.js";
 import { connection } from "../../lib/connection.js";
 import { h, patch } from "../../lib/dom.js";
+import { whileBusy } from "../../parts/actions.js";
 import { failure, loading } from "../../parts/notices.js";
 import { labelText } from "../dataset/case_picture.js";
 import { caseView, finishedView } from "./case.js";
@@ -18,22 +19,17 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
   const state = { position: -1, question: null, showsEvidence: true };
   // The cases seen so far. They are kept whole, since a run can change their places in the queue.
   const trail = [];
-  let isBusy = false;
 
   /** Keys pressed meanwhile are dropped: a verdict must never land on a case not yet seen. */
   const guarded =
     (step) =>
-    async (...given) => {
-      if (isBusy) return;
-      isBusy = true;
-      content.setAttribute("aria-busy", "true");
-      await step(...given).then(
-        () => patch(problem),
-        (error) => patch(problem, failure(error)),
+    (...given) =>
+      whileBusy(content, () =>
+        step(...given).then(
+          () => patch(problem),
+          (error) => patch(problem, failure(error)),
+        ),
       );
-      content.removeAttribute("aria-busy");
-      isBusy = false;
-    };
 
   const placeOf = (one) => queue.cases.findIndex(({ id }) => id === one?.id);
 
