@@ -2,9 +2,9 @@ import { h } from "../lib/dom.js";
 import { count, number } from "../lib/format.js";
 import { setTitle } from "../lib/router.js";
 import { deleteButton } from "../parts/actions.js";
-import { bar, heading, reportLink, separated, when } from "../parts/figures.js";
+import { bar, heading, headline, reportLink, separated, when } from "../parts/figures.js";
 import { field, input } from "../parts/forms.js";
-import { pagedList } from "../parts/lists.js";
+import { rowList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
 import { uploadDialog } from "../parts/uploads.js";
 
@@ -33,25 +33,23 @@ export function challengePage({ signal }) {
     return h(
       "li.stack.tight",
       { "data-key": id },
-      h(
-        "div.spread",
-        h("div", h("div.title", reportLink(report_url, name)), h("p.small.muted", facts)),
-        h("div.row", h("strong", score), deleteButton(name, `${PATH}/${id}`, list.refresh)),
+      headline(
+        h("div.title", reportLink(report_url, name)),
+        facts,
+        h("strong", score),
+        deleteButton(name, `${PATH}/${id}`, list.refresh),
       ),
       bar([[points, "good"]], most, score),
       warnings.map((warning) => notice("warn", warning)),
     );
   }
 
-  const list = pagedList(signal, PATH, {
-    render: (scores) =>
-      scores.length
-        ? h("ul.card.rows", scores.map(row))
-        : empty(
-            "No scores yet",
-            "Bring a run's predictions, and ground truth from `groundqa challenge gt`.",
-          ),
-  });
+  const nothing = () =>
+    empty(
+      "No scores yet",
+      "Bring a run's predictions, and ground truth from `groundqa challenge gt`.",
+    );
+  const list = rowList(signal, PATH, { row, nothing });
   const add = h("button.primary", { onclick: () => scoreDialog(list.refresh) }, "Score a run");
   return h(
     "div.stack",

@@ -3,7 +3,7 @@ import { words } from "../lib/format.js";
 import { amend, href, setTitle } from "../lib/router.js";
 import { heading } from "../parts/figures.js";
 import { select } from "../parts/forms.js";
-import { pagedList } from "../parts/lists.js";
+import { rowList } from "../parts/lists.js";
 import { empty } from "../parts/notices.js";
 import {
   hindrance,
@@ -57,10 +57,7 @@ export function runsPage({ query, signal }) {
       hindrance(run),
     );
 
-  const list = pagedList(signal, "/runs", {
-    filters: () => ({ status: filter.value }),
-    render: (runs) => (runs.length ? h("ul.card.rows", runs.map(row)) : nothing()),
-  });
+  const list = rowList(signal, "/runs", { row, nothing, filters: () => ({ status: filter.value }) });
   return h(
     "div.stack",
     heading("Runs", "Yours, and those shared with the lab.", filter, newRun("New run")),

@@ -4,9 +4,9 @@ import { bytes, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { go, href, setTitle } from "../lib/router.js";
 import { deleteButton } from "../parts/actions.js";
-import { heading, reportLink, separated, when } from "../parts/figures.js";
+import { heading, headline, reportLink, separated, when } from "../parts/figures.js";
 import { field, input } from "../parts/forms.js";
-import { pagedList } from "../parts/lists.js";
+import { rowList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
 import { uploadDialog } from "../parts/uploads.js";
 import { scoreDialog } from "./challenge.js";
@@ -38,15 +38,12 @@ export function tickLogsPage({ signal }) {
       ),
       warnings(log),
     );
-  const list = pagedList(signal, "/tick-logs", {
-    render: (logs) =>
-      logs.length
-        ? h("ul.card.rows", logs.map(row))
-        : empty(
-            "No tick logs yet",
-            "Zip the folder that `VLMLogger` wrote on the robot, and upload it to replay each question.",
-          ),
-  });
+  const nothing = () =>
+    empty(
+      "No tick logs yet",
+      "Zip the folder that `VLMLogger` wrote on the robot, and upload it to replay each question.",
+    );
+  const list = rowList(signal, "/tick-logs", { row, nothing });
   const add = h("button.primary", { onclick: uploadLog }, "Upload a log");
   return h(
     "div.stack",
@@ -110,18 +107,11 @@ function question({
   );
   return h(
     "li.stack.tight",
-    h(
-      "div.spread",
-      h(
-        "div",
-        h("div.title", reportLink(report_url, text)),
-        h("p.small.muted", separated(session, count(ticks, "tick"), ...faults)),
-      ),
-      h(
-        "div.row",
-        answer === null ? h("span.muted", "No answer") : h("span.answer", answer),
-        verdict && h("span.pill", { class: verdict.tone }, verdict.label),
-      ),
+    headline(
+      h("div.title", reportLink(report_url, text)),
+      separated(session, count(ticks, "tick"), ...faults),
+      answer === null ? h("span.muted", "No answer") : h("span.answer", answer),
+      verdict && h("span.pill", { class: verdict.tone }, verdict.label),
     ),
     verdict && h("p.small.muted", verdict.detail),
     notes.map((note) => notice("warn", note)),

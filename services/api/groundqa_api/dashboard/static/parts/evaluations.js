@@ -5,7 +5,7 @@ import { h } from "../lib/dom.js";
 import { count, duration, number, percent } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { action, deleteButton, openDialog } from "./actions.js";
-import { bar, reportLink, separated, when } from "./figures.js";
+import { bar, headline, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
 import { failure, loading, notice, toast } from "./notices.js";
@@ -134,19 +134,12 @@ function row(one, withDataset, changed) {
   return h(
     "li.stack.tight",
     { "data-key": one.id },
-    h(
-      "div.spread",
-      h(
-        "div",
-        h("div.row", h("span.title", one.model), statusPill(one)),
-        h("p.small.muted", separated(dataset, ...how, one.owner, when(one.created_at), reuse(one))),
-      ),
-      h(
-        "div.row",
-        one.summary && score(one.summary),
-        one.report && reportLink(one.report),
-        controls(one, changed),
-      ),
+    headline(
+      h("div.row", h("span.title", one.model), statusPill(one)),
+      separated(dataset, ...how, one.owner, when(one.created_at), reuse(one)),
+      one.summary && score(one.summary),
+      one.report && reportLink(one.report),
+      controls(one, changed),
     ),
     isActive(one) && progress(one),
     hindrance(one) ?? (one.summary?.first_error && notice("warn", one.summary.first_error)),

@@ -1,7 +1,7 @@
 // Small displays that many pages use.
 
 import { h, svg } from "../lib/dom.js";
-import { ago, interval, number, percent, words } from "../lib/format.js";
+import { ago, interval, percent, words } from "../lib/format.js";
 
 const TONES = {
   running: "accent",
@@ -28,6 +28,10 @@ export const separated = (...parts) =>
 
 export const heading = (title, lead, ...actions) =>
   h("div.spread", h("div", h("h1", title), h("p.muted", lead)), h("div.row", actions));
+
+/** A title over its facts, with `aside` at the far end. */
+export const headline = (title, facts, ...aside) =>
+  h("div.spread", h("div", title, h("p.small.muted", facts)), h("div.row", aside));
 
 /** A bar of [value, class] parts. They are SVG, since the page's policy forbids inline styles. */
 export function bar(parts, total, label) {
@@ -73,19 +77,15 @@ export function table(headings, rows) {
   );
 }
 
-/** Buttons for a list that the API pages by offset. Nothing, if one page holds it all. */
-export function pager({ offset, limit }, total, turnTo) {
-  const turn = (label, to, disabled) => h("button", { disabled, onclick: () => turnTo(to) }, label);
-  const last = Math.min(offset + limit, total);
-  return (
-    (total > limit || offset > 0) &&
-    h(
-      "nav.pager",
-      { "aria-label": "Pages" },
-      turn("Previous", Math.max(offset - limit, 0), !offset),
-      h("span.muted", `${number(Math.min(offset + 1, total))}–${number(last)} of ${number(total)}`),
-      turn("Next", offset + limit, last >= total),
-    )
+/** `back` and `onward` turn the page. Each is false where there is none to turn to. */
+export function pager(back, place, onward, backLabel = "Previous") {
+  const turn = (label, onclick) => h("button", { disabled: !onclick, onclick }, label);
+  return h(
+    "nav.pager",
+    { "aria-label": "Pages" },
+    turn(backLabel, back),
+    h("span.muted", place),
+    turn("Next", onward),
   );
 }
 

@@ -2,6 +2,7 @@
 
 import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
+import { number } from "../lib/format.js";
 import { BUSY_MS, IDLE_MS, live } from "../lib/live.js";
 import { amend, here } from "../lib/router.js";
 import { pager } from "./figures.js";
@@ -29,10 +30,29 @@ export function pagedList(signal, path, { render, limit = 20, filters = () => ({
     return list.refresh();
   }
 
+  /** Nothing, if one page holds it all. */
+  function pages(total) {
+    const { offset } = paging;
+    if (total <= limit && !offset) return null;
+    const last = Math.min(offset + limit, total);
+    return pager(
+      offset > 0 && (() => turnTo(Math.max(offset - limit, 0))),
+      `${number(Math.min(offset + 1, total))}–${number(last)} of ${number(total)}`,
+      last < total && (() => turnTo(offset + limit)),
+    );
+  }
+
   const list = live(signal, {
     load,
-    render: ({ items, total }) => h("div.stack", render(items), pager(paging, total, turnTo)),
+    render: ({ items, total }) => h("div.stack", render(items), pages(total)),
     every: every ?? (({ items }) => (items.some(isActive) ? BUSY_MS : IDLE_MS)),
   });
   return Object.assign(list, { turnTo });
 }
+
+/** A paged list in a card, of `row(item)` for each item, or else `nothing()`. */
+export const rowList = (signal, path, { row, nothing, ...options }) =>
+  pagedList(signal, path, {
+    ...options,
+    render: (items) => (items.length ? h("ul.card.rows", items.map(row)) : nothing()),
+  });

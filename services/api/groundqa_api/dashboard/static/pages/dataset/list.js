@@ -8,7 +8,7 @@ import { go, href, setTitle } from "../../lib/router.js";
 import { action, openDialog } from "../../parts/actions.js";
 import { heading, separated, when } from "../../parts/figures.js";
 import { field, fieldError, form, input, select } from "../../parts/forms.js";
-import { pagedList } from "../../parts/lists.js";
+import { rowList } from "../../parts/lists.js";
 import { empty, toast } from "../../parts/notices.js";
 import { uploadDialog } from "../../parts/uploads.js";
 
@@ -30,7 +30,7 @@ export function datasetsPage({ signal }) {
         h("a.title", { href: href(`datasets/${dataset.id}`) }, dataset.name),
         datasetState(dataset),
       ),
-      datasetFacts(dataset),
+      h("p.small.muted", datasetFacts(dataset)),
     );
   const nothing = () =>
     empty(
@@ -46,8 +46,9 @@ export function datasetsPage({ signal }) {
       h("button", { onclick: uploadDataset }, "Upload a dataset"),
       action("Merge datasets", mergeDatasets, "primary"),
     ),
-    pagedList(signal, "/datasets", {
-      render: (datasets) => (datasets.length ? h("ul.card.rows", datasets.map(row)) : nothing()),
+    rowList(signal, "/datasets", {
+      row,
+      nothing,
       every: ({ items }) => (items.some(({ status }) => status === "writing") ? BUSY_MS : IDLE_MS),
     }),
   );
@@ -67,7 +68,7 @@ export function datasetFacts(dataset) {
     other: "made by other means",
   }[origin];
   const size = status === "ready" && `${count(cases, "case")} on ${count(frames, "frame")}`;
-  return h("p.small.muted", separated(size, made, dataset.owner, when(dataset.created_at)));
+  return separated(size, made, dataset.owner, when(dataset.created_at));
 }
 
 const aboutTheName = (error) =>

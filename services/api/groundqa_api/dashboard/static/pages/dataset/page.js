@@ -6,7 +6,7 @@ import { count } from "../../lib/format.js";
 import { go, href } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { action, confirmed } from "../../parts/actions.js";
-import { reportLink } from "../../parts/figures.js";
+import { headline, reportLink } from "../../parts/figures.js";
 import { empty, notice } from "../../parts/notices.js";
 import { datasetFacts, datasetState } from "./list.js";
 import { DATASET_TABS, lossOf, shareButton, tabbedPage } from "./tabs.js";
@@ -45,15 +45,12 @@ function header({ dataset, run, leaderboard }, changed) {
   const leaked = dataset.leaked_images;
   return h(
     "div.stack.tight",
-    h(
-      "div.spread",
-      h("div", h("div.row", h("h1", dataset.name), datasetState(dataset)), datasetFacts(dataset)),
-      h(
-        "div.row",
-        run.id && h("a.button", { href: href(`runs/${run.id}`) }, "Follow the run"),
-        shareButton(dataset, changed),
-        mayChange(dataset) && !run.id && action("Delete", remove, "quiet"),
-      ),
+    headline(
+      h("div.row", h("h1", dataset.name), datasetState(dataset)),
+      datasetFacts(dataset),
+      run.id && h("a.button", { href: href(`runs/${run.id}`) }, "Follow the run"),
+      shareButton(dataset, changed),
+      mayChange(dataset) && !run.id && action("Delete", remove, "quiet"),
     ),
     dataset.problem && notice("bad", dataset.problem),
     leaked > 0 &&

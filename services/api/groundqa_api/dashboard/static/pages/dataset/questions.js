@@ -7,7 +7,7 @@ import { live } from "../../lib/live.js";
 import { amend, href } from "../../lib/router.js";
 import { openDialog } from "../../parts/actions.js";
 import { legend, measurements, trace } from "../../parts/evidence.js";
-import { separated } from "../../parts/figures.js";
+import { pager, separated } from "../../parts/figures.js";
 import { field, numberField, select } from "../../parts/forms.js";
 import { empty } from "../../parts/notices.js";
 import { opinions } from "../review/case.js";
@@ -58,17 +58,8 @@ export function questionsTab(view) {
     const back = () => change({ start: earlier.at(-1) }, earlier.slice(0, -1));
     const isFirst = (query.start ?? "0") === "0";
     const onward = () => change({ start: next }, [...earlier, query.start ?? "0"]);
-    return h(
-      "nav.pager",
-      { "aria-label": "Pages" },
-      h(
-        "button",
-        { disabled: isFirst, onclick: back },
-        earlier.length || isFirst ? "Previous" : "First",
-      ),
-      h("span.muted", count(total, "question")),
-      h("button", { disabled: !next, onclick: onward }, "Next"),
-    );
+    const backLabel = earlier.length || isFirst ? "Previous" : "First";
+    return pager(!isFirst && back, count(total, "question"), next && onward, backLabel);
   }
 
   const tab = live(view.signal, { load, render, every: whileIndexing });
