@@ -18,14 +18,13 @@ from starlette.types import Receive, Scope, Send
 
 from groundqa.dataset.exports.export import export_files
 from groundqa.dataset.exports.selection import File, Selection
-from groundqa.steps import Abandoned
+from groundqa.steps import Abandoned, stop_if_abandoned
 from groundqa_common.jobs import datasets
 from groundqa_common.jobs.tables import Dataset
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 
 CHUNK_BYTES = 1 << 20
-SEND_EVERY_S = 0.25  # the work stops at the first chunk after the client has left
 # What a run or a review rewrites. Every other file stays as it is once it has been written.
 _LISTS = ("*.jsonl", "splits/*.txt", "reviews/*.jsonl", "audit/*.json")
 
@@ -100,32 +99,31 @@ class _Outbox(io.RawIOBase):
     """A file that cannot seek, so that zipfile never goes back to what has been sent."""
 
     def __init__(self) -> None:
-        self._unsent, self._due = bytearray(), 0.0
+        self.unsent = bytearray()
 
     def write(self, content: Any) -> int:
-        self._unsent += content
+        self.unsent += content
         return len(content)
 
-    def is_due(self) -> bool:
-        return len(self._unsent) >= CHUNK_BYTES or time.monotonic() >= self._due
-
     def take(self) -> bytes:
-        content, self._unsent = bytes(self._unsent), bytearray()
-        self._due = time.monotonic() + SEND_EVERY_S
+        content, self.unsent = bytes(self.unsent), bytearray()
         return content
 
 
 def _zipped(files: Generator[File, None, None]) -> Generator[bytes, None, None]:
     outbox = _Outbox()
     with closing(files), zipfile.ZipFile(outbox, "w") as archive:
-        for name, content in files:
+        for number, (name, content) in enumerate(files):
             member = zipfile.ZipInfo(name, time.localtime()[:6])
             member.external_attr = 0o100644 << 16
             is_picture = name.endswith((".jpg", ".png"))
             member.compress_type = zipfile.ZIP_STORED if is_picture else zipfile.ZIP_DEFLATED
             with archive.open(member, "w", force_zip64=not is_picture) as target:
+                if number == 0:  # the answer begins, however long this file takes to make
+                    yield outbox.take()
                 for piece in content:
+                    stop_if_abandoned()
                     target.write(piece)
-                    if outbox.is_due():
+                    if len(outbox.unsent) >= CHUNK_BYTES:
                         yield outbox.take()
     yield outbox.take()

@@ -13,7 +13,7 @@ from groundqa.dataset.cases import Case, iter_cases
 from groundqa.errors import InputError
 
 # A file of an export: its path, and its content in pieces, to be read before the next file is
-# asked for. A piece may be empty, which lets a download notice that its client has left.
+# asked for.
 File = tuple[str, Iterable[bytes]]
 
 

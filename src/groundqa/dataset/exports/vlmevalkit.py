@@ -7,9 +7,11 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from string import ascii_uppercase
 from tempfile import TemporaryFile
 
+from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.selection import File, Selection, answer_letter
 from groundqa.durable import json_line
 from groundqa.errors import InputError
@@ -24,22 +26,27 @@ _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+\Z)")
 
 def vlmevalkit_files(selection: Selection, index: str, image_folder: str) -> Iterator[File]:
     """One file, which holds its images. Its multiple-choice format has no numbers or points."""
-    if not any(case.choices for case in selection.cases()):
+    cases = _with_choices(selection)
+    if (first := next(cases, None)) is None:
         raise InputError("VLMEvalKit's format holds only choices, and there are none; use hf")
-    yield index, _table(selection)
+    yield index, _table(selection, chain([first], cases))
 
 
-def _table(selection: Selection) -> Iterator[bytes]:
+def _with_choices(selection: Selection) -> Iterator[Case]:
+    for case in selection.cases():
+        if case.choices:
+            yield case
+        else:
+            selection.left_out[f"VLMEvalKit's format cannot hold a {case.answer.type}"] += 1
+
+
+def _table(selection: Selection, cases: Iterable[Case]) -> Iterator[bytes]:
     with TemporaryFile() as spool:
         most = 0
-        for case in selection.cases():
-            if case.choices:
-                texts = [case.id, case.question, *case.choices]
-                spool.write(json_line([texts, case.images, answer_letter(case), case.family]))
-                most = max(most, len(case.choices))
-            else:
-                selection.left_out[f"VLMEvalKit's format cannot hold a {case.answer.type}"] += 1
-            yield b""
+        for case in cases:
+            texts = [case.id, case.question, *case.choices]
+            spool.write(json_line([texts, case.images, answer_letter(case), case.family]))
+            most = max(most, len(case.choices))
         columns = ["id", "question", *ascii_uppercase[:most]]
 
         def rows() -> Iterator[tuple[list[str], list[str], str, str]]:
