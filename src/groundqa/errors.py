@@ -1,6 +1,7 @@
 """The ways things go wrong. Each message is one line that names the cause and the fix."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import ValidationError
@@ -34,6 +35,16 @@ class Outage(GroundQAError):
 
 class ModelMismatch(GroundQAError):
     """This process or its perception server runs other models than the run was started with."""
+
+
+@contextmanager
+def refusing_invalid(source: object = None) -> Iterator[None]:
+    """Raise Pydantic's findings in the block as an `InputError`, led by the input's source."""
+    try:
+        yield
+    except ValidationError as error:
+        lead = "" if source is None else f"{source}: "
+        raise InputError(lead + describe_invalid(error)) from None
 
 
 def describe_invalid(error: ValidationError) -> str:

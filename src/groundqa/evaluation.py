@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from groundqa.chat.catalog import is_local
 from groundqa.chat.points import PointFormat
 from groundqa.dataset.opening import Dataset
-from groundqa.errors import InputError, describe_invalid
+from groundqa.errors import InputError, refusing_invalid
 from groundqa.reports.evaluation import write_report
 from groundqa.reports.leaderboard import write_leaderboard
 from groundqa.scoring.answerers import (
@@ -82,7 +80,7 @@ def evaluate(
         answerer = FunctionAnswerer(model, name)
     else:
         raise InputError("the model must be a name, or a function of the prompt and the images")
-    try:
+    with refusing_invalid():
         setup = setup_of(
             answerer,
             blind=blind,
@@ -91,8 +89,6 @@ def evaluate(
             prompt=prompt,
             points=points,
         )
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
     is_remote = isinstance(model, str) and not is_local(model)
     return evaluate_answerer(
         Target(Path(dataset), split, generated_labels, None if output is None else Path(output)),

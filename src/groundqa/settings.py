@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from groundqa.errors import InputError, describe_invalid
+from groundqa.errors import refusing_invalid
 
 
 def _default_home() -> Path:
@@ -36,10 +36,8 @@ class Settings(BaseSettings):
 
     @classmethod
     def from_env(cls) -> Self:
-        try:
+        with refusing_invalid("bad GROUNDQA_* setting"):
             return cls()
-        except ValidationError as error:
-            raise InputError(f"bad GROUNDQA_* setting: {describe_invalid(error)}") from None
 
     @property
     def recording_folders(self) -> tuple[Path, ...]:

@@ -10,12 +10,11 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from groundqa.errors import InputError, describe_invalid
+from groundqa.errors import InputError, refusing_invalid
 from groundqa.sources.registry import RecordingOptions
 from groundqa.text_files import parse_json, parse_yaml, read_text
 
@@ -137,10 +136,8 @@ def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
         raise InputError(f'{source}: expected keys and values, such as {{"recording": "run.db"}}')
     if {"generation", "identity"} <= fields.keys():  # a dataset's audit/run.json
         fields = fields["generation"]
-    try:
+    with refusing_invalid(source):
         return RunSpec.model_validate(fields)
-    except ValidationError as error:
-        raise InputError(f"{source}: {describe_invalid(error)}") from None
 
 
 def load_spec(path: Path) -> RunSpec:

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from pydantic import ValidationError
 
-from groundqa.errors import FrameError, InputError, describe_invalid
+from groundqa.errors import FrameError, InputError, refusing_invalid
 from groundqa.settings import Settings
 from groundqa.sources.locate import locate_file, locate_recording, with_files_located
 from groundqa.sources.overlay import write_overlay
@@ -42,7 +41,9 @@ def inspect(
         raise InputError(f"--overlay writes a picture, so {overlay.name} must end in .jpg or .png")
     folders = Settings.from_env().recording_folders
     path = locate_recording(recording, folders)
-    options = with_files_located(_options(reading), lambda name: locate_file(name, folders))
+    with refusing_invalid():
+        given = RecordingOptions.model_validate(reading)
+    options = with_files_located(given, lambda name: locate_file(name, folders))
     summary = summarise(path, options)
     detail = None
     if frame is not None or overlay:
@@ -54,13 +55,6 @@ def inspect(
         print_json(asdict(summary) | (asdict(detail) if detail else {}))
     else:
         _print(summary, detail, overlay)
-
-
-def _options(given: dict[str, Any]) -> RecordingOptions:
-    try:
-        return RecordingOptions.model_validate(given)
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
 
 
 def _inspect_frame(

@@ -11,14 +11,13 @@ from typing import Any
 
 import cv2
 import numpy as np
-from pydantic import ValidationError
 
 from groundqa import durable
 from groundqa.dataset import reviews
 from groundqa.dataset.label_accuracy import label_accuracy
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Review, Subject, subject_of
-from groundqa.errors import InputError, describe_invalid
+from groundqa.errors import InputError, refusing_invalid
 from groundqa.scoring import store
 from groundqa.text_files import read_jsonl
 from groundqa_api.questions.index import Entry
@@ -140,10 +139,8 @@ def _merit(summary: dict[str, Any]) -> tuple[float, float]:
 
 def _review(subject: Subject, **fields: Any) -> Review:
     fields |= dict(zip(("id", "question", "choices", "label"), subject, strict=True))
-    try:
+    with refusing_invalid():
         return Review(**fields, reviewed_at=datetime.now(UTC).replace(microsecond=0))
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None
 
 
 def _own_review(indexed: Indexed, subject: Subject, reviewer: str) -> Review | None:
