@@ -11,7 +11,7 @@ const STEPS = "application/x-ndjson";
 const ACCEPTED = `application/json, ${STEPS}`;
 const STOPPED = new Error("you stopped it, unless it was about to finish");
 
-export class ApiError extends Error {
+class ApiError extends Error {
   constructor(status, { detail, errors = [] }) {
     super(detail ?? (status ? `the server answered ${status}` : "the server cannot be reached"));
     Object.assign(this, { status, errors, isUnreachable: !detail && (!status || status >= 500) });

@@ -14,7 +14,7 @@ export function go(path, query) {
 }
 
 /** Change this page's query without leaving the page. Returns the whole query. */
-export function amend(changes = {}) {
+export function amend(changes) {
   const { path, query } = here();
   history.replaceState(null, "", href(path, { ...query, ...changes }));
   return here().query;

@@ -20,7 +20,7 @@ const REWRITES = [
   [/Input should be a valid (?:list|array)/g, "give a list"],
   [/Input should be greater than or equal to ([^\s;]+)/g, "give $1 or more"],
   [/Input should be less than or equal to ([^\s;]+)/g, "give $1 or less"],
-  [/Input should be (?:greater)( than)/g, "give more$1"],
+  [/Input should be greater than/g, "give more than"],
   [/Input should be/g, "give"],
   [/(?:List|String|Value) should have (at \w+ \d+ \w+)(?: after validation)?/g, "give $1"],
 ];

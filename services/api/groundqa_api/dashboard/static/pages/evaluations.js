@@ -1,4 +1,3 @@
-import { get } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { ago } from "../lib/format.js";
 import { go, href, setTitle } from "../lib/router.js";
@@ -7,8 +6,7 @@ import { evaluationList, startEvaluation } from "../parts/evaluations.js";
 import { heading } from "../parts/figures.js";
 import { field, form, select } from "../parts/forms.js";
 import { empty } from "../parts/notices.js";
-
-const MAX_LISTED = 1000;
+import { readyDatasets } from "./dataset/list.js";
 
 export function evaluationsPage({ signal }) {
   setTitle("Evaluations");
@@ -29,10 +27,8 @@ export function evaluationsPage({ signal }) {
 }
 
 async function chooseDataset() {
-  const { items } = await get("/datasets", { limit: MAX_LISTED });
-  const choices = items
-    .filter((one) => one.status === "ready" && one.case_count)
-    .map((one) => [one.id, `${one.name} (${one.owner}, ${ago(one.created_at)})`]);
+  const ready = await readyDatasets();
+  const choices = ready.map((one) => [one.id, `${one.name} (${one.owner}, ${ago(one.created_at)})`]);
 
   async function submit({ elements: { dataset } }) {
     dialog.close();

@@ -17,7 +17,7 @@ export const skillInterval = (ends) => (ends ? ends.map(skillText).join(" to ") 
 
 export const splitChoices = ({ splits, empty_splits: empty }) => [
   ["", "All cases"],
-  ...splits.filter((name) => !empty.includes(name)).map((name) => [name, name]),
+  ...splits.filter((name) => !empty.includes(name)),
 ];
 
 const NO_MODELS =
@@ -63,16 +63,11 @@ export async function startEvaluation(runId, started) {
       get(`/runs/${runId}/overview`),
     ]);
     if (!models.total) return content.replaceChildren(notice("warn", NO_MODELS));
+    const names = models.items.map(({ name }) => name);
     content.replaceChildren(
       form(
         submit,
-        field(
-          "Model",
-          select(
-            "model",
-            models.items.map(({ name }) => [name, name]),
-          ),
-        ),
+        field("Model", select("model", names)),
         h(
           "div.fields.wide",
           field("Split", select("split", splitChoices(overview))),

@@ -25,9 +25,11 @@ export function field(label, control, hint) {
 export const input = (name, attributes = {}) =>
   h("input", { name, autocomplete: "off", spellcheck: "false", ...attributes });
 
-/** `choices` are [value, label] pairs. */
+/** Each choice is a [value, label] pair, or a value that is its own label. */
 export const options = (choices, chosen) =>
-  choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
+  choices
+    .map((choice) => (Array.isArray(choice) ? choice : [choice, choice]))
+    .map(([value, label]) => h("option", { value, selected: value === chosen }, label));
 
 export const select = (name, choices, chosen, onchange) =>
   h("select", { name, onchange }, options(choices, chosen));

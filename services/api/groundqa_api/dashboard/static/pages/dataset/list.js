@@ -74,9 +74,14 @@ export function datasetFacts(dataset) {
 const aboutTheName = (error) =>
   /\b(another name|as a name)\b/.test(error.message) ? fieldError("name", error.message) : error;
 
-async function mergeDatasets() {
+/** Those that have cases and are not being written. */
+export async function readyDatasets() {
   const { items } = await get("/datasets", { limit: MAX_LISTED });
-  const ready = items.filter(({ status, case_count: cases }) => status === "ready" && cases);
+  return items.filter(({ status, case_count: cases }) => status === "ready" && cases);
+}
+
+async function mergeDatasets() {
+  const ready = await readyDatasets();
 
   async function submit({ elements }) {
     const having = (...roles) =>

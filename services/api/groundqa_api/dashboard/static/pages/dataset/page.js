@@ -7,6 +7,7 @@ import { go, href } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { action, confirmed } from "../../parts/actions.js";
 import { headline, reportLink } from "../../parts/figures.js";
+import { isActive } from "../../parts/lists.js";
 import { empty, notice } from "../../parts/notices.js";
 import { datasetFacts, datasetState } from "./list.js";
 import { DATASET_TABS, lossOf, shareButton, tabbedPage } from "./tabs.js";
@@ -15,7 +16,7 @@ export function datasetPage(place, id, tab) {
   async function load(path) {
     try {
       const dataset = await get(path);
-      const writer = dataset.runs.find(({ status }) => ["queued", "running"].includes(status));
+      const writer = dataset.runs.find(isActive);
       return { dataset, run: writer ? await get(`/runs/${writer.id}`) : { status: "succeeded" } };
     } catch (error) {
       if (error.status !== 404) throw error;

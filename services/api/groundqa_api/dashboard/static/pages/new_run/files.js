@@ -105,7 +105,7 @@ export function optionFiles(files, signal) {
 
   function show() {
     patch(list, files.length > 0 && [h("p.label", "Your uploaded files"), files.map(row)]);
-    patch(names, options(files.map(({ name }) => [name, name])));
+    patch(names, options(files.map(({ name }) => name)));
   }
 
   async function relist() {

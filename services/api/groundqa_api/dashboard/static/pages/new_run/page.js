@@ -45,12 +45,15 @@ export function newRunPage({ query, signal }) {
 async function specOfRun(id, { options, default_objects: objects }) {
   const run = await get(`/runs/${encodeURIComponent(id)}`);
   const { spec } = await checked(JSON.stringify({ ...run.spec, output: baseName(run.output) }));
-  const reading = ["recording", ...options.map(({ key }) => key)].map((key) => [key, spec[key]]);
-  const summary = await get("/previews/recording", Object.fromEntries(reading)).catch(() => ({}));
+  const summary = await get("/previews/recording", readingOf(spec, options)).catch(() => ({}));
   if (spec.stop_index === summary.frame_count) delete spec.stop_index;
   if (String(spec.objects) === String(objects)) delete spec.objects;
   return spec;
 }
+
+/** The part of a spec that says which recording to read, and how. */
+const readingOf = (spec, options) =>
+  Object.fromEntries(["recording", ...options.map(({ key }) => key)].map((key) => [key, spec[key]]));
 
 const checked = (text) => send("POST", "/dashboard/spec", { text });
 
@@ -79,7 +82,7 @@ function editor(page, offer, signal, reused) {
   function showOutlook() {
     if (signal.aborted) return;
     const { spec, errors } = readSpec(fields, offer.defaults);
-    const reading = Object.fromEntries(["recording", ...optionKeys].map((key) => [key, spec[key]]));
+    const reading = readingOf(spec, offer.options);
     pictures.show(reading);
     outlook.show(errors.length ? {} : spec, reading);
   }
@@ -165,7 +168,8 @@ function pasteSpec(fill, showErrors) {
 
   async function submit() {
     const { spec } = await checked(text.value).catch((error) => {
-      throw fieldError("text", error.message.replace(/^(the )?text(:(\d+))?: /, lineOf));
+      const lineOf = (_, line) => (line ? `line ${line}: ` : "");
+      throw fieldError("text", error.message.replace(/^(?:the )?text(?::(\d+))?: /, lineOf));
     });
     // Until the form is filled, the dialog keeps Start from sending what it held before.
     const errors = await fill(spec);
@@ -180,5 +184,3 @@ function pasteSpec(fill, showErrors) {
   );
   const dialog = openDialog("Paste a spec", content);
 }
-
-const lineOf = (...[, , , line]) => (line ? `line ${line}: ` : "");

@@ -25,7 +25,7 @@ const PARSERS = {
   names,
 };
 
-const valueAt = (spec, name) => name.split(".").reduce((value, key) => value?.[key], spec);
+export const valueAt = (spec, name) => name.split(".").reduce((value, key) => value?.[key], spec);
 
 const boxesOf = (group) => [...group.querySelectorAll("[type=checkbox]")];
 

@@ -3,6 +3,7 @@
 import { h, patch } from "../../lib/dom.js";
 import { capitalised, words } from "../../lib/format.js";
 import { checkbox, controlsOf, field, input, options, select } from "../../parts/forms.js";
+import { valueAt } from "./spec.js";
 
 // What stands in a family's blanks, to show it by an example.
 const EXAMPLES = {
@@ -27,12 +28,12 @@ export function specFields(offer, files) {
 
   /** `type` is one of the parsers in spec.js. */
   function typed(type, label, name, hint, placeholder) {
-    placeholder ??= [name.split(".").reduce((at, key) => at?.[key], defaults)].flat().join(", ");
+    placeholder ??= [valueAt(defaults, name)].flat().join(", ");
     const inputmode = { whole: "numeric", number: "decimal" }[type];
     return field(label, input(name, { placeholder, inputmode, "data-type": type }), hint);
   }
 
-  const named = (blank) => [["", blank], ...models.map((name) => [name, name])];
+  const named = (blank) => [["", blank], ...models];
   const reading = offer.options.map((option) => optionField(option, files));
   const element = h(
     "div.stack",
@@ -150,7 +151,7 @@ function optionField({ key, label, help, type, default: usual }, files) {
     const fitting = Object.entries(summary?.streams ?? {}).filter(
       ([, stream]) => `${stream.kind}_topic` === key,
     );
-    patch(streams, options(fitting.map(([name]) => [name, name])));
+    patch(streams, options(fitting.map(([name]) => name)));
   }
 
   return { row, adapt };

@@ -45,9 +45,10 @@ function typedNumber({ answer, unit }, give) {
     await give(Math.abs(answer / correction - 1) <= CLOSE_ENOUGH, { correction });
   }
   const control = input("number", { inputmode: "decimal" });
-  return entryForm(submit, [
+  return entryForm(
+    submit,
     field(`True answer, in ${unit}`, control, "Within 10% of the label, it confirms the label."),
-  ]);
+  );
 }
 
 function clickedPoint(question, give) {
@@ -67,7 +68,7 @@ function clickedPoint(question, give) {
   };
   return entryForm(
     submit,
-    [field("True point", input("point", { placeholder: "click the picture" }))],
+    field("True point", input("point", { placeholder: "click the picture" })),
     field(
       "Size of the target",
       input("radius", range),
@@ -77,8 +78,8 @@ function clickedPoint(question, give) {
 }
 
 /** The form keeps its own state, so the page must not redraw it. */
-function entryForm(submit, fields, more) {
-  const element = form(submit, h("div.beside", fields, h("div.row", h("button", "Save"))), more);
+function entryForm(submit, entry, more) {
+  const element = form(submit, h("div.beside", entry, h("div.row", h("button", "Save"))), more);
   element.dataset.fixed = "";
   element.reset(); // a draft could be of another case
   return element;
