@@ -29,8 +29,8 @@ function outputPanel(index) {
 // An edit is new text, or [start, count]: a run of the pieces of the tick before.
 function textPanel(details) {
   const edits = data.texts[details.dataset.text];
-  const apply = (before, index) => edits[index].flatMap(
-    (edit) => typeof edit === "string" ? [edit] : before.slice(edit[0], edit[0] + edit[1]));
+  const kept = (before, [start, count]) => before.slice(start, start + count);
+  const apply = (before, index) => edits[index].flatMap((edit) => typeof edit === "string" ? [edit] : kept(before, edit));
   const STRIDE = 50, checkpoints = [[]];
   function piecesBefore(index) {
     const first = Math.min(Math.floor(index / STRIDE), checkpoints.length - 1);
@@ -44,7 +44,7 @@ function textPanel(details) {
   return (index) => {
     const before = piecesBefore(index), body = document.createDocumentFragment();
     for (const edit of edits[index]) {
-      if (typeof edit !== "string") body.append(before.slice(edit[0], edit[0] + edit[1]).join(""));
+      if (typeof edit !== "string") body.append(kept(before, edit).join(""));
       else body.append(index ? make("mark", edit) : edit);
     }
     const changed = index > 0 && body.textContent !== before.join("");
