@@ -1,6 +1,6 @@
-"""How right the measured numbers are in seeded rooms of boxes, with true masks.
+"""How right the measured numbers are in seeded rooms of boxes or furniture, with true masks.
 
-python -m benchmarks.ray_cast_rooms [--first SEED] [--rooms N]
+python -m benchmarks.ray_cast_rooms [--first SEED] [--rooms N] [--furnished]
 """
 
 import argparse
@@ -15,10 +15,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--first", type=int, default=7000)
     parser.add_argument("--rooms", type=int, default=200)
+    parser.add_argument("--furnished", action="store_true", help="chairs and so on, for boxes")
     arguments = parser.parse_args()
     outcomes = defaultdict(Counter)
     for seed in range(arguments.first, arguments.first + arguments.rooms):
-        room = Room.seeded(seed)
+        room = Room.furnished(seed) if arguments.furnished else Room.seeded(seed)
         for sensor in SENSORS:
             for record in room.ask(*FAMILIES, sensor=sensor):
                 true_m = room.true_value(record)

@@ -15,6 +15,7 @@ from groundqa.dataset.cases import load_cases
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import InputError
 from groundqa.generation.plan import VERSIONS, RunPlan
+from groundqa.questions.registry import families
 from tests.support.api import LocalApi
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import public_files, scene_spec
@@ -201,6 +202,15 @@ def test_a_run_whose_recording_changed_ends_and_blames_no_worker(api, ada):
     assert (counts(ended), "restore it" in ended["error"]) == (("failed", 0, 0), True)
     retry = ada.post(f"/runs/{run['id']}/retry")
     assert (retry.status_code, "scene.db has changed" in retry.json()["detail"]) == (409, True)
+
+
+def test_a_revised_family_ends_only_the_runs_that_ask_it(api, ada, monkeypatch):
+    asking = submit(ada, "asking", families=["presence"])
+    other = submit(ada, "other", families=["visible_count"])
+    monkeypatch.setattr(families()["presence"], "revision", 1)
+    work_to_the_end(api)
+    assert "earlier release's rules" in refreshed(ada, asking)["error"]
+    assert counts(refreshed(ada, other)) == ("succeeded", 3, 0)
 
 
 def test_a_run_planned_under_earlier_rules_ends_and_can_be_submitted_again(api, ada, monkeypatch):

@@ -35,6 +35,16 @@ def test_every_published_number_is_right(sensor):
     assert len(answered) >= len(asked) / 3
 
 
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_every_published_number_is_right_for_furniture(sensor):
+    # Chairs and sofas from behind, thin legs, and edges that fall between a scanner's lines.
+    rooms = [Room.furnished(seed) for seed in (1002, 1033, 1090, 1189, 1196, 1355, 1370)]
+    asked = [(room, record) for room in rooms for record in room.ask(*NUMBERS, sensor=sensor)]
+    answered = [(room, record) for room, record in asked if record.answer]
+    assert all(is_close(record.answer, room.true_value(record)) for room, record in answered)
+    assert {record.family for _, record in answered} == set(NUMBERS)
+
+
 @pytest.mark.parametrize(
     ("blocks", "family"),
     [
@@ -81,6 +91,36 @@ def test_a_side_that_is_hidden_behind_a_third_object_gives_no_gap(sensor):
     gaps = Room.seeded(6296).ask("object_gap", sensor=sensor)
     [gap] = [one for one in gaps if one.objects == ["chair", "crate"]]
     assert gap.answer is None
+
+
+def test_a_seat_may_be_hidden_behind_a_backrest():
+    sofa = Block("sofa", (0, 2.5), (1.0, 0.9, 0.8), yaw_deg=180).as_furniture("sofa")
+    room = Room([*sofa, Block("fridge", (1.9, 4.6), (0.6, 0.6, 1.2))], 1.2, 15)
+    assert outcome(room, "object_gap") == "spread_too_wide"
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_two_sides_of_a_box_show_how_deep_it_is(sensor):
+    dresser = Block("dresser", (-0.5, 2.5), (0.6, 0.6, 1.0), 55)
+    fridge = Block("fridge", (0.9, 4.6), (0.6, 0.6, 1.2), 30)
+    gap_m = outcome(Room([dresser, fridge]), "object_gap", sensor=sensor)
+    assert gap_m == pytest.approx(dresser.gap_m(fridge), rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("hidden_m", "expected"), [(0.25, pytest.approx(1.3, rel=0.1)), (0.6, "cut_off_or_hidden")]
+)
+def test_only_the_foot_of_a_box_may_be_hidden(hidden_m, expected):
+    screen = Block("", (0.6, 2), (0.7, 0.05, hidden_m))
+    assert outcome(Room([CRATE, FRIDGE, screen]), "object_gap") == expected
+
+
+def test_things_on_a_table_have_a_gap_though_no_floor_is_in_view():
+    size_m = 0.12, 0.12, 0.15
+    things = [Block("cup", (-0.3, 0.7), size_m), Block("tin", (0.3, 0.7), size_m)]
+    table = Room(things, 0.6, pitch_deg=45, far_wall_m=1)
+    assert outcome(table, "object_height", "cup") == "no_floor"
+    assert outcome(table, "object_gap") == pytest.approx(0.48, rel=0.1)
 
 
 def test_the_families_that_need_a_floor_say_so():

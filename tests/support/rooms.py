@@ -1,8 +1,9 @@
 """Seeded rooms of boxes, ray-cast as a depth camera, a 32-line LiDAR or a voxel map sees them."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 import shapely
@@ -23,6 +24,7 @@ from groundqa.spec import Grounding
 CAMERA = Pinhole(230, 230, 160, 120, 320, 240)
 SENSORS = ("depth", "lidar", "voxels")
 NAMES = ("chair", "crate", "dresser", "fridge")
+SHAPES = ("chair", "table", "sofa", "corner", "barrel")
 _VOXEL_M = 0.05
 
 
@@ -50,6 +52,32 @@ class Block:
         upright = shapely.box(x - width / 2, y - depth / 2, x + width / 2, y + depth / 2)
         return shapely.affinity.rotate(upright, self.yaw_deg)
 
+    def part(self, across=(0, 1), along=(0, 1), up=(0, 1)):
+        """The piece of it between these shares of its width, its depth and its height."""
+        low_m, high_m = np.transpose([across, along, up]) * self.size_m
+        turn = Rotation.from_euler("z", self.yaw_deg, degrees=True)
+        centre_xy = turn.apply((low_m + high_m - self.size_m) / 2)[:2] + self.centre_xy
+        size_m, bottom_m = tuple(high_m - low_m), self.bottom_m + low_m[2]
+        return replace(self, centre_xy=tuple(centre_xy), size_m=size_m, bottom_m=bottom_m)
+
+    def as_furniture(self, shape):
+        """The parts of a shape that takes the box's place."""
+        ends, back = [(0, 0.12), (0.88, 1)], (0.8, 1)
+        legs = [self.part(across, along, (0, 0.45)) for across in ends for along in ends]
+        side_m = min(self.size_m[:2])
+        staves = (side_m * math.cos(math.pi / 12), side_m * math.sin(math.pi / 12), self.size_m[2])
+        return {
+            "chair": [*legs, self.part(up=(0.4, 0.5)), self.part(along=back, up=(0.5, 1))],
+            "table": [self.part(up=(0.85, 1)), *(self.part(x, y) for x in ends for y in ends)],
+            "sofa": [self.part(up=(0, 0.5)), self.part(along=back)],
+            "corner": [self.part(across=(0, 0.4)), self.part(along=(0, 0.4))],
+            "barrel": [replace(self, size_m=staves, yaw_deg=yaw) for yaw in range(0, 180, 30)],
+        }[shape]
+
+    def gap_m(self, other):
+        above_m = max(self.bottom_m - other.top_m, other.bottom_m - self.top_m, 0)
+        return math.hypot(self.footprint.distance(other.footprint), above_m)
+
     def crossings(self, origin, rays):
         """How far along each ray it enters the box and leaves it."""
         turn = Rotation.from_euler("z", self.yaw_deg, degrees=True).as_matrix()
@@ -62,7 +90,7 @@ class Block:
 
 @dataclass
 class Room(Perception):
-    """It is its own `Perception`, with true boxes, names and masks."""
+    """It is its own `Perception`, with true masks. Blocks of one name are one object."""
 
     blocks: list[Block]
     camera_height_m: float = 0.5
@@ -84,25 +112,32 @@ class Room(Perception):
                 room.blocks.append(block)
         return room
 
-    def block(self, name):
-        return next(block for block in self.blocks if block.name == name)
+    @classmethod
+    def furnished(cls, seed):
+        """The seeded room, with a piece of furniture in the place of each box."""
+        room, draw = cls.seeded(seed), np.random.default_rng([seed, 1])
+        turned = [replace(b, yaw_deg=b.yaw_deg + 180 * draw.integers(2)) for b in room.blocks]
+        room.blocks = [part for b in turned for part in b.as_furniture(draw.choice(SHAPES))]
+        return room
+
+    def parts(self, name):
+        return [block for block in self.blocks if block.name == name]
 
     def true_value(self, record, width_m=0.6, height_m=0.5):
         """What a number question's answer should be, for a camera at the origin."""
-        blocks = [self.block(name) for name in record.objects]
+        objects = [self.parts(name) for name in record.objects]
         if record.family == "object_height":
-            return blocks[0].top_m
-        if record.family == "object_gap":
-            return blocks[0].footprint.distance(blocks[1].footprint)
+            return max(part.top_m for part in objects[0])
         if record.family == "object_distance":
-            below_m = max(self.camera_height_m - blocks[0].top_m, 0)
-            return math.hypot(blocks[0].footprint.distance(shapely.Point(0, 0)), below_m)
+            objects.append([Block("camera", (0, 0), (1e-6,) * 3, bottom_m=self.camera_height_m)])
+        if objects:
+            return min(first.gap_m(second) for first, second in product(*objects))
         corridor = shapely.box(-width_m / 2, 0, width_m / 2, self.far_wall_m)
         met = [b.footprint & corridor for b in self.blocks if b.bottom_m < height_m]
         return min([self.far_wall_m, *(part.bounds[1] for part in met if not part.is_empty)])
 
     def ask(self, *family_names, sensor="depth", **settings):
-        names = [block.name for block in self.blocks if block.name]
+        names = list(dict.fromkeys(block.name for block in self.blocks if block.name))
         scene = Scene(self.frame(sensor), b"", self, Gates.named("careful", Grounding()), names)
         context = Context(scene, [1, 2, 4], names, **settings)
         asked = vocabulary_questions([families()[name] for name in family_names], context)
@@ -143,7 +178,7 @@ class Room(Perception):
         return depth_m.reshape(CAMERA.height, CAMERA.width)
 
     def mask(self, name):
-        return self._ids == self.blocks.index(self.block(name)) + 1
+        return np.array([False, *(block.name == name for block in self.blocks)])[self._ids]
 
     @cached_property
     def _pixel_rays(self):
@@ -165,7 +200,8 @@ class Room(Perception):
         return ranges_m.min(axis=0), ranges_m.argmin(axis=0)
 
     def _masks(self):
-        return {block.name: m for block in self.blocks if (m := self.mask(block.name)).sum() > 20}
+        names = dict.fromkeys(block.name for block in self.blocks)
+        return {name: mask for name in names if (mask := self.mask(name)).sum() > 20}
 
     def _nearest_name(self, box):
         masks = self._masks()

@@ -8,7 +8,7 @@ from groundqa.chat.client import ChatModel
 from groundqa.dataset.identity import first_difference
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
 from groundqa.errors import ModelMismatch
-from groundqa.generation.plan import VERSIONS, RunPlan, endpoint_of
+from groundqa.generation.plan import RunPlan, endpoint_of, versions_for
 from groundqa.images import encode_jpeg
 from groundqa.perception.protocol import Perception
 from groundqa.questions.agentic.measures import Measures
@@ -57,7 +57,8 @@ class FrameMaker:
     def _open_as_planned(self) -> FrameSource:
         """The recording, once this process is known to match what the run was planned with."""
         source = self._plan.open_unchanged()
-        here = {**VERSIONS, "models": self._perception.models().model_dump()}
+        versions = versions_for([family.name for family in self._families])
+        here = {**versions, "models": self._perception.models().model_dump()}
         if difference := first_difference(self._plan.identity.model_dump(include=set(here)), here):
             raise ModelMismatch(f"since the run started, {difference}; restore it or start anew")
         return source

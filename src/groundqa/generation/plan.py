@@ -12,7 +12,7 @@ from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import InputError, PlanOutdated
 from groundqa.perception.protocol import ModelSet
-from groundqa.questions.registry import choose_families
+from groundqa.questions.registry import choose_families, families
 from groundqa.scene.names import DEFAULT_OBJECTS
 from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
@@ -25,6 +25,12 @@ DEFAULT_LANGUAGE_MODEL = "gpt-4o-mini"
 
 # Raise one when a change could alter a question or a label, so that old frames are not resumed.
 VERSIONS = {"question_author_version": 2, "question_parser_version": 1, "rules_version": 2}
+
+
+def versions_for(family_names: Sequence[str]) -> dict[str, int]:
+    """The versions of the rules here. A family's revision concerns only the runs that ask it."""
+    revisions = sum(one.revision for one in families().values() if one.name in family_names)
+    return VERSIONS | {"rules_version": VERSIONS["rules_version"] + revisions}
 
 
 class RunPlan(BaseModel):
@@ -50,7 +56,8 @@ class RunPlan(BaseModel):
 
     def open_unchanged(self) -> FrameSource:
         """Open the recording, provided that it and the rules are those that were planned with."""
-        if any(getattr(self.identity, key) < version for key, version in VERSIONS.items()):
+        versions = versions_for(self.identity.families)
+        if any(getattr(self.identity, key) < version for key, version in versions.items()):
             raise PlanOutdated(
                 "the run was planned under an earlier release's rules; submit its spec again, "
                 "with another output if it has made frames"
@@ -106,13 +113,14 @@ def plan_run(
     spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
     names = filter(None, (spec.author_model, spec.oracle_model))
     served_as = {name: endpoint_of(name, settings, on_server=on_server).model for name in names}
+    family_names = choose_families(spec.families)
 
     identity = RunIdentity(
         recording_fingerprint=source.fingerprint,
         question_mode=spec.question_mode,
         author="vocabulary" if spec.objects else "image",
         objects=spec.objects and sorted(spec.objects),
-        families=choose_families(spec.families),
+        families=family_names,
         robot=spec.robot,
         author_model=spec.author_model,
         oracle_model=spec.oracle_model,
@@ -123,7 +131,7 @@ def plan_run(
         # Files count by their content, which is in the fingerprint.
         reading=spec.recording_options.model_dump(exclude=FILE_KEYS),
         models=models,
-        **VERSIONS,
+        **versions_for(family_names),
     )
     plan = RunPlan(spec=spec, identity=identity, on_server=on_server, warnings=source.warnings)
     if not spec.distinct_views:

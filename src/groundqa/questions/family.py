@@ -116,6 +116,7 @@ class Family(BaseModel):
     answer_type: ClassVar[AnswerType] = "choice"
     needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"
     reasons: ClassVar[Mapping[str, str]] = {}  # what its own rejection codes mean
+    revision: ClassVar[int] = 0  # raised when its labels may change, so that no run mixes them
 
     @model_validator(mode="after")
     def _names_differ(self) -> Self:

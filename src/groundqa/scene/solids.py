@@ -1,5 +1,6 @@
 """An object in three dimensions: the part that was measured, and how much more there may be."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,14 +16,15 @@ from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask
 from groundqa.scene.instances import Span
 
-_RIM_RAD = 0.006  # depth bleeds this far across a mask's edge
+RIM_RAD = 0.006  # depth bleeds this far across a mask's edge
 _BORDER = 0.02  # of the image's side: a mask often stops a little short of the edge that cuts it
 _MIN_POINTS = 12
 _MAX_POINTS = 2000
 _MIN_SHARE_TOGETHER = 0.85
+_MIN_SHARE_SURROUNDED = 0.9
 _CELL_RAD, _STRAY_SHARE = 0.04, 0.05  # a cell is wider than the gap between a scanner's lines
 _SURE, _POSSIBLE = 0.015, 0.002  # quantiles: a few stray points move neither far
-_MIN_OPEN_POINTS = 3
+MIN_OPEN_POINTS = 3
 _DEPTH_NOISE = 0.015  # of the range
 
 
@@ -34,7 +36,7 @@ class Extreme(NamedTuple):
     is_open: bool  # it lies where the object is cut off or hidden, so the truth may be less
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Solid:
     """Points are in the camera's frame."""
 
@@ -42,6 +44,7 @@ class Solid:
     outline_xyz: Points  # the mask's edge, each pixel at the depth of its nearest measured point
     open_xyz: Points  # the part of the outline where the object may go on unseen
     unmeasured_m: float  # how far parts of the mask are from any measured point
+    backdrop_depth_m: float  # the farthest surface around the outline, or infinite if part has none
 
     def least(self, measure: Callable[[Points], NDArray[np.float64]], near_m: float) -> Extreme:
         """Between what the measured points surely reach and what the outline may.
@@ -53,7 +56,7 @@ class Solid:
         possible = min(possible, np.quantile(measure(self.outline_xyz), _POSSIBLE))
         open_count = np.count_nonzero(measure(self.open_xyz) <= sure + near_m)
         at_xyz = self.measured_xyz[np.abs(values - (possible + sure) / 2).argmin()]
-        return Extreme(Span(float(possible), float(sure)), at_xyz, open_count >= _MIN_OPEN_POINTS)
+        return Extreme(Span(float(possible), float(sure)), at_xyz, open_count >= MIN_OPEN_POINTS)
 
     def closest(self) -> Extreme:
         """The range of its closest point.
@@ -74,26 +77,6 @@ class Solid:
         found = self.least(lambda xyz: -floor.height_m(xyz), near_m=0.05)
         return found._replace(span=Span(-found.span.high, -found.span.low))
 
-    def possible_footprint_xy(self, floor: Floor) -> NDArray[np.float64]:
-        """All the floor that it may stand over, its unseen back included, as level points.
-
-        From above, the outline's rays meet the top at its far edge. From below they meet nothing,
-        so the object may be about as deep as the diagonal of a square on its width.
-        """
-        measured, outline = floor.level(self.measured_xyz), floor.level(self.outline_xyz)
-        range_m = np.linalg.norm(outline[:, :2], axis=1)
-        width_m = float(np.linalg.norm(np.ptp(outline[:, :2], axis=0)))
-        stretch = 1 + 1.5 * width_m / range_m
-        above_m = floor.camera_height_m - self.top(floor).span.low + 0.01
-        if above_m > 0:
-            # A top that is seen at a low angle reaches much farther if its outline is a little off.
-            falls_m = np.maximum(floor.camera_height_m - outline[:, 2] - _RIM_RAD * range_m, 1e-6)
-            stretch = np.clip(above_m / falls_m, 1, stretch)
-        behind = [
-            outline[:, :2] * s[:, None] for s in np.linspace(np.ones_like(stretch), stretch, 12)
-        ]
-        return np.vstack([measured[:, :2], *behind])
-
 
 def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | None) -> Solid | None:
     """None if few points lie well inside the mask, or they are not of one body."""
@@ -101,7 +84,7 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
     inside_px = cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3)[rows, columns]
     if np.count_nonzero(inside_px) < _MIN_POINTS:
         return None
-    rim_px = max(_RIM_RAD, _spacing_rad(visible.camera_xyz[inside_px > 0])) * camera.fx
+    rim_px = max(RIM_RAD, _spacing_rad(visible.camera_xyz[inside_px > 0])) * camera.fx
     core = visible.select(np.flatnonzero(inside_px > max(rim_px, 1.5)))
     if len(core) < _MIN_POINTS:
         return None
@@ -112,24 +95,44 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
 
     nearest_core = scipy.spatial.KDTree(core.pixel_uv)
     contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-    edge_uv = np.vstack(contours).reshape(-1, 2)
+    edge_uv = np.vstack(contours).reshape(-1, 2).astype(np.intp)
     edge_depth_m = core.camera_xyz[nearest_core.query(edge_uv)[1], 2]
     outline_xyz = camera.unproject(edge_uv, edge_depth_m)
     gaps_px = nearest_core.query(_thinned(np.argwhere(mask)[:, ::-1]))[0]
     gap_px = float(np.quantile(gaps_px, 0.95))
 
-    is_open = (np.abs(edge_uv / (camera.width, camera.height) - 0.5) > 0.5 - _BORDER).any(axis=1)
     outside_px = cv2.distanceTransform((~mask).astype(np.uint8), cv2.DIST_L2, 3)[rows, columns]
-    reach_px = 2 * (rim_px + float(np.median(gaps_px)))
+    reach_px = 2 * rim_px + 3 * float(np.median(gaps_px))  # as far as a scanner's next line
     beside = visible.select(np.flatnonzero((outside_px > 0) & (outside_px <= reach_px)))
-    edge = scipy.spatial.KDTree(edge_uv).query(beside.pixel_uv)[1]
-    in_front = edge_depth_m[edge] - beside.camera_xyz[:, 2] > 0.1 + 0.03 * edge_depth_m[edge]
+    edge, point = _neighbours(edge_uv, beside.pixel_uv, reach_px)
+    beside_xyz = beside.camera_xyz[point]
+    in_front = edge_depth_m[edge] - beside_xyz[:, 2] > 0.1 + 0.03 * edge_depth_m[edge]
     if floor:
-        in_front &= floor.height_m(beside.camera_xyz) > 0.1
+        in_front &= floor.height_m(beside_xyz) > 0.1
+    is_open = (np.abs(edge_uv / (camera.width, camera.height) - 0.5) > 0.5 - _BORDER).any(axis=1)
     is_open[edge[in_front]] = True
 
-    unmeasured_m = gap_px * float(np.median(edge_depth_m)) / camera.fx
-    return Solid(_thinned(core.camera_xyz), outline_xyz, outline_xyz[is_open], unmeasured_m)
+    is_surrounded = len(np.unique(edge)) >= _MIN_SHARE_SURROUNDED * len(edge_uv)
+    return Solid(
+        _thinned(core.camera_xyz),
+        outline_xyz,
+        open_xyz=outline_xyz[is_open],
+        unmeasured_m=gap_px * float(np.median(edge_depth_m)) / camera.fx,
+        backdrop_depth_m=float(beside_xyz[:, 2].max()) if is_surrounded else math.inf,
+    )
+
+
+def _neighbours(
+    edge_uv: NDArray[np.intp], beside_uv: NDArray[np.intp], reach_px: float
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Pairs of an edge's pixel and a point beside it, where either is the other's nearest.
+
+    Both ways are needed, for the points may be denser than the pixels or much sparser.
+    """
+    nearest_edge = scipy.spatial.KDTree(edge_uv).query(beside_uv)[1]
+    apart_px, nearest_point = scipy.spatial.KDTree(beside_uv).query(edge_uv)
+    reached = np.flatnonzero(apart_px <= reach_px)
+    return np.r_[nearest_edge, reached], np.r_[: len(beside_uv), nearest_point[reached]]
 
 
 def _spacing_rad(camera_xyz: Points) -> float:
@@ -147,7 +150,7 @@ def _main_body(depth_m: NDArray[np.float64]) -> NDArray[np.intp]:
 
 
 def _strays_behind(camera_xyz: Points) -> NDArray[np.intp]:
-    """Small groups that lie apart from the rest, and farther off.
+    """Small or flat groups that lie apart from the rest, and farther off.
 
     A scanner above the camera sees over an object, so what is behind lands in the top of its mask.
     """
@@ -158,7 +161,10 @@ def _strays_behind(camera_xyz: Points) -> NDArray[np.intp]:
     touching = tree.sparse_distance_matrix(tree, 1, np.inf)
     group = scipy.sparse.csgraph.connected_components(touching)[1][cell_of.ravel()]
     is_small = np.bincount(group)[group] < _STRAY_SHARE * len(group)
-    return np.flatnonzero(is_small & (camera_xyz[:, 2] > depth_m))
+    rise = camera_xyz[:, 1] / camera_xyz[:, 2]
+    lowest, highest, *_ = scipy.ndimage.extrema(rise, group, np.arange(group.max() + 1))
+    is_one_line = (highest - lowest)[group] < _CELL_RAD / 2
+    return np.flatnonzero((is_small | is_one_line) & (camera_xyz[:, 2] > depth_m))
 
 
 def _thinned(rows: NDArray[np.generic]) -> NDArray[np.float64]:

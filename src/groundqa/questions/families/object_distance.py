@@ -10,6 +10,7 @@ class ObjectDistance(ObjectFamily):
     template = "How far is the closest point of the {name} from the camera, in meters?"
     answer_type = "number"
     needs = "cloud"
+    revision = 1
 
     def answer(self, context: Context) -> Label:
         what = f"the {self.object_query}'s closest point"

@@ -9,13 +9,15 @@ from numpy.typing import NDArray
 
 from groundqa.geometry.floor import Points
 from groundqa.questions import marks
-from groundqa.questions.checks import number_within, the_ground, the_solid, whole
+from groundqa.questions.checks import number_within, the_solid, whole
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
 from groundqa.scene.instances import Span
 from groundqa.scene.solids import Extreme, Solid
+from groundqa.scene.unseen import footprint, shadow_xyz
 
 MIN_GAP_M = 0.3
 _OUTLINE_ERROR_M = 0.02
+_MAX_BORROWED_M = 0.1  # from an outline to the point that lent it a depth
 _MIN_HIDDEN_M, _HIDDEN_SHARE = 0.05, 0.2  # how much nearer an unseen part may come than its edge
 _THIRD_NEAREST = 2  # so that a stray point or two decide nothing
 
@@ -25,6 +27,7 @@ class ObjectGap(PairFamily):
     template = "How far apart are the {name} and the {other} at their closest points, in meters?"
     answer_type = "number"
     needs = "cloud"
+    revision = 1
     reasons = {"gap_too_small": f"The objects may be less than {MIN_GAP_M} m apart."}
 
     @classmethod
@@ -32,23 +35,26 @@ class ObjectGap(PairFamily):
         return (cls(object_query=a, comparison_query=b) for a, b in context.pairs)
 
     def answer(self, context: Context) -> Label:
-        floor = the_ground(context).floor
-        first, second = (the_solid(context, name) for name in self.objects)
+        solids = first, second = [the_solid(context, name) for name in self.objects]
         # What was measured is at least the gap apart. Their unseen backs may come closer.
-        slack_m = (first.unmeasured_m + second.unmeasured_m) / 4
         surely_m = min(
             _apart_m(first.measured_xyz, second.measured_xyz),
-            _apart_m(first.outline_xyz, second.outline_xyz) + _OUTLINE_ERROR_M + slack_m,
+            _apart_m(*map(_measured_outline, solids)) + _OUTLINE_ERROR_M + _slack_m(solids),
         )
-        footprints = (one.possible_footprint_xy(floor) for one in (first, second))
-        possibly_m = _apart_m(*footprints) - slack_m
+        possibly_m = _apart_m(*map(shadow_xyz, solids)) - _slack_m(solids)
+        irregular = solids
+        if context.ground:
+            footprints = {one: footprint(one, context.ground.floor) for one in solids}
+            irregular = [one for one in solids if not footprints[one].is_of_a_box]
+            from_above_m = _apart_m(footprints[first].level_xy, footprints[second].level_xy)
+            possibly_m = max(possibly_m, from_above_m - _slack_m(irregular))
         span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
-        ends = [
-            whole(_side_facing(own, other), f"the {name}'s near side")
-            for name, own, other in zip(self.objects, (first, second), (second, first), strict=True)
-        ]
+        ends = _side_facing(first, second), _side_facing(second, first)
+        for name, solid, end in zip(self.objects, solids, ends, strict=True):
+            if solid in irregular:  # a box's hidden parts are in its footprint
+                whole(end, f"the {name}'s near side")
         gap_m, explanation = number_within(
             span, f"the {' and the '.join(self.objects)} are apart by"
         )
@@ -60,6 +66,17 @@ class ObjectGap(PairFamily):
 def _side_facing(own: Solid, other: Solid) -> Extreme:
     hidden_m = max(_MIN_HIDDEN_M, _HIDDEN_SHARE * own.size_m)
     return own.least(_distance_to(other.measured_xyz), near_m=hidden_m)
+
+
+def _measured_outline(solid: Solid) -> Points:
+    """The outline without thin parts, such as legs, whose depth was borrowed from far away."""
+    is_measured = _distance_to(solid.measured_xyz)(solid.outline_xyz) <= _MAX_BORROWED_M
+    return np.vstack([solid.measured_xyz, solid.outline_xyz[is_measured]])
+
+
+def _slack_m(solids: Iterable[Solid]) -> float:
+    """How far off outlines may be, whose depth is borrowed from the nearest measured points."""
+    return sum(solid.unmeasured_m for solid in solids) / 4
 
 
 def _apart_m(first: Points, second: Points) -> float:

@@ -14,6 +14,7 @@ class ObjectHeight(ObjectFamily):
     hint = "exactly one is visible, with its top and some floor in view."
     answer_type = "number"
     needs = "cloud"
+    revision = 1
     reasons = {"top_not_reached": "The cloud's points stop short of the object's top."}
 
     def answer(self, context: Context) -> Label:
