@@ -16,7 +16,7 @@ from pydantic import (
 
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.sources.registry import RecordingOptions
-from groundqa.text_files import parse_json, parse_yaml, read_text
+from groundqa.text_files import parse_json_or_yaml, parse_yaml, read_text
 
 MAX_SPEC_CHARS = 64 << 10
 MAX_RUN_RECORD_CHARS = 16 << 20
@@ -143,6 +143,5 @@ def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
 def load_spec(path: Path) -> RunSpec:
     """Read a JSON or YAML spec file, or the request in a dataset's `audit/run.json`."""
     text = read_text(path, MAX_RUN_RECORD_CHARS if path.name == "run.json" else MAX_SPEC_CHARS)
-    suffix, opens_as_json = path.suffix.lower(), text.lstrip().startswith(("{", "[", "/"))
-    is_json = opens_as_json and suffix not in (".yaml", ".yml")
-    return parse_spec((parse_json if is_json else parse_yaml)(text, path), path)
+    parse = parse_yaml if path.suffix.lower() in (".yaml", ".yml") else parse_json_or_yaml
+    return parse_spec(parse(text, path), path)

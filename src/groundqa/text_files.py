@@ -173,6 +173,11 @@ def parse_yaml(text: str, name: object) -> Any:
         raise InputError(f"{name}: a key or a !!tag does not fit its value; remove it") from None
 
 
+def parse_json_or_yaml(text: str, name: object) -> Any:
+    """Parse text as JSON if it opens as JSON does, or with a slash as its comments do."""
+    return (parse_json if text.lstrip().startswith(("{", "[", "/")) else parse_yaml)(text, name)
+
+
 def _refuse_costly_yaml(text: str) -> None:
     depth = values = 0
     for event in yaml.YAML(typ="safe", pure=True).parse(text):

@@ -29,6 +29,18 @@ def test_a_pasted_spec_gives_the_keys_that_it_sets(ada, text):
     assert ada.post("/previews/spec", json={"text": text.replace("2", "0")}).status_code == 422
 
 
+@pytest.mark.parametrize("route", ["/previews/spec", "/dashboard/spec"])
+def test_json_that_opens_with_a_comment_is_read_as_json_wherever_it_is_pasted(ada, route):
+    refused = ada.post(route, json={"text": '// mine\n{"recording": "a"}'})
+    assert (refused.status_code, "JSON" in refused.json()["detail"]) == (422, True)
+
+
+def test_a_pasted_spec_finds_a_folder_by_the_name_of_its_zip(api, ada):
+    source_of(api.recording.with_name("walk"), [view()])
+    pasted = ada.post("/dashboard/spec", json={"text": "recording: walk.zip"}).json()
+    assert pasted == {"spec": {"recording": "walk"}, "errors": []}
+
+
 def test_the_form_and_the_run_agree_on_the_distinct_views(api, ada):
     source_of(api.recording.with_name("walk"), [view(), view(), view(200), view(200), view()])
     counted = ada.get("/previews/distinct-views?recording=walk&stop_index=4").json()

@@ -10,12 +10,11 @@ from pydantic import ValidationError
 
 from groundqa.errors import InputError, first_findings
 from groundqa.questions.registry import families
-from groundqa.sources.locate import locate_file, locate_recording
 from groundqa.sources.registry import FILE_KEYS
 from groundqa.spec import DEFAULT_FAMILIES, RunSpec, parse_spec
-from groundqa.text_files import parse_json, parse_yaml
+from groundqa.text_files import parse_json_or_yaml
 from groundqa_api.previews.routes import SpecText
-from groundqa_api.recordings.service import names_and_paths
+from groundqa_api.recordings.service import find_file, find_recording, names_and_paths
 from groundqa_common.jobs.errors import NotFound
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import json_body
@@ -63,8 +62,7 @@ def read_pasted_spec(
 
     Its files are named as the form lists them, after being found as `POST /runs` finds them.
     """
-    parse = parse_json if pasted.text.lstrip().startswith(("{", "[", "/")) else parse_yaml
-    spec = parse(pasted.text, "the text")
+    spec = parse_json_or_yaml(pasted.text, "the text")
     if not isinstance(spec, dict):
         raise InputError('give keys and values, such as {"recording": "run.db"}')
     errors = _findings(spec)
@@ -91,17 +89,11 @@ def _findings(spec: dict[str, Any]) -> dict[str, str]:
 
 def _listed_name(area: UserArea, key: str, name: str) -> str:
     """The shortest name that finds the same file. One that an upload hides keeps its path."""
-
-    def find(name: str | Path) -> Path:
-        locate = locate_recording if key == "recording" else locate_file
-        return locate(str(name), area.recording_folders, confined=True)
-
-    path = find(name)
-    if not area.may_read(path):
-        raise InputError(name)
+    find = find_recording if key == "recording" else find_file
+    path = find(area, name)
     folders = (folder.resolve() for folder in area.recording_folders)
     names = (path.relative_to(folder) for folder in folders if path.is_relative_to(folder))
-    return str(next((short for short in names if find(short) == path), path))
+    return str(next((short for short in names if find(area, str(short)) == path), path))
 
 
 def _option_files(area: UserArea) -> dict[str, Path]:

@@ -16,7 +16,7 @@ from groundqa.sources.registry import OPTIONS, Option, RecordingOptions, open_so
 from groundqa.sources.source import RecordingSummary
 from groundqa.sources.summary import summarise
 from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
-from groundqa.text_files import parse_json, parse_yaml
+from groundqa.text_files import parse_json_or_yaml
 from groundqa_api.recordings.service import find_recording, with_files_found
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import documented_as, json_body
@@ -104,8 +104,7 @@ def list_authors(server: Server, _: CurrentUser) -> Authors:
 @router.post("/spec", openapi_extra=documented_as(SpecText))
 def read_spec(spec: Annotated[SpecText, Depends(json_body(SpecText))]) -> dict[str, Any]:
     """Check the text of a spec file, and give the keys that it sets."""
-    parse = parse_json if spec.text.lstrip().startswith(("{", "[")) else parse_yaml
-    return parse_spec(parse(spec.text, "spec")).model_dump(exclude_unset=True)
+    return parse_spec(parse_json_or_yaml(spec.text, "spec")).model_dump(exclude_unset=True)
 
 
 def _located(area: UserArea, reading: Reading) -> tuple[Path, RecordingOptions]:

@@ -37,11 +37,12 @@ def find_recording(area: UserArea, name: str) -> Path:
     return _readable(area, name, locate_recording(name, area.recording_folders, confined=True))
 
 
-def with_files_found(area: UserArea, options: _Options) -> _Options:
-    def find(name: str) -> Path:
-        return _readable(area, name, locate_file(name, area.recording_folders, confined=True))
+def find_file(area: UserArea, name: str) -> Path:
+    return _readable(area, name, locate_file(name, area.recording_folders, confined=True))
 
-    return with_files_located(options, find)
+
+def with_files_found(area: UserArea, options: _Options) -> _Options:
+    return with_files_located(options, lambda name: find_file(area, name))
 
 
 def names_and_paths(area: UserArea) -> dict[str, Path]:
