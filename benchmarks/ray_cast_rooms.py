@@ -13,8 +13,8 @@ FAMILIES = ("clear_path", "object_height", "object_gap", "object_distance")
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first", type=int, default=7000)
-    parser.add_argument("--rooms", type=int, default=200)
+    parser.add_argument("--first", type=int, default=20_000)
+    parser.add_argument("--rooms", type=int, default=400)
     parser.add_argument("--furnished", action="store_true", help="chairs and so on, for boxes")
     arguments = parser.parse_args()
     outcomes = defaultdict(Counter)

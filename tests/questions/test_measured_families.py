@@ -38,7 +38,7 @@ def test_every_published_number_is_right(sensor):
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_every_published_number_is_right_for_furniture(sensor):
     # Chairs and sofas from behind, thin legs, and edges that fall between a scanner's lines.
-    rooms = [Room.furnished(seed) for seed in (1002, 1033, 1090, 1189, 1196, 1355, 1370)]
+    rooms = [Room.furnished(seed) for seed in (1002, 1033, 1090, 1189, 1196, 1355, 1370, 9232)]
     asked = [(room, record) for room in rooms for record in room.ask(*NUMBERS, sensor=sensor)]
     answered = [(room, record) for room, record in asked if record.answer]
     assert all(is_close(record.answer, room.true_value(record)) for room, record in answered)
@@ -62,6 +62,13 @@ def test_a_lidar_that_misses_the_top_gives_no_height():
     room = Room([Block("fridge", (0, 3), (0.6, 0.6, 1.7))], pitch_deg=0)
     assert outcome(room, "object_height") == pytest.approx(1.7, abs=0.05)
     assert outcome(room, "object_height", sensor="lidar") == "top_not_reached"
+
+
+@pytest.mark.parametrize("name", ["bed", "double bed"])
+def test_a_bed_has_no_height_since_its_mask_may_leave_out_the_headboard(name):
+    assert (
+        outcome(Room([Block(name, (0, 3), (1.4, 2, 0.5))], 1.2, 15), "object_height") == "two_tops"
+    )
 
 
 def test_what_a_lidar_sees_over_an_object_is_not_its_top():

@@ -27,6 +27,7 @@ DEFAULT_OBJECTS = (
 _VOCABULARY = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
 THINGS: tuple[str, ...] = tuple(_VOCABULARY["things"])
 LOOSE_THINGS: tuple[str, ...] = tuple(_VOCABULARY["loose"])
+TWO_TOPS: tuple[str, ...] = tuple(_VOCABULARY["two_tops"])
 _COLOURS: list[str] = _VOCABULARY["colours"]
 _SIMILAR_COLOURS: list[list[str]] = _VOCABULARY["similar_colours"]
 _SYNONYMS: dict[str, str] = _VOCABULARY["synonyms"]

@@ -16,7 +16,7 @@ Stretch = NDArray[np.float64]  # one for each point of an outline
 
 _DEEPEST = 1.5  # times the width in view: about the diagonal of a square
 _STEPS = 12
-_FOOT_M, _END_SHARE = 0.25, 0.3  # of its height: more could hide a chair's seat
+_FOOT_M, _FOOT_SHARE = 0.25, 0.3  # of its height: more could hide a chair's seat
 _TOP_THICKNESS_M = 0.06
 _MIN_SIDE_POINTS, _MAX_SIDE_POINTS = 12, 500
 _TURNS = np.radians(np.arange(0, 90, 2))
@@ -66,11 +66,11 @@ def _longest(solid: Solid) -> Stretch:
 
 
 def _shows_its_sides(solid: Solid, floor: Floor) -> bool:
-    """Whether nothing of it is out of view but its foot, or a top that is above the camera."""
-    in_view_m, heights_m = floor.height_m(solid.outline_xyz), floor.height_m(solid.open_xyz)
-    low_m = min(_END_SHARE * in_view_m.max(), _FOOT_M)
-    high_m = max(in_view_m.max() - _END_SHARE * np.ptp(in_view_m), floor.camera_height_m)
-    return np.count_nonzero((low_m < heights_m) & (heights_m < high_m)) < MIN_OPEN_POINTS
+    """Whether all of it is in view but its foot, or a top that rises out of the image."""
+    heights_m = floor.height_m(solid.open_xyz)
+    is_foot = heights_m <= min(_FOOT_M, _FOOT_SHARE * solid.top(floor).span.high)
+    is_top = solid.is_cut_above & (heights_m > floor.camera_height_m)
+    return np.count_nonzero(~is_foot & ~is_top) < MIN_OPEN_POINTS
 
 
 def _fitting_corners(measured: Points) -> _Corners | None:

@@ -6,6 +6,7 @@ from groundqa.questions import marks
 from groundqa.questions.checks import MAX_SPREAD, number_within, the_ground, the_solid, whole
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 from groundqa.scene.instances import Span
+from groundqa.scene.names import TWO_TOPS, everyday_noun
 
 
 class ObjectHeight(ObjectFamily):
@@ -15,9 +16,14 @@ class ObjectHeight(ObjectFamily):
     answer_type = "number"
     needs = "cloud"
     revision = 1
-    reasons = {"top_not_reached": "The cloud's points stop short of the object's top."}
+    reasons = {
+        "top_not_reached": "The cloud's points stop short of the object's top.",
+        "two_tops": "The top could be either of two parts, such as the bedding or the headboard.",
+    }
 
     def answer(self, context: Context) -> Label:
+        if everyday_noun(self.object_query) in TWO_TOPS:
+            raise Rejection("two_tops", f"the {self.object_query} has no one part that is its top")
         ground, what = the_ground(context), f"the {self.object_query}'s top"
         floor = ground.floor
         top = whole(the_solid(context, self.object_query).top(floor), what)
