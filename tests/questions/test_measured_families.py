@@ -115,11 +115,14 @@ def test_two_sides_of_a_box_show_how_deep_it_is(sensor):
 
 
 @pytest.mark.parametrize(
-    ("hidden_m", "expected"), [(0.25, pytest.approx(1.3, rel=0.1)), (0.6, "cut_off_or_hidden")]
+    "blocks",
+    [
+        [CRATE, Block("", (0.6, 2), (0.7, 0.05, 0.25))],  # a screen that could hide a plinth
+        [Block("tree", (-1, 3), (0.3, 0.3, 2.7))],  # its crown could spread above the image
+    ],
 )
-def test_only_the_foot_of_a_box_may_be_hidden(hidden_m, expected):
-    screen = Block("", (0.6, 2), (0.7, 0.05, hidden_m))
-    assert outcome(Room([CRATE, FRIDGE, screen]), "object_gap") == expected
+def test_a_box_whose_foot_or_top_is_out_of_view_gives_no_gap(blocks):
+    assert outcome(Room([FRIDGE, *blocks]), "object_gap") == "cut_off_or_hidden"
 
 
 def test_things_on_a_table_have_a_gap_though_no_floor_is_in_view():

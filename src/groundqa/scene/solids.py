@@ -43,7 +43,6 @@ class Solid:
     measured_xyz: Points  # the cloud's points that are well inside the mask
     outline_xyz: Points  # the mask's edge, each pixel at the depth of its nearest measured point
     open_xyz: Points  # the part of the outline where the object may go on unseen
-    is_cut_above: NDArray[np.bool_]  # for each of those, whether it is at the top of the image
     unmeasured_m: float  # how far parts of the mask are from any measured point
     backdrop_depth_m: float  # the farthest surface around the outline, or infinite if part has none
 
@@ -118,7 +117,6 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
         _thinned(core.camera_xyz),
         outline_xyz,
         open_xyz=outline_xyz[is_open],
-        is_cut_above=edge_uv[is_open, 1] < _BORDER * camera.height,
         unmeasured_m=gap_px * float(np.median(edge_depth_m)) / camera.fx,
         backdrop_depth_m=float(beside_xyz[:, 2].max()) if is_surrounded else math.inf,
     )
@@ -152,7 +150,7 @@ def _main_body(depth_m: NDArray[np.float64]) -> NDArray[np.intp]:
 
 
 def _strays_behind(camera_xyz: Points) -> NDArray[np.intp]:
-    """Small or flat groups that lie apart from the rest, and farther off.
+    """Small groups, and single scan lines, that lie apart from the rest and farther off.
 
     A scanner above the camera sees over an object, so what is behind lands in the top of its mask.
     """

@@ -16,7 +16,6 @@ Stretch = NDArray[np.float64]  # one for each point of an outline
 
 _DEEPEST = 1.5  # times the width in view: about the diagonal of a square
 _STEPS = 12
-_FOOT_M, _FOOT_SHARE = 0.25, 0.3  # of its height: more could hide a chair's seat
 _TOP_THICKNESS_M = 0.06
 _MIN_SIDE_POINTS, _MAX_SIDE_POINTS = 12, 500
 _TURNS = np.radians(np.arange(0, 90, 2))
@@ -26,7 +25,7 @@ class Footprint(NamedTuple):
     """All the floor that an object may stand over."""
 
     level_xy: NDArray[np.float64]
-    is_of_a_box: bool  # its upright sides were measured, and stand for any part that is hidden
+    is_of_a_box: bool  # its sides were fitted, so it does not depend on the outline's depth
 
 
 class _Corners(NamedTuple):
@@ -50,7 +49,8 @@ def footprint(solid: Solid, floor: Floor) -> Footprint:
     rim_m = RIM_RAD * np.linalg.norm(outline[:, :2], axis=1)
     falls_m = np.maximum(floor.camera_height_m - outline[:, 2] - rim_m, 1e-6)
     stretch = np.clip(floor.camera_height_m / falls_m, 1, _longest(solid))
-    corners = _fitting_corners(measured) if _shows_its_sides(solid, floor) else None
+    is_all_in_view = len(solid.open_xyz) < MIN_OPEN_POINTS
+    corners = _fitting_corners(measured) if is_all_in_view else None
     if corners:
         stretch = np.clip(_within_box(corners, measured, outline), 1, stretch)
     level_xy = np.vstack([measured[:, :2], _swept(outline[:, :2], stretch)])
@@ -63,14 +63,6 @@ def _longest(solid: Solid) -> Stretch:
     width_m = np.linalg.norm(np.ptp(outline[:, ::2], axis=0))
     by_width = 1 + _DEEPEST * width_m / np.linalg.norm(outline[:, ::2], axis=1)
     return np.asarray(np.clip(solid.backdrop_depth_m / outline[:, 2], 1, by_width))
-
-
-def _shows_its_sides(solid: Solid, floor: Floor) -> bool:
-    """Whether all of it is in view but its foot, or a top that rises out of the image."""
-    heights_m = floor.height_m(solid.open_xyz)
-    is_foot = heights_m <= min(_FOOT_M, _FOOT_SHARE * solid.top(floor).span.high)
-    is_top = solid.is_cut_above & (heights_m > floor.camera_height_m)
-    return np.count_nonzero(~is_foot & ~is_top) < MIN_OPEN_POINTS
 
 
 def _fitting_corners(measured: Points) -> _Corners | None:
@@ -101,10 +93,12 @@ def _within_box(corners: _Corners, measured: Points, outline: Points) -> Stretch
     margin_m = RIM_RAD / 2 * np.linalg.norm(outline[:, :2].mean(axis=0))
     side_m = corners.near_m + margin_m
     with np.errstate(divide="ignore", invalid="ignore"):
-        # A side that is turned away from the camera meets no ray, and so has no end.
+        # The side that lies across one axis ends along the other, at the steepest ray. One that is
+        # turned away from the camera meets no ray, and so has no end.
         slope = np.where(rays > 0, rays[..., ::-1] / rays, np.inf).max(axis=1, keepdims=True)
         end_m = np.where(side_m > 0, side_m * slope, np.inf)[..., ::-1]
         far_m = np.maximum(end_m, (measured[:, :2] @ corners.axes).max(axis=1, keepdims=True))
+        # A ray leaves by a far side, or by a near one if it runs against that axis.
         walls_m = np.where(rays > 0, far_m, rays.min(axis=1, keepdims=True) - margin_m)
         return np.asarray(np.abs(walls_m / rays).min(axis=2).max(axis=0))
 

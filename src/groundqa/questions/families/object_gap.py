@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from groundqa.geometry.floor import Points
+from groundqa.geometry.floor import Floor, Points
 from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_solid, whole
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
@@ -42,25 +42,27 @@ class ObjectGap(PairFamily):
             _apart_m(*map(_measured_outline, solids)) + _OUTLINE_ERROR_M + _slack_m(solids),
         )
         possibly_m = _apart_m(*map(shadow_xyz, solids)) - _slack_m(solids)
-        irregular = solids
         if context.ground:
-            footprints = {one: footprint(one, context.ground.floor) for one in solids}
-            irregular = [one for one in solids if not footprints[one].is_of_a_box]
-            from_above_m = _apart_m(footprints[first].level_xy, footprints[second].level_xy)
-            possibly_m = max(possibly_m, from_above_m - _slack_m(irregular))
+            possibly_m = max(possibly_m, _apart_from_above_m(solids, context.ground.floor))
         span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
-        ends = _side_facing(first, second), _side_facing(second, first)
-        for name, solid, end in zip(self.objects, solids, ends, strict=True):
-            if solid in irregular:  # a box's hidden parts are in its footprint
-                whole(end, f"the {name}'s near side")
+        ends = [
+            whole(_side_facing(own, other), f"the {name}'s near side")
+            for name, own, other in zip(self.objects, solids, solids[::-1], strict=True)
+        ]
         gap_m, explanation = number_within(
             span, f"the {' and the '.join(self.objects)} are apart by"
         )
         ends_xyz = np.array([end.at_xyz for end in ends])
         segment = marks.line(context.scene.frame.camera, ends_xyz, f"{gap_m:g} m")
         return Label(gap_m, explanation, [segment])
+
+
+def _apart_from_above_m(solids: list[Solid], floor: Floor) -> float:
+    footprints = {solid: footprint(solid, floor) for solid in solids}
+    unfitted = (solid for solid in solids if not footprints[solid].is_of_a_box)
+    return _apart_m(*(one.level_xy for one in footprints.values())) - _slack_m(unfitted)
 
 
 def _side_facing(own: Solid, other: Solid) -> Extreme:

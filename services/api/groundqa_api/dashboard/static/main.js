@@ -59,7 +59,7 @@ function show(problem) {
 
 /** A report's link leads through sign-in and back. It may not lead to another site. */
 function ownAddress(next = "/") {
-  const address = URL.parse(next, location.origin);
+  const address = URL.canParse(next, location.origin) && new URL(next, location.origin);
   return address?.origin === location.origin ? address.href : href("runs");
 }
 
