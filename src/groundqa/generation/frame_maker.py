@@ -57,6 +57,7 @@ class FrameMaker:
     def _open_as_planned(self) -> FrameSource:
         """The recording, once this process is known to match what the run was planned with."""
         source = self._plan.open_unchanged()
+        # Not the plan's names, so that a family that is missing here is reported as such.
         versions = versions_for([family.name for family in self._families])
         here = {**versions, "models": self._perception.models().model_dump()}
         if difference := first_difference(self._plan.identity.model_dump(include=set(here)), here):

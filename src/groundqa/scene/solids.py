@@ -36,7 +36,7 @@ class Extreme(NamedTuple):
     is_open: bool  # it lies where the object is cut off or hidden, so the truth may be less
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Solid:
     """Points are in the camera's frame."""
 

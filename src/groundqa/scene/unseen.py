@@ -59,10 +59,10 @@ def footprint(solid: Solid, floor: Floor) -> Footprint:
 
 def _longest(solid: Solid) -> Stretch:
     """An object is not much deeper than it is wide, and ends at the wall behind it."""
-    outline = solid.outline_xyz
-    width_m = np.linalg.norm(np.ptp(outline[:, ::2], axis=0))
-    by_width = 1 + _DEEPEST * width_m / np.linalg.norm(outline[:, ::2], axis=1)
-    return np.asarray(np.clip(solid.backdrop_depth_m / outline[:, 2], 1, by_width))
+    outline_xz, depth_m = solid.outline_xyz[:, ::2], solid.outline_xyz[:, 2]
+    width_m = np.linalg.norm(np.ptp(outline_xz, axis=0))
+    by_width = 1 + _DEEPEST * width_m / np.linalg.norm(outline_xz, axis=1)
+    return np.asarray(np.clip(solid.backdrop_depth_m / depth_m, 1, by_width))
 
 
 def _fitting_corners(measured: Points) -> _Corners | None:

@@ -37,11 +37,12 @@ class ObjectGap(PairFamily):
     def answer(self, context: Context) -> Label:
         solids = first, second = [the_solid(context, name) for name in self.objects]
         # What was measured is at least the gap apart. Their unseen backs may come closer.
+        slack_m = _slack_m(solids)
         surely_m = min(
             _apart_m(first.measured_xyz, second.measured_xyz),
-            _apart_m(*map(_measured_outline, solids)) + _OUTLINE_ERROR_M + _slack_m(solids),
+            _apart_m(*map(_measured_outline, solids)) + _OUTLINE_ERROR_M + slack_m,
         )
-        possibly_m = _apart_m(*map(shadow_xyz, solids)) - _slack_m(solids)
+        possibly_m = _apart_m(*map(shadow_xyz, solids)) - slack_m
         if context.ground:
             possibly_m = max(possibly_m, _apart_from_above_m(solids, context.ground.floor))
         span = Span(min(possibly_m, surely_m), surely_m)
@@ -60,9 +61,9 @@ class ObjectGap(PairFamily):
 
 
 def _apart_from_above_m(solids: list[Solid], floor: Floor) -> float:
-    footprints = {solid: footprint(solid, floor) for solid in solids}
-    unfitted = (solid for solid in solids if not footprints[solid].is_of_a_box)
-    return _apart_m(*(one.level_xy for one in footprints.values())) - _slack_m(unfitted)
+    footprints = first, second = [footprint(solid, floor) for solid in solids]
+    unfitted = (solid for solid, its in zip(solids, footprints, strict=True) if not its.is_of_a_box)
+    return _apart_m(first.level_xy, second.level_xy) - _slack_m(unfitted)
 
 
 def _side_facing(own: Solid, other: Solid) -> Extreme:
