@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import cv2
 from skimage.data import stereo_motorcycle
 
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from tests.support.cluster import Cluster, scene_spec
 from tests.support.slow_models import open_connections, slow_models
 from tests.support.waiting import wait_for

@@ -19,7 +19,7 @@ from groundqa.challenge.solver.fit import contenders
 from groundqa.challenge.solver.solve import Solution, solve
 from groundqa.challenge.solver.words import objects_called
 from groundqa.challenge.vla3d import with_vla3d
-from groundqa.text_files import read_json
+from groundqa.files.text import read_json
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from functools import cache
 import numpy as np
 
 from benchmarks.street import SETTINGS, plan_of, street_spec
+from groundqa.files.images import encode_jpeg
 from groundqa.generation.frame_maker import FrameMaker
 from groundqa.geometry.boxes import Box
-from groundqa.images import encode_jpeg
 from groundqa.perception.messages import ROLE_OF
 from groundqa_perception.configuration import configure
 from groundqa_perception.engine import Engine

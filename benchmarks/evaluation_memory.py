@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 import cv2
 from skimage.data import astronaut
 
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from tests.support.chat_server import ChatServer
 from tests.support.eval_datasets import read_rows, write_dataset, write_rows
 

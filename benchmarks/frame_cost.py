@@ -17,12 +17,12 @@ from dataclasses import astuple
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
-from groundqa.images import encode_jpeg
 from groundqa.sources.formats.memory2 import writer
-from groundqa.sources.logs.messages import Transform
 from groundqa.sources.registry import open_source
+from groundqa.sources.streams.messages import Transform
 from tests.support.requirements import REPOSITORY, public_data
 
 MAX_RATIO = 0.6

@@ -24,8 +24,8 @@ import torch
 from skimage.data import stereo_motorcycle
 
 from benchmarks.frame_cost import HOMES
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.boxes import Box
-from groundqa.images import encode_jpeg
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.configuration import configure

@@ -20,9 +20,9 @@ from groundqa.dataset import reviews
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.exports.selection import Selection
 from groundqa.dataset.merge import merge_datasets
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa_api.datasets.downloads import ZipResponse, exported_files
-from groundqa_common.jobs.tables import Dataset
+from groundqa_common.db.tables import Dataset
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset
 

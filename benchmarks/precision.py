@@ -15,8 +15,8 @@ import numpy as np
 from scipy.special import logit
 
 from benchmarks.street import SETTINGS, plan_of, street_spec
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.masks import mask_iou
-from groundqa.images import encode_jpeg
 from groundqa.sources.registry import open_source
 from groundqa_perception.configuration import configure
 from groundqa_perception.engine import Engine

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import insert
 
-from groundqa_common.jobs.tables import Batch, Job, JobState, Status
+from groundqa_common.db.tables import Batch, Job, JobState, Status
 from tests.support.cluster import Cluster, scene_spec
 from tests.support.scenes import write_scene_recording
 

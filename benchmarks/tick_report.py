@@ -5,7 +5,7 @@ import sys
 import tempfile
 import time
 
-from groundqa.reports.ticks import write_reports
+from groundqa.ticks.report.pages import write_reports
 from tests.support.tick_logs import write_long_log
 
 TICKS = 1200

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from groundqa_common.jobs.tables import Batch
+from groundqa_common.db.tables import Batch
 from tests.support.cluster import Cluster, scene_spec
 
 SIZES = (1_000, 10_000)

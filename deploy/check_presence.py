@@ -6,9 +6,9 @@ import sys
 from sqlalchemy import select
 
 from groundqa.errors import GroundQAError
-from groundqa_common.jobs.database import Database, Now
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Process
+from groundqa_common.db.database import Database, Now
+from groundqa_common.db.tables import Process
+from groundqa_common.settings import ClusterSettings
 
 
 def problem(service: str) -> str | None:

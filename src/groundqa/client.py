@@ -13,10 +13,11 @@ from urllib.parse import quote
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from groundqa import durable, steps
+from groundqa import steps
 from groundqa.errors import GroundQAError, InputError, Outage
+from groundqa.files import durable
+from groundqa.files.text import read_text
 from groundqa.settings import Settings
-from groundqa.text_files import read_text
 
 ADMIN_TOKEN_FILE = "admin.token"  # both are in GROUNDQA_HOME, and written by `groundqa up`
 SERVER_URL_FILE = "server.url"

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from groundqa.durable import write_bytes
+from groundqa.files.durable import write_bytes
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
-from groundqa.images import encode_jpeg
 from groundqa.sources.formats.memory2 import writer
 from groundqa.sources.formats.memory2.writer import Row
-from groundqa.sources.logs.messages import Transform
+from groundqa.sources.streams.messages import Transform
 
 SAMPLE_SPEC = {
     "objects": ["motorcycle", "headlight", "cardboard box"],

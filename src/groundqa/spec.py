@@ -15,8 +15,8 @@ from pydantic import (
 )
 
 from groundqa.errors import InputError, refusing_invalid
+from groundqa.files.text import parse_json_or_yaml, parse_yaml, read_text
 from groundqa.sources.registry import RecordingOptions
-from groundqa.text_files import parse_json_or_yaml, parse_yaml, read_text
 
 MAX_SPEC_CHARS = 64 << 10
 MAX_RUN_RECORD_CHARS = 16 << 20

@@ -14,11 +14,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 from filelock import FileLock
 
-from groundqa import durable
 from groundqa.chat.catalog import is_local, listed_models, resolve_model
 from groundqa.chat.client import ChatModel, image_part
 from groundqa.errors import GroundQAError
-from groundqa.images import encode_jpeg
+from groundqa.files import durable
+from groundqa.files.images import encode_jpeg
 from groundqa.perception.messages import ModelRole
 from groundqa.perception.protocol import Perception
 from groundqa.perception.triton import TritonPerception
@@ -104,10 +104,10 @@ def _database() -> _Result:
         return "skipped", f"GROUNDQA_DATABASE_URL is not set, so it is a file in {settings.home}"
     import sqlalchemy as sa
 
-    from groundqa_common.jobs.database import Database
-    from groundqa_common.jobs.runs import RUN
-    from groundqa_common.jobs.settings import ClusterSettings
-    from groundqa_common.jobs.tables import Batch
+    from groundqa_common.db.database import Database
+    from groundqa_common.db.tables import Batch
+    from groundqa_common.queue.runs import RUN
+    from groundqa_common.settings import ClusterSettings
 
     recent = sa.select(Batch.output).where(Batch.kind == RUN).order_by(Batch.created_at.desc())
     with closing(Database(ClusterSettings.from_env())) as database, database.read() as session:
@@ -125,7 +125,7 @@ def _database() -> _Result:
 def _broker() -> _Result:
     if not Settings.from_env().broker_url:
         return "skipped", "GROUNDQA_BROKER_URL is not set; `groundqa up` starts its own"
-    from groundqa_common.jobs.settings import ClusterSettings
+    from groundqa_common.settings import ClusterSettings
     from groundqa_worker.broker import celery_app, check_broker
 
     check_broker(celery_app(ClusterSettings.from_env()))

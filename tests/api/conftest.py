@@ -7,7 +7,7 @@ import pytest
 import pytest_asyncio
 import uvicorn
 
-from groundqa_common.jobs import users
+from groundqa_common.accounts import users
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import LocalEvalApi
 

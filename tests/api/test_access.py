@@ -9,8 +9,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
 
-from groundqa_common.jobs import users
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.accounts import users
+from groundqa_common.db.tables import UserRole
 from tests.support import tick_logs as logs
 from tests.support.challenge import COUNT_MUGS, truth_row
 from tests.support.chat_server import ChatServer

@@ -1,7 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from groundqa_cli.stack.local import free_port
-from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_perception.connect import configured_models
 from tests.support.api import LocalApi

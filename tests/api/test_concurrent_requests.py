@@ -10,7 +10,7 @@ import pytest_asyncio
 from fastapi.responses import StreamingResponse
 
 from groundqa_api.previews import routes as previews
-from groundqa_common.jobs import users
+from groundqa_common.accounts import users
 from groundqa_common.web.concurrency import LIMIT_DOWNLOADS
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset

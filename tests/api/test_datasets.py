@@ -8,7 +8,7 @@ import pytest
 
 from groundqa.dataset.validation import validate
 from groundqa_api.datasets import downloads
-from groundqa_common.jobs.tables import Dataset
+from groundqa_common.db.tables import Dataset
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models

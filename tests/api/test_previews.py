@@ -1,6 +1,6 @@
 import pytest
 
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 from tests.sources.test_distinct import source_of, view
 from tests.support.cluster import scene_spec
 from tests.support.scenes import WIDTH, write_scene_recording

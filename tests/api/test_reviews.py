@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from groundqa.dataset.cases import load_cases
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models

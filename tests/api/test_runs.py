@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from groundqa import durable
 from groundqa.dataset.cases import load_cases
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import InputError
+from groundqa.files import durable
 from groundqa.generation.plan import VERSIONS, RunPlan
 from groundqa.questions.registry import families
 from tests.support.api import LocalApi

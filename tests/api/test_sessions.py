@@ -1,7 +1,7 @@
 import pytest
 from fastapi.testclient import TestClient
 
-from groundqa_common.jobs import users
+from groundqa_common.accounts import users
 from tests.support.cluster import scene_spec
 
 FROM_THE_PAGE = {"X-Requested-With": "GroundQA"}

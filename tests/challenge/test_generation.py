@@ -6,7 +6,7 @@ import pytest
 
 from groundqa.challenge.generation import write_truth
 from groundqa.errors import InputError
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 from tests.support.challenge import (
     COUNT_MUGS,
     DEN,

@@ -12,7 +12,7 @@ from groundqa.dataset.cases import load_cases
 from groundqa.dataset.merge import merge_datasets
 from groundqa.dataset.validation import validate
 from groundqa.errors import InputError
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa.reports.dataset import write_report
 from groundqa.sources.registry import open_source
 from groundqa.spec import load_spec

@@ -7,9 +7,9 @@ import pytest
 
 from groundqa.errors import Outage
 from groundqa_cli import host_checks
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Batch, User
+from groundqa_common.db.database import Database
+from groundqa_common.db.tables import Batch, User
+from groundqa_common.settings import ClusterSettings
 from tests.support.chat_server import ChatServer, Status, images_of
 from tests.support.cli import groundqa
 from tests.support.redis import RedisServer

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import update
 
 from groundqa.chat import client
-from groundqa_common.jobs.tables import Dataset, UserRole
+from groundqa_common.db.tables import Dataset, UserRole
 from groundqa_eval.evals import work
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
 from tests.support.eval_api import LocalEvalApi, list_models

@@ -15,7 +15,7 @@ if torch.version.cuda is None:
 
 import transformers
 
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 from groundqa_perception.adapters.built_in import EdgeTam
 from groundqa_perception.engine import Engine
 from tests.perception.fixtures import BLUE, IDENTITY, RED, picture

@@ -13,8 +13,8 @@ import torch
 import transformers
 
 from groundqa.errors import InputError, Outage
+from groundqa.files.images import decode_image, encode_jpeg
 from groundqa.geometry.boxes import Box
-from groundqa.images import decode_image, encode_jpeg
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.connect import open_engine, open_perception

@@ -9,7 +9,7 @@ import pytest
 import tritonclient.grpc
 
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.connect import open_perception

@@ -5,7 +5,7 @@ from pathlib import Path
 from groundqa.chat.client import ChatModel
 from groundqa.dataset.cases import Case, Choice
 from groundqa.dataset.prompts import prompt_for_case
-from groundqa.images import data_url
+from groundqa.files.images import data_url
 from groundqa.scoring.answerers import ChatAnswerer, setup_of
 from groundqa.scoring.asking import answer_and_score
 from groundqa.scoring.planning import plan_evaluation

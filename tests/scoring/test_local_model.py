@@ -3,7 +3,7 @@ import pytest
 
 from groundqa.chat.client import RequestRefused
 from groundqa.errors import InputError
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa.scoring.answerers import open_answerer
 from groundqa.scoring.replies.choices import read_choice
 from groundqa.settings import Settings

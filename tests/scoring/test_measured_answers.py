@@ -11,7 +11,7 @@ import pytest
 
 import groundqa
 from groundqa.errors import InputError
-from groundqa.images import data_url
+from groundqa.files.images import data_url
 from groundqa.reports.evaluation import write_report
 from groundqa.scoring.comparison import compare_evaluations
 from tests.scoring.running import evaluate, score_predictions

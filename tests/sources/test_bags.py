@@ -10,8 +10,8 @@ from groundqa.errors import FrameError, InputError
 from groundqa.geometry.transforms import Pose
 from groundqa.sources import cache
 from groundqa.sources.formats.ros import BagSource, reader
-from groundqa.sources.logs import index as message_index
 from groundqa.sources.registry import RecordingOptions, open_source
+from groundqa.sources.streams import index as message_index
 from tests.support import bags
 from tests.support.bags import FLAVOURS, Event, scene_events, write_bag
 from tests.support.frames import assert_same_frame, assert_shows_scene

@@ -6,7 +6,7 @@ import lz4.frame
 import pytest
 
 from groundqa.errors import FrameError
-from groundqa.sources.logs import compression
+from groundqa.sources.streams import compression
 from tests.support.requirements import REPOSITORY
 
 

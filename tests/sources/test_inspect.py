@@ -3,8 +3,8 @@ import json
 import numpy as np
 import pytest
 
+from groundqa.files.images import decode_image
 from groundqa.geometry.transforms import Pose, invert
-from groundqa.images import decode_image
 from groundqa.sources.registry import RecordingOptions
 from groundqa.sources.summary import summarise
 from tests.support import bags, scenes

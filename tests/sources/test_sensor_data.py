@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from groundqa.errors import FrameError
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.projection import project
 from groundqa.geometry.rectification import Lens
-from groundqa.images import encode_jpeg
 from tests.support import bags, scenes
 from tests.support.bags import Event
 from tests.support.frames import assert_shows_scene

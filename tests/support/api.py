@@ -3,10 +3,10 @@
 from fastapi.testclient import TestClient
 
 from groundqa_api.app import API_ROUTERS
-from groundqa_common.jobs import users
-from groundqa_common.jobs.runs import RUN
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.accounts import users
+from groundqa_common.db.tables import UserRole
+from groundqa_common.queue.runs import RUN
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.app import create_app
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_worker import frames

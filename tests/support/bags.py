@@ -10,7 +10,7 @@ from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
 from groundqa.sources.formats.memory2.reader import Memory2Log
-from groundqa.sources.logs.messages import CameraInfoMessage, CloudMessage, ImageMessage
+from groundqa.sources.streams.messages import CameraInfoMessage, CloudMessage, ImageMessage
 from tests.support import scenes
 
 FLAVOURS = (

@@ -12,10 +12,11 @@ import psutil
 
 from groundqa import Client
 from groundqa_cli.stack.local import free_port
-from groundqa_common.jobs import presence, users
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.accounts import users
+from groundqa_common.db.database import Database
+from groundqa_common.db.tables import UserRole
+from groundqa_common.queue import presence
+from groundqa_common.settings import ClusterSettings
 from tests.support.cli import GROUNDQA
 from tests.support.postgres import PostgresServer
 from tests.support.redis import RedisServer

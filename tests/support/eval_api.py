@@ -3,10 +3,12 @@
 from fastapi.testclient import TestClient
 
 from groundqa_api.app import API_ROUTERS
-from groundqa_common.jobs import batches, datasets, users
-from groundqa_common.jobs.evaluations import EVALUATION
-from groundqa_common.jobs.runs import RUN
-from groundqa_common.jobs.tables import Status
+from groundqa_common import datasets
+from groundqa_common.accounts import users
+from groundqa_common.db.tables import Status
+from groundqa_common.queue import batches
+from groundqa_common.queue.evaluations import EVALUATION
+from groundqa_common.queue.runs import RUN
 from groundqa_common.web.app import create_app
 from groundqa_eval.app import EVAL_ROUTERS
 from groundqa_eval.evals.work import EvaluationWork

@@ -7,7 +7,7 @@ import numpy as np
 
 from groundqa.dataset.cases import load_cases
 from groundqa.dataset.reviews import Review, add_reviews
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 
 QUESTIONS = {
     "presence": ("Is there a chair in the image?", ["yes", "no"]),

@@ -22,8 +22,9 @@ import psutil
 from sqlalchemy import func, select
 
 from groundqa import Client
-from groundqa_common.jobs import presence, users
-from groundqa_common.jobs.tables import ACTIVE, Batch, Job
+from groundqa_common.accounts import users
+from groundqa_common.db.tables import ACTIVE, Batch, Job
+from groundqa_common.queue import presence
 from tests.support.cluster import Cluster, public_files, scene_spec
 from tests.support.eval_api import add_finished_run
 from tests.support.scenes import write_scene_recording

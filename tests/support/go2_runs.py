@@ -8,8 +8,8 @@ import lz4.frame
 import numpy as np
 from skimage.data import stereo_motorcycle
 
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.transforms import Pose
-from groundqa.images import encode_jpeg
 from groundqa.sources.formats.memory2 import go2, lcm, writer
 from groundqa.sources.formats.memory2.writer import Row
 from tests.support.scenes import START_TS, run_sql

@@ -4,10 +4,11 @@ from contextlib import closing
 
 from sqlalchemy import update
 
-from groundqa_common.jobs import batches, leases, presence, progress, users
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.dispatch import Dispatcher
-from groundqa_common.jobs.tables import CLOSING, Batch, Job, Pool
+from groundqa_common.accounts import users
+from groundqa_common.db.database import Database
+from groundqa_common.db.tables import CLOSING, Batch, Job, Pool
+from groundqa_common.queue import batches, leases, presence, progress
+from groundqa_common.queue.dispatch import Dispatcher
 from groundqa_worker.database_writer import DatabaseWriter
 from groundqa_worker.housekeeping import Housekeeper
 

@@ -5,13 +5,13 @@ from contextlib import closing
 
 import numpy as np
 
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
-from groundqa.images import encode_jpeg
 from groundqa.sources.formats.memory2 import writer
 from groundqa.sources.formats.memory2.writer import Row
-from groundqa.sources.logs.messages import Transform
+from groundqa.sources.streams.messages import Transform
 
 WIDTH, HEIGHT, FOCAL_PX = 192, 128, 160.0
 LENS = Lens(WIDTH, HEIGHT, (FOCAL_PX, 0, WIDTH / 2, 0, FOCAL_PX, HEIGHT / 2, 0, 0, 1))

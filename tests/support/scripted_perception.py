@@ -7,8 +7,8 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from groundqa.files.images import decode_image
 from groundqa.geometry.boxes import Box
-from groundqa.images import decode_image
 from groundqa.perception.messages import EngineIdentity
 from groundqa.perception.protocol import Detection, DetectorTraits, ModelSet, Perception
 

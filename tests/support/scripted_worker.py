@@ -6,10 +6,10 @@ python -m tests.support.scripted_worker SLOTS [DELAY_S]
 import sys
 import time
 
-from groundqa_common.jobs.logs import configure_logging
-from groundqa_common.jobs.runs import RUN
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Pool
+from groundqa_common.db.tables import Pool
+from groundqa_common.logs import configure_logging
+from groundqa_common.queue.runs import RUN
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker import frames
 from groundqa_worker.worker import run_worker
 from tests.support.scripted_perception import ScriptedPerception

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundqa.errors import InputError
-from groundqa.reports.ticks import write_reports
 from groundqa.ticks.archive import ArchiveLimits, ArchiveTooLarge, unpack_log
+from groundqa.ticks.report.pages import write_reports
 from tests.support.tick_logs import QUESTION, log, record, snapshot, solid
 
 TICKS = ("q_001_a/ticks.jsonl", json.dumps(record(0)))

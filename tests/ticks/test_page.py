@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
-from groundqa.reports.ticks import write_reports
+from groundqa.ticks.report.pages import write_reports
 from tests.support.browser import chromium_page
 from tests.support.tick_logs import (
     QUESTION,

@@ -9,10 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundqa.challenge.truth import load_truth
-from groundqa.reports import ticks_data
-from groundqa.reports.ticks import write_reports
-from groundqa.reports.ticks_overhead import COST_COLORS
-from groundqa.reports.ticks_text import encode_texts, page_bytes
+from groundqa.ticks.report import data as ticks_data
+from groundqa.ticks.report.overhead import COST_COLORS
+from groundqa.ticks.report.pages import write_reports
+from groundqa.ticks.report.text import encode_texts, page_bytes
 from tests.support.tick_logs import (
     QUESTION,
     count,

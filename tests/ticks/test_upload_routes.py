@@ -6,7 +6,7 @@ import re
 import pytest
 
 from groundqa.ticks.archive import DEFAULT_LIMITS
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.db.tables import UserRole
 from groundqa_common.web.app import create_app
 from groundqa_eval.challenge.routes import router as challenge_router
 from groundqa_eval.tick_logs.routes import router as tick_router

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 from groundqa.errors import Outage
-from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker.broker import celery_app, check_broker
 from tests.support.redis import RedisServer
 from tests.support.requirements import require_program

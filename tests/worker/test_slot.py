@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage, PlanOutdated
-from groundqa_common.jobs import batches, leases, presence
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import CLOSING, Pool, Status
+from groundqa_common.db.tables import CLOSING, Pool, Status
+from groundqa_common.queue import batches, leases, presence
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker import slot as slot_module
 from groundqa_worker.slot import Slot
 from tests.support.job_queue import JobQueue

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from groundqa.errors import InputError, describe_invalid
+from groundqa.files.text import read_text
 from groundqa.perception.adapters import Adapter, Encoder
 from groundqa.perception.messages import EngineIdentity, ModelRole
 from groundqa.perception.protocol import DetectorTraits, ModelSet
 from groundqa.settings import Settings
-from groundqa.text_files import read_text
 from groundqa_perception import hardware
 from groundqa_perception.adapters.built_in import ADAPTERS
 from groundqa_perception.weights import local_copy, pinned

@@ -9,8 +9,8 @@ from functools import lru_cache
 import PIL.Image
 
 from groundqa.errors import FrameError
+from groundqa.files.images import Image, decode_image
 from groundqa.geometry.boxes import Box
-from groundqa.images import Image, decode_image
 
 MAX_PIXELS = 50_000_000
 

@@ -6,8 +6,8 @@ Each check returns what the model said, and whether that is right.
 from collections.abc import Callable
 from functools import cache
 
+from groundqa.files.images import encode_jpeg
 from groundqa.geometry.boxes import Box
-from groundqa.images import encode_jpeg
 from groundqa.perception.messages import ModelRole
 from groundqa.perception.protocol import Perception
 

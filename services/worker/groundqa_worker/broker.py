@@ -9,9 +9,9 @@ from typing import Any
 from celery import Celery
 
 from groundqa.errors import InputError, Outage
-from groundqa_common.jobs.dispatch import JobKey
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Pool
+from groundqa_common.db.tables import Pool
+from groundqa_common.queue.dispatch import JobKey
+from groundqa_common.settings import ClusterSettings
 
 TASK_NAME = "groundqa.run_job"
 QUEUES = {Pool.compute: "groundqa", Pool.remote: "groundqa-remote"}

@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.orm import Session
 
-from groundqa_common.jobs.database import Database, DatabaseDown, outlasting_outage
+from groundqa_common.db.database import Database, DatabaseDown, outlasting_outage
 
 DATABASE_PATIENCE_S = 600
 

@@ -11,9 +11,9 @@ from groundqa.dataset.store import DatasetStore
 from groundqa.errors import ModelMismatch
 from groundqa.generation.frame_maker import FrameMaker
 from groundqa.generation.plan import RunPlan
-from groundqa_common.jobs.runs import writer_name
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Batch
+from groundqa_common.db.tables import Batch
+from groundqa_common.queue.runs import writer_name
+from groundqa_common.settings import ClusterSettings
 from groundqa_perception.connect import open_perception
 
 _perception = cache(open_perception)  # one set of models, or of connections, per process

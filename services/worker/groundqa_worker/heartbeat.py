@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 import structlog
 
 from groundqa.remote_calls import RemoteCall, oldest_call
-from groundqa_common.jobs import leases, presence
-from groundqa_common.jobs.database import Database, DatabaseDown
-from groundqa_common.jobs.leases import Claim
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Pool
+from groundqa_common.db.database import Database, DatabaseDown
+from groundqa_common.db.tables import Pool
+from groundqa_common.queue import leases, presence
+from groundqa_common.queue.leases import Claim
+from groundqa_common.settings import ClusterSettings
 
 log = structlog.get_logger()
 

@@ -9,14 +9,14 @@ from contextlib import closing, suppress
 
 import structlog
 
-from groundqa_common.jobs import batches
-from groundqa_common.jobs.closing import stopped_batches, take_over
-from groundqa_common.jobs.database import Database, DatabaseDown
-from groundqa_common.jobs.dispatch import JobKey
-from groundqa_common.jobs.errors import NoRoom
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import CLOSING
-from groundqa_common.jobs.work import WorkKinds
+from groundqa_common.db.database import Database, DatabaseDown
+from groundqa_common.db.tables import CLOSING
+from groundqa_common.errors import NoRoom
+from groundqa_common.queue import batches
+from groundqa_common.queue.closing import stopped_batches, take_over
+from groundqa_common.queue.dispatch import JobKey
+from groundqa_common.queue.work import WorkKinds
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.disk import Room
 from groundqa_worker.slot import Slot
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 import structlog
 
 from groundqa.errors import Outage
-from groundqa_common.jobs import leases, presence
-from groundqa_common.jobs.database import Database, DatabaseDown
-from groundqa_common.jobs.dispatch import Dispatcher
-from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.db.database import Database, DatabaseDown
+from groundqa_common.queue import leases, presence
+from groundqa_common.queue.dispatch import Dispatcher
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker.broker import celery_app, check_broker, send_jobs
 
 # Every slot has one more job queued. The wait settles where a round replaces a quarter of those, so

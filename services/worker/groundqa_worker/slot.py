@@ -11,13 +11,13 @@ from pathlib import Path
 import structlog
 
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage, PlanOutdated
-from groundqa_common.jobs import closing, leases
-from groundqa_common.jobs.database import Database, DatabaseDown
-from groundqa_common.jobs.dispatch import JobKey
-from groundqa_common.jobs.leases import Claim
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import CLOSING, Batch, Pool
-from groundqa_common.jobs.work import Work, WorkKinds
+from groundqa_common.db.database import Database, DatabaseDown
+from groundqa_common.db.tables import CLOSING, Batch, Pool
+from groundqa_common.queue import closing, leases
+from groundqa_common.queue.dispatch import JobKey
+from groundqa_common.queue.leases import Claim
+from groundqa_common.queue.work import Work, WorkKinds
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker.database_writer import DatabaseWriter
 from groundqa_worker.heartbeat import Heartbeat
 

@@ -25,11 +25,11 @@ from celery import platforms, signals
 from celery.exceptions import SecurityWarning
 from celery.utils.log import get_multiprocessing_logger
 
-from groundqa_common.jobs.dispatch import JobKey
-from groundqa_common.jobs.logs import configure_logging
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Pool
-from groundqa_common.jobs.work import WorkKinds
+from groundqa_common.db.tables import Pool
+from groundqa_common.logs import configure_logging
+from groundqa_common.queue.dispatch import JobKey
+from groundqa_common.queue.work import WorkKinds
+from groundqa_common.settings import ClusterSettings
 from groundqa_worker.broker import QUEUES, TASK_NAME, celery_app
 from groundqa_worker.slot import Slot
 

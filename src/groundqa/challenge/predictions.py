@@ -19,7 +19,7 @@ from groundqa.challenge.records import (
     refuse_too_many_lines,
 )
 from groundqa.errors import InputError, describe_invalid
-from groundqa.text_files import parse_json, read_json, read_lines
+from groundqa.files.text import parse_json, read_json, read_lines
 
 _Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M), NotBoolean]
 

@@ -14,7 +14,7 @@ from groundqa.challenge.records import (
     SceneName,
 )
 from groundqa.errors import InputError
-from groundqa.text_files import read_json
+from groundqa.files.text import read_json
 
 _LAYOUT = '{"scene": NAME, "questions": {"numerical": [...], "object_reference": [...]}}'
 

@@ -14,9 +14,9 @@ from groundqa.challenge.records import QuestionText, Record, SceneName, normalis
 from groundqa.challenge.scene import ChallengeScene
 from groundqa.challenge.solver.solve import Solution
 from groundqa.challenge.truth import FORMAT_VERSION, refuse_newer_format
-from groundqa.durable import write_bytes, write_text
 from groundqa.errors import InputError
-from groundqa.text_files import read_jsonl
+from groundqa.files.durable import write_bytes, write_text
+from groundqa.files.text import read_jsonl
 
 _PICTURE_NAME = re.compile(r"[0-9a-f]{12}\.png")
 

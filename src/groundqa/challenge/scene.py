@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
 from groundqa.challenge.records import same_spelling
 from groundqa.errors import InputError
-from groundqa.text_files import decode_text, read_text
+from groundqa.files.text import decode_text, read_text
 
 OBJECT_LIST = "object_list.txt"
 MAX_OBJECT_LIST_BYTES = 16 << 20

@@ -22,7 +22,7 @@ from groundqa.challenge.records import (
 )
 from groundqa.challenge.scene import MAX_OBJECTS, SceneObject, parse_object
 from groundqa.errors import InputError
-from groundqa.text_files import read_jsonl
+from groundqa.files.text import read_jsonl
 
 FORMAT_VERSION = 1
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from groundqa.challenge.records import keyword, same_spelling
 from groundqa.challenge.scene import ChallengeScene, Region, Shade, entry_named
 from groundqa.errors import InputError
-from groundqa.text_files import read_json, read_text
+from groundqa.files.text import read_json, read_text
 
 # Its "closest" edges repeat what we measure, and its "between" and "near" reach too far.
 _GRAPH_RELATIONS = {"on": "on", "hanging_on": "on", "in": "in", "above": "above", "below": "below"}

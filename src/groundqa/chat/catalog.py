@@ -22,8 +22,8 @@ from pydantic import (
 
 from groundqa.chat.points import PointFormat
 from groundqa.errors import InputError, describe_invalid
+from groundqa.files.text import read_text
 from groundqa.settings import Settings
-from groundqa.text_files import read_text
 
 LOCAL_PREFIX = "hf:"
 OPENAI_URL = "https://api.openai.com/v1"

@@ -12,7 +12,7 @@ import tenacity
 from groundqa.chat.catalog import Endpoint
 from groundqa.chat.reply import Filtered, Interrupted, Reply, read_completion
 from groundqa.errors import FrameError, GroundQAError, InputError, Outage
-from groundqa.images import data_url
+from groundqa.files.images import data_url
 from groundqa.remote_calls import awaiting
 
 DEFAULT_ATTEMPTS = 6

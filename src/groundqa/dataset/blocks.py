@@ -13,12 +13,13 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from groundqa import __version__, durable
+from groundqa import __version__
 from groundqa.dataset import layout
 from groundqa.dataset.balance import LabelValue, Prompt
 from groundqa.dataset.records import read_outcome
 from groundqa.dataset.summary import FrameCounts
 from groundqa.errors import InputError
+from groundqa.files import durable
 
 FOLDER = "audit/.blocks"
 VERSION = 1  # raise it when a block's fields or rows change

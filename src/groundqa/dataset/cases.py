@@ -14,11 +14,11 @@ from pydantic import BaseModel, Field, ValidationError
 
 from groundqa import steps
 from groundqa.dataset import layout, reviews
-from groundqa.durable import json_line, replacing
 from groundqa.errors import InputError, describe_invalid
+from groundqa.files.durable import json_line, replacing
+from groundqa.files.text import read_jsonl, read_lines
 from groundqa.questions.registry import family_of
 from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choice
-from groundqa.text_files import read_jsonl, read_lines
 
 MAX_IMAGES = 16
 

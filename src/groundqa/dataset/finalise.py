@@ -8,12 +8,13 @@ from io import BufferedRandom
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from groundqa import __version__, durable
+from groundqa import __version__
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, BalancedSampler
 from groundqa.dataset.blocks import Block, read_blocks
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
+from groundqa.files import durable
 from groundqa.spec import RunSpec
 
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from groundqa import __version__, durable, steps
+from groundqa import __version__, steps
 from groundqa.dataset import layout, reviews
 from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
@@ -22,7 +22,8 @@ from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
 from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_of
 from groundqa.errors import InputError
-from groundqa.text_files import read_lines
+from groundqa.files import durable
+from groundqa.files.text import read_lines
 
 MAX_SOURCES = 1000
 TRAIN, TEST, BALANCED = "train", "test", "balanced"

@@ -10,7 +10,7 @@ from string import ascii_uppercase
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.errors import FrameError, InputError
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 
 MAX_TEMPLATE_CHARS = 20_000
 _FIELDS = ("question", "choices", "instruction")

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from groundqa.dataset import layout
 from groundqa.dataset.records import read_record
 from groundqa.dataset.summary import RunRecord
-from groundqa.text_files import read_json
+from groundqa.files.text import read_json
 
 Origin = Literal["generated", "merged", "other"]
 

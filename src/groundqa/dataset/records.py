@@ -10,9 +10,9 @@ from pydantic import BaseModel, ValidationError
 from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity
 from groundqa.errors import InputError, describe_invalid
+from groundqa.files.text import MAX_DOCUMENT_CHARS, read_json
 from groundqa.questions.records import AuthorAudit, QuestionOutcome, QuestionRecord
 from groundqa.scene.instances import InstanceRecord
-from groundqa.text_files import MAX_DOCUMENT_CHARS, read_json
 
 _Record = TypeVar("_Record", bound=BaseModel)
 

@@ -19,10 +19,10 @@ from pydantic import (
     model_validator,
 )
 
-from groundqa import durable
 from groundqa.errors import InputError, Outage, describe_invalid
+from groundqa.files import durable
+from groundqa.files.text import parse_json, read_lines
 from groundqa.questions.records import QuestionOutcome
-from groundqa.text_files import parse_json, read_lines
 
 FORMAT_VERSION = 2  # a review of a choice is still written as version 1
 REVIEWS = "reviews/reviews.jsonl"  # a folder of its own, which no run sweeps

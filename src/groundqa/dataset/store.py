@@ -9,12 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from groundqa import durable
 from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
 from groundqa.errors import InputError
-from groundqa.text_files import decode_text
+from groundqa.files import durable
+from groundqa.files.text import decode_text
 
 _STAGED_IMAGE = "image.jpg"
 _STAGED_SLASH = "%"  # other files are staged flat, under their paths in the dataset

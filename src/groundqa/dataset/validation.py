@@ -14,7 +14,7 @@ from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.provenance import audit_of, origin_of, sources_of
 from groundqa.dataset.records import FrameMarker, GroundTruth, read_record
 from groundqa.errors import FrameError, InputError
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 
 HELD_OUT = ("test", "validation", "val")
 _REMAKE = "delete that frame's frame.json and generate again"

@@ -8,8 +8,8 @@ from groundqa.chat.client import ChatModel
 from groundqa.dataset.identity import first_difference
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
 from groundqa.errors import ModelMismatch
+from groundqa.files.images import encode_jpeg
 from groundqa.generation.plan import RunPlan, endpoint_of, versions_for
-from groundqa.images import encode_jpeg
 from groundqa.perception.protocol import Perception
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.oracle import answer_proposals

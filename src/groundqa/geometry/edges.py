@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from groundqa.files.images import Image
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.projection import Projection
-from groundqa.images import Image
 
 CELL_DEG = 0.25  # both pictures are resampled to this, so that any two cameras compare
 REACH_CELLS = 48

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 
 from groundqa.errors import FrameError
+from groundqa.files.images import Image
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.transforms import Matrix, is_rotation
-from groundqa.images import Image
 
 _FISHEYE_MODELS = {"equidistant", "fisheye", "kannalabrandt", "kannalabrandt4"}
 _RADIAL_MODELS = {"", "none", "plumbbob", "rationalpolynomial", "radtan", "radialtangential"}

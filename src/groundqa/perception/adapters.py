@@ -12,8 +12,8 @@ from typing import Any, ClassVar, Protocol
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict
 
+from groundqa.files.images import Image
 from groundqa.geometry.boxes import Box
-from groundqa.images import Image
 from groundqa.perception.messages import ModelRole
 from groundqa.perception.protocol import Detection, DetectorTraits, Mask, Point
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from groundqa.errors import InputError, ModelMismatch, Outage
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa.perception.backend import Backend
 from groundqa.perception.messages import EngineIdentity, Output, Reply, Request, TextRequest
 from groundqa.perception.triton_connection import TritonConnection

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import cv2
 from pydantic import BaseModel, Field
 
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
 from groundqa.questions.family import AnswerType, Label
 from groundqa.questions.marks import Mark
 

@@ -11,7 +11,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from groundqa import durable
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import Case, iter_cases
@@ -20,12 +19,13 @@ from groundqa.dataset.provenance import origin_of, sources_of
 from groundqa.dataset.records import GroundTruth, read_ground_truth, read_record
 from groundqa.dataset.summary import Guessability, RunRecord
 from groundqa.errors import FrameError, InputError
-from groundqa.images import data_url, decode_image, encode_jpeg
+from groundqa.files import durable
+from groundqa.files.images import data_url, decode_image, encode_jpeg
+from groundqa.files.text import read_lines
 from groundqa.questions.registry import rejection_reasons
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures
 from groundqa.scoring.ranking import Board
-from groundqa.text_files import read_lines
 
 FRAMES_PER_PAGE = 100
 _PICTURE_WIDTH_PX = 960

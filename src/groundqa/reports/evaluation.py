@@ -10,9 +10,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from groundqa.durable import write_bytes, write_text
 from groundqa.errors import FrameError
-from groundqa.images import data_url, decode_image, encode_jpeg
+from groundqa.files.durable import write_bytes, write_text
+from groundqa.files.images import data_url, decode_image, encode_jpeg
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures, store
 from groundqa.scoring.asking import read_image

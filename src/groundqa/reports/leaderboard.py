@@ -4,8 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
-from groundqa.durable import write_text
 from groundqa.errors import InputError
+from groundqa.files.durable import write_text
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures, store
 from groundqa.scoring.ranking import Board, Entrant, rank

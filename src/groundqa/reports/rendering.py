@@ -1,18 +1,24 @@
 """The template environment that every report is rendered with."""
 
+from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-# Always escaping: questions, names and model replies must stay text on every page.
-_ENVIRONMENT = Environment(
-    loader=PackageLoader("groundqa.reports"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
+_SHARED = "groundqa.reports"
 
 
-def render(template: str, **context: Any) -> str:
-    return _ENVIRONMENT.get_template(template).render(context)
+def render(template: str, package: str = _SHARED, /, **context: Any) -> str:
+    """Render one of a package's templates, which may extend the shared ones."""
+    return _environment(package).get_template(template).render(context)
+
+
+@cache
+def _environment(package: str) -> Environment:
+    return Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader(_SHARED)]),
+        autoescape=True,  # questions, names and model replies must stay text on every page
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )

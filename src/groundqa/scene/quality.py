@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
+from groundqa.files.images import Image
 from groundqa.geometry.quantiles import quantile_of_sorted
-from groundqa.images import Image
 from groundqa.scene.gates import Gates
 
 _JUDGED_PIXELS = 640 * 360

@@ -14,11 +14,11 @@ from groundqa.chat.points import PointFormat
 from groundqa.chat.reply import Reply
 from groundqa.dataset.prompts import check_template
 from groundqa.errors import FrameError
-from groundqa.images import Image, decode_image
+from groundqa.files.images import Image, decode_image
 from groundqa.scoring.store import Setup
 from groundqa.settings import Settings
 
-_LOCAL_PROVIDER = "groundqa_eval.local_model:LocalAnswerer"  # by name, since it needs torch
+_LOCAL_PROVIDER = "groundqa_perception.local_model:LocalAnswerer"  # by name, since it needs torch
 
 ModelFunction = Callable[[str, list[Image]], Any]
 

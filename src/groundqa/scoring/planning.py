@@ -16,8 +16,8 @@ from groundqa.chat.catalog import Prices
 from groundqa.dataset import layout
 from groundqa.dataset.cases import Case, Number, Point, iter_cases, split_files
 from groundqa.dataset.prompts import image_size, prompt_for_case
-from groundqa.durable import json_line, replacing, write_bytes, write_json
 from groundqa.errors import InputError
+from groundqa.files.durable import json_line, replacing, write_bytes, write_json
 from groundqa.scoring import store
 from groundqa.scoring.predictions import read_predictions
 from groundqa.scoring.store import DatasetRecord, Manifest, Question, ReplySlot, Setup

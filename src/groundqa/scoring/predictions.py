@@ -14,8 +14,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from groundqa.chat.points import PointFormat
 from groundqa.errors import InputError
+from groundqa.files.text import MAX_LINE_CHARS, read_jsonl, read_lines, read_text
 from groundqa.scoring.store import Setup, file_sha256
-from groundqa.text_files import MAX_LINE_CHARS, read_jsonl, read_lines, read_text
 
 _ID_KEYS = ("id", "question_id")
 # In order of preference, since other tools keep the label in `answer`, beside the model's reply.

@@ -12,7 +12,7 @@ from groundqa.dataset.balance import NUMBER_TOLERANCE, LabelValue
 from groundqa.dataset.cases import AnswerType
 from groundqa.dataset.prompts import rotated
 from groundqa.errors import FrameError, InputError
-from groundqa.images import decode_image
+from groundqa.files.images import decode_image
 from groundqa.scoring import store
 from groundqa.scoring.replies.choices import read_choice
 from groundqa.scoring.replies.points import read_point

@@ -24,10 +24,10 @@ from groundqa.chat.catalog import Prices
 from groundqa.chat.points import PointFormat
 from groundqa.dataset.balance import LabelValue
 from groundqa.dataset.cases import AnswerType
-from groundqa.durable import write_json
 from groundqa.errors import InputError, describe_invalid
+from groundqa.files.durable import write_json
+from groundqa.files.text import read_json
 from groundqa.questions.registry import family_of
-from groundqa.text_files import read_json
 
 FORMAT_VERSION = 1
 MANIFEST = "evaluation.json"

@@ -14,7 +14,7 @@ from groundqa.chat.catalog import Prices
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import AnswerType
-from groundqa.durable import json_line, replacing, write_json
+from groundqa.files.durable import json_line, replacing, write_json
 from groundqa.scoring import store
 from groundqa.scoring.outcomes import OUTCOMES, Result, score_cases
 from groundqa.scoring.scorers import PointScorer, Scorer, score_of, scorers_for

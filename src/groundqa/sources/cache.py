@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from groundqa import steps
-from groundqa.durable import PARTIAL_SUFFIX, sync_folder
+from groundqa.files.durable import PARTIAL_SUFFIX, sync_folder
 from groundqa.settings import Settings
 
 FORMAT_VERSION = 3  # part of every entry's name, so releases never read each other's entries

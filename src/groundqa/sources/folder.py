@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from groundqa.errors import FrameError, InputError
+from groundqa.files.text import read_lines
 from groundqa.geometry.transforms import Matrix, Pose, interpolate
 from groundqa.sources.pixels import StoredImage
 from groundqa.sources.source import FrameSource, RecordingSummary, StreamSummary
-from groundqa.text_files import read_lines
 
 MAX_FILE_BYTES = 256 << 20
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")

@@ -5,9 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from groundqa.durable import write_bytes
+from groundqa.files.durable import write_bytes
+from groundqa.files.images import Image
 from groundqa.geometry.projection import project
-from groundqa.images import Image
 from groundqa.sources.frame import CalibratedFrame
 
 _TURBO_RGB = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[:, 0, ::-1]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
-from groundqa.images import Image, declared_size
+from groundqa.files.images import Image, declared_size
 
 MAX_PIXELS = 50_000_000
 MAX_SIDE_PX = 16_384

@@ -13,9 +13,9 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from groundqa.errors import FrameError, InputError
+from groundqa.files.images import Image
 from groundqa.geometry.rectification import Lens, Rectifier, rectifier_for
 from groundqa.geometry.transforms import Matrix
-from groundqa.images import Image
 from groundqa.sources.calibration import GIVE_LENS, Calibration, load_calibration
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 from groundqa.sources.ignore_mask import IgnoreMask

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from groundqa.images import Image
+from groundqa.files.images import Image
 
 Thumbnail = NDArray[np.uint8]
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from groundqa.errors import InputError
+from groundqa.files.zips import entry_count, extract, files_of, open_zip
 from groundqa.sources.registry import FORMATS, format_of
-from groundqa.zip_files import entry_count, extract, files_of, open_zip
 
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 8

@@ -11,10 +11,10 @@ from typing import BinaryIO
 
 from groundqa import steps
 from groundqa.errors import InputError
-from groundqa.text_files import MAX_LINE_CHARS, MAX_LINE_VALUES
+from groundqa.files.text import MAX_LINE_CHARS, MAX_LINE_VALUES
+from groundqa.files.zips import Member, entry_count, extract, files_of, open_zip
 from groundqa.ticks import layout
 from groundqa.ticks.discovery import MAX_DEPTH
-from groundqa.zip_files import Member, entry_count, extract, files_of, open_zip
 
 _ANSWER_FILES = (layout.SESSION_FILE, layout.PREDICTIONS_FILE)
 _SENSOR_SUFFIXES = (".jpg", ".jpeg", ".png", ".npy")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from groundqa.errors import InputError
-from groundqa.text_files import read_lines
+from groundqa.files.text import read_lines
 from groundqa.ticks.layout import CLOUD_FIELDS
 from groundqa.ticks.plain import to_plain
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.errors import InputError
-from groundqa.text_files import read_json
+from groundqa.files.text import read_json
 from groundqa.ticks.layout import FORMAT_VERSION, PREDICTIONS_FILE, SESSION_FILE, slugify
 from groundqa.ticks.masking import Masker
 from groundqa.ticks.plain import to_plain

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from groundqa.durable import write_json
+from groundqa.files.durable import write_json
 from groundqa.ticks.layout import CLOUDS_FOLDER, IMAGES_FOLDER, SESSION_FILE, TICKS_FILE
 
 # The share of the cap at which each kind of file stops. The rest is kept for records.

@@ -139,7 +139,7 @@ def score(
 ) -> None:
     """Score a run by question, by scene and in total."""
     from groundqa.challenge.scoring import score_run
-    from groundqa.durable import write_text
+    from groundqa.files.durable import write_text
     from groundqa.reports.rendering import render
 
     if report and report.suffix.lower() not in (".html", ".htm"):

@@ -68,9 +68,9 @@ def evaluate(
     from groundqa.chat.catalog import is_local
     from groundqa.dataset.prompts import MAX_TEMPLATE_CHARS
     from groundqa.evaluation import Target, evaluate_answerer, evaluate_predictions
+    from groundqa.files.text import read_text
     from groundqa.scoring.answerers import open_answerer, setup_of
     from groundqa.settings import Settings
-    from groundqa.text_files import read_text
 
     target = Target(dataset, split, generated_labels, output)
     if predictions:

@@ -57,8 +57,8 @@ def _is_dataset(path: Path) -> bool:
 
 def _report_ticks(paths: list[Path], query: str | None, gt: Path | None) -> None:
     from groundqa.challenge.truth import load_truth
-    from groundqa.reports.ticks import write_index, write_reports
     from groundqa.ticks.discovery import NotATickLog
+    from groundqa.ticks.report.pages import write_index, write_reports
 
     truth = load_truth(gt) if gt else None
     for warning in truth.warnings if truth else ():

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
-    from groundqa_common.jobs.database import Database
-    from groundqa_common.jobs.settings import ClusterSettings
-    from groundqa_common.jobs.work import WorkKinds
+    from groundqa_common.db.database import Database
+    from groundqa_common.queue.work import WorkKinds
+    from groundqa_common.settings import ClusterSettings
 
 app = typer.Typer(help="Run one service of a cluster. Each stops gracefully on SIGTERM.")
 
@@ -19,9 +19,9 @@ Port = Annotated[int, typer.Option(min=1, max=65535)]
 
 
 def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
-    from groundqa_common.jobs.database import Database
-    from groundqa_common.jobs.logs import configure_logging
-    from groundqa_common.jobs.settings import ClusterSettings
+    from groundqa_common.db.database import Database
+    from groundqa_common.logs import configure_logging
+    from groundqa_common.settings import ClusterSettings
 
     configure_logging(service)
     settings = ClusterSettings.from_env()
@@ -29,8 +29,8 @@ def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
 
 
 def _work_kinds() -> "WorkKinds":
-    from groundqa_common.jobs.evaluations import EVALUATION
-    from groundqa_common.jobs.runs import RUN
+    from groundqa_common.queue.evaluations import EVALUATION
+    from groundqa_common.queue.runs import RUN
     from groundqa_eval.evals.work import EvaluationWork
     from groundqa_worker.frames import FrameWork
 
@@ -91,7 +91,7 @@ def worker(
     ] = 4,
 ) -> None:
     """Make frames and ask the models under evaluation. Run any number."""
-    from groundqa_common.jobs.tables import Pool
+    from groundqa_common.db.tables import Pool
     from groundqa_worker.worker import run_worker
 
     settings, database = _prepare("worker")

@@ -24,7 +24,7 @@ def up(
     """Run the whole stack on this machine until Ctrl-C."""
     from groundqa.client import ADMIN_TOKEN_FILE
     from groundqa_cli.stack.local import running_stack
-    from groundqa_common.jobs.settings import ClusterSettings
+    from groundqa_common.settings import ClusterSettings
 
     settings = ClusterSettings.from_env()
     if not settings.recording_dirs:

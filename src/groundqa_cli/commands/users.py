@@ -26,8 +26,8 @@ Quota = Annotated[
 
 @contextmanager
 def _session() -> Iterator["Session"]:
-    from groundqa_common.jobs.database import Database
-    from groundqa_common.jobs.settings import ClusterSettings
+    from groundqa_common.db.database import Database
+    from groundqa_common.settings import ClusterSettings
 
     database = Database.migrated(ClusterSettings.from_env())
     with closing(database), database.write() as session:
@@ -42,8 +42,8 @@ def add(
     quota_mb: Quota = None,
 ) -> None:
     """Add a user and print their token, which cannot be shown again."""
-    from groundqa_common.jobs import users
-    from groundqa_common.jobs.tables import UserRole
+    from groundqa_common.accounts import users
+    from groundqa_common.db.tables import UserRole
 
     with _session() as session:
         user = users.add_user(session, name, UserRole.admin if admin else UserRole.member, weight)
@@ -55,7 +55,7 @@ def add(
 @app.command("list")
 def list_users(as_json: JsonFlag = False) -> None:
     """Show every user."""
-    from groundqa_common.jobs import users
+    from groundqa_common.accounts import users
 
     with _session() as session:
         rows = [
@@ -83,8 +83,8 @@ def set_user(
     quota_mb: Quota = None,
 ) -> None:
     """Change a user's role, weight or disk quota, at once."""
-    from groundqa_common.jobs import users
-    from groundqa_common.jobs.tables import UserRole
+    from groundqa_common.accounts import users
+    from groundqa_common.db.tables import UserRole
 
     with _session() as session:
         user = users.get_user(session, name)
@@ -101,7 +101,7 @@ def set_user(
 @app.command()
 def token(name: str) -> None:
     """Print another token for a user. Earlier ones stay valid."""
-    from groundqa_common.jobs import users
+    from groundqa_common.accounts import users
 
     with _session() as session:
         new_token = users.issue_token(session, users.get_user(session, name))
@@ -111,7 +111,7 @@ def token(name: str) -> None:
 @app.command()
 def revoke(name: str) -> None:
     """Revoke all of a user's tokens. Their runs and datasets stay."""
-    from groundqa_common.jobs import users
+    from groundqa_common.accounts import users
 
     with _session() as session:
         users.revoke_tokens(session, users.get_user(session, name))

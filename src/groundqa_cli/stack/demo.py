@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from groundqa import durable
 from groundqa.chat.catalog import catalog_path
 from groundqa.client import Client
 from groundqa.dataset import layout
@@ -18,6 +17,7 @@ from groundqa.dataset.cases import Case, load_cases
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import GroundQAError, InputError
 from groundqa.evaluation import Target, evaluate_predictions
+from groundqa.files import durable
 from groundqa.reports.dataset import write_report
 from groundqa.sample import SAMPLE_SPEC, write_sample_recording
 from groundqa.scoring import store
@@ -27,7 +27,7 @@ from groundqa_cli.remote import check_succeeded, follow
 from groundqa_cli.scores import print_board
 from groundqa_cli.stack.local import only_stack_of, running_stack
 from groundqa_cli.terminal import say, stderr, warn
-from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.settings import ClusterSettings
 
 DEMO_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"  # the verifier, so it is downloaded already
 GUESSER = "commonest-answer"

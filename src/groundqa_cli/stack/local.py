@@ -15,15 +15,15 @@ from pathlib import Path
 import httpx
 from filelock import FileLock, Timeout
 
-from groundqa import durable
 from groundqa.client import ADMIN_TOKEN_FILE, SERVER_URL_FILE
 from groundqa.errors import GroundQAError, InputError
+from groundqa.files import durable
 from groundqa_cli.stack.supervisor import Child, Supervisor
 from groundqa_cli.terminal import stderr, warn
-from groundqa_common.jobs import users
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.accounts import users
+from groundqa_common.db.database import Database
+from groundqa_common.db.tables import UserRole
+from groundqa_common.settings import ClusterSettings
 from groundqa_perception.launcher import clear_shared_memory, why_triton_cannot_run
 from groundqa_worker.broker import FILESYSTEM, celery_app, check_broker
 

@@ -9,13 +9,13 @@ from fastapi.responses import FileResponse
 from pydantic import ValidationError
 
 from groundqa.errors import InputError, first_findings
+from groundqa.files.text import parse_json_or_yaml
 from groundqa.questions.registry import families
 from groundqa.sources.registry import FILE_KEYS
 from groundqa.spec import DEFAULT_FAMILIES, RunSpec, parse_spec
-from groundqa.text_files import parse_json_or_yaml
 from groundqa_api.previews.routes import SpecText
 from groundqa_api.recordings.service import find_file, find_recording, names_and_paths
-from groundqa_common.jobs.errors import NotFound
+from groundqa_common.errors import NotFound
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import json_body
 from groundqa_common.web.concurrency import LIMIT_PREVIEWS

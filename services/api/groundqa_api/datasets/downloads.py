@@ -19,8 +19,8 @@ from starlette.types import Receive, Scope, Send
 from groundqa.dataset.exports.export import export_files
 from groundqa.dataset.exports.selection import File, Selection
 from groundqa.steps import Abandoned, stop_if_abandoned
-from groundqa_common.jobs import datasets
-from groundqa_common.jobs.tables import Dataset
+from groundqa_common import datasets
+from groundqa_common.db.tables import Dataset
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 

@@ -11,7 +11,8 @@ from groundqa.dataset.exports.selection import Selection
 from groundqa_api.datasets import service
 from groundqa_api.datasets.downloads import ZipResponse, exported_files, folder_files
 from groundqa_api.datasets.schemas import Dataset, MergeRequest, dataset_view
-from groundqa_common.jobs import datasets, tables
+from groundqa_common import datasets
+from groundqa_common.db import tables
 from groundqa_common.web import uploads
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import BINARY_BODY, documented_as, json_body

@@ -15,11 +15,12 @@ from groundqa.dataset.provenance import MergeRecord, Origin, Source, origin_of, 
 from groundqa.dataset.records import read_record
 from groundqa.dataset.summary import RunRecord
 from groundqa.errors import InputError
-from groundqa.text_files import read_jsonl
-from groundqa_common.jobs import datasets, tables
-from groundqa_common.jobs.database import moment
-from groundqa_common.jobs.evaluations import EVALUATION
-from groundqa_common.jobs.runs import RUN
+from groundqa.files.text import read_jsonl
+from groundqa_common import datasets
+from groundqa_common.db import tables
+from groundqa_common.db.database import moment
+from groundqa_common.queue.evaluations import EVALUATION
+from groundqa_common.queue.runs import RUN
 
 _Ids = Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=MAX_SOURCES)]
 

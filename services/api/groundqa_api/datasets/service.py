@@ -4,15 +4,16 @@ import shutil
 from pathlib import Path
 from zipfile import ZipFile
 
-from groundqa import durable, steps, zip_files
+from groundqa import steps
 from groundqa.dataset import layout
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.merge import merge_datasets
 from groundqa.errors import InputError
+from groundqa.files import durable, zips
 from groundqa_api.datasets.schemas import MergeRequest
-from groundqa_common.jobs import datasets
-from groundqa_common.jobs.errors import Conflict
-from groundqa_common.jobs.tables import Dataset, User
+from groundqa_common import datasets
+from groundqa_common.db.tables import Dataset, User
+from groundqa_common.errors import Conflict
 from groundqa_common.web.areas import UserArea, entry, size_on_disk
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room, scratch_folder
@@ -55,14 +56,14 @@ def unpack(server: Resources, user: User, upload: Path, target: Path) -> Dataset
         f"the zip is over the limit of {MAX_ZIP_MEMBERS:,} files or {most_mb:,} MB unpacked; "
         "upload it in parts, and merge those"
     )
-    with upload.open("rb") as body, zip_files.open_zip(body, MAX_ZIP_MEMBERS, too_large) as archive:
+    with upload.open("rb") as body, zips.open_zip(body, MAX_ZIP_MEMBERS, too_large) as archive:
         members = _dataset_members(archive)
         size = sum(member.file_size for member, _ in members)
-        if size > most_mb << 20 or zip_files.entry_count(members) > MAX_ZIP_MEMBERS:
+        if size > most_mb << 20 or zips.entry_count(members) > MAX_ZIP_MEMBERS:
             raise too_large
         Room(server.settings, user).take(size)
         for member, parts in steps.counted("Unpacking the files", members):
-            zip_files.extract(archive, member, root.joinpath(*parts))
+            zips.extract(archive, member, root.joinpath(*parts))
     try:
         if not sum(1 for _ in iter_cases(root, generated=True)):
             raise InputError(f"{layout.CASES} has no cases; add some")
@@ -96,9 +97,9 @@ def _keep(server: Resources, user: User, finished: Path, target: Path) -> Datase
             return datasets.ensure(session, user, target)
 
 
-def _dataset_members(archive: ZipFile) -> list[zip_files.Member]:
+def _dataset_members(archive: ZipFile) -> list[zips.Member]:
     """The files of the zip's one dataset, each with its path in that dataset."""
-    files = list(zip_files.files_of(archive, MAX_ZIP_DEPTH))
+    files = list(zips.files_of(archive, MAX_ZIP_DEPTH))
     roots = [parts[:-1] for _, parts in files if parts[-1] == layout.CASES]
     if len(roots) != 1:
         raise InputError(f"the zip holds {len(roots)} files named {layout.CASES}; zip one dataset")

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from groundqa.chat.catalog import is_local, listed_models
 from groundqa.errors import InputError
-from groundqa.images import encode_jpeg
+from groundqa.files.images import encode_jpeg
+from groundqa.files.text import parse_json_or_yaml
 from groundqa.scene.names import DEFAULT_OBJECTS
 from groundqa.sources.distinct import count_distinct
 from groundqa.sources.overlay import draw_overlay
@@ -16,7 +17,6 @@ from groundqa.sources.registry import OPTIONS, Option, RecordingOptions, open_so
 from groundqa.sources.source import RecordingSummary
 from groundqa.sources.summary import summarise
 from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
-from groundqa.text_files import parse_json_or_yaml
 from groundqa_api.recordings.service import find_recording, with_files_found
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import documented_as, json_body

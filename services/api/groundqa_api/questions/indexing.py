@@ -19,10 +19,10 @@ from groundqa.dataset.provenance import origin_of
 from groundqa.dataset.records import GroundTruth, read_ground_truth
 from groundqa.errors import InputError, Outage
 from groundqa_api.questions import index
-from groundqa_common.jobs import datasets
-from groundqa_common.jobs.database import now
-from groundqa_common.jobs.runs import RUN, frame_index
-from groundqa_common.jobs.tables import Batch, Dataset, Job
+from groundqa_common import datasets
+from groundqa_common.db.database import now
+from groundqa_common.db.tables import Batch, Dataset, Job
+from groundqa_common.queue.runs import RUN, frame_index
 from groundqa_common.web.areas import holding
 from groundqa_common.web.dependencies import Resources
 

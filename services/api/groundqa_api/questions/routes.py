@@ -12,14 +12,14 @@ from groundqa.dataset import layout, reviews
 from groundqa.dataset.cases import split_names
 from groundqa.dataset.provenance import origin_of
 from groundqa.dataset.summary import Guessability
+from groundqa.files.text import read_lines
 from groundqa.questions.registry import rejection_reasons
 from groundqa.spec import MAX_INDEX
-from groundqa.text_files import read_lines
 from groundqa_api.questions.index import ReviewState, Status
 from groundqa_api.questions.indexing import open_index
 from groundqa_api.questions.schemas import Balance, Count, Overview, QuestionPage, questions_at
-from groundqa_common.jobs import datasets
-from groundqa_common.jobs.errors import NotFound
+from groundqa_common import datasets
+from groundqa_common.errors import NotFound
 from groundqa_common.web.dependencies import CurrentUser, Server, VisibleDataset
 
 router = APIRouter(tags=["questions"])

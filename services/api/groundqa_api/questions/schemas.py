@@ -12,7 +12,7 @@ from groundqa.dataset.summary import Guessability
 from groundqa.scene.instances import InstanceRecord
 from groundqa_api.questions.index import Status
 from groundqa_api.questions.indexing import Indexed
-from groundqa_common.jobs.tables import Dataset
+from groundqa_common.db.tables import Dataset
 
 
 class Count(BaseModel):

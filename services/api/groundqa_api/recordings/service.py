@@ -18,10 +18,10 @@ from groundqa.sources.locate import (
 from groundqa.sources.registry import FILE_KEYS
 from groundqa.sources.source import SourceOptions
 from groundqa.sources.zipped import unpack_recording
-from groundqa_common.jobs import batches
-from groundqa_common.jobs.errors import Conflict, NotFound
-from groundqa_common.jobs.runs import RUN
-from groundqa_common.jobs.tables import User
+from groundqa_common.db.tables import User
+from groundqa_common.errors import Conflict, NotFound
+from groundqa_common.queue import batches
+from groundqa_common.queue.runs import RUN
 from groundqa_common.web import uploads
 from groundqa_common.web.areas import UserArea, entry
 from groundqa_common.web.dependencies import Resources

@@ -8,7 +8,7 @@ from groundqa_api.questions.indexing import open_index
 from groundqa_api.questions.schemas import Question, questions_at
 from groundqa_api.reviews import service
 from groundqa_api.reviews.schemas import Disagreements, NewReview, QueuedCase, ReviewSummary, Seed
-from groundqa_common.jobs import evaluations
+from groundqa_common.queue import evaluations
 from groundqa_common.web.bodies import documented_as, json_body
 from groundqa_common.web.dependencies import CurrentUser, Page, Paging, Server, VisibleDataset
 

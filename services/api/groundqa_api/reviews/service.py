@@ -12,14 +12,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from groundqa import durable
 from groundqa.dataset import reviews
 from groundqa.dataset.label_accuracy import label_accuracy
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Review, Subject, subject_of
 from groundqa.errors import InputError, refusing_invalid
+from groundqa.files import durable
+from groundqa.files.text import read_jsonl
 from groundqa.scoring import store
-from groundqa.text_files import read_jsonl
 from groundqa_api.questions.index import Entry
 from groundqa_api.questions.indexing import Indexed
 from groundqa_api.reviews.schemas import (
@@ -29,8 +29,8 @@ from groundqa_api.reviews.schemas import (
     QueuedCase,
     ReviewSummary,
 )
-from groundqa_common.jobs.errors import NotFound
-from groundqa_common.jobs.tables import Batch
+from groundqa_common.db.tables import Batch
+from groundqa_common.errors import NotFound
 
 DEFAULT_RADIUS = 0.04  # of the image's diagonal
 

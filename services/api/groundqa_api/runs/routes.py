@@ -8,9 +8,10 @@ from fastapi import APIRouter, Depends, Response
 from groundqa.spec import MAX_SPEC_CHARS, RunSpec
 from groundqa_api.runs import service
 from groundqa_api.runs.schemas import FRAME_STATUS, Frame, FrameStatus, Run, frame_view, run_view
-from groundqa_common.jobs import batches, datasets, progress
-from groundqa_common.jobs.runs import RUN
-from groundqa_common.jobs.tables import Batch, Status, User
+from groundqa_common import datasets
+from groundqa_common.db.tables import Batch, Status, User
+from groundqa_common.queue import batches, progress
+from groundqa_common.queue.runs import RUN
 from groundqa_common.web.bodies import documented_as, json_body
 from groundqa_common.web.dependencies import (
     CurrentUser,

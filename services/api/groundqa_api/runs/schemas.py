@@ -7,10 +7,10 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from groundqa_common.jobs.database import moment
-from groundqa_common.jobs.progress import progress_of
-from groundqa_common.jobs.runs import frame_index
-from groundqa_common.jobs.tables import Batch, Dataset, Job, JobState, Status
+from groundqa_common.db.database import moment
+from groundqa_common.db.tables import Batch, Dataset, Job, JobState, Status
+from groundqa_common.queue.progress import progress_of
+from groundqa_common.queue.runs import frame_index
 
 
 class FrameStatus(StrEnum):

@@ -14,10 +14,11 @@ from groundqa.errors import InputError
 from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
 from groundqa.spec import RunSpec
 from groundqa_api.recordings.service import find_recording, with_files_found
-from groundqa_common.jobs import batches, datasets
-from groundqa_common.jobs.errors import Conflict
-from groundqa_common.jobs.runs import RUN, writer_name
-from groundqa_common.jobs.tables import Batch, Status, User
+from groundqa_common import datasets
+from groundqa_common.db.tables import Batch, Status, User
+from groundqa_common.errors import Conflict
+from groundqa_common.queue import batches
+from groundqa_common.queue.runs import RUN, writer_name
 from groundqa_common.web.areas import UserArea, leaving_no_folder
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from groundqa_common.jobs import users
+from groundqa_common.accounts import users
 from groundqa_common.web.dependencies import COOKIE, CurrentUser, Server, TokenUser
 
 router = APIRouter(prefix="/session", tags=["sessions"])

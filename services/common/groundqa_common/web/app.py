@@ -11,8 +11,8 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from groundqa import __version__
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.settings import ClusterSettings
+from groundqa_common.db.database import Database
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web import cluster
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.metrics import REQUEST_SECONDS

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from groundqa import steps
 from groundqa.errors import InputError, Outage
 from groundqa.settings import Settings
-from groundqa_common.jobs.tables import User
+from groundqa_common.db.tables import User
 
 MAX_NAME_BYTES = 200
 LOCK_PATIENCE_S = 60

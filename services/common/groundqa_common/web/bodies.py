@@ -11,7 +11,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from groundqa.errors import InputError
-from groundqa.text_files import decode_text, parse_json
+from groundqa.files.text import decode_text, parse_json
 from groundqa_common.web.dependencies import CurrentUser
 
 MAX_JSON_BYTES = 256 << 10

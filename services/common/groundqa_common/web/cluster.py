@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 
 from groundqa import __version__
 from groundqa.errors import Outage
-from groundqa_common.jobs import presence, progress
-from groundqa_common.jobs.presence import WorkerState
-from groundqa_common.jobs.progress import UserShare
-from groundqa_common.jobs.tables import UserRole
+from groundqa_common.db.tables import UserRole
+from groundqa_common.queue import presence, progress
+from groundqa_common.queue.presence import WorkerState
+from groundqa_common.queue.progress import UserShare
 from groundqa_common.web import disk
 from groundqa_common.web.areas import UserArea, size_on_disk
 from groundqa_common.web.dependencies import CurrentUser, Server

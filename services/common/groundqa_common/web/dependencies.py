@@ -7,10 +7,11 @@ from fastapi import Depends, Header, HTTPException, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
-from groundqa_common.jobs import datasets, users
-from groundqa_common.jobs.database import Database
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Dataset, User
+from groundqa_common import datasets
+from groundqa_common.accounts import users
+from groundqa_common.db.database import Database
+from groundqa_common.db.tables import Dataset, User
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.perception import PerceptionProbe
 
 COOKIE = "groundqa_session"

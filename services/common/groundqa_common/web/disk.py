@@ -9,10 +9,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from groundqa import durable
-from groundqa_common.jobs.errors import NoRoom
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import User
+from groundqa.files import durable
+from groundqa_common.db.tables import User
+from groundqa_common.errors import NoRoom
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.areas import UserArea, size_on_disk
 
 DISK_IS_FULL = "the server's disk is full; delete a dataset or an upload, or tell its operator"

@@ -6,8 +6,8 @@ from prometheus_client import Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from groundqa_common.jobs import presence, progress
-from groundqa_common.jobs.tables import Pool
+from groundqa_common.db.tables import Pool
+from groundqa_common.queue import presence, progress
 from groundqa_common.web.dependencies import Resources
 
 REQUEST_SECONDS = Histogram(

@@ -24,7 +24,7 @@ from groundqa.errors import (
     first_findings,
 )
 from groundqa.steps import Abandoned
-from groundqa_common.jobs.errors import Conflict, Forbidden, LimitReached, NoRoom, NotFound
+from groundqa_common.errors import Conflict, Forbidden, LimitReached, NoRoom, NotFound
 from groundqa_common.web.disk import DISK_IS_FULL
 
 MEDIA_TYPE = "application/problem+json"

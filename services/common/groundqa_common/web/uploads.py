@@ -8,10 +8,10 @@ from pathlib import Path
 from fastapi import Request
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
-from groundqa import durable
 from groundqa.errors import InputError
-from groundqa_common.jobs.errors import Conflict
-from groundqa_common.jobs.tables import User
+from groundqa.files import durable
+from groundqa_common.db.tables import User
+from groundqa_common.errors import Conflict
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import limited_stream
 from groundqa_common.web.dependencies import Resources

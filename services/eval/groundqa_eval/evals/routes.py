@@ -6,9 +6,9 @@ import structlog
 from fastapi import APIRouter, Depends, Query, Response
 
 from groundqa.chat.catalog import listed_models
-from groundqa_common.jobs import batches, evaluations
-from groundqa_common.jobs.evaluations import EVALUATION
-from groundqa_common.jobs.tables import Batch
+from groundqa_common.db.tables import Batch
+from groundqa_common.queue import batches, evaluations
+from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.web.bodies import documented_as, json_body
 from groundqa_common.web.dependencies import (
     CurrentUser,

@@ -11,10 +11,10 @@ from groundqa.chat.points import PointFormat
 from groundqa.dataset.prompts import MAX_TEMPLATE_CHARS
 from groundqa.scoring.ranking import Board
 from groundqa.scoring.summary import PAIRING_FIELDS
-from groundqa_common.jobs.database import moment
-from groundqa_common.jobs.evaluations import EvaluationPlan
-from groundqa_common.jobs.progress import progress_of
-from groundqa_common.jobs.tables import Batch, Status
+from groundqa_common.db.database import moment
+from groundqa_common.db.tables import Batch, Status
+from groundqa_common.queue.evaluations import EvaluationPlan
+from groundqa_common.queue.progress import progress_of
 
 
 class EvaluationRequest(BaseModel):

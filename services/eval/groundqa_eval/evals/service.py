@@ -17,11 +17,12 @@ from groundqa.scoring.answerers import open_answerer, setup_of
 from groundqa.scoring.planning import default_folder, plan_evaluation
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.summary import Summary, summarise
-from groundqa_common.jobs import batches, datasets, evaluations
-from groundqa_common.jobs.database import take_control
-from groundqa_common.jobs.errors import Conflict, NotFound
-from groundqa_common.jobs.evaluations import EVALUATION, EvaluationPlan
-from groundqa_common.jobs.tables import Batch, Pool, Status, User
+from groundqa_common import datasets
+from groundqa_common.db.database import take_control
+from groundqa_common.db.tables import Batch, Pool, Status, User
+from groundqa_common.errors import Conflict, NotFound
+from groundqa_common.queue import batches, evaluations
+from groundqa_common.queue.evaluations import EVALUATION, EvaluationPlan
 from groundqa_common.web.areas import UserArea, leaving_no_folder
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room

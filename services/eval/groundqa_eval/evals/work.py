@@ -14,17 +14,17 @@ from pydantic import ValidationError
 
 from groundqa.chat.catalog import is_local, require_listed
 from groundqa.chat.client import RequestRefused
-from groundqa.durable import write_bytes
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
+from groundqa.files.durable import write_bytes
 from groundqa.reports.evaluation import write_report
 from groundqa.scoring.answerers import Answerer, open_answerer
 from groundqa.scoring.asking import answer_chunks, is_endpoints_fault, stored_replies
 from groundqa.scoring.store import read_manifest
 from groundqa.scoring.summary import score_evaluation
-from groundqa_common.jobs.evaluations import EvaluationPlan
-from groundqa_common.jobs.settings import ClusterSettings
-from groundqa_common.jobs.tables import Batch
-from groundqa_eval.local_model import LocalAnswerer
+from groundqa_common.db.tables import Batch
+from groundqa_common.queue.evaluations import EvaluationPlan
+from groundqa_common.settings import ClusterSettings
+from groundqa_perception.local_model import LocalAnswerer
 
 REQUESTS_PER_JOB = 4
 ATTEMPTS_PER_REQUEST = 3  # longer waits are the scheduler's, so that the slot is free meanwhile

@@ -4,9 +4,9 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from groundqa.reports.leaderboard import render_leaderboard
-from groundqa_common.jobs import batches
-from groundqa_common.jobs.errors import Conflict
-from groundqa_common.jobs.evaluations import EVALUATION
+from groundqa_common.errors import Conflict
+from groundqa_common.queue import batches
+from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.web.dependencies import CurrentUser, Server
 from groundqa_eval.evals import service
 from groundqa_eval.evals.work import report_path

@@ -8,10 +8,13 @@ from typing import BinaryIO
 
 from starlette.datastructures import UploadFile
 
-from groundqa import durable, steps
+from groundqa import steps
 from groundqa.challenge.scoring import skipped_input
 from groundqa.challenge.truth import Truth, load_truth
-from groundqa.reports.ticks import (
+from groundqa.files import durable
+from groundqa.ticks.archive import unpack_log
+from groundqa.ticks.reader import QuestionLog, read_questions
+from groundqa.ticks.report.pages import (
     NOT_JUDGED,
     QuestionReport,
     TickVerdict,
@@ -19,9 +22,7 @@ from groundqa.reports.ticks import (
     summarise,
     verdict_of,
 )
-from groundqa.ticks.archive import unpack_log
-from groundqa.ticks.reader import QuestionLog, read_questions
-from groundqa_common.jobs.errors import NoRoom, NotFound
+from groundqa_common.errors import NoRoom, NotFound
 from groundqa_common.web.areas import size_on_disk
 from groundqa_eval.tick_logs.schemas import TickLog
 from groundqa_eval.tick_logs.shelf import Shelf

@@ -13,8 +13,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from groundqa import durable, steps
-from groundqa_common.jobs.errors import Conflict, NotFound
+from groundqa import steps
+from groundqa.files import durable
+from groundqa_common.errors import Conflict, NotFound
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import CurrentUser, Page, PageRequest, Server
 from groundqa_common.web.disk import Room, scratch_folder

@@ -11,8 +11,8 @@ import PIL.Image
 from safetensors.torch import load_file
 from tokenizers import Tokenizer
 
+from groundqa.files.images import Image
 from groundqa.geometry.boxes import Box
-from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
 from groundqa_perception.adapters.built_in import MoonDream
 from groundqa_perception.adapters.runtime import inference

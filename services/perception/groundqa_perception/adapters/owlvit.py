@@ -10,8 +10,8 @@ import torch
 from transformers import AutoTokenizer, OwlViTForObjectDetection
 from transformers.utils.constants import OPENAI_CLIP_MEAN, OPENAI_CLIP_STD
 
+from groundqa.files.images import Image
 from groundqa.geometry.boxes import Box
-from groundqa.images import Image
 from groundqa.perception.protocol import Detection, Point
 from groundqa_perception.adapters.built_in import OwlVit
 from groundqa_perception.adapters.runtime import TorchModel, inference, prompt_for

@@ -10,7 +10,7 @@ import torch
 import transformers
 
 from groundqa.errors import InputError
-from groundqa.images import Image
+from groundqa.files.images import Image
 from groundqa_perception.adapters.int8 import quantise
 
 _GPU_BATCH_SIZE = 8

@@ -10,8 +10,8 @@ import torch
 import transformers
 from transformers.utils.constants import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 
+from groundqa.files.images import Image
 from groundqa.geometry.boxes import Box
-from groundqa.images import Image
 from groundqa.perception.protocol import Mask, Point
 from groundqa_perception.adapters.runtime import TorchModel, inference
 

@@ -10,7 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from transformers import SiglipModel
 
-from groundqa.images import Image
+from groundqa.files.images import Image
 from groundqa_perception.adapters.runtime import TorchModel, inference, prompt_for
 
 _HALF = (0.5, 0.5, 0.5)

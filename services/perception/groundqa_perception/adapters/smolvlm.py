@@ -9,7 +9,7 @@ import torch
 from transformers import AutoModelForImageTextToText, AutoTokenizer, DynamicCache
 
 from groundqa.errors import InputError
-from groundqa.images import Image
+from groundqa.files.images import Image
 from groundqa_perception.adapters.runtime import TorchModel, inference
 
 # The family's chat template for one unsplit image, cut where the question goes.

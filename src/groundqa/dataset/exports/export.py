@@ -11,8 +11,8 @@ from groundqa.dataset.exports.hugging_face import hugging_face_files
 from groundqa.dataset.exports.json_formats import inspect_files, llava_files
 from groundqa.dataset.exports.selection import File, Selection
 from groundqa.dataset.exports.vlmevalkit import vlmevalkit_files
-from groundqa.durable import PARTIAL_SUFFIX, replacing, sync_folder
 from groundqa.errors import InputError
+from groundqa.files.durable import PARTIAL_SUFFIX, replacing, sync_folder
 
 
 @dataclass(frozen=True)

@@ -22,8 +22,8 @@ from groundqa.dataset.label_accuracy import Stratum, label_accuracy, samples_of
 from groundqa.dataset.prompts import prompt_for_case
 from groundqa.dataset.provenance import sources_of
 from groundqa.dataset.summary import Guessability
-from groundqa.durable import json_line
-from groundqa.text_files import read_lines
+from groundqa.files.durable import json_line
+from groundqa.files.text import read_lines
 
 TEMPLATES = Path(__file__).with_name("templates")
 SPLITS = ("train", "validation", "test")

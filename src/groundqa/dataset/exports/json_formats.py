@@ -7,7 +7,7 @@ from typing import Any
 from groundqa.dataset.cases import Case, Point
 from groundqa.dataset.exports.selection import Copies, File, Selection, answer_letter, answer_text
 from groundqa.dataset.prompts import letters_of, prompt_for_case
-from groundqa.durable import json_line
+from groundqa.files.durable import json_line
 
 
 def inspect_files(selection: Selection, index: str, image_folder: str) -> Iterator[File]:

@@ -13,8 +13,8 @@ from tempfile import TemporaryFile
 
 from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.selection import File, Selection, answer_letter
-from groundqa.durable import json_line
 from groundqa.errors import InputError
+from groundqa.files.durable import json_line
 
 # pandas ignores quotes and plain spaces when it guesses a type, but `str.strip` removes this.
 _KEEP_AS_TEXT = "\N{NO-BREAK SPACE}"

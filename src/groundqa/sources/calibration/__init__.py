@@ -7,11 +7,11 @@ from typing import Any
 from xml.etree import ElementTree
 
 from groundqa.errors import FrameError, InputError
+from groundqa.files.text import MAX_YAML_CHARS, parse_yaml, read_text
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import tools
 from groundqa.sources.calibration.fields import TRANSFORM, known_fields, lens_of, transform_of
-from groundqa.text_files import MAX_YAML_CHARS, parse_yaml, read_text
 
 GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
 GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"

@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import ClassVar
 
 from groundqa.errors import InputError
+from groundqa.files.text import read_text
 from groundqa.geometry.rectification import Lens, Rectifier
 from groundqa.sources.calibration import GIVE_LENS, load_calibration
 from groundqa.sources.depth import MILLIMETRES, DepthOptions, decode_depth, registered_cloud
 from groundqa.sources.folder import IMAGE_SUFFIXES, FolderSource
 from groundqa.sources.frame import AlignedCloud
 from groundqa.sources.source import Capture, NoCloud, RecordingSummary
-from groundqa.text_files import read_text
 
 CAMERA_FILE = "camera.yaml"
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from groundqa.sources.formats.memory2 import go2
 from groundqa.sources.formats.memory2.reader import Memory2Log
 from groundqa.sources.formats.ros.db3 import is_db3
-from groundqa.sources.logs.source import LogSource
-from groundqa.sources.logs.sqlite_files import SQLITE_MAGIC
+from groundqa.sources.streams.source import LogSource
+from groundqa.sources.streams.sqlite_files import SQLITE_MAGIC
 
 
 class Memory2Source(LogSource):

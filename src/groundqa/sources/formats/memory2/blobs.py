@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.errors import FrameError, InputError
-from groundqa.sources.logs.messages import MAX_MESSAGE_BYTES
-from groundqa.sources.logs.sqlite_files import connect_read_only, read_data, table_names
+from groundqa.sources.streams.messages import MAX_MESSAGE_BYTES
+from groundqa.sources.streams.sqlite_files import connect_read_only, read_data, table_names
 
 BlobReader = Callable[[int], bytes]
 

@@ -5,10 +5,10 @@ import math
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix, Pose, invert
 from groundqa.sources.formats.memory2.reader import Memory2Log
-from groundqa.sources.logs.messages import CameraInfoMessage, TransformMessage
-from groundqa.sources.logs.sensors import CameraAt, Sensors
-from groundqa.sources.logs.tf import TfSource
-from groundqa.sources.logs.track import Moment, Track
+from groundqa.sources.streams.messages import CameraInfoMessage, TransformMessage
+from groundqa.sources.streams.sensors import CameraAt, Sensors
+from groundqa.sources.streams.tf import TfSource
+from groundqa.sources.streams.track import Moment, Track
 
 LENS = Lens(
     width=1280,

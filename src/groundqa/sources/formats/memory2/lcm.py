@@ -7,7 +7,7 @@ from typing import Any
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
-from groundqa.sources.logs.messages import (
+from groundqa.sources.streams.messages import (
     COMPRESSED_ENCODINGS,
     CameraInfoMessage,
     CloudMessage,

@@ -17,8 +17,8 @@ from groundqa.geometry.transforms import Pose
 from groundqa.sources.cache import cached_folder, file_state, with_log
 from groundqa.sources.formats.memory2.blobs import BlobReader, lz4_layers, open_blob_store
 from groundqa.sources.formats.memory2.lcm import parse_message
-from groundqa.sources.logs.compression import unpack
-from groundqa.sources.logs.index import (
+from groundqa.sources.streams.compression import unpack
+from groundqa.sources.streams.index import (
     BATCH_ENTRIES,
     ENTRY,
     Index,
@@ -26,8 +26,8 @@ from groundqa.sources.logs.index import (
     in_time_order,
     map_index,
 )
-from groundqa.sources.logs.messages import Kind, Message, Stream
-from groundqa.sources.logs.sqlite_files import connect_read_only, table_names
+from groundqa.sources.streams.messages import Kind, Message, Stream
+from groundqa.sources.streams.sqlite_files import connect_read_only, table_names
 
 MAX_STREAMS = 1000
 FINGERPRINT_ROWS = 64  # of each stream

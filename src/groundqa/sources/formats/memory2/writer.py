@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
 from groundqa.sources.formats.memory2 import lcm
-from groundqa.sources.logs.messages import Transform
+from groundqa.sources.streams.messages import Transform
 
 _CLASSES = {
     lcm.IMAGE: "sensor_msgs.Image.Image",

@@ -7,10 +7,10 @@ from groundqa.sources.formats.ros.bag1 import BAG1_MAGIC
 from groundqa.sources.formats.ros.db3 import is_db3
 from groundqa.sources.formats.ros.folder import METADATA, bag_parts, holds_bag
 from groundqa.sources.formats.ros.mcap import MCAP_MAGIC
-from groundqa.sources.logs.compression import ZSTD_MAGIC
-from groundqa.sources.logs.messages import MessageLog
-from groundqa.sources.logs.source import LogSource
-from groundqa.sources.logs.sqlite_files import SQLITE_MAGIC
+from groundqa.sources.streams.compression import ZSTD_MAGIC
+from groundqa.sources.streams.messages import MessageLog
+from groundqa.sources.streams.source import LogSource
+from groundqa.sources.streams.sqlite_files import SQLITE_MAGIC
 
 
 class BagSource(LogSource):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from groundqa.errors import FrameError
 from groundqa.sources.formats.ros.parts import Found, Topic
-from groundqa.sources.logs.sqlite_files import connect_read_only, read_data, table_names
+from groundqa.sources.streams.sqlite_files import connect_read_only, read_data, table_names
 
 _TABLES = {"topics", "messages"}
 

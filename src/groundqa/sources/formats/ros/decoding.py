@@ -12,8 +12,8 @@ from groundqa.geometry.rectification import Lens, Readout
 from groundqa.geometry.transforms import Pose
 from groundqa.sources.formats.ros import vendors
 from groundqa.sources.formats.ros.parts import Topic
-from groundqa.sources.logs.compression import ZSTD_MAGIC, unpack
-from groundqa.sources.logs.messages import (
+from groundqa.sources.streams.compression import ZSTD_MAGIC, unpack
+from groundqa.sources.streams.messages import (
     COMPRESSED_ENCODINGS,
     CameraInfoMessage,
     CloudMessage,
@@ -25,7 +25,7 @@ from groundqa.sources.logs.messages import (
     TransformMessage,
     plain_frame_id,
 )
-from groundqa.sources.logs.video import codec_of
+from groundqa.sources.streams.video import codec_of
 
 _TF = "tf2_msgs/msg/TFMessage"
 _VIDEO = "foxglove_msgs/msg/CompressedVideo"

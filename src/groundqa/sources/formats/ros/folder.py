@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 
 from groundqa.errors import InputError
-from groundqa.text_files import parse_yaml, read_text
+from groundqa.files.text import parse_yaml, read_text
 
 METADATA = "metadata.yaml"
 

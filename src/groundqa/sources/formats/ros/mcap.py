@@ -20,8 +20,8 @@ from groundqa.sources.formats.ros.parts import (
     take_sized,
     until_damage,
 )
-from groundqa.sources.logs.compression import unpack, unpack_start
-from groundqa.sources.logs.messages import MAX_MESSAGE_BYTES
+from groundqa.sources.streams.compression import unpack, unpack_start
+from groundqa.sources.streams.messages import MAX_MESSAGE_BYTES
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 

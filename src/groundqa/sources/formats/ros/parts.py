@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Protocol
 
 from groundqa.errors import FrameError
-from groundqa.sources.logs.messages import MAX_MESSAGE_BYTES
+from groundqa.sources.streams.messages import MAX_MESSAGE_BYTES
 
 CACHED_CHUNKS = 4  # an image, its cloud and the TF around them
 MAX_TOPICS = 10_000

@@ -25,11 +25,11 @@ from groundqa.sources.formats.ros.decoding import (
 )
 from groundqa.sources.formats.ros.mcap import MCAP_MAGIC, McapPart
 from groundqa.sources.formats.ros.parts import DAMAGE, MAX_TOPICS, Part, Topic
-from groundqa.sources.logs.compression import ZSTD_MAGIC, unpack_stream
-from groundqa.sources.logs.index import Index, IndexWriter, map_index
-from groundqa.sources.logs.messages import Kind, Message, Stream
-from groundqa.sources.logs.sqlite_files import SQLITE_MAGIC
-from groundqa.sources.logs.track import MAX_LATENCY_S
+from groundqa.sources.streams.compression import ZSTD_MAGIC, unpack_stream
+from groundqa.sources.streams.index import Index, IndexWriter, map_index
+from groundqa.sources.streams.messages import Kind, Message, Stream
+from groundqa.sources.streams.sqlite_files import SQLITE_MAGIC
+from groundqa.sources.streams.track import MAX_LATENCY_S
 
 MAX_OPEN_PARTS = 3
 MIN_FREE_DISK_BYTES = 1 << 30

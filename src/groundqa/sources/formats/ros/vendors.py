@@ -8,7 +8,7 @@ from typing import Any
 from groundqa.errors import FrameError
 from groundqa.geometry.transforms import Pose
 from groundqa.sources.formats.ros.parts import Topic
-from groundqa.sources.logs.messages import (
+from groundqa.sources.streams.messages import (
     CameraInfoMessage,
     CloudMessage,
     DepthScaleMessage,

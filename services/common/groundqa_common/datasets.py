@@ -1,0 +1,127 @@
+"""Datasets as records: who owns a folder, who may see it, and which batches belong to it."""
+
+import re
+import secrets
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.orm import Session
+
+from groundqa.dataset import layout
+from groundqa_common.db.database import Database, newest_first, now, take_control
+from groundqa_common.db.tables import Batch, Dataset, Status, User
+from groundqa_common.errors import Conflict, Forbidden, NotFound
+from groundqa_common.queue import batches
+from groundqa_common.queue.evaluations import EVALUATION
+from groundqa_common.queue.runs import RUN
+
+
+def at_path(session: Session, path: Path) -> Dataset | None:
+    return session.scalar(select(Dataset).where(Dataset.path == str(path)))
+
+
+def paths_of(session: Session, owner: User) -> set[str | None]:
+    return set(session.scalars(select(Dataset.path).where(Dataset.user_id == owner.id)))
+
+
+def ensure(session: Session, owner: User, path: Path) -> Dataset:
+    """The record of the folder at `path`. A new one is private."""
+    take_control(session)
+    if dataset := at_path(session, path):
+        return dataset
+    dataset = Dataset(
+        id=secrets.token_hex(8),
+        user=session.get_one(User, owner.id),
+        name=path.name,
+        path=str(path),
+        created_at=now(session),
+    )
+    session.add(dataset)
+    session.flush()
+    return dataset
+
+
+def get_visible(session: Session, user: User, id: str, *, deleted_too: bool = False) -> Dataset:
+    """The dataset with this id, or the one that the run with this id wrote to."""
+    names_it = (Batch.id == id) & (Batch.kind == RUN)
+    if deleted_too:  # only its evaluations remember a deleted run
+        names_it |= Batch.payload["run_id"].as_string() == id
+    wanted = select(Dataset).where(
+        (Dataset.id == id) | Dataset.id.in_(select(Batch.dataset_id).where(names_it)),
+        _visible_to(user),
+        true() if deleted_too else Dataset.path.is_not(None),
+    )
+    if re.fullmatch("[0-9a-f]{16}", id) and (dataset := session.scalar(wanted)):
+        return dataset
+    raise NotFound(f"you have no run or dataset with the id {id[:40]!r}")
+
+
+def get_controlled(session: Session, user: User, id: str) -> Dataset:
+    """The dataset, for a change by its owner or an admin."""
+    take_control(session)
+    dataset = get_visible(session, user, id)
+    if not user.is_admin and dataset.user_id != user.id:
+        raise Forbidden(f"only {dataset.user.name} or an admin can change this dataset")
+    return dataset
+
+
+def list_visible(
+    session: Session, user: User, offset: int, limit: int
+) -> tuple[Sequence[Dataset], int]:
+    """One page, newest first, and how many there are in all."""
+    wanted = _visible_to(user) & Dataset.path.is_not(None)
+    return newest_first(session, Dataset, wanted, offset, limit)
+
+
+def batches_of(session: Session, dataset: Dataset, kind: str) -> Sequence[Batch]:
+    """Its runs or its evaluations, oldest first."""
+    wanted = select(Batch).where(Batch.dataset_id == dataset.id, Batch.kind == kind)
+    return session.scalars(wanted.order_by(Batch.created_at, Batch.id)).all()
+
+
+def folder(dataset: Dataset) -> Path:
+    root = Path(dataset.path or "")
+    if not dataset.path or root.is_symlink() or not root.is_dir():
+        raise Conflict(f"the folder of {dataset.name} is no longer on the server; make it again")
+    return root
+
+
+def finished_folder(session: Session, dataset: Dataset) -> Path:
+    """The folder, if its public files are written and no run is changing them."""
+    batches.check_not_being_written(session, str(dataset.path))
+    if not ((root := folder(dataset)) / layout.CASES).is_file():
+        raise Conflict(f"no run has written the cases of {dataset.name} yet; retry its run")
+    return root
+
+
+@contextmanager
+def reading(database: Database, user: User, ids: Sequence[str]) -> Iterator[list[Path]]:
+    """The finished folders, for long work. It fails truthfully if one is deleted meanwhile."""
+    with database.read() as session:
+        folders = [finished_folder(session, get_visible(session, user, id)) for id in ids]
+    try:
+        yield folders
+    finally:
+        with database.read() as session:
+            for id in ids:
+                get_visible(session, user, id)
+
+
+def delete(session: Session, dataset: Dataset) -> None:
+    """Forget its folder and its runs, and cancel its evaluations that are under way.
+
+    The record stays, so that finished evaluations keep their leaderboard.
+    """
+    batches.check_not_being_written(session, str(dataset.path))
+    for run in batches_of(session, dataset, RUN):
+        batches.delete(session, run)
+    for evaluation in batches_of(session, dataset, EVALUATION):
+        if evaluation.is_active:
+            batches.stop(session, evaluation, Status.cancelled, "its dataset was deleted")
+    dataset.path = None
+
+
+def _visible_to(user: User) -> ColumnElement[bool]:
+    return true() if user.is_admin else (Dataset.user_id == user.id) | Dataset.shared

@@ -1,0 +1,64 @@
+"""Batches that evaluate a model on a dataset."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, select, true
+from sqlalchemy.orm import Session
+
+from groundqa.scoring.store import Setup
+from groundqa_common.db.database import newest_first
+from groundqa_common.db.tables import Batch, Dataset, JobState, Status, User
+from groundqa_common.errors import Conflict
+from groundqa_common.queue import batches
+
+EVALUATION = "evaluation"  # their kind. The payload is an EvaluationPlan, and the result a Summary.
+
+_RUN_ID = Batch.payload["run_id"].as_string()
+
+
+class EvaluationPlan(BaseModel):
+    run_id: str  # the run or the dataset that the request named
+    dataset: Path
+    split: str | None
+    setup: Setup
+    source: str  # as `Answerer.source` was at submission
+    case_count: int
+    chunk_cases: int
+    questions_sha256: str
+
+
+def list_own(
+    session: Session, user: User, of: str | None, offset: int, limit: int
+) -> tuple[Sequence[Batch], int]:
+    """One page, newest first, and how many there are in all. `of` is a run's or a dataset's id."""
+    chosen = true() if of is None else (of == _RUN_ID) | (Batch.dataset_id == of)
+    wanted = (Batch.kind == EVALUATION) & _own(user) & chosen
+    return newest_first(session, Batch, wanted, offset, limit)
+
+
+def finished_on(session: Session, user: User, dataset: Dataset) -> Sequence[Batch]:
+    """Oldest first. Everyone's, if the dataset is shared."""
+    finished = select(Batch).where(
+        Batch.kind == EVALUATION,
+        Batch.status == Status.succeeded,
+        Batch.dataset_id == dataset.id,
+        true() if dataset.shared else _own(user),
+    )
+    return session.scalars(finished.order_by(Batch.finished_at)).all()
+
+
+def retry(session: Session, batch: Batch, max_active: int) -> None:
+    """Queue every job again, since one that is done may still hold a case that errored."""
+    if batch.status == Status.succeeded:
+        if not (batch.result and (batch.result["errored"] or batch.result["missing"])):
+            raise Conflict("every case of this evaluation is answered; there is nothing to retry")
+        batch.status = Status.failed
+    batches.retry(session, batch, max_active)
+    batches.change_jobs(session, batch, [JobState.done], **batches.AFRESH, committed_attempt=None)
+    batch.done = 0
+
+
+def _own(user: User) -> ColumnElement[bool]:
+    return true() if user.is_admin else Batch.user_id == user.id

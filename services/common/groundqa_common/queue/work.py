@@ -1,0 +1,45 @@
+"""What a kind of work must provide to run under leases and fair share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol
+
+from groundqa_common.db.tables import Batch
+from groundqa_common.settings import ClusterSettings
+
+
+class Work(Protocol):
+    """One batch, as a worker slot sees it. A slot keeps it for the batch's later jobs.
+
+    What a method raises decides what happens next:
+
+    - `FrameError`: this job has failed, and the others go on.
+    - `Outage`, or a full disk: the batch waits. No attempt is used.
+    - `InputError`: the job is left to other workers. If none can do it, the batch fails.
+    - `ModelMismatch`: the same, but the batch first waits some minutes for the right worker.
+    - `PlanOutdated`: the batch fails at once.
+    - Anything else uses an attempt.
+
+    `attempt` is a label that no other attempt at that position has. A worker that has lost its
+    lease may still be in any of these methods.
+    """
+
+    def is_done(self, position: int) -> bool:
+        """Whether the result is already published, by this batch or an earlier one."""
+
+    def stage(self, position: int, attempt: str) -> None:
+        """Do the job, and keep the result durably where only this attempt writes."""
+
+    def publish(self, position: int, attempt: str) -> bool:
+        """Make a committed attempt's result public, and return `is_done`. Safe to repeat."""
+
+    def discard(self, position: int, attempt: str) -> None:
+        """Remove whatever this attempt staged."""
+
+    def missing(self, positions: Sequence[int]) -> list[int]:
+        """Those of these finished positions whose results are gone or damaged."""
+
+    def close(self, failures: Mapping[int, str]) -> dict[str, Any]:
+        """Gather what is published, also after a cancel. Returns the batch's result, as JSON."""
+
+
+WorkKinds = Mapping[str, Callable[[Batch, ClusterSettings], Work]]

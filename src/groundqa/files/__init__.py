@@ -1,0 +1,1 @@
+"""Files as any program needs them: atomic writes, text, zips and images."""

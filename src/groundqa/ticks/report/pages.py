@@ -1,0 +1,160 @@
+"""A self-contained report.html for each question of a tick log."""
+
+import errno
+import json
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+from groundqa.challenge.judging import judge_prediction
+from groundqa.challenge.truth import Truth
+from groundqa.errors import InputError
+from groundqa.files.durable import write_text
+from groundqa.reports.rendering import render
+from groundqa.ticks.discovery import log_folder
+from groundqa.ticks.reader import QuestionLog, read_questions
+from groundqa.ticks.report.data import clip, playback_data
+from groundqa.ticks.report.overhead import COST_COLORS, LIDAR_COLOR
+
+REPORT_FILE = "report.html"
+# Not index.html: a folder of logs may well hold one of the user's own.
+INDEX_FILE = "tick-reports.html"
+_TEMPLATES = "groundqa.ticks.report"
+
+NOT_JUDGED = "Not judged"
+_WORDING = {
+    "correct": ("Correct", "good"),
+    "partial": ("Partly correct", "warn"),
+    "wrong": ("Wrong", "bad"),
+    "wrong_kind": ("Wrong kind of answer", "bad"),
+    "unanswered": ("Unanswered", "bad"),
+}
+
+
+@dataclass(frozen=True)
+class TickVerdict:
+    label: str
+    tone: str  # a colour class of the page
+    detail: str
+    true_box: tuple[float, ...] | None = None  # as `Output.box`
+
+
+@dataclass(frozen=True)
+class QuestionReport:
+    path: Path
+    session: str
+    name: str
+    question: str
+    tick_count: int
+    answer: str | None
+    verdict: TickVerdict | None
+    marked_ticks: dict[str, int]  # by kind of mark
+    notes: list[str]
+
+
+def write_reports(
+    logs: Path | Sequence[Path], query: str | None = None, truth: Truth | None = None
+) -> Iterator[QuestionReport]:
+    """Write the report of each question under `logs` that matches `query`, yielding as it goes."""
+    for question in read_questions(logs, query):
+        report, page = render_report(question, verdict_of(question, truth))
+        _write_page(report.path, page)
+        yield report
+
+
+def write_index(path: Path, reports: Sequence[QuestionReport]) -> Path:
+    """A page in the log's folder that lists its reports, with relative links."""
+    root = log_folder(path)
+    # As bytes, because a folder's name need not be valid Unicode.
+    rows = [(report, quote(bytes(report.path.relative_to(root)))) for report in reports]
+    judged = any(report.verdict for report in reports)
+    _write_page(root / INDEX_FILE, render("ticks_index.html", _TEMPLATES, rows=rows, judged=judged))
+    return root / INDEX_FILE
+
+
+def _write_page(path: Path, page: str) -> None:
+    try:
+        write_text(path, page)
+    except OSError as error:
+        # Usually a log that a container wrote as root.
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        raise InputError(
+            f"cannot write {path}: {error.strerror}; change the log's owner, or report on a copy"
+        ) from None
+
+
+def verdict_of(question: QuestionLog, truth: Truth | None) -> TickVerdict | None:
+    """Whether the final answer was right, as `groundqa challenge score` would judge it."""
+    if truth is None or question.is_exploration:
+        return None
+    prediction, answer = question.prediction, question.final_answer
+    scene = (prediction.scene if prediction else "") or question.session.scene or None
+    judgement = judge_prediction(truth, question.text, answer.raw if answer else None, scene)
+    if judgement is None:
+        return TickVerdict(NOT_JUDGED, "muted", _why_not_judged(question, truth, scene))
+    label, tone = _WORDING[judgement.status]
+    detail = f"The truth is {judgement.expected}."
+    if judgement.iou is not None:
+        detail += f" IoU {judgement.iou:.2f}."
+    if prediction is None and answer is not None and not question.session.is_present:
+        detail += " This is the last tick's answer. The submitted one is in the session's folder."
+    elif prediction is None and answer is not None:
+        label, tone = f"{label}, not submitted", "warn" if tone == "good" else tone
+        detail += " Scoring counts a question with no prediction as unanswered."
+    else:
+        detail += f" Points: {judgement.points} of {judgement.max_points}."
+    target = truth.candidates(question.text, scene)[0].answer
+    if isinstance(target, int):
+        return TickVerdict(label, tone, detail)
+    box = target.box
+    return TickVerdict(label, tone, detail, (*box.center, *box.size[:2], box.heading_rad))
+
+
+def _why_not_judged(question: QuestionLog, truth: Truth, scene: str | None) -> str:
+    if not truth.candidates(question.text):
+        if question.type == "instruction_following":
+            return "Instructions cannot be scored offline."
+        return "The truth does not have this question."
+    if scene:
+        return f"The truth has no single answer to this question for the scene {scene}."
+    return 'The truth has this question for several scenes; add "scene" to session.json\'s config.'
+
+
+def summarise(question: QuestionLog, verdict: TickVerdict | None) -> QuestionReport:
+    """What the records alone say: no image or cloud is opened."""
+    answer = question.final_answer
+    kinds = (kind for marks in question.marks for kind in {mark.kind for mark in marks})
+    return QuestionReport(
+        path=question.report_folder / REPORT_FILE,
+        session=question.session.folder.name,
+        name=question.name,
+        question=clip(question.text, 1000),
+        tick_count=len(question.ticks),
+        answer=clip(answer.summary, 100) if answer else None,
+        verdict=verdict,
+        marked_ticks=dict(Counter(kinds)),
+        notes=[*question.session.notes, *question.notes],
+    )
+
+
+def render_report(question: QuestionLog, verdict: TickVerdict | None) -> tuple[QuestionReport, str]:
+    """The summary, with notes on damaged images and clouds added, and the page."""
+    report = summarise(question, verdict)
+    data = playback_data(question, report.notes) | {"true_box": verdict and verdict.true_box}
+    times_s = [tick.time_s for tick in question.ticks if tick.time_s is not None]
+    settings = json.dumps(question.session.description, indent=2, ensure_ascii=False)
+    page = render(
+        "ticks.html",
+        _TEMPLATES,
+        report=report,
+        question=question,
+        duration_s=max(times_s) - min(times_s) if times_s else None,
+        settings=clip(settings, 100_000),
+        data=data,
+        lidar_color=LIDAR_COLOR,
+        cost_colors=COST_COLORS,
+    )
+    return report, page
