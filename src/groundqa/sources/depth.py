@@ -12,9 +12,9 @@ from pydantic import Field
 
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Rectifier, rectifier_for
-from groundqa.sources.frame import AlignedCloud
+from groundqa.sources.frame import AlignedCloud, NoCloud
+from groundqa.sources.options import Flag, SourceOptions
 from groundqa.sources.pixels import PNG_MAGIC, StoredImage, image_size, raw_samples
-from groundqa.sources.source import Flag, NoCloud, SourceOptions
 
 MILLIMETRES = 0.001
 MAX_POINTS = 80_000  # every second pixel of 640x480: finer than any mask's outline is right

@@ -12,8 +12,9 @@ import numpy as np
 from groundqa.errors import FrameError, InputError
 from groundqa.files.text import read_lines
 from groundqa.geometry.transforms import Matrix, Pose, interpolate
+from groundqa.sources.contents import RecordingSummary, StreamSummary
 from groundqa.sources.pixels import StoredImage
-from groundqa.sources.source import FrameSource, RecordingSummary, StreamSummary
+from groundqa.sources.source import FrameSource
 
 MAX_FILE_BYTES = 256 << 20
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")

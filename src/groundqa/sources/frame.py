@@ -31,3 +31,7 @@ class CalibratedFrame:
     world_from_camera: NDArray[np.float64] | None = None  # (4, 4), one world for the recording
     up: NDArray[np.float64] | None = None  # (3,) unit vector in the camera's frame, if recorded
     ignored: NDArray[np.bool_] | None = None  # (H, W), true on the robot's own body
+
+
+class NoCloud(Exception):
+    """The frame keeps its image, and this says why it has nothing to measure with."""

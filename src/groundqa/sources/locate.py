@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TypeVar
 
 from groundqa.errors import InputError
+from groundqa.sources.options import SourceOptions
 from groundqa.sources.registry import FILE_KEYS, FORMATS
-from groundqa.sources.source import SourceOptions
 
 RECORDING_SUFFIXES = tuple(suffix for source in FORMATS for suffix in source.suffixes)
 FILE_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".xml", ".png", ".jpg", ".jpeg")

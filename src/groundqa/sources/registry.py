@@ -15,7 +15,8 @@ from pydantic.fields import FieldInfo
 from groundqa.errors import InputError
 from groundqa.sources import formats
 from groundqa.sources.cache import file_state, with_log
-from groundqa.sources.source import Flag, FrameSource, SourceOptions
+from groundqa.sources.options import Flag, SourceOptions
+from groundqa.sources.source import FrameSource
 
 MAX_OPEN_RECORDINGS = 8
 

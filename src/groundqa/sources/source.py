@@ -1,131 +1,28 @@
-"""What every recording format provides, and the options that all of them take."""
+"""What every recording format provides."""
 
 import hashlib
 import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
 
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import Image
-from groundqa.geometry.rectification import Lens, Rectifier, rectifier_for
+from groundqa.geometry.rectification import Rectifier
 from groundqa.geometry.transforms import Matrix
-from groundqa.sources.calibration import GIVE_LENS, Calibration, load_calibration
-from groundqa.sources.frame import AlignedCloud, CalibratedFrame
+from groundqa.sources.calibration import Calibration, load_calibration
+from groundqa.sources.capture import Capture, fitted_rectifier
+from groundqa.sources.contents import RecordingSummary
+from groundqa.sources.frame import AlignedCloud, CalibratedFrame, NoCloud
 from groundqa.sources.ignore_mask import IgnoreMask
-from groundqa.sources.pixels import StoredImage, decode_pixels, image_size
+from groundqa.sources.options import SourceOptions
+from groundqa.sources.pixels import decode_pixels
 from groundqa.sources.placement import CHECKED_FRAMES, Verdict, check_placement
-
-TIME_SLACK_S = 1e-6  # seconds since 1970 are good to a quarter of this in a float
-
-
-@dataclass(frozen=True)
-class Flag:
-    """How an option appears on the command line. One whose value is a FILE is looked up by name."""
-
-    metavar: str
-    name: str | None = None  # by default the key, with dashes
-
-
-class SourceOptions(BaseModel):
-    """Each field is also a spec key, a flag, and a field of the dashboard's form.
-
-    A new one defaults to None, which a dataset that was made without it takes as unchanged.
-    """
-
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
-
-    calibration: Annotated[str | None, Flag("FILE")] = Field(
-        default=None,
-        max_length=4096,
-        title="Calibration file",
-        description="A ROS camera YAML, camera_from_lidar, or both.",
-    )
-    rectified: Annotated[bool | None, Flag("")] = Field(
-        default=None,
-        title="Rectified already",
-        description="Whether the images are undistorted already. By default this is worked out.",
-    )
-    check_placement: Annotated[bool | None, Flag("")] = Field(
-        default=None,
-        title="Check the placement",
-        description="Whether a mount that looks wrong costs its ranges. By default it does.",
-    )
-    ignore_mask: Annotated[str | None, Flag("FILE")] = Field(
-        default=None,
-        max_length=4096,
-        title="Ignore mask",
-        description="An image whose white pixels show the robot's own body.",
-    )
-
-
-class SyncOptions(SourceOptions):
-    """For formats that match sensors by time."""
-
-    sync_tolerance_s: Annotated[float, Flag("SECONDS", "--sync-tolerance")] = Field(
-        default=0.25,
-        ge=0,
-        le=60,
-        title="Sync tolerance (s)",
-        description="How far apart in time an image and its cloud may be.",
-    )
-
-
-@dataclass(frozen=True)
-class StreamSummary:
-    kind: str
-    message_type: str
-    message_count: int
-    is_used: bool = True
-    first_message: str = ""
-
-
-@dataclass
-class RecordingSummary:
-    recording: str
-    format: str
-    frame_count: int = 0
-    duration_s: float = 0.0
-    streams: dict[str, StreamSummary] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    options: list[str] = field(default_factory=list)  # the spec keys that this format takes
-
-
-class Incomplete(InputError):
-    """The recording can be read, but lacks something that every frame needs."""
-
-    def __init__(self, summary: RecordingSummary) -> None:
-        super().__init__(summary.problems[0])
-        self.summary = summary
-
-
-class NoCloud(Exception):
-    """The frame keeps its image, and this says why it has nothing to measure with."""
-
-
-def check_in_sync(gap_s: float, tolerance_s: float) -> None:
-    if abs(gap_s) > tolerance_s + TIME_SLACK_S:
-        raise NoCloud(
-            f"the nearest cloud is {abs(gap_s):.3f} s from the image, over the tolerance of "
-            f"{tolerance_s:g} s; --sync-tolerance (spec key sync_tolerance_s) sets it"
-        )
-
-
-class Capture(NamedTuple):
-    """A camera image as its format stores it."""
-
-    ts: float
-    image: StoredImage
-    lens: Lens
-    is_rectified: bool = False
-    is_lens_assumed: bool = False  # nothing recorded says that the lens is this camera's
 
 
 class FrameSource(ABC):
@@ -254,7 +151,7 @@ class FrameSource(ABC):
         """Doubts and notes. A lens that cannot describe these images is refused."""
         try:
             capture = self._capture(self.frame_count // 2)
-            lens, camera = capture.lens, _rectifier(capture).camera
+            lens, camera = capture.lens, fitted_rectifier(capture).camera
         except FrameError:
             return [], []
         notes, is_rectified = [], self._is_rectified(capture)
@@ -272,7 +169,7 @@ class FrameSource(ABC):
         cloud = no_cloud_reason = None
         with self._lock:
             capture = self._capture(index)
-            rectifier, is_rectified = _rectifier(capture), self._is_rectified(capture)
+            rectifier, is_rectified = fitted_rectifier(capture), self._is_rectified(capture)
             try:
                 cloud = self._cloud(index, rectifier, is_rectified)
             except NoCloud as reason:
@@ -304,31 +201,6 @@ class FrameSource(ABC):
             raise InputError(
                 f"there is no frame {index}; the frames are 0 to {self.frame_count - 1}"
             )
-
-
-def _rectifier(capture: Capture) -> Rectifier:
-    """For the image's size. A lens that states none must at least be centred in the image."""
-    lens, (width, height) = capture.lens, image_size(capture.image)
-    try:
-        if (lens.width, lens.height) == (0, 0):
-            rectifier = rectifier_for(replace(lens, width=width, height=height))
-            cx, cy = lens.k[2], lens.k[5]
-            if max(abs(cx / width - 0.5), abs(cy / height - 0.5)) > 0.2:
-                raise FrameError(
-                    f"the image is {width}x{height} but the calibration, which states no size, "
-                    f"has its centre at ({cx:.0f}, {cy:.0f})"
-                )
-            return rectifier
-        resized = lens.resized(width, height)
-        if resized is None or (capture.is_lens_assumed and resized is not lens):
-            whose = "the robot's built-in" if capture.is_lens_assumed else "the"
-            raise FrameError(
-                f"the image is {width}x{height} but {whose} calibration is for "
-                f"{lens.width}x{lens.height}"
-            )
-        return rectifier_for(resized)
-    except FrameError as error:
-        raise FrameError(f"{error}; {GIVE_LENS}") from None
 
 
 def _read_only(frame: CalibratedFrame) -> CalibratedFrame:

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from groundqa.errors import FrameError
 from groundqa.geometry.projection import project
+from groundqa.sources.contents import Incomplete, RecordingSummary
 from groundqa.sources.frame import CalibratedFrame
+from groundqa.sources.options import SourceOptions
 from groundqa.sources.placement import CHECKED_FRAMES
 from groundqa.sources.registry import format_of, open_source
-from groundqa.sources.source import FrameSource, Incomplete, RecordingSummary, SourceOptions
+from groundqa.sources.source import FrameSource
 
 FEW_POINTS = 50
 FEW_POINTS_SHARE = 0.005

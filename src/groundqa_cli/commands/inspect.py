@@ -8,10 +8,10 @@ import typer
 
 from groundqa.errors import FrameError, InputError, refusing_invalid
 from groundqa.settings import Settings
+from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.locate import locate_file, locate_recording, with_files_located
 from groundqa.sources.overlay import write_overlay
 from groundqa.sources.registry import RecordingOptions, open_source
-from groundqa.sources.source import RecordingSummary
 from groundqa.sources.summary import FrameSummary, frame_problem, summarise, summarise_frame
 from groundqa_cli.recording_flags import with_recording_flags
 from groundqa_cli.terminal import JsonFlag, print_columns, print_json, printable, say

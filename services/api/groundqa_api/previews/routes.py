@@ -11,10 +11,10 @@ from groundqa.errors import InputError
 from groundqa.files.images import encode_jpeg
 from groundqa.files.text import parse_json_or_yaml
 from groundqa.scene.names import DEFAULT_OBJECTS
+from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.distinct import count_distinct
 from groundqa.sources.overlay import draw_overlay
 from groundqa.sources.registry import OPTIONS, Option, RecordingOptions, open_source
-from groundqa.sources.source import RecordingSummary
 from groundqa.sources.summary import summarise
 from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
 from groundqa_api.recordings.service import find_recording, with_files_found

@@ -15,8 +15,8 @@ from groundqa.sources.locate import (
     locate_recording,
     with_files_located,
 )
+from groundqa.sources.options import SourceOptions
 from groundqa.sources.registry import FILE_KEYS
-from groundqa.sources.source import SourceOptions
 from groundqa.sources.zipped import unpack_recording
 from groundqa_common.db.tables import User
 from groundqa_common.errors import Conflict, NotFound

@@ -13,9 +13,10 @@ from groundqa.files.text import read_lines
 from groundqa.geometry.rectification import Lens, Rectifier, rectifier_for
 from groundqa.geometry.transforms import Matrix, invert, is_rotation
 from groundqa.sources.calibration import Calibration, load_calibration
+from groundqa.sources.capture import Capture
 from groundqa.sources.folder import IMAGE_SUFFIXES, FolderSource, hash_of
-from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.source import Capture, NoCloud, SourceOptions
+from groundqa.sources.frame import AlignedCloud, NoCloud
+from groundqa.sources.options import SourceOptions
 
 _RAW_CALIBRATION = "calib_cam_to_cam.txt", "calib_velo_to_cam.txt"
 _NUMBER = re.compile(r"[-+]?([0-9]{1,12}(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]{1,2})?")

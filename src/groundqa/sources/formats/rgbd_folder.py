@@ -12,10 +12,11 @@ from groundqa.errors import InputError
 from groundqa.files.text import read_text
 from groundqa.geometry.rectification import Lens, Rectifier
 from groundqa.sources.calibration import GIVE_LENS, load_calibration
+from groundqa.sources.capture import Capture
+from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.depth import MILLIMETRES, DepthOptions, decode_depth, registered_cloud
 from groundqa.sources.folder import IMAGE_SUFFIXES, FolderSource
-from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.source import Capture, NoCloud, RecordingSummary
+from groundqa.sources.frame import AlignedCloud, NoCloud
 
 CAMERA_FILE = "camera.yaml"
 

@@ -12,11 +12,12 @@ import numpy as np
 from groundqa.errors import InputError
 from groundqa.geometry.rectification import Lens, Rectifier
 from groundqa.geometry.transforms import Matrix, invert
+from groundqa.sources.contents import RecordingSummary, StreamSummary
 from groundqa.sources.depth import DepthOptions
 from groundqa.sources.folder import Trajectory, hash_of, timed_rows
 from groundqa.sources.formats.rgbd_folder import RgbdFolder
 from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.source import RecordingSummary, StreamSummary, SyncOptions, check_in_sync
+from groundqa.sources.options import SyncOptions, check_in_sync
 
 TRAJECTORY_FILE = "groundtruth.txt"
 

@@ -10,8 +10,8 @@ import numpy as np
 from groundqa.errors import FrameError
 from groundqa.geometry.transforms import Matrix, invert
 from groundqa.sources.calibration import GIVE_TRANSFORM
-from groundqa.sources.frame import AlignedCloud
-from groundqa.sources.source import TIME_SLACK_S, NoCloud, check_in_sync
+from groundqa.sources.frame import AlignedCloud, NoCloud
+from groundqa.sources.options import TIME_SLACK_S, check_in_sync
 from groundqa.sources.streams.depth_camera import DepthCamera
 from groundqa.sources.streams.description import why_no_ranges
 from groundqa.sources.streams.points import decode_points

@@ -9,9 +9,8 @@ import numpy as np
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens, rectifier_for
 from groundqa.sources.depth import decode_depth, depth_to_points, registered_cloud
-from groundqa.sources.frame import AlignedCloud
+from groundqa.sources.frame import AlignedCloud, NoCloud
 from groundqa.sources.pixels import image_size
-from groundqa.sources.source import NoCloud
 from groundqa.sources.streams.messages import ImageMessage
 from groundqa.sources.streams.selection import is_named_rectified
 from groundqa.sources.streams.sensors import CameraAt, Sensors, camera_info_at

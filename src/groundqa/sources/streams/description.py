@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from groundqa.errors import FrameError
 from groundqa.sources.calibration import GIVE_LENS, GIVE_TRANSFORM
+from groundqa.sources.contents import RecordingSummary, StreamSummary
 from groundqa.sources.pixels import image_size
-from groundqa.sources.source import RecordingSummary, StreamSummary
 from groundqa.sources.streams.messages import (
     CameraInfoMessage,
     CloudMessage,

@@ -10,8 +10,8 @@ from pydantic import Field
 
 from groundqa.errors import FrameError, InputError
 from groundqa.sources.depth import DepthOptions
+from groundqa.sources.options import Flag, SyncOptions
 from groundqa.sources.pixels import is_16_bit_grey, is_depth
-from groundqa.sources.source import Flag, SyncOptions
 from groundqa.sources.streams.messages import ImageMessage, Kind, MessageLog, Stream
 
 _MAX_LISTED = 20

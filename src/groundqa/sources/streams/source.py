@@ -10,9 +10,11 @@ from groundqa.errors import FrameError, InputError
 from groundqa.geometry.rectification import Rectifier, rectifier_for
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import GIVE_LENS
+from groundqa.sources.capture import Capture
+from groundqa.sources.contents import Incomplete, RecordingSummary
 from groundqa.sources.frame import AlignedCloud
 from groundqa.sources.pixels import image_size
-from groundqa.sources.source import Capture, FrameSource, Incomplete, RecordingSummary
+from groundqa.sources.source import FrameSource
 from groundqa.sources.streams.alignment import CloudAligner, RobotPoses
 from groundqa.sources.streams.description import describe_log, other_streams, what_else_is_missing
 from groundqa.sources.streams.messages import CameraInfoMessage, Kind, MessageLog

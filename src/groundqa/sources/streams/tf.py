@@ -9,7 +9,7 @@ import numpy as np
 
 from groundqa.errors import FrameError
 from groundqa.geometry.transforms import Matrix, Pose, interpolate, invert
-from groundqa.sources.source import TIME_SLACK_S
+from groundqa.sources.options import TIME_SLACK_S
 from groundqa.sources.streams.messages import Transform, TransformMessage
 from groundqa.sources.streams.track import Moment, Track
 

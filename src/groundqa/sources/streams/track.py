@@ -14,7 +14,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import numpy as np
 
 from groundqa.errors import FrameError
-from groundqa.sources.source import TIME_SLACK_S
+from groundqa.sources.options import TIME_SLACK_S
 from groundqa.sources.streams.messages import Message, MessageLog, TransformMessage
 
 M = TypeVar("M", bound=Message)
