@@ -25,8 +25,8 @@ import numpy as np
 from benchmarks.label_accuracy import HOMES, Benchmark, answered
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose, invert
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
 from groundqa.sources.registry import open_source
 from groundqa.spec import Grounding
 from tests.support import bags

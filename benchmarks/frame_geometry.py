@@ -18,8 +18,8 @@ from tempfile import TemporaryDirectory
 import cv2
 import numpy as np
 
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
 from groundqa.sources.formats.memory2 import Memory2Source
 from groundqa.sources.formats.memory2.go2 import LENS
 from groundqa.spec import Grounding

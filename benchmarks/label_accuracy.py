@@ -19,8 +19,8 @@ from benchmarks.judge import FrameTruth
 from groundqa.dataset import layout
 from groundqa.dataset.records import read_ground_truth
 from groundqa.generation.local import generate, plan_locally
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
 from groundqa.settings import Settings
 from groundqa.sources.registry import open_source
 from groundqa.spec import Grounding, RunSpec

@@ -9,8 +9,8 @@ from hypothesis.extra.numpy import array_shapes, arrays
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box, core_box
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
 from groundqa.sources.frame import AlignedCloud
 from groundqa.spec import Grounding
 

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.projection import project
 from groundqa.geometry.visibility import visible_points
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
 from groundqa.sources.registry import open_source
 from groundqa.spec import Grounding
 from tests.support.go2 import GO2_FILES, true_mask

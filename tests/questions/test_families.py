@@ -146,7 +146,7 @@ def test_an_object_beyond_the_map_borrows_no_range_and_vetoes_nothing():
     assert both.outcome("compare_nearest_by_side") == "left"
 
 
-def test_the_grounding_thresholds_are_obeyed():
+def test_the_floor_viewing_thresholds_are_obeyed():
     stage = Stage([chair(range_m=3)])
     for grounding in ({"min_mask_area_px": 4801}, {"min_foreground_points": 541}):
         assert stage.outcome("camera_range", grounding=grounding) == "no_grounded_object"

@@ -11,13 +11,13 @@ from scipy.spatial.transform import Rotation
 
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box
+from groundqa.observation.gates import Gates
 from groundqa.perception.protocol import Detection, DetectorTraits, Perception
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
 from groundqa.questions.family import Context
 from groundqa.questions.registry import families
-from groundqa.scene.gates import Gates
-from groundqa.scene.scene import Scene
+from groundqa.questions.scene import Scene
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 from groundqa.spec import Grounding
 

@@ -6,12 +6,12 @@ import numpy as np
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
+from groundqa.observation.gates import Gates
 from groundqa.perception.protocol import Detection, DetectorTraits, Perception
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.family import Context
 from groundqa.questions.registry import families
-from groundqa.scene.gates import Gates
-from groundqa.scene.scene import Scene
+from groundqa.questions.scene import Scene
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 from groundqa.spec import Grounding
 

@@ -11,8 +11,8 @@ from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.text import MAX_DOCUMENT_CHARS, read_json
+from groundqa.observation.sightings import InstanceRecord
 from groundqa.questions.records import AuthorAudit, QuestionOutcome, QuestionRecord
-from groundqa.scene.instances import InstanceRecord
 
 _Record = TypeVar("_Record", bound=BaseModel)
 

@@ -12,13 +12,13 @@ from groundqa.dataset import layout
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import FrameError
 from groundqa.generation.plan import RunPlan
+from groundqa.observation.gates import Gates
+from groundqa.observation.ranging import RangeFinder
+from groundqa.observation.tiling import tiles_of
 from groundqa.perception.protocol import DetectorTraits
 from groundqa.questions.agentic.oracle import MAX_TOOL_CALLS
 from groundqa.questions.registry import families
 from groundqa.questions.wording import range_choices
-from groundqa.scene.gates import Gates
-from groundqa.scene.ranging import RangeFinder
-from groundqa.scene.tiling import tiles_of
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.registry import open_source
 

@@ -10,6 +10,8 @@ from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
 from groundqa.errors import ModelMismatch
 from groundqa.files.images import encode_jpeg
 from groundqa.generation.plan import RunPlan, endpoint_of, versions_for
+from groundqa.observation.gates import Gates
+from groundqa.observation.quality import unfit_reason
 from groundqa.perception.protocol import Perception
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.oracle import answer_proposals
@@ -19,9 +21,7 @@ from groundqa.questions.authors.image import image_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
 from groundqa.questions.family import Context, Family
 from groundqa.questions.registry import families
-from groundqa.scene.gates import Gates
-from groundqa.scene.quality import unfit_reason
-from groundqa.scene.scene import Scene
+from groundqa.questions.scene import Scene
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.source import FrameSource

@@ -11,9 +11,9 @@ from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import InputError, PlanOutdated
+from groundqa.observation.vocabulary import DEFAULT_OBJECTS
 from groundqa.perception.protocol import ModelSet
 from groundqa.questions.registry import choose_families, families
-from groundqa.scene.names import DEFAULT_OBJECTS
 from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
 from groundqa.sources.registry import FILE_KEYS, open_source

@@ -9,16 +9,16 @@ import numpy as np
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.masks import raggedness
+from groundqa.observation.sightings import Instance, Measurement, Span
+from groundqa.observation.vocabulary import with_article
 from groundqa.perception.protocol import Mask
 from groundqa.questions import marks
 from groundqa.questions.family import Context, Label, Rejection
+from groundqa.questions.measuring.floor_view import FloorView
+from groundqa.questions.measuring.motion import Motion, earlier_view
+from groundqa.questions.measuring.solids import Extreme, Solid
+from groundqa.questions.scene import Scene
 from groundqa.questions.wording import SIDES
-from groundqa.scene.ground import Ground
-from groundqa.scene.instances import Instance, Measurement, Span
-from groundqa.scene.motion import Motion, earlier_view
-from groundqa.scene.names import with_article
-from groundqa.scene.scene import Scene
-from groundqa.scene.solids import Extreme, Solid
 from groundqa.sources.frame import CalibratedFrame
 
 MAX_SPREAD = 0.1  # of a number's value, either way
@@ -157,11 +157,11 @@ def by_nearest_range(
     return Label(choices[low], explanation, stated_range_m=stated_m)
 
 
-def the_ground(context: Context) -> Ground:
+def the_floor_view(context: Context) -> FloorView:
     _need_cloud(context.scene)
-    if context.ground is None:
+    if context.floor_view is None:
         raise Rejection("no_floor", "no large level surface lies below everything else")
-    return context.ground
+    return context.floor_view
 
 
 def the_solid(context: Context, name: str) -> Solid:

@@ -9,12 +9,12 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from groundqa.observation.sightings import Instance, Span
 from groundqa.perception.protocol import Mask
 from groundqa.questions.marks import Mark
-from groundqa.scene.ground import Ground
-from groundqa.scene.instances import Instance, Span
-from groundqa.scene.scene import Scene
-from groundqa.scene.solids import Solid, solid_of
+from groundqa.questions.measuring.floor_view import FloorView
+from groundqa.questions.measuring.solids import Solid, solid_of
+from groundqa.questions.scene import Scene
 from groundqa.seeding import shuffled
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.source import FrameSource
@@ -89,12 +89,12 @@ class Context:
         return sorted(unseen[: max(len(self.present), 1)])
 
     @cached_property
-    def ground(self) -> Ground | None:
-        return Ground.of(self.scene)
+    def floor_view(self) -> FloorView | None:
+        return FloorView.of(self.scene)
 
     def solid(self, instance: Instance, mask: Mask) -> Solid | None:
         if instance not in self._solids and (points := self.scene.points):
-            floor = self.ground.floor if self.ground else None
+            floor = self.floor_view.floor if self.floor_view else None
             self._solids[instance] = solid_of(mask, points, self.scene.frame.camera, floor)
         return self._solids.get(instance)
 

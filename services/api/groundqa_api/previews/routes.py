@@ -10,7 +10,7 @@ from groundqa.chat.catalog import is_local, listed_models
 from groundqa.errors import InputError
 from groundqa.files.images import encode_jpeg
 from groundqa.files.text import parse_json_or_yaml
-from groundqa.scene.names import DEFAULT_OBJECTS
+from groundqa.observation.vocabulary import DEFAULT_OBJECTS
 from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.distinct import count_distinct
 from groundqa.sources.overlay import draw_overlay

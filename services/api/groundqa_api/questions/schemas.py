@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from groundqa.dataset.evidence import ListedQuestion
 from groundqa.dataset.reviews import Label, Standing, subject_of
 from groundqa.dataset.summary import Guessability
-from groundqa.scene.instances import InstanceRecord
+from groundqa.observation.sightings import InstanceRecord
 from groundqa_api.questions.index import Status
 from groundqa_api.questions.indexing import Indexed
 from groundqa_common.db.tables import Dataset

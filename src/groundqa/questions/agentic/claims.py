@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
+from groundqa.observation.sightings import Span
 from groundqa.questions.agentic.reading import Reading
 from groundqa.questions.agentic.tools import Citation
 from groundqa.questions.checks import candidates, nearest_span_m
 from groundqa.questions.family import Rejection
+from groundqa.questions.scene import Scene
 from groundqa.questions.wording import COUNT_EDGES, COUNTS, SIDES, YES_NO, find_choice
-from groundqa.scene.instances import Span
-from groundqa.scene.scene import Scene
 
 Measure = Literal["range_m", "camera_x_m", "image_x", "image_y", "image_area"]
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from groundqa.errors import describe_invalid
+from groundqa.observation.sightings import Instance
 from groundqa.questions.agentic.claims import CLAIM, Count, Grounds, Unchecked
 from groundqa.questions.agentic.proposals import Proposal
 from groundqa.questions.agentic.tools import Citation, Toolbox
@@ -14,7 +15,6 @@ from groundqa.questions.family import Label, Rejection
 from groundqa.questions.records import Basis
 from groundqa.questions.replies import json_values
 from groundqa.questions.wording import YES_NO, find_choice
-from groundqa.scene.instances import Instance
 
 ORACLE_REASONS = {
     "oracle_declined": "The oracle found the evidence lacking.",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from groundqa.chat.client import ChatModel, RequestRefused
+from groundqa.observation.sightings import Instance
 from groundqa.questions.agentic.conclusion import Conclusion, check_conclusion
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.proposals import Proposal
@@ -13,7 +14,6 @@ from groundqa.questions.family import Context, Rejection
 from groundqa.questions.records import CaseIds, QuestionRecord
 from groundqa.questions.registry import family_of
 from groundqa.questions.replies import clean_text
-from groundqa.scene.instances import Instance
 
 MAX_TOOL_CALLS = 25
 

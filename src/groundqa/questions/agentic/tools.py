@@ -6,12 +6,12 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from groundqa.observation.sightings import Instance, Span
 from groundqa.questions.agentic.measures import Measured, Measures
 from groundqa.questions.authors.asking import object_schema
 from groundqa.questions.checks import side_of
 from groundqa.questions.family import Context, Rejection
-from groundqa.scene.instances import Instance, Span
-from groundqa.scene.scene import is_same_object
+from groundqa.questions.scene import is_same_object
 from groundqa.spec import ObjectName
 
 _TOOLS = {

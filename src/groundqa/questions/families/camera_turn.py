@@ -6,8 +6,8 @@ import numpy as np
 
 from groundqa.questions.checks import an_earlier_view
 from groundqa.questions.family import Context, FrameFamily, Label
+from groundqa.questions.measuring.motion import Motion
 from groundqa.questions.wording import LEFT_RIGHT
-from groundqa.scene.motion import Motion
 
 MIN_TURN_DEG, MAX_TURN_DEG = 15, 90
 _IMAGE_UP = np.array([0.0, -1.0, 0.0])

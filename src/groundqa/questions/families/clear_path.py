@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groundqa.geometry.floor import Points
+from groundqa.observation.sightings import Span
 from groundqa.questions import marks
-from groundqa.questions.checks import number_within, the_ground
+from groundqa.questions.checks import number_within, the_floor_view
 from groundqa.questions.family import Context, FrameFamily, Label, Rejection
+from groundqa.questions.measuring.floor_view import OBSTACLE_M, FloorView
 from groundqa.questions.wording import meters_text
-from groundqa.scene.ground import OBSTACLE_M, Ground
-from groundqa.scene.instances import Span
 
 _WIDTH_SLACK_M = 0.1
 _HEIGHT_SLACK_M = 0.03
@@ -43,26 +43,26 @@ class ClearPath(FrameFamily):
         return {"width": meters_text(context.robot.width_m)}
 
     def answer(self, context: Context) -> Label:
-        ground, robot = the_ground(context), context.robot
+        view, robot = the_floor_view(context), context.robot
         narrow_m, wide_m = robot.width_m - _WIDTH_SLACK_M, robot.width_m + _WIDTH_SLACK_M
         heights_m = OBSTACLE_M + _HEIGHT_SLACK_M, robot.height_m - _HEIGHT_SLACK_M
-        surely_m = _first_hit_m(ground.visible_xyz, narrow_m, *heights_m)
+        surely_m = _first_hit_m(view.visible_xyz, narrow_m, *heights_m)
         if not _MIN_DISTANCE_M <= surely_m < math.inf:
             raise Rejection("no_obstacle_in_view", "the image shows nothing measured in the way")
         heights_m = OBSTACLE_M - _HEIGHT_SLACK_M, robot.height_m + _HEIGHT_SLACK_M
-        possibly_m = _first_hit_m(ground.cloud_xyz, wide_m, *heights_m)
+        possibly_m = _first_hit_m(view.cloud_xyz, wide_m, *heights_m)
         distance_m, explanation = number_within(
             Span(possibly_m, surely_m), "the first obstacle is at"
         )
-        blind_m = _check_observed(ground, robot.width_m, robot.height_m, possibly_m)
+        blind_m = _check_observed(view, robot.width_m, robot.height_m, possibly_m)
         if blind_m:
             explanation += f"; the first {blind_m:.1f} m lie under the sensor's view"
 
         near_m, half_m = max(blind_m, _MIN_DISTANCE_M), robot.width_m / 2
         corners = [(-half_m, near_m), (-half_m, distance_m), (half_m, distance_m), (half_m, near_m)]
-        corridor_xyz = ground.floor.in_camera(np.column_stack([corners, np.zeros(4)]))
+        corridor_xyz = view.floor.in_camera(np.column_stack([corners, np.zeros(4)]))
         corridor = marks.line(context.scene.frame.camera, corridor_xyz, f"{distance_m:g} m")
-        return Label(distance_m, explanation, [marks.region(ground.floor_mask), corridor])
+        return Label(distance_m, explanation, [marks.region(view.floor_mask), corridor])
 
 
 def _first_hit_m(xyz: Points, width_m: float, low_m: float, high_m: float) -> float:
@@ -77,15 +77,15 @@ def _first_hit_m(xyz: Points, width_m: float, low_m: float, high_m: float) -> fl
     return float(hits_m[together[0]]) if len(together) else math.inf
 
 
-def _check_observed(ground: Ground, width_m: float, height_m: float, end_m: float) -> float:
+def _check_observed(view: FloorView, width_m: float, height_m: float, end_m: float) -> float:
     """Reject a path with an unseen stretch, and give the length of the blind zone at its start."""
     steps_m = np.arange(_STEP_M, 0.97 * end_m - _STEP_M, _STEP_M)
-    observed = _observed(ground, width_m, height_m, steps_m)
+    observed = _observed(view, width_m, height_m, steps_m)
     if not observed.any():
         raise Rejection("path_not_observed", f"the floor before {end_m:.1f} m was not seen")
     first = int(observed.argmax())
     blind_m = float(steps_m[first]) - _STEP_M
-    heights_m = _MAX_BLIND_HEIGHTS * max(ground.floor.camera_height_m, 0.3)
+    heights_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
     if blind_m > min(heights_m, _MAX_BLIND_SHARE * end_m):
         raise Rejection("path_not_observed", f"the first {blind_m:.1f} m of {end_m:.1f} are unseen")
     if len(unseen_m := steps_m[first:][~observed[first:]]):
@@ -94,15 +94,15 @@ def _check_observed(ground: Ground, width_m: float, height_m: float, end_m: floa
 
 
 def _observed(
-    ground: Ground, width_m: float, height_m: float, steps_m: NDArray[np.float64]
+    view: FloorView, width_m: float, height_m: float, steps_m: NDArray[np.float64]
 ) -> NDArray[np.bool_]:
     """Whether, at each step, a ray passes through every lane low enough to have met an obstacle.
 
     A ray that ends below the floor shows a drop, and so does not count.
     """
-    eye_m, lanes = ground.floor.camera_height_m, math.ceil(width_m / _LANE_M)
-    right_m, ahead_m, up_m = ground.cloud_xyz.T
-    ends = ground.cloud_xyz[(np.abs(right_m) < ahead_m) & (up_m > -OBSTACLE_M)]
+    eye_m, lanes = view.floor.camera_height_m, math.ceil(width_m / _LANE_M)
+    right_m, ahead_m, up_m = view.cloud_xyz.T
+    ends = view.cloud_xyz[(np.abs(right_m) < ahead_m) & (up_m > -OBSTACLE_M)]
     across, rise = ends[:, 0] / ends[:, 1], (ends[:, 2] - eye_m) / ends[:, 1]
     observed = []
     for step_m in steps_m:

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from groundqa.observation.gates import MIN_PAIR_POINTS, MIN_SEPARATION_M
+from groundqa.observation.sightings import Instance
 from groundqa.questions.checks import candidates, column_px, measurements
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
+from groundqa.questions.scene import is_same_object
 from groundqa.questions.wording import DIMOS, LEFT_RIGHT
-from groundqa.scene.gates import MIN_PAIR_POINTS, MIN_SEPARATION_M
-from groundqa.scene.instances import Instance
-from groundqa.scene.scene import is_same_object
 
 
 class LeftOrRight(PairFamily):

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Self
 
+from groundqa.observation.gates import MIN_SEPARATION_M
+from groundqa.observation.sightings import Instance, Span
 from groundqa.questions import checks, marks
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
+from groundqa.questions.scene import Scene
 from groundqa.questions.wording import LEFT_RIGHT
-from groundqa.scene.gates import MIN_SEPARATION_M
-from groundqa.scene.instances import Instance, Span
-from groundqa.scene.scene import Scene
 
 
 class NearestBySide(ObjectFamily):

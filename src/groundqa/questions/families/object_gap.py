@@ -8,12 +8,12 @@ import scipy
 from numpy.typing import NDArray
 
 from groundqa.geometry.floor import Floor, Points
+from groundqa.observation.sightings import Span
 from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_solid, whole
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
-from groundqa.scene.instances import Span
-from groundqa.scene.solids import Extreme, Solid
-from groundqa.scene.unseen import footprint, shadow_xyz
+from groundqa.questions.measuring.solids import Extreme, Solid
+from groundqa.questions.measuring.unseen import footprint, shadow_xyz
 
 MIN_GAP_M = 0.3
 _OUTLINE_ERROR_M = 0.02
@@ -43,8 +43,8 @@ class ObjectGap(PairFamily):
             _apart_m(*map(_measured_outline, solids)) + _OUTLINE_ERROR_M + slack_m,
         )
         possibly_m = _apart_m(*map(shadow_xyz, solids)) - slack_m
-        if context.ground:
-            possibly_m = max(possibly_m, _apart_from_above_m(solids, context.ground.floor))
+        if context.floor_view:
+            possibly_m = max(possibly_m, _apart_from_above_m(solids, context.floor_view.floor))
         span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")

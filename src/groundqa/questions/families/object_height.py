@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from groundqa.observation.sightings import Span
+from groundqa.observation.vocabulary import TWO_TOPS, everyday_noun
 from groundqa.questions import marks
-from groundqa.questions.checks import MAX_SPREAD, number_within, the_ground, the_solid, whole
+from groundqa.questions.checks import MAX_SPREAD, number_within, the_floor_view, the_solid, whole
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
-from groundqa.scene.instances import Span
-from groundqa.scene.names import TWO_TOPS, everyday_noun
 
 
 class ObjectHeight(ObjectFamily):
@@ -24,8 +24,8 @@ class ObjectHeight(ObjectFamily):
     def answer(self, context: Context) -> Label:
         if everyday_noun(self.object_query) in TWO_TOPS:
             raise Rejection("two_tops", f"the {self.object_query} has no one part that is its top")
-        ground, what = the_ground(context), f"the {self.object_query}'s top"
-        floor = ground.floor
+        view, what = the_floor_view(context), f"the {self.object_query}'s top"
+        floor = view.floor
         top = whole(the_solid(context, self.object_query).top(floor), what)
         measured_m, outline_m = top.span
         if outline_m - measured_m > MAX_SPREAD * outline_m + 0.02:
@@ -38,4 +38,4 @@ class ObjectHeight(ObjectFamily):
         height_m, explanation = number_within(span, f"{what} is at a height of")
         plumb_xyz = np.array([top.at_xyz, top.at_xyz - floor.height_m(top.at_xyz) * floor.up])
         plumb = marks.line(context.scene.frame.camera, plumb_xyz, f"{height_m:g} m")
-        return Label(height_m, explanation, [marks.region(ground.floor_mask), plumb])
+        return Label(height_m, explanation, [marks.region(view.floor_mask), plumb])

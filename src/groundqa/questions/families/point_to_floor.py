@@ -6,7 +6,7 @@ from typing import Literal, Self
 import numpy as np
 import scipy
 
-from groundqa.questions.checks import point_in, the_ground, the_only, the_solid
+from groundqa.questions.checks import point_in, the_floor_view, the_only, the_solid
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 
 REACH_M = 0.5
@@ -47,30 +47,34 @@ class PointToFloor(ObjectFamily):
         return {"name": self.object_query, "side": _SIDES[self.side][0]}
 
     def answer(self, context: Context) -> Label:
-        ground, name, (words, direction) = the_ground(context), self.object_query, _SIDES[self.side]
+        view, name, (words, direction) = (
+            the_floor_view(context),
+            self.object_query,
+            _SIDES[self.side],
+        )
         solid = the_solid(context, name)
-        body_xyz = ground.floor.level(solid.measured_xyz)
-        base_m = ground.floor.height_m(solid.outline_xyz).min()
+        body_xyz = view.floor.level(solid.measured_xyz)
+        base_m = view.floor.height_m(solid.outline_xyz).min()
         if base_m > _MAX_BASE_M:
             raise Rejection("not_on_floor", f"its lowest part in view is {base_m:.2f} m up")
 
         # It must be on that side in the picture as well as on the floor.
         box = the_only(context.scene, name)[0].box_xyxy
-        rows, columns = np.indices(ground.floor_mask.shape)
+        rows, columns = np.indices(view.floor_mask.shape)
         in_picture = {
             "left": columns < box.x_min + box.width / 4,
             "right": columns > box.x_max - box.width / 4,
             "front": (box.x_min <= columns) & (columns <= box.x_max) & (rows > box.centre[1]),
         }
-        target = ground.floor_mask & in_picture[self.side]
+        target = view.floor_mask & in_picture[self.side]
         footprint = scipy.spatial.KDTree(body_xyz[:, :2])
-        apart_m, nearest = footprint.query(ground.pixel_xy[target])
-        outwards_m = (ground.pixel_xy[target] - footprint.data[nearest]) @ direction
+        apart_m, nearest = footprint.query(view.pixel_xy[target])
+        outwards_m = (view.pixel_xy[target] - footprint.data[nearest]) @ direction
         is_on_side = outwards_m >= apart_m * np.cos(np.radians(_WIDEST_ANGLE_DEG))
         target[target] = (apart_m <= REACH_M) & is_on_side
-        target = ground.free(target)
+        target = view.free(target)
 
-        area_m2 = len(np.unique(ground.pixel_xy[target] // _CELL_M, axis=0)) * _CELL_M**2
+        area_m2 = len(np.unique(view.pixel_xy[target] // _CELL_M, axis=0)) * _CELL_M**2
         explanation = f"{area_m2:.2f} square meters of empty floor were seen {words} the {name}"
         if area_m2 < _MIN_AREA_M2 or target.sum() < context.scene.gates.grounding.min_mask_area_px:
             raise Rejection("no_free_floor", explanation)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
+from groundqa.observation.vocabulary import with_article
 from groundqa.questions.checks import sure_instances, verified_absence
 from groundqa.questions.family import Context, Label, ObjectFamily
 from groundqa.questions.wording import DIMOS, YES_NO
-from groundqa.scene.names import with_article
 
 
 class Presence(ObjectFamily):

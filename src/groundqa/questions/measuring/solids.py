@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.floor import Floor, Points
 from groundqa.geometry.projection import Projection
+from groundqa.observation.sightings import Span
 from groundqa.perception.protocol import Mask
-from groundqa.scene.instances import Span
 
 RIM_RAD = 0.006  # depth bleeds this far across a mask's edge
 _BORDER = 0.02  # of the image's side: a mask often stops a little short of the edge that cuts it

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import pytest
 
-from groundqa.scene import names
+from groundqa.observation import vocabulary
 
 
 @pytest.mark.parametrize(
@@ -23,7 +23,7 @@ from groundqa.scene import names
     ],
 )
 def test_the_everyday_noun(name, noun, is_qualified):
-    assert (names.everyday_noun(name), names.is_qualified(name)) == (noun, is_qualified)
+    assert (vocabulary.everyday_noun(name), vocabulary.is_qualified(name)) == (noun, is_qualified)
 
 
 @pytest.mark.parametrize(
@@ -40,21 +40,29 @@ def test_the_everyday_noun(name, noun, is_qualified):
     ],
 )
 def test_which_names_can_mean_one_object(first, second, can_be_both):
-    assert names.can_be_both(first, second) == names.can_be_both(second, first) == can_be_both
+    assert (
+        vocabulary.can_be_both(first, second)
+        == vocabulary.can_be_both(second, first)
+        == can_be_both
+    )
 
 
 def test_a_colour_is_set_against_the_other_colours():
-    assert "blue office chair" in names.in_other_colours("Gray office chair")
-    assert "grey office chair" not in names.in_other_colours("Gray office chair")
-    assert names.in_other_colours("orange") == names.in_other_colours("red and blue box") == {}
+    assert "blue office chair" in vocabulary.in_other_colours("Gray office chair")
+    assert "grey office chair" not in vocabulary.in_other_colours("Gray office chair")
+    assert (
+        vocabulary.in_other_colours("orange")
+        == vocabulary.in_other_colours("red and blue box")
+        == {}
+    )
 
 
 def test_the_vocabulary_refers_only_to_its_own_words():
-    words = tomllib.loads(files("groundqa.scene").joinpath("vocabulary.toml").read_text())
+    words = tomllib.loads(files("groundqa.observation").joinpath("vocabulary.toml").read_text())
     nouns = {*words["things"], *words["kinds"]}
     assert len(set(words["things"])) == len(words["things"])
     assert nouns >= {kind for kinds in words["kinds"].values() for kind in kinds}
     assert nouns >= set(words["synonyms"].values())
     assert nouns >= set(words["loose"])
     assert nouns.isdisjoint(words["synonyms"])
-    assert all(map(names.everyday_noun, names.DEFAULT_OBJECTS))
+    assert all(map(vocabulary.everyday_noun, vocabulary.DEFAULT_OBJECTS))

@@ -12,9 +12,9 @@ from groundqa.geometry.masks import coverage
 from groundqa.geometry.projection import Projection, project
 from groundqa.geometry.quantiles import quantile_of_sorted
 from groundqa.geometry.visibility import visible_points
+from groundqa.observation.gates import Gates
+from groundqa.observation.sightings import Measurement, Span
 from groundqa.perception.protocol import Mask
-from groundqa.scene.gates import Gates
-from groundqa.scene.instances import Measurement, Span
 from groundqa.sources.frame import AlignedCloud
 
 _LOWER_BOUND_SLACK = 0.9

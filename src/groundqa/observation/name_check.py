@@ -8,11 +8,11 @@ Leads are differences between the namer's logits: a lead of 1 means 2.7 times as
 from collections.abc import Sequence
 
 from groundqa.geometry.boxes import Box
+from groundqa.observation import vocabulary
+from groundqa.observation.detection import BoxFinder
+from groundqa.observation.gates import VERIFIER_SAYS_NO
+from groundqa.observation.sightings import Instance
 from groundqa.perception.protocol import Perception
-from groundqa.scene import names
-from groundqa.scene.detection import BoxFinder
-from groundqa.scene.gates import VERIFIER_SAYS_NO
-from groundqa.scene.instances import Instance
 
 _SMALLEST_CROP_PX = 50  # the namer fails on most boxes with less area than this square
 _CROP_MARGIN = 0.1
@@ -75,11 +75,11 @@ class NameChecker:
         name, finder = instance.name, self._finder
         is_likely = finder.is_strong(instance) or (has_company and instance.confidence is not None)
         if _is_small(instance.box_xyxy) and is_likely:
-            others = (other for other in self._asked if names.differ(name, other))
-            self._check_scores(instance, [*names.siblings(name), *others])
+            others = (other for other in self._asked if vocabulary.differ(name, other))
+            self._check_scores(instance, [*vocabulary.siblings(name), *others])
         elif not (_is_small(instance.box_xyxy) and finder.is_weak(instance)):
             self._check_noun(instance)
-            if names.is_qualified(name) and not instance.ruled_out:
+            if vocabulary.is_qualified(name) and not instance.ruled_out:
                 self._check_qualifier(instance)
             # The namer may confirm a small box, but its "no" is worth little.
             instance.ruled_out &= not _is_small(instance.box_xyxy)
@@ -101,17 +101,21 @@ class NameChecker:
         best, lead = runners_up[0], leads[runners_up[0]]
         instance.suits_namer = lead < _CLEAR_LEAD
         if -lead >= needed:
-            self._check_scores(instance, [one for one in runners_up if names.differ(name, one)])
+            self._check_scores(
+                instance, [one for one in runners_up if vocabulary.differ(name, one)]
+            )
         elif not self._survives(instance, runners_up, lead):
             beaten_by = [one for one in runners_up if leads[one] >= _CLEAR_LEAD]
-            agreed = self._outscoring(instance, [r for r in beaten_by if names.differ(name, r)])
+            agreed = self._outscoring(
+                instance, [r for r in beaten_by if vocabulary.differ(name, r)]
+            )
             if instance.is_sure or lead > 0:
                 instance.doubt = (
                     f"fits {agreed or best} {'better' if lead > 0 else 'nearly as well'}"
                 )
             has_no_backing = instance.confidence is None or self._finder.is_weak(instance)
             # A fern may lose to "potted plant" by any lead, and still be a fern.
-            may_be_both = not (names.differ(name, best) or self._finder.is_faint(instance))
+            may_be_both = not (vocabulary.differ(name, best) or self._finder.is_faint(instance))
             is_hopeless = has_no_backing and lead >= _HOPELESS_LEAD and not may_be_both
             instance.ruled_out = bool(agreed) or is_hopeless
 
@@ -120,7 +124,7 @@ class NameChecker:
         finder, box = self._finder, instance.box_xyxy
         if not instance.is_sure:
             return False
-        if not names.differ(instance.name, runners_up[0]):
+        if not vocabulary.differ(instance.name, runners_up[0]):
             # The two names may mean the same, for all that the vocabulary knows.
             return lead < _HOPELESS_LEAD and self._verifier_agrees(instance)
         if lead >= _CLEAR_LEAD or finder.is_at_edge(box) or not finder.is_strong(instance):
@@ -150,8 +154,8 @@ class NameChecker:
     def _check_qualifier(self, instance: Instance) -> None:
         """A "red box" must be more red than any other colour, and a "toy car" not just a car."""
         name = instance.name
-        is_similar = names.in_other_colours(name)
-        rivals = list(is_similar) or [str(names.everyday_noun(name))]
+        is_similar = vocabulary.in_other_colours(name)
+        rivals = list(is_similar) or [str(vocabulary.everyday_noun(name))]
         own, *theirs = self._logits(instance.box_xyxy, [name, *rivals])
         logit, rival = max(zip(theirs, rivals, strict=True))
         if logit - own > (0 if is_similar else _QUALIFIER_SLACK):
@@ -160,25 +164,27 @@ class NameChecker:
 
     def _rival_leads(self, name: str, box: Box) -> dict[str, float]:
         """How much better than the name each of its rivals fits the box."""
-        words, rivals = names.words_for(name), names.rivals(name, self._asked)
+        words, rivals = vocabulary.words_for(name), vocabulary.rivals(name, self._asked)
         logits = self._logits(box, [*words, *rivals])
         own = max(logits[: len(words)])
         leads = {one: logit - own for one, logit in zip(rivals, logits[len(words) :], strict=True)}
         # A listed name that may be a synonym has to win outright, or the two would cancel.
-        return {one: lead for one, lead in leads.items() if lead > 0 or names.everyday_noun(one)}
+        return {
+            one: lead for one, lead in leads.items() if lead > 0 or vocabulary.everyday_noun(one)
+        }
 
     def _logits(self, box: Box, texts: Sequence[str]) -> list[float]:
         # Several names claim one object with nearly the same box, and the cost is in the crop.
         box = next((known for known in self._logits_of if known.iou(box) >= _SAME_CROP_IOU), box)
         logits = self._logits_of.setdefault(box, {})
         if not logits.keys() >= set(texts):
-            wanted = list(dict.fromkeys([*texts, *names.THINGS, *self._asked]))
+            wanted = list(dict.fromkeys([*texts, *vocabulary.THINGS, *self._asked]))
             [row] = self._perception.score_names(self._jpeg, [self._crop(box)], wanted)
             logits.update(zip(wanted, row, strict=True))
         return [logits[text] for text in texts]
 
     def _verifier_agrees(self, instance: Instance) -> bool:
-        question = f"Is this {names.with_article(instance.name)}?"
+        question = f"Is this {vocabulary.with_article(instance.name)}?"
         [yes] = self._perception.verify(self._jpeg, [question], self._crop(instance.box_xyxy))
         return yes >= 1 - VERIFIER_SAYS_NO
 

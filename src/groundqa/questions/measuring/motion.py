@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
 from groundqa.geometry.projection import project
-from groundqa.scene.quality import unfit_reason
-from groundqa.scene.ranging import RangeFinder
-from groundqa.scene.scene import Scene
+from groundqa.observation.quality import unfit_reason
+from groundqa.observation.ranging import RangeFinder
+from groundqa.questions.scene import Scene
 from groundqa.seeding import shuffled
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.source import FrameSource

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from groundqa.geometry.boxes import Box
+from groundqa.observation.gates import SAME_BOX_IOU, Gates
+from groundqa.observation.sightings import Instance
+from groundqa.observation.tiling import is_cut, tiles_of
 from groundqa.perception.protocol import Detection, Perception
-from groundqa.scene.gates import SAME_BOX_IOU, Gates
-from groundqa.scene.instances import Instance
-from groundqa.scene.tiling import is_cut, tiles_of
 from groundqa.sources.frame import CalibratedFrame
 
 _WEAK = "low confidence"

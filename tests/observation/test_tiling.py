@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from groundqa.geometry.boxes import Box
-from groundqa.scene.tiling import is_cut, tiles_of
+from groundqa.observation.tiling import is_cut, tiles_of
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from skimage.data import stereo_motorcycle
 
-from groundqa.scene.gates import Gates
-from groundqa.scene.quality import sharpness, unfit_reason
+from groundqa.observation.gates import Gates
+from groundqa.observation.quality import sharpness, unfit_reason
 from groundqa.spec import Grounding
 from tests.support.scenes import scene_image
 

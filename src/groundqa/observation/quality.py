@@ -7,7 +7,7 @@ import numpy as np
 
 from groundqa.files.images import Image
 from groundqa.geometry.quantiles import quantile_of_sorted
-from groundqa.scene.gates import Gates
+from groundqa.observation.gates import Gates
 
 _JUDGED_PIXELS = 640 * 360
 _RUN = np.ones((1, 15), np.uint8)  # the pixels in which an edge is looked for

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groundqa.geometry.floor import Floor, Points
-from groundqa.scene.solids import MIN_OPEN_POINTS, RIM_RAD, Solid
+from groundqa.questions.measuring.solids import MIN_OPEN_POINTS, RIM_RAD, Solid
 
 Stretch = NDArray[np.float64]  # one for each point of an outline
 

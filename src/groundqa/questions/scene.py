@@ -9,13 +9,13 @@ import numpy as np
 
 from groundqa.geometry.masks import bounding_box, core_box, mask_iou
 from groundqa.geometry.projection import Projection
+from groundqa.observation.detection import BoxFinder
+from groundqa.observation.gates import SAME_MASK_IOU, SAME_RANGE_M, VERIFIER_SAYS_NO, Gates
+from groundqa.observation.name_check import NameChecker
+from groundqa.observation.ranging import RangeFinder
+from groundqa.observation.sightings import Instance
+from groundqa.observation.vocabulary import LOOSE_THINGS, differ, with_article
 from groundqa.perception.protocol import Mask, Perception, Point
-from groundqa.scene.detection import BoxFinder
-from groundqa.scene.gates import SAME_MASK_IOU, SAME_RANGE_M, VERIFIER_SAYS_NO, Gates
-from groundqa.scene.instances import Instance
-from groundqa.scene.names import LOOSE_THINGS, differ, with_article
-from groundqa.scene.naming import NameChecker
-from groundqa.scene.ranging import RangeFinder
 from groundqa.sources.frame import CalibratedFrame
 
 # A mask's fit to a box is the box's IoU with the mask's core: 0.4 to 0.8 where all is well.

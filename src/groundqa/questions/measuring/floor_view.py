@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from groundqa.geometry.floor import Floor, Points, find_floor
 from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask
-from groundqa.scene.scene import Scene
+from groundqa.questions.scene import Scene
 
 OBSTACLE_M = 0.1  # anything lower can be driven over
 _HEADROOM_M = 1.0  # floor under a table is not free
@@ -18,7 +18,7 @@ _CLEARANCE_M = 0.05
 _THINNEST_RAD = 0.035
 
 
-class Ground:
+class FloorView:
     """Points here are level: metres to the right of the camera, ahead of it and above the floor."""
 
     def __init__(self, scene: Scene, floor: Floor, cloud_xyz: Points, visible: Projection) -> None:
@@ -28,7 +28,7 @@ class Ground:
         self._scene, self._visible_uv = scene, visible.pixel_uv
 
     @classmethod
-    def of(cls, scene: Scene) -> "Ground | None":
+    def of(cls, scene: Scene) -> "FloorView | None":
         """None where there is no cloud, or no sure floor in it."""
         cloud, visible = scene.frame.cloud, scene.points
         if cloud is None or not visible:

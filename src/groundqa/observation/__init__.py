@@ -1,0 +1,1 @@
+"""What the vision models see in one frame. It knows no question and no other frame."""
