@@ -117,7 +117,9 @@ class Rectifier:
             xy = cv2.fisheye.undistortPoints(pixels, self._k, self._d)
         else:  # OpenCV's default of 5 steps leaves a wide lens's corners pixels out
             until = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 0.01
-            xy = cv2.undistortPointsIter(pixels, self._k, self._d, np.eye(3), np.eye(3), until)
+            # The only call that takes a number of steps in both OpenCV 4 and 5. It gives pixels.
+            ideal_uv = cv2.undistortImagePoints(pixels, self._k, self._d, None, until)
+            xy = (ideal_uv.reshape(-1, 2) - self._k[:2, 2]) @ np.linalg.inv(self._k[:2, :2]).T
         return np.asarray(xy, np.float64).reshape(-1, 2)
 
     @cached_property

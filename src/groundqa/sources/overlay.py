@@ -10,7 +10,8 @@ from groundqa.files.images import Image
 from groundqa.geometry.projection import project
 from groundqa.sources.frame import CalibratedFrame
 
-_TURBO_RGB = cv2.applyColorMap(np.arange(256, dtype=np.uint8), cv2.COLORMAP_TURBO)[:, 0, ::-1]
+_SHADES = np.arange(256, dtype=np.uint8).reshape(256, 1)
+_TURBO_RGB = cv2.applyColorMap(_SHADES, cv2.COLORMAP_TURBO)[:, 0, ::-1]
 _RED, _BLUE = 235, 20  # short of the colour map's dark ends
 _MAX_COVERED_SHARE = 0.25
 _OPACITY = 0.8
