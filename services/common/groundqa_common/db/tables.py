@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, Text, UniqueConstraint
+from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, Text, UniqueConstraint, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 CLOSING = -1  # the position of the job that runs after all the others
@@ -93,6 +93,7 @@ class Dataset(Base):
     name: Mapped[str]
     path: Mapped[str | None] = mapped_column(unique=True)  # None once it is deleted
     shared: Mapped[bool] = mapped_column(default=False)
+    created_by: Mapped[str | None]  # the run that made the folder, until another one writes to it
     created_at: Mapped[float]
 
 
@@ -112,6 +113,9 @@ class Batch(Base):
     result: Mapped[dict[str, Any] | None]
     idempotency_key: Mapped[str | None]
     request_sha256: Mapped[str | None]
+    # A batch has no jobs until a task, whose parent it is, has planned them.
+    planned: Mapped[bool] = mapped_column(server_default=true())
+    parent_id: Mapped[str | None] = mapped_column(index=True)
 
     status: Mapped[Status] = mapped_column(default=Status.queued, index=True)
     ending_as: Mapped[Status | None]  # set when it is stopped early, until it has been closed
@@ -156,6 +160,7 @@ class Job(Base):
     worker: Mapped[str | None]
     silent_model: Mapped[str | None]  # what a running job has waited a long time for
     silent_since: Mapped[float | None]
+    step: Mapped[dict[str, Any] | None]  # how far a task has come
     error: Mapped[str | None]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
