@@ -9,9 +9,7 @@ FIELDS = {"recording": "café run.db", "stride": 2, "objects": ["chair"], "range
 YAML = "recording: café run.db\n\nstride: 2  # half\nobjects: [chair]\nrange_edges_m: [1, 2.5]\n"
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -85,10 +83,3 @@ def test_yaml_may_be_spaced_as_editors_and_web_pages_do(tmp_path, space):
 def test_short_utf8_is_never_taken_for_another_encoding(tmp_path, name):
     (tmp_path / "spec.yaml").write_text(f"recording: a\nobjects: [{name}]", encoding="utf-8")
     assert load_spec(tmp_path / "spec.yaml").objects == [name]
-
-
-def test_an_ansi_line_may_follow_utf8_ones(tmp_path):
-    content = "recording: 椅子\n".encode() + "objects: [café]".encode("cp1252")
-    (tmp_path / "spec.yaml").write_bytes(content)
-    spec = load_spec(tmp_path / "spec.yaml")
-    assert (spec.recording, spec.objects) == ("椅子", ["café"])

@@ -120,7 +120,7 @@ def test_scenes_are_read_from_zips_and_a_damaged_one_spares_the_rest(den):
     assert answers(den) == ANSWERS
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_as_editors_save_them(den, encoding):
     objects, questions = den / "scenes/den/object_list.txt", den / "questions.json"
     objects.write_text(objects.read_text().replace('"desk"', "\u201cDESK\u201d").replace(" ", "\t"))

@@ -37,7 +37,7 @@ def test_a_fault_is_named_by_file_and_line(dataset, name, changes, message):
         load_cases(dataset)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_saved_by_windows_read_the_same(dataset, encoding):
     clean = load_cases(dataset)
     (dataset / "splits/two.txt").write_text(f"{clean[3].id}\n{clean[1].id}\n")

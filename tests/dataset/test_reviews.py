@@ -73,7 +73,6 @@ def test_splits_intersect(root):
         lambda content: content + content[:40],
         lambda content: content.rstrip(),
         lambda content: content.decode().replace("\n", "\r\n").encode("utf-16"),
-        lambda content: content.decode().encode("utf-16-be"),
     ],
 )
 def test_a_torn_or_resaved_file_loses_no_review(root, damage):

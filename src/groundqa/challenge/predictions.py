@@ -135,7 +135,7 @@ def load_predictions(paths: Iterable[Path]) -> tuple[list[Prediction], list[str]
     bad_lines: list[str] = []
     for file in files.values():
         log_scene = _scene_of_log(file.parent)
-        for number, text in read_lines(file, "replace"):
+        for number, text in read_lines(file):
             refuse_too_many_lines(len(predictions) + len(bad_lines), f"{file}:{number}")
             try:
                 predictions.append(_parse_line(text, file, number, log_scene))

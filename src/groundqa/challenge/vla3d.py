@@ -17,7 +17,7 @@ _GRAPH_RELATIONS = {"on": "on", "hanging_on": "on", "in": "in", "above": "above"
 
 def _rows(path: Path, required: tuple[str, ...]) -> Iterator[tuple[int, dict[str, str]]]:
     """Rows are ragged, and `_` stands for an empty value; empty values are left out."""
-    text = read_text(path).lstrip("\ufeff")
+    text = read_text(path)
     delimiter = max(",;\t", key=text[:2000].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter)
     header: list[str] = []

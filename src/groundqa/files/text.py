@@ -1,13 +1,14 @@
 """Reading text, JSON, JSONL and YAML files in the encodings that people save them in."""
 
-import io
 import json
+import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
+from bs4 import UnicodeDammit
 from ruamel import yaml
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
@@ -15,6 +16,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from groundqa.errors import InputError
 
 MAX_DOCUMENT_CHARS = 64 << 20
+MAX_HAND_SAVED_BYTES = 16 << 20
 MAX_LINE_CHARS = 16 << 20
 MAX_YAML_CHARS = 256 << 10
 # Parsing costs time and memory by the value, and a value may be as short as `{}`.
@@ -22,65 +24,64 @@ MAX_LINE_VALUES = 200_000
 MAX_YAML_VALUES = 4_000
 MAX_YAML_DEPTH = 20
 
-_UNDECODED = re.compile("[\udc80-\udcff]+")
+logging.getLogger("bs4.dammit").disabled = True  # it warns of lost characters in an empty file
+
+
+def decode_text(content: bytes, name: object) -> str:
+    """Decode text that a person saved: UTF-8, UTF-16 or UTF-32 with its mark, or Windows-1252."""
+    decoded = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"])
+    if (text := decoded.unicode_markup or "") and decoded.contains_replacement_characters:
+        raise InputError(f"{name} is not a text file in a known encoding; save it as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_CHARS) -> str:
+    with _reading(path), path.open("rb") as file:
+        content = file.read(max_bytes + 1)
+    if len(content) > max_bytes:
+        raise InputError(f"{path} is over the limit of {max_bytes:,} bytes; is it the one?")
+    return decode_text(content, path)
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Yield the lines that are not blank, stripped, with their numbers counted from 1.
+
+    A list too long to have been saved by hand is streamed, and must be UTF-8.
+    """
+    with _reading(path):
+        is_long = path.stat().st_size > MAX_HAND_SAVED_BYTES
+    if is_long:
+        yield from stream_lines(path)
+    else:
+        yield from _numbered((line[0] for line in re.finditer(r".*\n?", read_text(path))), path)
+
+
+def stream_lines(path: Path, errors: str = "strict") -> Iterator[tuple[int, str]]:
+    """As `read_lines`, in flat memory, for a UTF-8 file that a program wrote."""
+    with _reading(path), path.open(encoding="utf-8", errors=errors) as file:
+        yield from _numbered(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), path)
+
+
+def _numbered(lines: Iterator[str], path: Path) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_CHARS:
+            raise InputError(
+                f"{path}:{number}: the line is over the limit of {MAX_LINE_CHARS:,} "
+                "characters; write one record per line"
+            )
+        # Files joined with `cat` keep a byte order mark at each seam.
+        if stripped := line.lstrip("\ufeff").strip():
+            yield number, stripped
 
 
 @contextmanager
-def _open_text(source: Path | bytes, name: object) -> Iterator[TextIO]:
-    """Open UTF-8, UTF-16 or UTF-32. Statistical detectors misread short UTF-8 files."""
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with (
-            io.BufferedReader(io.BytesIO(source))
-            if isinstance(source, bytes)
-            else source.open("rb") as file
-        ):
-            yield io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "surrogateescape")
+        yield
     except UnicodeError:
-        raise InputError(
-            f"{name} is not a text file in a known encoding; save it as UTF-8"
-        ) from None
+        raise InputError(f"{path} is not UTF-8, as a file this long must be; convert it") from None
     except OSError as error:
-        raise InputError(f"cannot read {name}: {error.strerror}; check the path") from None
-
-
-def _with_ansi(text: str, errors: str = "strict") -> str:
-    """Read the bytes that were not UTF-8 as Windows-1252, which editors call "ANSI"."""
-    if text.isascii():
-        return text
-    return _UNDECODED.sub(
-        lambda run: run[0].encode(errors="surrogateescape").decode("cp1252", errors), text
-    )
-
-
-def decode_text(content: bytes, name: str) -> str:
-    """Decode text that did not come from a path, such as a zip member. `name` is for messages."""
-    with _open_text(content, name) as file:
-        return _with_ansi(file.read())
-
-
-def read_text(path: Path, max_chars: int = MAX_DOCUMENT_CHARS) -> str:
-    with _open_text(path, path) as file:
-        text = _with_ansi(file.read(max_chars + 1))
-    if len(text) > max_chars:
-        raise InputError(f"{path} is over the limit of {max_chars:,} characters; is it the one?")
-    return text
-
-
-def read_lines(path: Path, errors: str = "strict") -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not blank, stripped, with their numbers counted from 1.
-
-    With `errors="replace"`, bytes that are not text spoil only their own line.
-    """
-    with _open_text(path, path) as file:
-        for number, line in enumerate(iter(lambda: file.readline(MAX_LINE_CHARS + 1), ""), 1):
-            if len(line) > MAX_LINE_CHARS:
-                raise InputError(
-                    f"{path}:{number}: the line is over the limit of {MAX_LINE_CHARS:,} "
-                    "characters; write one record per line"
-                )
-            # Files joined with `cat` keep a byte order mark at each seam.
-            if stripped := _with_ansi(line, errors).lstrip("\ufeff").strip():
-                yield number, stripped
+        raise InputError(f"cannot read {path}: {error.strerror}; check the path") from None
 
 
 def _refuse_repeated_keys(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
@@ -130,8 +131,8 @@ def parse_json(text: str, name: object, line: int | None = None) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply; flatten it") from None
 
 
-def read_json(path: Path, max_chars: int = MAX_DOCUMENT_CHARS) -> Any:
-    return parse_json(read_text(path, max_chars), path)
+def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_CHARS) -> Any:
+    return parse_json(read_text(path, max_bytes), path)
 
 
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:

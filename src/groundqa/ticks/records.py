@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from groundqa.errors import InputError
-from groundqa.files.text import read_lines
+from groundqa.files.text import stream_lines
 from groundqa.ticks.layout import CLOUD_FIELDS
 from groundqa.ticks.plain import to_plain
 
@@ -210,7 +210,7 @@ def read_rows(path: Path, parse: Callable[[dict[str, Any]], T], notes: list[str]
         non_finite[number] = None
 
     try:
-        for count, (number, line) in enumerate(read_lines(path, "replace"), 1):
+        for count, (number, line) in enumerate(stream_lines(path, "replace"), 1):
             chars += len(line)
             if count > MAX_LINES or chars > MAX_FILE_CHARS:
                 notes.append(
