@@ -10,7 +10,6 @@ from contextlib import closing, suppress
 import structlog
 
 from groundqa_common.db.database import Database, DatabaseDown
-from groundqa_common.db.tables import CLOSING
 from groundqa_common.errors import NoRoom
 from groundqa_common.queue import batches
 from groundqa_common.queue.closing import stopped_batches, take_over
@@ -30,6 +29,7 @@ class Housekeeper:
     def __init__(self, settings: ClusterSettings, database: Database, kinds: WorkKinds) -> None:
         self._settings, self._database, self._kinds = settings, database, kinds
         self._stopped_before: set[str] = set()
+        self._closing: set[str] = set()
         self._measure_at = 0.0
 
     def start(self) -> None:
@@ -43,10 +43,9 @@ class Housekeeper:
         overdue, self._stopped_before = stopped & self._stopped_before, stopped
         threads = []
         for batch_id in overdue:
-            with self._database.write() as session:
-                is_ours = take_over(session, batch_id, self._settings)
-            if is_ours:
-                threads.append(threading.Thread(target=self._close, args=(batch_id,), daemon=True))
+            if batch_id not in self._closing and (key := self._take_over(batch_id)):
+                self._closing.add(batch_id)
+                threads.append(threading.Thread(target=self._close, args=(key,), daemon=True))
                 threads[-1].start()
         return threads
 
@@ -67,10 +66,21 @@ class Housekeeper:
             with self._database.write() as session:
                 batches.pause_all(session, user, reason, 2 * (ROUND_S + rest_s))
 
-    def _close(self, batch_id: str) -> None:
+    def _take_over(self, batch_id: str) -> JobKey | None:
+        with self._database.write() as session:
+            return take_over(session, batch_id, self._settings)
+
+    def _close(self, first: JobKey) -> None:
+        """Do a stopped batch's jobs one by one, until it has ended or a worker takes one."""
         name = f"{socket.gethostname()}:{os.getpid()}"
-        with closing(Slot(self._settings, self._kinds, name, pool=None)) as slot:
-            slot.run(JobKey(batch_id, CLOSING))
+        key: JobKey | None = first
+        try:
+            with closing(Slot(self._settings, self._kinds, name, pool=None)) as slot:
+                while key:
+                    slot.run(key)
+                    key = self._take_over(first.batch_id)
+        finally:
+            self._closing.discard(first.batch_id)
 
 
 def _repeat(chore: Callable[[], object]) -> None:

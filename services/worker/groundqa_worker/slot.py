@@ -10,13 +10,21 @@ from pathlib import Path
 
 import structlog
 
-from groundqa.errors import FrameError, InputError, ModelMismatch, Outage, PlanOutdated
+from groundqa.errors import (
+    FrameError,
+    GroundQAError,
+    InputError,
+    ModelMismatch,
+    Outage,
+    PlanOutdated,
+)
+from groundqa.generation.progress import Stage
 from groundqa_common.db.database import Database, DatabaseDown
 from groundqa_common.db.tables import CLOSING, Batch, Pool
 from groundqa_common.queue import closing, leases
 from groundqa_common.queue.dispatch import JobKey
 from groundqa_common.queue.leases import Claim
-from groundqa_common.queue.work import Work, WorkKinds
+from groundqa_common.queue.work import NextStage, Work, WorkKinds
 from groundqa_common.settings import ClusterSettings
 from groundqa_worker.database_writer import DatabaseWriter
 from groundqa_worker.heartbeat import Heartbeat
@@ -61,7 +69,7 @@ class Slot:
             return
         self._heartbeat.claim = claim
         structlog.contextvars.bind_contextvars(
-            run_id=claim.batch_id, position=claim.position, attempt=claim.attempt
+            run_id=claim.batch_id, stage=claim.stage, position=claim.position, attempt=claim.attempt
         )
         try:
             self._do(claim)
@@ -84,7 +92,7 @@ class Slot:
 
     def _do(self, claim: Claim) -> None:
         started = time.monotonic()
-        batch, work = self._open(claim.batch_id)
+        batch, work = self._open(claim.batch_id, claim.stage)
         _check_is_mounted(batch.output)
         if claim.position == CLOSING:
             self._close(claim, work)
@@ -96,9 +104,10 @@ class Slot:
 
     def _close(self, claim: Claim, work: Work) -> None:
         """Only what is on the disk counts as done."""
-        commits = self._writer.transaction(closing.cancelled_commits, claim.batch_id)
+        commits = self._writer.transaction(closing.cancelled_commits, claim)
         found = [at for at, attempt in commits.items() if work.publish(at, _label(claim, attempt))]
-        missing = work.missing(self._writer.transaction(closing.done_positions, claim.batch_id))
+        done = self._writer.transaction(closing.done_positions, claim.batch_id)
+        missing = work.missing([*done, *found])
         if missing:
             log.warning("results are missing from the disk", count=len(missing))
         if (found or missing) and not self._writer.transaction(
@@ -106,7 +115,10 @@ class Slot:
         ):
             return
         result = work.close(self._writer.transaction(leases.failures, claim.batch_id))
-        self._writer.transaction(leases.close, claim, result)
+        if isinstance(result, NextStage):
+            self._writer.transaction(leases.advance, claim, result)
+        else:
+            self._writer.transaction(leases.close, claim, result)
         log.info("closed")
 
     def _was_done(self, claim: Claim, work: Work) -> bool:
@@ -139,12 +151,13 @@ class Slot:
     def _settle(self, claim: Claim, error: Exception) -> None:
         if isinstance(error, OSError) and error.errno in _STORAGE_OUTAGES:
             error = Outage(f"the disk is full or unavailable: {error.strerror}")
-        if isinstance(error, PlanOutdated) or self._pool is None:
-            log.warning("given up", cause=str(error))
-            self._writer.transaction(leases.give_up, claim, error)
-        elif isinstance(error, FrameError):
+        is_crash = not isinstance(error, GroundQAError)
+        if isinstance(error, FrameError) or (is_crash and self._pool is None):
             log.warning("failed", cause=str(error))
             self._writer.transaction(leases.fail, claim, error)
+        elif isinstance(error, PlanOutdated) or self._pool is None:
+            log.warning("given up", cause=str(error))
+            self._writer.transaction(leases.give_up, claim, error)
         elif isinstance(error, Outage):
             log.warning("waiting", cause=str(error))
             self._heartbeat.report(str(error))
@@ -166,11 +179,11 @@ class Slot:
             cause = f"{type(error).__name__}: {error}"
             self._writer.transaction(leases.spend_attempt, claim, cause, self._settings)
 
-    def _open_batch(self, batch_id: str) -> tuple[Batch, Work]:
+    def _open_batch(self, batch_id: str, stage: Stage | None) -> tuple[Batch, Work]:
         batch = self._writer.transaction(lambda session: session.get_one(Batch, batch_id))
-        if batch.kind not in self._kinds:
+        if (kind := stage or batch.kind) not in self._kinds:
             raise ModelMismatch(f"this release cannot do a {batch.kind}; upgrade it")
-        return batch, self._kinds[batch.kind](batch, self._settings)
+        return batch, self._kinds[kind](batch, self._settings)
 
 
 def _check_is_mounted(output: str) -> None:

@@ -14,6 +14,9 @@ LISTS = (CASES, LABELS, DETAILS)
 AUDIT = "audit"
 RUN_RECORD = "audit/run.json"
 MERGE_RECORD = "audit/merge.json"
+MAP = "audit/map.json"
+OBSERVATIONS = "audit/observations"
+STAGING = "audit/.staging"
 
 FRAME_MARKER = "frame.json"
 FRAME_GROUND_TRUTH = "ground_truth.json"
@@ -49,6 +52,10 @@ def record_path(index: int, name: str) -> str:
     return f"{AUDIT}/{frame_name(index)}/{name}"
 
 
+def observation_path(index: int) -> str:
+    return f"{OBSERVATIONS}/{frame_name(index)}.jsonl"
+
+
 def size_and_time(root: Path, path: str) -> tuple[int, int] | None:
     """A file's size and the time it was written, or None if it is not there.
 
@@ -72,6 +79,11 @@ def split_path(root: Path, name: str) -> Path:
 
 def complete_frames(root: Path) -> list[int]:
     """The indices of the frames that have a completion marker, in order."""
-    folders = (root / AUDIT).iterdir() if (root / AUDIT).is_dir() else ()
-    found = (re.fullmatch(r"frame-([0-9]{6,})", folder.name) for folder in folders)
-    return sorted(i for i in {int(match[1]) for match in found if match} if is_complete(root, i))
+    return [index for index in frame_indices_in(root / AUDIT) if is_complete(root, index)]
+
+
+def frame_indices_in(folder: Path, suffix: str = "") -> list[int]:
+    """The indices of the frames that a folder's entries are named after, in order."""
+    pattern = re.compile(rf"frame-([0-9]{{6,}}){re.escape(suffix)}")
+    found = (pattern.fullmatch(path.name) for path in (folder.iterdir() if folder.is_dir() else ()))
+    return sorted({int(match[1]) for match in found if match})

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity, first_difference
+from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
 from groundqa.errors import InputError
 from groundqa.files import durable
@@ -25,7 +26,8 @@ class DatasetStore:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self._staging = root / layout.AUDIT / ".staging"
+        self.observations = ObservationStore(root)
+        self._staging = root / layout.STAGING
         self._writer_note = root / layout.AUDIT / ".writer"
 
     @contextmanager
@@ -57,7 +59,12 @@ class DatasetStore:
     def check_resumable(self, identity: RunIdentity) -> list[int]:
         """Refuse frames that were made otherwise, and list the marked ones that are not whole."""
         frames = layout.complete_frames(self.root)
-        return [index for index in frames if not self._is_reusable(index, identity)]
+        damaged = [index for index in frames if not self._is_reusable(index, identity)]
+        for index in self.observations.indices():
+            with suppress(ObservationLost):
+                self._check_made_alike(self.observations.header(index), index, identity)
+                break  # every writer has come through this check, so one stands for all
+        return damaged
 
     def unmark_damaged(self, identity: RunIdentity) -> None:
         """Take the marker from each frame that has lost a file, so that it is made again."""
@@ -120,6 +127,8 @@ class DatasetStore:
     def sweep_staging(self) -> None:
         """Remove what dead writers left. Call it only when no attempt awaits publishing."""
         self._remove_partials()
+        for observation in self._staging.glob("*.jsonl"):
+            observation.unlink(missing_ok=True)
         for folder in self._staging.glob("*"):
             _remove_staged(folder)
         with suppress(OSError):
@@ -166,9 +175,17 @@ class DatasetStore:
         except (ValueError, InputError):
             return False
         marker = parse_record(FrameMarker, fields, path)
-        if (marker.frame_index, marker.identity) != (index, wanted) and (
+        self._check_made_alike(marker, index, wanted)
+        records = (layout.record_path(index, name) for name in layout.FRAME_CONTENT)
+        files = (layout.image_path(index), *records, *marker.other_files)
+        return all((state := layout.size_and_time(self.root, file)) and state[0] for file in files)
+
+    def _check_made_alike(
+        self, stored: FrameMarker | ObservationHeader, index: int, wanted: RunIdentity
+    ) -> None:
+        if (stored.frame_index, stored.identity) != (index, wanted) and (
             difference := first_difference(
-                {"frame_index": marker.frame_index, **marker.identity.model_dump()},
+                {"frame_index": stored.frame_index, **stored.identity.model_dump()},
                 {"frame_index": index, **wanted.model_dump()},
             )
         ):
@@ -176,9 +193,6 @@ class DatasetStore:
                 f"cannot resume {self.root}: for frame {index}, {difference}; "
                 "use the same settings or choose another output"
             )
-        records = (layout.record_path(index, name) for name in layout.FRAME_CONTENT)
-        files = (layout.image_path(index), *records, *marker.other_files)
-        return all((state := layout.size_and_time(self.root, file)) and state[0] for file in files)
 
 
 def _move_records(staged: Path, folder: Path) -> None:

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 from sqlalchemy import JSON, Double, Enum, ForeignKey, Index, MetaData, Text, UniqueConstraint, true
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
+from groundqa.generation.progress import Stage
+
 CLOSING = -1  # the position of the job that runs after all the others
 
 
@@ -126,6 +128,8 @@ class Batch(Base):
     cursor: Mapped[int] = mapped_column(default=0)  # positions from here on have no row yet
     done: Mapped[int] = mapped_column(default=0)
     failed: Mapped[int] = mapped_column(default=0)
+    stage: Mapped[Stage | None]  # of a run. `done` counts the jobs that are through it
+    done_by_stage: Mapped[dict[str, Any] | None]  # `done`, as it was on leaving each stage
 
     waiting: Mapped[str | None]
     stalls: Mapped[int] = mapped_column(default=0)  # pauses since a job last finished
@@ -151,6 +155,7 @@ class Job(Base):
         ForeignKey("batches.id", ondelete="CASCADE"), primary_key=True
     )
     position: Mapped[int] = mapped_column(primary_key=True)
+    stage: Mapped[Stage | None]  # which of a run's stages the state is of
     state: Mapped[JobState]
     attempt: Mapped[int] = mapped_column(default=0)  # the fence: it rises with every claim
     attempts_used: Mapped[int] = mapped_column(default=0)  # waiting hands an attempt back

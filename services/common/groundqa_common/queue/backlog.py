@@ -54,7 +54,7 @@ class Backlog:
             )
             self._again = _one_suspect(session.scalars(due.limit(window)).all(), in_flight)
         if not (self._new_jobs or has_pending or in_flight):
-            self._again.append(closing_job(session, batch.id))
+            self._again.append(closing_job(session, batch))
 
     @property
     def jobs_ready(self) -> int:
@@ -71,13 +71,13 @@ class Backlog:
         if self._again:
             return self._again.popleft()
         self.batch.cursor += 1
-        return Job(batch_id=self.batch.id, position=self.batch.cursor - 1)
+        return Job(batch_id=self.batch.id, position=self.batch.cursor - 1, stage=self.batch.stage)
 
 
-def closing_job(session: Session, batch_id: str) -> Job:
-    """The batch's closing job, with all its attempts."""
-    job = session.get(Job, (batch_id, CLOSING)) or Job(batch_id=batch_id, position=CLOSING)
-    job.attempts_used = 0
+def closing_job(session: Session, batch: Batch) -> Job:
+    """The job that closes the batch or its stage, with all its attempts."""
+    job = session.get(Job, (batch.id, CLOSING)) or Job(batch_id=batch.id, position=CLOSING)
+    job.attempts_used, job.stage = 0, batch.stage
     return job
 
 

@@ -17,6 +17,7 @@ from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.orm import Session
 
 from groundqa.errors import InputError
+from groundqa.generation.progress import Stage
 from groundqa_common.db.database import count, newest_first, now, take_control
 from groundqa_common.db.tables import (
     ACTIVE,
@@ -31,6 +32,7 @@ from groundqa_common.db.tables import (
     User,
 )
 from groundqa_common.errors import Conflict, Forbidden, LimitReached, NotFound
+from groundqa_common.queue import stages
 from groundqa_common.queue.runs import RUN
 
 # What puts a job back in the queue with all its attempts.
@@ -61,6 +63,7 @@ def submit(
     idempotency: Idempotency | None = None,
     dataset_id: str | None = None,
     pool: Pool = Pool.compute,
+    stage: Stage | None = None,
 ) -> Batch:
     """Queue `total` jobs. Their rows are made later, as they are dispatched."""
     take_control(session)
@@ -71,6 +74,7 @@ def submit(
         id=secrets.token_hex(8),
         kind=kind,
         pool=pool,
+        stage=stage,
         user=session.get_one(User, user.id),
         dataset_id=dataset_id,
         output=str(output),
@@ -122,21 +126,25 @@ def list_visible(
 
 
 def stop(session: Session, batch: Batch, status: Status, error: str | None = None) -> None:
-    """Drop the jobs that are not finished. A batch that had started is still closed."""
-    if batch.status == status or batch.ending_as:
+    """Drop the jobs that are not finished. A batch that had started is still closed.
+
+    A cancel spares the jobs that only write out what was observed. A failure drops those too.
+    """
+    if batch.status == status:
         return
     if not batch.is_active:
         raise Conflict(f"this {batch.kind} has already {batch.status}; there is nothing to stop")
-    change_jobs(session, batch, (JobState.pending, *IN_FLIGHT), state=JobState.cancelled)
+    if status == Status.failed or not stages.goes_on_when_stopped(batch):
+        change_jobs(session, batch, (JobState.pending, *IN_FLIGHT), state=JobState.cancelled)
     session.refresh(batch, with_for_update={"of": Batch, "key_share": True})
     if not batch.is_active:  # it was closed a moment ago
         return
-    batch.error = error
+    batch.error = batch.error or error
     batch.waiting, batch.stalls, batch.resume_at = None, 0, 0
     if batch.status == Status.queued:
         batch.status, batch.finished_at = status, now(session)
     else:
-        batch.ending_as = status
+        batch.ending_as = batch.ending_as or status
 
 
 def pause_all(session: Session, user: User, reason: object, for_s: float) -> None:
@@ -169,7 +177,9 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
     """Queue the jobs that failed or never ran, with all their attempts."""
     check_retryable(batch)
     check_may_start(session, batch.user, batch.kind, batch.output, max_active)
-    change_jobs(session, batch, (JobState.failed, JobState.cancelled), **AFRESH, error=None)
+    stages.enter(batch, stages.first_stage(batch))
+    unfinished = (JobState.failed, JobState.cancelled)
+    change_jobs(session, batch, unfinished, **AFRESH, stage=batch.stage, error=None)
     batch.status, batch.failed = Status.queued, 0
     batch.error = batch.result = batch.started_at = batch.finished_at = None
 

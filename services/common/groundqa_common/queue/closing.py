@@ -3,18 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import bindparam, case, select, update
+from sqlalchemy import ColumnElement, case, select
 from sqlalchemy.orm import Session
 
-from groundqa_common.db.database import count, now, take_control
+from groundqa_common.db.database import Now, count, take_control
 from groundqa_common.db.tables import ACTIVE, CLOSING, Batch, Job, JobState
-from groundqa_common.queue import leases
+from groundqa_common.queue import leases, stages
 from groundqa_common.queue.backlog import closing_job
+from groundqa_common.queue.dispatch import JobKey
 from groundqa_common.queue.leases import Claim
+from groundqa_common.queue.stages import change_positions
 from groundqa_common.settings import ClusterSettings
 
 REMOVED = "its files were removed each time that they were written"
 MISSED_BEATS_OF_THE_DEAD = 2.5
+_UNFINISHED = (JobState.running, JobState.dispatched, JobState.pending)
 
 
 def done_positions(session: Session, batch_id: str) -> Sequence[int]:
@@ -22,10 +25,13 @@ def done_positions(session: Session, batch_id: str) -> Sequence[int]:
     return session.scalars(select(Job.position).where(*done)).all()
 
 
-def cancelled_commits(session: Session, batch_id: str) -> dict[int, int]:
-    """The committed attempt at each position that was cancelled before it could finish."""
+def cancelled_commits(session: Session, claim: Claim) -> dict[int, int]:
+    """The committed attempt at each position of this stage that was cancelled before its end."""
     rows = select(Job.position, Job.committed_attempt).where(
-        Job.state == JobState.cancelled, Job.batch_id == batch_id, Job.committed_attempt > 0
+        Job.state == JobState.cancelled,
+        Job.batch_id == claim.batch_id,
+        Job.committed_attempt > 0,
+        Job.stage == claim.stage,
     )
     return {position: attempt or 0 for position, attempt in session.execute(rows)}
 
@@ -51,13 +57,17 @@ def recount(
         undone = {
             "state": case((is_spent, JobState.failed), else_=JobState.pending),
             "error": case((is_spent, REMOVED)),
+            "stage": stages.first_stage(batch),
         }
-    _change(session, batch, found, state=JobState.done)
-    _change(session, batch, missing, committed_attempt=None, finished_at=None, due_at=0, **undone)
+    change_positions(session, batch, found, state=JobState.done)
+    change_positions(
+        session, batch, missing, committed_attempt=None, finished_at=None, due_at=0, **undone
+    )
     batch.done, batch.failed = (_count(session, batch, s) for s in (JobState.done, JobState.failed))
     if batch.ending_as or not _count(session, batch, JobState.pending):
         return True
-    _change(session, batch, [CLOSING], state=JobState.cancelled)
+    stages.enter(batch, stages.first_stage(batch))
+    change_positions(session, batch, [CLOSING], state=JobState.cancelled)
     return False
 
 
@@ -67,26 +77,26 @@ def stopped_batches(session: Session) -> set[str]:
     return set(session.scalars(stopped))
 
 
-def take_over(session: Session, batch_id: str, settings: ClusterSettings) -> bool:
-    """Make a stopped batch's closing job claimable, unless a live process is at it."""
+def take_over(session: Session, batch_id: str, settings: ClusterSettings) -> JobKey | None:
+    """Make a stopped batch's next job claimable, unless a live process is at one of its jobs."""
     take_control(session)
-    job = session.get(Job, (batch_id, CLOSING), with_for_update=True)
-    if batch_id not in stopped_batches(session):
-        return False
-    if job and job.state == JobState.running:
-        unrenewed_s = now(session) - (job.due_at - settings.lease_s)
-        if unrenewed_s < MISSED_BEATS_OF_THE_DEAD * settings.heartbeat_s:
-            return False
-    job = closing_job(session, batch_id)
+    batch = session.get(Batch, batch_id)
+    if not (batch and batch.is_active and batch.ending_as):
+        return None
+
+    def first(*conditions: ColumnElement[bool]) -> Job | None:
+        jobs = select(Job).where(Job.batch_id == batch_id, *conditions).order_by(Job.position)
+        return session.scalar(jobs.limit(1).with_for_update())
+
+    unrenewed_s = Now() - (Job.due_at - settings.lease_s)
+    is_live = unrenewed_s < MISSED_BEATS_OF_THE_DEAD * settings.heartbeat_s
+    if first(Job.state == JobState.running, is_live):
+        return None
+    left = (first(Job.state == state, Job.position != CLOSING) for state in _UNFINISHED)
+    job = next(filter(None, left), None) or closing_job(session, batch)
     job.state = JobState.dispatched
     session.add(job)
-    return True
-
-
-def _change(session: Session, batch: Batch, positions: Sequence[int], **values: Any) -> None:
-    if positions:
-        one = update(Job).where(Job.batch_id == batch.id, Job.position == bindparam("at"))
-        session.connection().execute(one.values(values), [{"at": at} for at in positions])
+    return JobKey(batch_id, job.position)
 
 
 def _count(session: Session, batch: Batch, state: JobState) -> int:

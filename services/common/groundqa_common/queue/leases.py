@@ -12,12 +12,14 @@ from typing import Any
 from sqlalchemy import Connection, Update, bindparam, case, exists, select, update
 from sqlalchemy.orm import Session
 
+from groundqa.generation.progress import Stage
 from groundqa.remote_calls import RemoteCall
 from groundqa_common.db.database import Now, now, storable, take_control
 from groundqa_common.db.tables import CLOSING, Batch, Job, JobState, Status
-from groundqa_common.queue import batches
+from groundqa_common.queue import batches, stages
 from groundqa_common.queue.dispatch import JobKey
 from groundqa_common.queue.presence import live_workers
+from groundqa_common.queue.work import NextStage
 from groundqa_common.settings import ClusterSettings
 
 FIRST_PAUSE_S = 0.5
@@ -33,9 +35,11 @@ class Claim:
     attempt: int
     attempts_used: int
     committed_attempt: int | None  # an earlier attempt that got this far, and must be published
+    stage: Stage | None
 
 
 # Every job runs these, and building a statement costs more than running it.
+_CLAIMED = (Job.attempt, Job.attempts_used, Job.committed_attempt, Job.stage)
 _THE_JOB = update(Job).where(Job.batch_id == bindparam("batch"), Job.position == bindparam("at"))
 _CLAIM = (
     _THE_JOB.where(Job.state == JobState.dispatched)
@@ -49,7 +53,7 @@ _CLAIM = (
         silent_model=None,
         silent_since=None,
     )
-    .returning(Job.attempt, Job.attempts_used, Job.committed_attempt)
+    .returning(*_CLAIMED)
 )
 _FENCED = _THE_JOB.where(Job.attempt == bindparam("claimed"), Job.state == JobState.running)
 _COMMIT = _FENCED.values(committed_attempt=Job.attempt)
@@ -96,6 +100,13 @@ def finish(connection: Connection, claim: Claim) -> None:
         _changes(connection, claim, _FINISH_AND_COUNT)
     elif _changes(connection, claim, _FINISH):
         _changes(connection, claim, _COUNT_DONE)
+
+
+def advance(session: Session, claim: Claim, following: NextStage) -> None:
+    """Finish the closing job of one stage, and begin the next."""
+    take_control(session)
+    if _fenced(session, claim, state=JobState.done, error=None):
+        stages.advance(session, _locked_batch(session, claim), following)
 
 
 def close(session: Session, claim: Claim, result: dict[str, Any]) -> None:
@@ -192,7 +203,7 @@ def reap(session: Session, settings: ClusterSettings) -> list[Claim]:
     """Take back the jobs whose leases have run out."""
     take_control(session)
     expired = session.execute(
-        select(Job.batch_id, Job.position, Job.attempt, Job.attempts_used, Job.committed_attempt)
+        select(Job.batch_id, Job.position, *_CLAIMED)
         .where(Job.state == JobState.running, Job.due_at < Now())
         .with_for_update(skip_locked=True)
     )

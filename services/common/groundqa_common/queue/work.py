@@ -1,14 +1,20 @@
 """What a kind of work must provide to run under leases and fair share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
+from groundqa.generation.progress import Stage
 from groundqa_common.db.tables import Batch
 from groundqa_common.settings import ClusterSettings
 
 
+class NextStage(NamedTuple):
+    stage: Stage
+    skipped: set[int]  # the positions that an earlier batch has taken through it
+
+
 class Work(Protocol):
-    """One batch, as a worker slot sees it. A slot keeps it for the batch's later jobs.
+    """One batch, or one stage of it, as a worker slot sees it. A slot keeps it for later jobs.
 
     What a method raises decides what happens next:
 
@@ -38,8 +44,12 @@ class Work(Protocol):
     def missing(self, positions: Sequence[int]) -> list[int]:
         """Those of these finished positions whose results are gone or damaged."""
 
-    def close(self, failures: Mapping[int, str]) -> dict[str, Any]:
-        """Gather what is published, also after a cancel. Returns the batch's result, as JSON."""
+    def close(self, failures: Mapping[int, str]) -> dict[str, Any] | NextStage:
+        """Gather what is published, also after a cancel.
+
+        Returns the batch's result, as JSON, or the stage that its finished jobs go on to.
+        """
 
 
+# By a batch's kind, or by its stage if it has stages.
 WorkKinds = Mapping[str, Callable[[Batch, ClusterSettings], Work]]
