@@ -8,25 +8,64 @@ from pydantic import ValidationError
 
 MAX_FINDINGS, MAX_KEY_CHARS = 10, 120
 
+# What to do about each type of Pydantic's findings. The blanks are the finding's context.
+_ADVICE = {
+    "missing": "this is needed",
+    "extra_forbidden": "unknown key; remove it or check its spelling",
+    **dict.fromkeys(("int_type", "int_parsing", "int_from_float"), "give a whole number"),
+    **dict.fromkeys(("float_type", "float_parsing", "finite_number"), "give a number"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "give true or false"),
+    **dict.fromkeys(("dict_type", "model_type"), "give keys and values"),
+    **dict.fromkeys(("list_type", "tuple_type"), "give a list"),
+    **dict.fromkeys(("literal_error", "enum"), "give {expected}"),
+    "string_type": "give text",
+    "greater_than": "give more than {gt}",
+    "greater_than_equal": "give {ge} or more",
+    "less_than": "give less than {lt}",
+    "less_than_equal": "give {le} or less",
+    "too_short": "give at least {min_length}",
+    "too_long": "give at most {max_length}",
+    "string_too_short": "give {min_length} or more characters",
+    "string_too_long": "give at most {max_length} characters",
+}
+
 
 class GroundQAError(Exception):
-    """A failure that is reported to the user as its message, with no traceback."""
+    """A failure that is reported to the user as its message, with no traceback.
+
+    Programs go by `code`, which says what kind of failure it is, and by `field`, the key of the
+    request that must change.
+    """
+
+    code = "failed"
+
+    def __init__(self, message: str, *, code: str | None = None, field: str | None = None) -> None:
+        super().__init__(message)
+        self.code, self.field = code or self.code, field
 
 
 class InputError(GroundQAError):
     """The user must change something: exit code 2 on the command line, 422 over HTTP."""
 
+    code = "invalid_input"
+
 
 class PlanOutdated(InputError):
     """Work was planned under an earlier release's rules, so no process of this one can do it."""
+
+    code = "plan_outdated"
 
 
 class FrameError(GroundQAError):
     """One frame cannot be made. It is recorded as failed and the other frames go on."""
 
+    code = "bad_frame"
+
 
 class Outage(GroundQAError):
     """Something we depend on is down or busy. The work is tried again, never marked as bad."""
+
+    code = "unavailable"
 
     def __init__(self, message: str, *, retry_after_s: float | None = None) -> None:
         super().__init__(message)
@@ -35,6 +74,8 @@ class Outage(GroundQAError):
 
 class ModelMismatch(GroundQAError):
     """This process or its perception server runs other models than the run was started with."""
+
+    code = "model_mismatch"
 
 
 @contextmanager
@@ -68,6 +109,6 @@ def first_findings(findings: Sequence[Mapping[str, Any]]) -> list[tuple[str, str
 
 
 def _message_of(finding: Mapping[str, Any]) -> str:
-    if finding["type"] == "extra_forbidden":
-        return "unknown key; remove it or check its spelling"
+    if advice := _ADVICE.get(finding["type"]):
+        return advice.format_map(finding.get("ctx", {}))
     return str(finding["msg"]).removeprefix("Value error, ")

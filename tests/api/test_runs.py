@@ -65,7 +65,7 @@ def test_a_spec_becomes_a_dataset_that_can_be_downloaded(api, ada, home):
     ("fields", "said"),
     [
         ({"strid": 2}, "strid: unknown key"),
-        ({"stride": 0}, "stride: Input should be greater"),
+        ({"stride": 0}, "stride: give 1 or more"),
         ({"start_index": 6, "stop_index": 9}, "past the end"),
         ({"recording": "absent.db"}, "no recording 'absent.db'"),
         ({"recording": "../groundqa.sqlite"}, "no recording"),

@@ -97,7 +97,7 @@ def test_overrides_beat_the_solver_and_retire_their_pictures(den):
         ({"scene": "den", "question": TIED_MUG, "answer": 77}, "object 77 is not in"),
         ({"scene": "den", "question": COUNT_MUGS, "answer": True}, "is not a count"),
         ({"scene": "den", "question": COUNT_MUGS, "answer": -1}, "is not a count"),
-        ({"scene": "den", "question": COUNT_MUGS}, "answer: Field required"),
+        ({"scene": "den", "question": COUNT_MUGS}, "answer: this is needed"),
         ({"question": COUNT_MUGS, "answer": 1}, 'add its "scene"'),
         ({"question": COUNT_MUGS, "answer": 1, "format_version": 2}, "upgrade groundqa"),
     ],

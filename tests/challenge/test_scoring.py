@@ -147,7 +147,7 @@ def test_truth_that_cannot_be_scored_is_skipped_by_line(score):
         ([TRUTH[0] | {"format_version": 2}], r"gt\.jsonl:1: .*upgrade groundqa"),
         ([TRUTH[0] | {"format_version": "new"}], r"gt\.jsonl:1: .*must be a whole number"),
         ([TRUTH], r"gt\.jsonl:1: expected one JSON object per line, with no"),
-        ([said(COUNT_MUGS, count_output(2))], r"gt\.jsonl:1: type: Field required"),
+        ([said(COUNT_MUGS, count_output(2))], r"gt\.jsonl:1: type: this is needed"),
     ],
 )
 def test_unusable_truth_is_refused(score, truth, message):

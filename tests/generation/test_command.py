@@ -12,7 +12,7 @@ from tests.support.triton import TritonServer
     [
         ([], "give --recording or --spec"),
         (["--recording", "absent"], "no recording 'absent'"),
-        (["--recording", "scene", "--stride", "0"], "stride: Input should be greater"),
+        (["--recording", "scene", "--stride", "0"], "stride: give 1 or more"),
         (["--recording", "scene", "--stride", "x"], "--stride"),
         (["--recording", "scene", "--start-index", "4"], "past the end of scene.db"),
         (["--recording", "scene", "--range-edges", "4,two"], "--range-edges takes numbers"),

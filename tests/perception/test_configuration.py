@@ -136,7 +136,7 @@ def test_models_and_the_device_are_chosen_apart(configured, monkeypatch):
         ('detector.adapter = "yolo"', "no adapter 'yolo'; install its package, or .* owlvit"),
         ('detector.adapter = "sam2"', "sam2 is a segmenter"),
         ("detector.threshold = 0.3", "threshold: unknown key.*sure_confidence"),
-        ("detector.sure_confidence = 30", "less than or equal to 1"),
+        ("detector.sure_confidence = 30", "give 1.* or less"),
         ("detector.sure_confidence = nan", "sure_confidence"),
         ("detector.sure_confidence = 0.05", "doubtful_confidence is above"),
         ("detector.doubtful_confidence = 0.01", "min_score hides"),
