@@ -1,6 +1,7 @@
 from prometheus_client.parser import text_string_to_metric_families
 
 from groundqa_cli.stack.local import free_port
+from groundqa_common.db.tables import UserRole
 from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_perception.connect import configured_models
@@ -17,13 +18,13 @@ def test_readiness_says_what_is_missing(api):
     assert api.anonymous.get("/readyz").status_code == 200
 
 
-def test_a_perception_server_that_is_down_is_named_to_users_only(monkeypatch):
+def test_a_perception_server_that_is_down_is_not_named_by_readiness(monkeypatch):
     address = f"127.0.0.1:{free_port()}"
     api = LocalApi(monkeypatch, triton_url=address)
     api.add_slots(1)
     ready = api.anonymous.get("/readyz")
     assert (ready.status_code, address in ready.text) == (503, False)
-    [server] = api.sign_in("ada").get("/cluster").json()["perception"]
+    [server] = api.sign_in("ada", UserRole.admin).get("/cluster").json()["perception"]
     assert f"{address} does not answer" in server["problem"]
 
 

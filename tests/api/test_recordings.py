@@ -1,8 +1,10 @@
 import io
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from groundqa.errors import InputError
 from tests.support.api import LocalApi
 from tests.support.bags import scene_events, write_bag
 from tests.support.cluster import scene_spec
@@ -100,3 +102,39 @@ def test_a_zip_that_is_not_one_recording_leaves_nothing(
     response = ada.put("/recordings/walk.zip", content=zipped(tmp_path / "runs", inside))
     assert (response.status_code, message in response.json()["detail"]) == (422, True)
     assert not [path for path in home.glob("users/**/*") if path.is_file()]
+
+
+@pytest.mark.parametrize("name", ["walk.db", "walk.zip"])
+def test_replacing_keeps_the_old_upload_until_the_new_one_is_whole(api, ada, home, tmp_path, name):
+    old, new = (zipped(write_rgbd_folder(tmp_path / text, list(text))) for text in ("0", "01"))
+    stored = ada.put(f"/recordings/{name}", content=old).json()
+    assert ada.put(f"/recordings/{name}", content=new).status_code == 409
+    refused = b"no zip" if name == "walk.zip" else b""
+    assert ada.put(f"/recordings/{name}?replace=true", content=refused).status_code == 422
+    assert ada.get("/recordings").json()["items"][0] == stored
+
+    replaced = ada.put(f"/recordings/{name}?replace=true", content=new).json()
+    assert replaced["size_bytes"] > stored["size_bytes"]
+    assert ada.get("/me/disk").json()["total_bytes"] == replaced["size_bytes"]
+
+
+def test_an_upload_that_a_run_reads_is_not_replaced(api, ada, home):
+    ada.put("/recordings/walk.db", content=(content := api.recording.read_bytes()))
+    ada.post("/runs", json=scene_spec("a", 1, recording="walk.db")).raise_for_status()
+    assert "is reading" in ada.put("/recordings/walk.db?replace=true", content=b"x").text
+    assert (home / "users/ada/recordings/walk.db").read_bytes() == content
+
+
+def test_a_folder_outlives_a_server_that_dies_while_replacing_it(ada, tmp_path, monkeypatch):
+    content = zipped(write_rgbd_folder(tmp_path / "run"))
+    stored, rename = ada.put("/recordings/walk.zip", content=content).json(), Path.rename
+
+    def dying(source, target):
+        if target.name == "walk":
+            raise InputError("the server died")
+        return rename(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "rename", dying)
+        assert ada.put("/recordings/walk.zip?replace=true", content=content).is_error
+    assert ada.get("/recordings").json()["items"][0] == stored

@@ -221,6 +221,32 @@ def test_a_calibration_is_seen_replaced_and_deleted_and_stays_with_its_recording
     expect(page.get_by_role("link", name="cam.yaml")).to_be_hidden()
 
 
+def test_replace_keeps_the_old_file_if_cancelled_and_then_shows_the_new_overlay(page, user):
+    field(page, "Recording").select_option("scene.db")
+    page.get_by_text("How the recording is read").click()
+    upload(page, "calibration", "cam.yaml", CALIBRATION)
+    link = page.get_by_role("link", name="cam.yaml").get_attribute("href")
+    moved = CALIBRATION.replace("[0, 0, 0]", "[0.3, 0, 0]")
+
+    page.route(
+        "**/recordings/cam.yaml*", lambda route: route.request.method == "PUT" or route.continue_()
+    )
+    upload(page, "calibration", "cam.yaml", moved)
+    with page.expect_request(lambda sent: sent.method == "PUT"):
+        press(page, "Replace")
+    press(page, "Cancel")
+    expect_text(page, "was cancelled")
+    assert user.get(link).text == CALIBRATION
+
+    page.unroute("**/recordings/cam.yaml*")
+    overlay = page.get_by_alt_text("Frame 0 with its point cloud")
+    before = overlay.screenshot()
+    upload(page, "calibration", "cam.yaml", moved)
+    with page.expect_response("**/previews/overlay?*"):
+        press(page, "Replace")
+    assert (user.get(link).text, overlay.screenshot() != before) == (moved, True)
+
+
 def test_start_cannot_be_pressed_before_a_pasted_spec_has_filled_the_form(page):
     field(page, "Recording").select_option("scene.db")
     held = []

@@ -10,12 +10,14 @@ from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout
+from groundqa.settings import Settings
 from groundqa_common.db.database import Database, newest_first, now, take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict, Forbidden, NotFound
 from groundqa_common.queue import batches
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.queue.runs import RUN
+from groundqa_common.web.areas import UserArea
 
 
 def at_path(session: Session, path: Path) -> Dataset | None:
@@ -94,6 +96,20 @@ def finished_folder(session: Session, dataset: Dataset) -> Path:
     if not ((root := folder(dataset)) / layout.CASES).is_file():
         raise Conflict(f"no run has written the cases of {dataset.name} yet; retry its run")
     return root
+
+
+@contextmanager
+def holding(settings: Settings, database: Database, dataset: Dataset) -> Iterator[Path]:
+    """Yield the folder, for one request at a time to change its index or reviews, or delete it."""
+    with UserArea(settings, dataset.user).dataset_locked(dataset.id):
+        with database.read() as session:
+            check_not_deleted(session, dataset)
+        yield folder(dataset)
+
+
+def check_not_deleted(session: Session, dataset: Dataset) -> None:
+    if session.scalar(select(Dataset.path).where(Dataset.id == dataset.id)) is None:
+        raise NotFound(f"{dataset.name} has just been deleted")
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
 from groundqa.errors import InputError, Outage
+from groundqa.redaction import without_addresses
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
 from groundqa.scoring.store import Manifest, Question, ReplySlot, StoredReply
@@ -177,7 +178,7 @@ def _ask(
 ) -> Outage | None:
     def record(error: Exception) -> None:
         for request in batch:
-            request.slot.write(StoredReply(id=request.question.id, error=str(error)))
+            request.slot.write(StoredReply(id=request.question.id, error=without_addresses(error)))
 
     try:
         shown = [] if manifest.setup.blind else batch[0].question.images

@@ -23,7 +23,6 @@ from groundqa_common import datasets
 from groundqa_common.db.database import now
 from groundqa_common.db.tables import Batch, Dataset, Job
 from groundqa_common.queue.runs import RUN, frame_index
-from groundqa_common.web.areas import holding
 from groundqa_common.web.dependencies import Resources
 
 FOLDER = ".index"
@@ -193,7 +192,6 @@ def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
     from_audit = run is not None or origin_of(root) == "generated"
     name = f"{'questions' if from_audit else 'listed'}-v{index.FORMAT_VERSION}.sqlite"
     path = root / FOLDER / name
-    path.parent.mkdir(exist_ok=True)
 
     @contextmanager
     def caught_up() -> Iterator[Indexed]:
@@ -205,7 +203,8 @@ def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
             yield indexed
 
     # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
-    with holding(path.with_suffix(".lock")), ExitStack() as stack:
+    with datasets.holding(server.settings, server.database, dataset), ExitStack() as stack:
+        path.parent.mkdir(exist_ok=True)
         try:
             indexed = stack.enter_context(caught_up())
         except sqlite3.OperationalError as error:

@@ -1,6 +1,8 @@
 """/recordings"""
 
-from fastapi import APIRouter, HTTPException, Request
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Request
 from pydantic import BaseModel, Field
 
 from groundqa_api.recordings import service
@@ -33,12 +35,18 @@ def list_recordings(server: Server, user: CurrentUser, paging: Paging) -> Page[R
 
 @router.put("/{name}", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=BINARY_BODY)
 async def upload_recording(
-    server: Server, user: CurrentUser, name: str, request: Request
+    server: Server,
+    user: CurrentUser,
+    name: str,
+    request: Request,
+    replace: Annotated[
+        bool, Query(description="Take the place of your upload of this name, once this is whole.")
+    ] = False,
 ) -> Recording:
     """The body is the file itself: a recording, a zip of a folder, a calibration or a mask."""
     if request.headers.get("content-type", "").startswith("multipart/"):
         raise HTTPException(415, "send the file itself, as `curl -T FILE` does, not a form")
-    path = await service.store_upload(server, user, name, request)
+    path = await service.store_upload(server, user, name, request, replace=replace)
     return Recording(name=path.name, size_bytes=size_on_disk(path), uploaded=True)
 
 

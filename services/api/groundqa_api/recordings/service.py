@@ -1,5 +1,6 @@
 """Finding, storing and deleting recordings, never outside the folders a user may use."""
 
+import re
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,12 +17,10 @@ from groundqa.sources.locate import (
     with_files_located,
 )
 from groundqa.sources.options import SourceOptions
-from groundqa.sources.registry import FILE_KEYS
 from groundqa.sources.zipped import unpack_recording
+from groundqa_api.recordings import storage
 from groundqa_common.db.tables import User
-from groundqa_common.errors import Conflict, NotFound
-from groundqa_common.queue import batches
-from groundqa_common.queue.runs import RUN
+from groundqa_common.errors import NotFound
 from groundqa_common.web import uploads
 from groundqa_common.web.areas import UserArea, entry
 from groundqa_common.web.dependencies import Resources
@@ -33,7 +32,7 @@ _Options = TypeVar("_Options", bound=SourceOptions)
 
 
 def find_recording(area: UserArea, name: str) -> Path:
-    name = name.removesuffix(".zip") or name  # as it was uploaded
+    name = _as_unpacked(name)
     return _readable(area, name, locate_recording(name, area.recording_folders, confined=True))
 
 
@@ -47,6 +46,9 @@ def with_files_found(area: UserArea, options: _Options) -> _Options:
 
 def names_and_paths(area: UserArea) -> dict[str, Path]:
     """Each recording under the name that a spec finds it by. An upload hides its namesake."""
+    if storage.interrupted_replacements(area):
+        with area.locked():
+            storage.recover(area)
     found: dict[str, Path] = {}
     for folder in area.recording_folders:
         for path in filter(area.may_read, list_recordings([folder])):
@@ -54,37 +56,55 @@ def names_and_paths(area: UserArea) -> dict[str, Path]:
     return found
 
 
-async def store_upload(server: Resources, user: User, name: str, request: Request) -> Path:
+async def store_upload(
+    server: Resources, user: User, name: str, request: Request, *, replace: bool
+) -> Path:
     """Store a file, or the folder in a zip under the zip's stem.
 
-    It appears whole or not at all, and never replaces one that a run may be reading.
+    It appears whole or not at all, and what it replaces stays until then.
     """
     path = entry(UserArea(server.settings, user).uploads, name)
-    if path.suffix not in UPLOAD_SUFFIXES:
+    if path.suffix.lower() not in UPLOAD_SUFFIXES:
         raise InputError(f"the name of an upload must end in one of {', '.join(UPLOAD_SUFFIXES)}")
-    if is_zip := path.suffix == ".zip":
+    if is_zip := path.suffix.lower() == ".zip":
         path = entry(path.parent, path.stem)
-    uploads.check_is_new(path)
+    await run_in_threadpool(_check_may_write, server, path, replace)
     async with uploads.received(server, user, request) as body:
         finished = await run_in_threadpool(_unpacked, server, user, body) if is_zip else body
-        await run_in_threadpool(uploads.keep, server, user, finished, path)
+        await run_in_threadpool(_keep, server, user, finished, path, body.parent, replace)
     return path
 
 
 def delete_upload(server: Resources, area: UserArea, name: str) -> None:
     with area.locked():
-        names = name, name.removesuffix(".zip")
+        storage.recover(area)
+        names = name, _as_unpacked(name)
         path = next((path for path in area.uploads.glob("[!.]*") if path.name in names), None)
         if path is None:
             raise NotFound(f"you have no upload named {name[:80]!r}")
         with server.database.read() as session:
-            for run in batches.active_of_kind(session, RUN):
-                spec = run.payload["spec"]
-                read = filter(None, map(spec.get, ("recording", *FILE_KEYS)))
-                if any(Path(each).is_relative_to(path) for each in read):
-                    raise Conflict(f"run {run.id} is reading {name}; wait for it, or cancel it")
+            storage.check_unread(session, path)
         with scratch_folder(area) as scratch:  # so that no run can find half of a folder
             path.rename(scratch / "deleted")
+
+
+def _check_may_write(server: Resources, target: Path, replace: bool) -> None:
+    with server.database.read() as session:
+        storage.check_may_write(session, target, replace=replace)
+
+
+def _keep(
+    server: Resources, user: User, finished: Path, target: Path, scratch: Path, replace: bool
+) -> None:
+    with (area := UserArea(server.settings, user)).locked():
+        storage.recover(area)
+        _check_may_write(server, target, replace)
+        Room(server.settings, user).check_quota()  # other uploads may have arrived meanwhile
+        storage.put_in_place(finished, target, scratch)
+
+
+def _as_unpacked(name: str) -> str:
+    return re.sub(r"(?i)(?<=.)\.zip$", "", name)
 
 
 def _unpacked(server: Resources, user: User, body: Path) -> Path:

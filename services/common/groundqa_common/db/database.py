@@ -15,6 +15,7 @@ from sqlalchemy.sql.expression import FunctionElement
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from groundqa.errors import InputError, Outage
+from groundqa.redaction import without_addresses
 from groundqa_common.db.tables import Batch, Dataset
 from groundqa_common.settings import ClusterSettings
 
@@ -84,8 +85,11 @@ def outlasting_outage(patience_s: float) -> Retrying:
 
 
 def storable(message: object) -> str:
-    """An error's text without what PostgreSQL refuses: NUL and halves of surrogate pairs."""
-    text = str(message)[:MAX_MESSAGE_CHARS].replace("\0", " ")
+    """Return an error's text as members may read it, and as PostgreSQL can hold it.
+
+    It has no address, which only the log gives, and no NUL or half of a surrogate pair.
+    """
+    text = without_addresses(str(message)[:MAX_MESSAGE_CHARS]).replace("\0", " ")
     return text.encode(errors="backslashreplace").decode()
 
 

@@ -39,6 +39,11 @@ class UserArea:
         """The same for its evaluations. Planning one can take minutes, and only reads a dataset."""
         return self._locked(".evals.lock")
 
+    def dataset_locked(self, dataset_id: str) -> AbstractContextManager[object]:
+        """The same for one dataset. The lock lies outside it, so that a deletion can hold it."""
+        (self.root / ".locks").mkdir(parents=True, exist_ok=True)
+        return self._locked(f".locks/{dataset_id}")
+
     def may_read(self, path: Path) -> bool:
         """False for other users' files, even if a recording folder happens to hold them."""
         real = path.resolve()

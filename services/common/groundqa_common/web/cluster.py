@@ -59,7 +59,7 @@ async def health() -> Health:
 @router.get("/readyz")
 def readiness(server: Server) -> Health:
     """503 unless a run could advance now, which includes a real inference."""
-    # Anyone may ask, so the answers name no host. /cluster has the details.
+    # Anyone may ask, so the answers name no host. /cluster has more.
     try:
         with server.database.read() as session:
             problem = presence.why_nothing_runs(session)
@@ -76,14 +76,14 @@ def readiness(server: Server) -> Health:
 
 
 @router.get("/metrics", response_class=PlainTextResponse)
-def metrics(server: Server, _: CurrentUser) -> Response:
-    """For Prometheus. Any user's token will do."""
-    return Response(generate_latest(Metrics(server)), media_type=CONTENT_TYPE_LATEST)
+def metrics(server: Server, user: CurrentUser) -> Response:
+    """For Prometheus. Any user's token will do, but only an admin's shows addresses."""
+    return Response(generate_latest(Metrics(server, user)), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.get("/cluster")
-def get_cluster(server: Server, _: CurrentUser) -> Cluster:
-    perception = server.perception.health()
+def get_cluster(server: Server, user: CurrentUser) -> Cluster:
+    perception = server.perception.health_for(user)
     with server.database.read() as session:
         return Cluster(
             problem=presence.why_nothing_runs(session),

@@ -6,7 +6,7 @@ from prometheus_client import Histogram, Metric
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from groundqa_common.db.tables import Pool
+from groundqa_common.db.tables import Pool, User
 from groundqa_common.queue import presence, progress
 from groundqa_common.web.dependencies import Resources
 
@@ -19,8 +19,8 @@ REQUEST_SECONDS = Histogram(
 
 
 class Metrics(Collector):
-    def __init__(self, server: Resources) -> None:
-        self._server = server
+    def __init__(self, server: Resources, reader: User) -> None:
+        self._server, self._reader = server, reader
 
     def collect(self) -> Iterator[Metric]:
         yield from REQUEST_SECONDS.collect()
@@ -30,7 +30,7 @@ class Metrics(Collector):
             shares = progress.user_shares(session)
             slots = presence.live_slots(session)
             can_run = presence.why_nothing_runs(session) is None
-        servers = self._server.perception.health()
+        servers = self._server.perception.health_for(self._reader)
         yield _gauge("batches", "Runs and evaluations.", ("kind", "status"), by_status)
         yield _gauge("jobs", "Jobs in flight, done and failed.", ("state",), jobs.items())
         yield _gauge("worker_slots", "Compute slots that are alive.", (), [(slots[Pool.compute],)])

@@ -9,7 +9,9 @@ from pydantic import BaseModel
 from groundqa.errors import GroundQAError, Outage
 from groundqa.perception.protocol import ModelSet
 from groundqa.perception.triton import TritonPerception
+from groundqa.redaction import without_addresses
 from groundqa.settings import Settings
+from groundqa_common.db.tables import User
 from groundqa_perception.connect import configured_models
 
 HEALTH_KEPT_S = 5.0
@@ -40,6 +42,19 @@ class PerceptionProbe:
                 self._last_seen = TritonPerception(address, timeout_s=PINNING_TIMEOUT_S).models()
                 break
         return self._last_seen or configured_models(self._settings)
+
+    def health_for(self, user: User) -> list[ServerHealth]:
+        """Return `health`, in which members see numbers in place of addresses."""
+        if user.is_admin:
+            return self.health()
+        return [
+            ServerHealth(
+                address=f"server {number}",
+                models=one.models,
+                problem=one.problem and without_addresses(one.problem),
+            )
+            for number, one in enumerate(self.health(), 1)
+        ]
 
     def health(self) -> list[ServerHealth]:
         """Each server's answer to a real inference. Empty if workers run the models themselves."""

@@ -23,11 +23,14 @@ from groundqa.errors import (
     describe_findings,
     first_findings,
 )
+from groundqa.redaction import without_addresses
 from groundqa.steps import Abandoned
+from groundqa_common.db.database import DatabaseDown
 from groundqa_common.errors import Conflict, Forbidden, LimitReached, NoRoom, NotFound
 from groundqa_common.web.disk import DISK_IS_FULL
 
 MEDIA_TYPE = "application/problem+json"
+DATABASE_IS_DOWN = "the database is unavailable or busy; try again, or tell the operator"
 MAX_DETAIL_CHARS = 4000  # a message may quote the request
 _STATUSES: dict[type[GroundQAError], int] = {
     Forbidden: 403,
@@ -68,7 +71,12 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(GroundQAError)
     async def _ours(_: Request, error: GroundQAError) -> Response:
         status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
-        return problem(status, error, headers={"Retry-After": "5"} if status == 503 else None)
+        if status != 503:
+            return problem(status, error)
+        log.warning("unavailable", cause=str(error))
+        # A driver's message may also name the host, the user and the database in prose.
+        detail = DATABASE_IS_DOWN if isinstance(error, DatabaseDown) else without_addresses(error)
+        return problem(status, detail, headers={"Retry-After": "5"})
 
     @app.exception_handler(HTTPException)
     async def _http(request: Request, error: HTTPException) -> Response:

@@ -9,9 +9,7 @@ from fastapi import Request
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
 from groundqa.errors import InputError
-from groundqa.files import durable
 from groundqa_common.db.tables import User
-from groundqa_common.errors import Conflict
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import limited_stream
 from groundqa_common.web.dependencies import Resources
@@ -38,18 +36,3 @@ async def received(server: Resources, user: User, request: Request) -> AsyncIter
             file.flush()
             await run_in_threadpool(os.fsync, file.fileno())
         yield path
-
-
-def keep(server: Resources, user: User, finished: Path, target: Path) -> None:
-    """Move a file or folder out of the scratch folder. Of two with one name, one is refused."""
-    with UserArea(server.settings, user).locked():
-        check_is_new(target)
-        Room(server.settings, user).check_quota()  # other uploads may have arrived meanwhile
-        target.parent.mkdir(exist_ok=True)
-        finished.rename(target)
-        durable.sync_folder(target.parent)
-
-
-def check_is_new(target: Path) -> None:
-    if target.exists():
-        raise Conflict(f"you already have an upload named {target.name}; delete it, or rename this")

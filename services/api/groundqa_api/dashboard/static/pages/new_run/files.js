@@ -1,6 +1,6 @@
 // Choosing, uploading and deleting recordings, and the files that say how to read one.
 
-import { get, send, upload } from "../../lib/api.js";
+import { get, upload, url } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
 import { setValue } from "../../lib/drafts.js";
 import { bytes } from "../../lib/format.js";
@@ -14,6 +14,11 @@ import { uploadProgress } from "../../parts/uploads.js";
 // An upload goes on while other pages are shown, so it is kept here and not in the form.
 const uploads = new Map(); // by the key of its field
 const news = new EventTarget();
+
+let arrivals = 0;
+
+/** It rises with each upload, which may give an old name new content. */
+export const uploadCount = () => arrivals;
 
 const pathOf = (name) => `/recordings/${encodeURIComponent(name)}`;
 
@@ -149,9 +154,9 @@ function uploader(control, signal, { has, arrived }) {
     if (!content) return;
     patch(problem);
     const name = content.name.replace(/\.zip$/i, ""); // the server unpacks a zip
-    const consequence = "Your earlier upload is deleted first.";
+    const consequence = "Your earlier upload is kept until this one has arrived.";
     if (has(name) && !(await confirmed(`Replace ${name}?`, consequence, "Replace"))) return;
-    transfer(key, content, has(name) && name);
+    transfer(key, content, has(name));
   }
 
   function showProgress() {
@@ -179,7 +184,7 @@ function uploader(control, signal, { has, arrived }) {
   return { button, state: h("div.stack.tight", { role: "status" }, file, progress, problem) };
 }
 
-async function transfer(key, content, replaced) {
+async function transfer(key, content, replace) {
   const pending = { name: content.name, share: 0, cancel: new AbortController() };
   const detail = { key };
   const onProgress = (share) => {
@@ -193,9 +198,9 @@ async function transfer(key, content, replaced) {
     if (content.size > limit) {
       throw new Error(`the file is over this server's limit of ${bytes(limit)}`);
     }
-    if (replaced) await send("DELETE", pathOf(replaced));
-    const path = pathOf(content.name);
+    const path = url(pathOf(content.name), { replace: replace || null });
     detail.name = (await upload("PUT", path, content, onProgress, pending.cancel.signal)).name;
+    arrivals += 1;
   } catch (error) {
     detail.error = error;
   }

@@ -6,6 +6,7 @@ import { count, duration, number } from "../../lib/format.js";
 import { reworded } from "../../lib/wording.js";
 import { separated, table } from "../../parts/figures.js";
 import { empty, loading, notice } from "../../parts/notices.js";
+import { uploadCount } from "./files.js";
 
 /** The element has `show(reading)`. `onSummary` is told what the recording holds, or null. */
 export function preview(onSummary, labels) {
@@ -14,7 +15,7 @@ export function preview(onSummary, labels) {
   let shown;
 
   async function show(reading) {
-    const key = JSON.stringify(reading);
+    const key = JSON.stringify([reading, uploadCount()]);
     if (key === shown) return;
     shown = key;
     onSummary(null);
