@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.street import SETTINGS, plan_of, street_spec
 from groundqa.files.images import encode_jpeg
-from groundqa.generation.frame_maker import FrameMaker
+from groundqa.generation.observing import FrameObserver
 from groundqa.geometry.boxes import Box
 from groundqa.perception.messages import ROLE_OF
 from groundqa_perception.configuration import configure
@@ -74,12 +74,12 @@ def main():
     warm_up()
     seconds = Counter()
     for index in plan.frame_indices:
-        truths = []
+        observed = []
         for name, engine in engines.items():
             started = time.perf_counter()
-            truths.append(FrameMaker(plan, engine, SETTINGS).make(index).truth)
+            observed.append(FrameObserver(plan, engine, SETTINGS).observe(index))
             seconds[name] += time.perf_counter() - started
-        if truths[0] != truths[1]:
+        if observed[0] != observed[1]:
             sys.exit(f"the two sides disagree on frame {index}")
     frames = len(plan.frame_indices)
     for name, engine in engines.items():

@@ -8,8 +8,7 @@ import sys
 import time
 from collections import Counter
 
-from groundqa.generation.frame_maker import FrameMaker
-from groundqa.generation.local import plan_locally
+from groundqa.generation.local import generate, plan_locally
 from groundqa.perception.messages import ROLE_OF
 from groundqa.settings import Settings
 from groundqa.spec import RunSpec
@@ -35,12 +34,12 @@ def main():
     print(json.dumps({"loading": time.process_time()}), flush=True)
     for line in sys.stdin:
         spec = RunSpec.model_validate_json(line)
-        maker = FrameMaker(plan_locally(spec, SETTINGS, engine.models, None), engine, SETTINGS)
+        plan = plan_locally(spec, SETTINGS, engine.models, None)
         seconds.clear()
         started = time.process_time()
-        questions = maker.make(spec.start_index).truth.questions
+        summary = generate(plan, engine, SETTINGS).summary
         seconds["frame"] = time.process_time() - started - seconds["names"]
-        seconds["labels"] = sum(question.answer is not None for question in questions)
+        seconds["labels"] = summary.accepted_question_count
         print(json.dumps(seconds), flush=True)
 
 

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from benchmarks.street import SETTINGS, plan_of, street_spec
-from groundqa.generation.frame_maker import FrameMaker
+from groundqa.generation.observing import FrameObserver
 from groundqa.perception.messages import ROLE_OF
 from groundqa.perception.triton import TritonPerception
 from tests.support.triton import TritonServer
@@ -61,7 +61,7 @@ def counts(servers):
 def make_frame(plan, url, index):
     """In a process of its own, as in a worker: threads would take turns in `cached_property`."""
     perception = Recorded(url)
-    FrameMaker(plan, perception, SETTINGS).make(index)
+    FrameObserver(plan, perception, SETTINGS).observe(index)
     return perception.calls, perception.masks
 
 

@@ -11,9 +11,8 @@ AT_EDGE, SMALL, BONNET = Box(240, 80, 300, 160), Box(100, 80, 130, 110), Box(10,
 
 def fate(stage, name, asked=()):
     scene = stage.evidence(asked=[name, *asked])
-    scene.seen(name)
-    [box] = scene.all_instances([name])
-    return "ruled out" if box.ruled_out else box.doubt or "sure"
+    [box] = scene.sightings([name])
+    return "ruled out" if box.ruled_out else str(box.doubt or "sure")
 
 
 @pytest.mark.parametrize(
@@ -42,7 +41,7 @@ def test_a_box_is_sure_only_if_two_models_agree(box, confidence, looks, rival_sc
     things = [Thing("television", box, confidence=confidence, looks=looks)]
     stage = Stage([*things, Thing("microwave", box, confidence=rival_score)])
     assert fate(stage, "television") == expected
-    assert "verify" not in stage.calls
+    assert ("verify" in stage.calls) == (expected == "ruled out")  # only for its absence
 
 
 @pytest.mark.parametrize(
@@ -107,15 +106,6 @@ def test_a_loose_thing_spoils_a_mask_though_nobody_asked_for_it(name, confidence
     cabinet = Thing("cabinet", Box(60, 60, 240, 180), 2.0, confidence and 0.9)
     stage = Stage([cabinet, Thing(name, Box(70, 60, 230, 100), 2.0, confidence)])
     assert (stage.outcome("point_to_object", "cabinet") == "mixed_mask") == is_mixed
-
-
-def test_what_lies_within_an_object_is_segmented_once_for_all_its_questions():
-    stage = Stage([Thing("table", Box(60, 60, 240, 180)), Thing("chair", Box(70, 90, 150, 180))])
-    scene = stage.evidence(asked=["table", "chair"])
-    [table], [chair] = scene.grounded("table"), scene.seen("chair")
-    stage.calls.clear()
-    assert [scene.taken_in(table, table.mask) for _ in range(3)] == [chair] * 3
-    assert stage.calls == ["detect", "segment_boxes"]
 
 
 def test_a_small_box_must_beat_its_siblings():

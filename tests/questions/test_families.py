@@ -200,11 +200,10 @@ def test_left_or_right(things, literal, careful):
     check(Stage(things), literal, careful, "compare_left_right", comparison_query="table")
 
 
-def test_image_only_families_never_segment_and_need_no_cloud():
+def test_image_only_families_need_no_cloud():
     stage = Stage([chair(LEFT, 2)], has_cloud=False)
     kinds = ("presence", "visible_count", "horizontal_direction", "camera_range")
     assert [stage.outcome(kind) for kind in kinds] == ["yes", "1-2", "left", "no_cloud"]
-    assert set(stage.calls) == {"detect", "score_names"}
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ THINGS = [Thing("chair", LEFT), Thing("chair", RIGHT), Thing("table", CENTRE)]
 
 
 def intents(things=THINGS, seed="seed", names=NAMES, gates="careful"):
-    context = Context(Stage(things).evidence(gates), [1, 2, 4], names, seed)
+    context = Context(Stage(things).evidence(gates, names, seed), [1, 2, 4], names, seed)
     return vocabulary_questions([families()[name] for name in DEFAULT_FAMILIES], context)
 
 

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box
 from groundqa.observation.gates import Gates
+from groundqa.observation.observe import observe
 from groundqa.perception.protocol import Detection, DetectorTraits, Perception
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
@@ -138,7 +139,8 @@ class Room(Perception):
 
     def ask(self, *family_names, sensor="depth", **settings):
         names = list(dict.fromkeys(block.name for block in self.blocks if block.name))
-        scene = Scene(self.frame(sensor), b"", self, Gates.named("careful", Grounding()), names)
+        frame, gates = self.frame(sensor), Gates.named("careful", Grounding())
+        scene = Scene(frame, observe(frame, b"", self, gates, names, absence_seed=""), gates)
         context = Context(scene, [1, 2, 4], names, **settings)
         asked = vocabulary_questions([families()[name] for name in family_names], context)
         return answer_questions(asked, context)

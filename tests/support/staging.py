@@ -1,17 +1,19 @@
 """A frame arranged by the test: flat objects at chosen ranges, and models that obey it."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.observation.gates import Gates
+from groundqa.observation.observe import observe
 from groundqa.perception.protocol import Detection, DetectorTraits, Perception
+from groundqa.questions.agentic.scene import OracleScene
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.family import Context
 from groundqa.questions.registry import families
-from groundqa.questions.scene import Scene
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 from groundqa.spec import Grounding
 
@@ -48,7 +50,8 @@ class Stage(Perception):
     def camera(self):
         return Pinhole(250, 250, self.width / 2, 100, self.width, 200)
 
-    def evidence(self, gates="careful", asked=(), **grounding):
+    def evidence(self, gates="careful", asked=(), seed=None, recognised=(), **grounding):
+        """Observe these names, as a list if there is a seed. Others are observed when wanted."""
         points = np.vstack([self.extra_points, *map(self._points_on, self.things)])
         cloud = AlignedCloud(points, 0.0, np.eye(4), "staged") if self.has_cloud else None
         frame = CalibratedFrame(
@@ -59,7 +62,9 @@ class Stage(Perception):
             cloud,
             ignored=self.ignored,
         )
-        return Scene(frame, b"", self, Gates.named(gates, Grounding(**grounding)), asked)
+        gates = Gates.named(gates, Grounding(**grounding))
+        look = partial(observe, frame, b"", self, gates, absence_seed=seed)
+        return OracleScene(frame, look(asked), gates, frozenset(recognised), look)
 
     def record(self, kind, name="chair", gates="careful", asked=(), grounding=None, **fields):
         question = families()[kind](object_query=name, **fields)

@@ -23,15 +23,15 @@ SLOTS = 3
 # The real worker, but for frames of a run named "poison": frame 2 kills its process.
 WORKER_WITH_A_POISON_FRAME = """
 import os
-from groundqa.generation.frame_maker import FrameMaker
+from groundqa.generation.observing import FrameObserver
 from groundqa_cli.main import main
 
-def make(self, index, make=FrameMaker.make):
+def make(self, index, make=FrameObserver.observe):
     if index == 2 and self._plan.output.name == "poison":
         os.kill(os.getpid(), 9)
     return make(self, index)
 
-FrameMaker.make = make
+FrameObserver.observe = make
 main()
 """
 

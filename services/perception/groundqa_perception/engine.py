@@ -5,14 +5,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple, cast, get_args
 
 from groundqa.errors import GroundQAError, Outage
-from groundqa.perception.adapters import Embedding, Encoder, Namer
+from groundqa.geometry.boxes import Box
+from groundqa.perception.adapters import Embedding, Encoder, Namer, Verifier
 from groundqa.perception.backend import NAMES_KEPT, Backend
 from groundqa.perception.messages import (
     ROLE_OF,
+    CheckRequest,
     EngineIdentity,
     ModelRole,
     Output,
@@ -20,8 +22,9 @@ from groundqa.perception.messages import (
     SearchRequest,
     pack_vector,
 )
+from groundqa.perception.protocol import Check, verify_in_turn
 from groundqa_perception.crops import Crop, crop_of
-from groundqa_perception.outputs import outputs_for
+from groundqa_perception.outputs import outputs_for, rounded_score
 
 _log = logging.getLogger(__name__)
 
@@ -31,10 +34,14 @@ class Call(NamedTuple):
     request: Request
 
     def crops(self) -> list[Crop]:
-        """For each item, the part of the image that the call's model must encode."""
+        """For each item, the part of the image that the call's model must encode first."""
         request = self.request
         if isinstance(request, SearchRequest):
-            return [crop_of(self.jpeg, region) for _, region in request.items]
+            regions = [region for _, region in request.items]
+            crops = {region: crop_of(self.jpeg, region) for region in set(regions)}
+            return [crops[region] for region in regions]
+        if isinstance(request, CheckRequest):  # the later regions may never be looked at
+            return [crop_of(self.jpeg, at) for _, regions, _ in request.items for at in regions[:1]]
         if request.operation == "embed_regions":
             return [crop_of(self.jpeg, region) for region in request.items]
         if request.operation == "embed_names":
@@ -66,6 +73,12 @@ class _LoadedModel:
     def forget_oldest(self) -> None:
         while len(self._embeddings) > self.encoder.embeddings_kept:
             self._embeddings.popitem(last=False)
+
+
+def _verify(model: _LoadedModel, jpeg: bytes, question: str, region: Box | None) -> float:
+    crop = crop_of(jpeg, region)
+    model.encode({crop: jpeg})
+    return rounded_score(cast(Verifier, model.encoder).verify(model.embedding(crop), question))
 
 
 class Engine(Backend):
@@ -123,6 +136,9 @@ class Engine(Backend):
         try:
             crops, model = call.crops(), self._model(role)
             model.encode(dict.fromkeys(crops, jpeg))
+            if isinstance(request, CheckRequest):
+                verify = partial(_verify, model, jpeg)
+                return [verify_in_turn(Check(*item), verify) for item in request.items]
             embeddings = [model.embedding(crop) for crop in crops]
             if request.operation == "embed_regions":
                 return list(map(pack_vector, embeddings))

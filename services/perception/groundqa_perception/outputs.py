@@ -9,8 +9,8 @@ from groundqa.perception.messages import (
     BoxRequest,
     Output,
     PointRequest,
-    Request,
     SearchRequest,
+    TextRequest,
     pack_mask,
 )
 from groundqa.perception.protocol import Detection, Point
@@ -22,7 +22,10 @@ _Region = tuple[float, float, float, float] | None
 
 
 def outputs_for(
-    request: Request, model: Encoder, embeddings: Sequence[Embedding], bounds: Sequence[Box]
+    request: TextRequest | BoxRequest | PointRequest | SearchRequest,
+    model: Encoder,
+    embeddings: Sequence[Embedding],
+    bounds: Sequence[Box],
 ) -> list[Output]:
     """Each item has an embedding, and the bounds of that encoded crop in the whole image."""
     if isinstance(request, SearchRequest):
@@ -40,7 +43,7 @@ def outputs_for(
         return list(map(pack_mask, cast(Segmenter, model).segment_points(embedding, request.items)))
     if request.operation == "verify":
         verifier = cast(Verifier, model)
-        return [_score(verifier.verify(embedding, text)) for text in request.items]
+        return [rounded_score(verifier.verify(embedding, text)) for text in request.items]
     detector = cast(Detector, model)
     if request.operation == "point":
         return [
@@ -57,11 +60,11 @@ def _rows(detections: list[Detection], crop: Box, region: _Region) -> Output:
         box = Box(*_placed((x_min, y_min), crop, region), *_placed((x_max, y_max), crop, region))
         if box.area > 0:
             score = found.confidence
-            rows.append([*box, None if score is None else _score(score)])
+            rows.append([*box, None if score is None else rounded_score(score)])
     return rows
 
 
-def _score(value: float) -> float:
+def rounded_score(value: float) -> float:
     """NaN must never pass: it is not above the threshold for "no", so it would prove absence."""
     if not 0 <= (score := round(float(value), _SCORE_DIGITS)) <= 1:
         raise ValueError(f"it gave the score {score}, which is not from 0 to 1")

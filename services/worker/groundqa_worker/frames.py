@@ -9,7 +9,8 @@ from pydantic import ValidationError
 
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import ModelMismatch
-from groundqa.generation.frame_maker import FrameMaker
+from groundqa.generation.asking import FrameAsker
+from groundqa.generation.observing import FrameObserver
 from groundqa.generation.plan import RunPlan
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.runs import writer_name
@@ -35,7 +36,8 @@ class FrameWork:
     def stage(self, position: int, attempt: str) -> None:
         self._plan.gather_behind(position)
         try:
-            result = self._maker.make(self._index(position))
+            observed = self._observer.observe(self._index(position))
+            result = self._asker.ask(observed, observed.sure_names)
         except ModelMismatch:
             if self._settings.triton_url:
                 _perception.cache_clear()  # or it would remember the wrong server for ever
@@ -62,9 +64,13 @@ class FrameWork:
         return summary.model_dump(mode="json")
 
     @cached_property
-    def _maker(self) -> FrameMaker:
+    def _observer(self) -> FrameObserver:
         """Made on first use, because closing needs neither the models nor the recording."""
-        return FrameMaker(self._plan, _perception(self._settings), self._settings)
+        return FrameObserver(self._plan, _perception(self._settings), self._settings)
+
+    @cached_property
+    def _asker(self) -> FrameAsker:
+        return FrameAsker(self._plan, self._settings, lambda: _perception(self._settings))
 
     def _index(self, position: int) -> int:
         index = self._plan.frame_indices[position]

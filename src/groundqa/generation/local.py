@@ -13,7 +13,8 @@ from groundqa.dataset.opening import Dataset, open_dataset
 from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import FrameError, GroundQAError
-from groundqa.generation.frame_maker import FrameMaker
+from groundqa.generation.asking import FrameAsker
+from groundqa.generation.observing import FrameObserver
 from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
 from groundqa.perception.protocol import ModelSet, Perception
 from groundqa.settings import Settings
@@ -73,7 +74,8 @@ def generate(
     on_frame: Callable[[], None] = lambda: None,
 ) -> LocalOutcome:
     """Make the frames that are missing. Whatever stops the run, finished frames are published."""
-    store, maker = DatasetStore(plan.output), FrameMaker(plan, perception, settings)
+    store, observer = DatasetStore(plan.output), FrameObserver(plan, perception, settings)
+    asker = FrameAsker(plan, settings, lambda: perception)
     failures: dict[int, str] = {}
     resumed = 0
     with store.exclusive(plan.identity):
@@ -84,7 +86,8 @@ def generate(
                     resumed += 1
                 else:
                     try:
-                        store.stage(maker.make(index), "local")
+                        observed = observer.observe(index)
+                        store.stage(asker.ask(observed, observed.sure_names), "local")
                         store.publish(index, "local")
                     except FrameError as error:
                         failures[index] = str(error)

@@ -24,7 +24,7 @@ MAX_COMPARED_ON_SERVER = 10_000  # each is decoded while the request waits
 DEFAULT_LANGUAGE_MODEL = "gpt-4o-mini"
 
 # Raise one when a change could alter a question or a label, so that old frames are not resumed.
-VERSIONS = {"question_author_version": 2, "question_parser_version": 1, "rules_version": 2}
+VERSIONS = {"question_author_version": 2, "question_parser_version": 1, "rules_version": 3}
 
 
 def versions_for(family_names: Sequence[str]) -> dict[str, int]:

@@ -18,6 +18,7 @@ from groundqa.perception.protocol import Mask
 from groundqa.sources.frame import AlignedCloud
 
 _LOWER_BOUND_SLACK = 0.9
+_SAMPLED_POINTS = 150
 
 
 class RangeFinder:
@@ -51,8 +52,12 @@ class RangeFinder:
         # The mask's error and the sensor's are independent, so they add in quadrature.
         range_m, sensor_m = median[0], gates.range_margin * median[0]
         nearer_m, farther_m = (math.hypot(end[0] - range_m, sensor_m) for end in (low, high))
+        sample = inside[:: len(inside) // _SAMPLED_POINTS + 1]
+        columns, rows = self.points.pixel_uv[sample].T.tolist()
+        ranges_m = self.ranges_m[sample].round(2).tolist()
         return Measurement(
-            support=support,
+            point_count=len(inside),
+            points_uvr=tuple(zip(columns, rows, ranges_m, strict=True)),
             range_m=range_m,
             range_span_m=Span(range_m - nearer_m, range_m + farther_m),
             camera_x_m=median[1],

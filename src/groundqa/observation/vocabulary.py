@@ -47,10 +47,14 @@ def everyday_noun(name: str) -> str | None:
     return next(filter(None, map(_nouns_by_spelling().get, endings)), None)
 
 
+def is_listed(name: str) -> bool:
+    """Whether the whole name is one of the vocabulary's, as "Couches" is and "red box" is not."""
+    return _spelling("".join(_words(name))) in _nouns_by_spelling()
+
+
 def is_qualified(name: str) -> bool:
     """Whether it says more than its everyday noun does, as "wooden chair" and "red box" do."""
-    is_listed = _spelling("".join(_words(name))) in _nouns_by_spelling()
-    return everyday_noun(name) is not None and not is_listed
+    return everyday_noun(name) is not None and not is_listed(name)
 
 
 @lru_cache(maxsize=1024)
@@ -100,6 +104,13 @@ def in_other_colours(name: str) -> dict[str, bool]:
         for other in _COLOURS
         if other != own
     }
+
+
+def qualifier_rivals(name: str) -> list[str]:
+    """What a qualified name must beat: itself in other colours, or else its bare noun."""
+    if not is_qualified(name):
+        return []
+    return list(in_other_colours(name)) or [str(everyday_noun(name))]
 
 
 def _words(name: str) -> list[str]:

@@ -13,6 +13,7 @@ from groundqa.geometry.boxes import Box
 from groundqa.perception.messages import (
     MAX_IMAGE_BYTES,
     MAX_ITEMS,
+    MAX_SEARCHES,
     REQUEST,
     EngineIdentity,
     Output,
@@ -20,7 +21,7 @@ from groundqa.perception.messages import (
     unpack_mask,
     unpack_vector,
 )
-from groundqa.perception.protocol import Detection, DetectorTraits, Mask, ModelSet, Point
+from groundqa.perception.protocol import Check, Detection, DetectorTraits, Mask, ModelSet, Point
 
 NAMES_KEPT = 8192  # 3 kB each
 
@@ -56,7 +57,10 @@ class Backend(ABC):
         return [list(islice(answers, len(queries))) for _ in regions]
 
     def point(self, jpeg: bytes, query: str) -> list[Point]:
-        return [(x, y) for x, y in self._ask(jpeg, "point", [query])[0]]
+        return self.point_at_each(jpeg, [query])[0]
+
+    def point_at_each(self, jpeg: bytes, queries: Sequence[str]) -> list[list[Point]]:
+        return [[(x, y) for x, y in points] for points in self._ask(jpeg, "point", queries)]
 
     def segment_boxes(self, jpeg: bytes, boxes: Sequence[Box]) -> list[Mask]:
         return [unpack_mask(mask) for mask in self._ask(jpeg, "segment_boxes", boxes)]
@@ -68,6 +72,9 @@ class Backend(ABC):
         self, jpeg: bytes, questions: Sequence[str], region: Box | None = None
     ) -> list[float]:
         return self._ask(jpeg, "verify", questions, region)
+
+    def verify_in_regions(self, jpeg: bytes, checks: Sequence[Check]) -> list[list[float]]:
+        return self._ask(jpeg, "verify_in_regions", checks)
 
     def score_names(
         self, jpeg: bytes, regions: Sequence[Box], names: Sequence[str]
@@ -92,8 +99,9 @@ class Backend(ABC):
         if len(jpeg) > MAX_IMAGE_BYTES:
             raise FrameError(f"the image is over {MAX_IMAGE_BYTES >> 20} MB; scale it down")
         answers = []
-        for start in range(0, len(items), MAX_ITEMS):
-            part = items[start : start + MAX_ITEMS]
+        limit = MAX_SEARCHES if operation == "detect_in_regions" else MAX_ITEMS
+        for start in range(0, len(items), limit):
+            part = items[start : start + limit]
             try:
                 request = REQUEST.validate_python(
                     {"operation": operation, "items": part, "region": region}

@@ -10,15 +10,19 @@ from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraint
 
 from groundqa.perception.protocol import DetectorTraits, Mask, ModelSet
 
-MAX_ITEMS = 64  # a longer call is sent in parts, so that no request holds a server for long
+# A longer call is sent in parts, so that no request holds a server for long.
+MAX_ITEMS = 64
+MAX_SEARCHES = 512  # these share a few encoded views
 MAX_IMAGE_BYTES = 64 << 20
 
 ModelRole = Literal["detector", "segmenter", "verifier", "namer"]
 Output = Any  # JSON, one for each item of a request
+PackedMask = dict[str, Any]  # its `shape`, and its `bits` deflated and in base64
 
 _Text = Annotated[str, StringConstraints(max_length=2000)]
 _Pixel = Annotated[FiniteFloat, Field(ge=-1e6, le=1e6)]
 _Box = tuple[_Pixel, _Pixel, _Pixel, _Pixel]
+_Regions = Annotated[list[_Box | None], Field(max_length=MAX_ITEMS)]
 
 
 class EngineIdentity(BaseModel):
@@ -57,11 +61,20 @@ class PointRequest(_Request):
 
 class SearchRequest(_Request):
     operation: Literal["detect_in_regions"]
-    items: list[tuple[_Text, _Box | None]] = Field(max_length=MAX_ITEMS)  # a query and its region
+    items: list[tuple[_Text, _Box | None]] = Field(
+        max_length=MAX_SEARCHES
+    )  # a query and its region
     region: None = None
 
 
-Request = TextRequest | BoxRequest | PointRequest | SearchRequest
+class CheckRequest(_Request):
+    operation: Literal["verify_in_regions"]
+    # Each is a `Check`.
+    items: list[tuple[_Text, _Regions, FiniteFloat]] = Field(max_length=MAX_ITEMS)
+    region: None = None
+
+
+Request = TextRequest | BoxRequest | PointRequest | SearchRequest | CheckRequest
 REQUEST: TypeAdapter[Request] = TypeAdapter(Annotated[Request, Field(discriminator="operation")])
 ROLE_OF: dict[str, ModelRole] = {
     "detect": "detector",
@@ -70,6 +83,7 @@ ROLE_OF: dict[str, ModelRole] = {
     "segment_boxes": "segmenter",
     "segment_points": "segmenter",
     "verify": "verifier",
+    "verify_in_regions": "verifier",
     "embed_regions": "namer",
     "embed_names": "namer",
 }
@@ -88,12 +102,12 @@ def unpack_vector(packed: Output) -> NDArray[np.float32]:
     return np.frombuffer(base64.b64decode(packed), "<f4")
 
 
-def pack_mask(mask: Mask) -> Output:
+def pack_mask(mask: Mask) -> PackedMask:
     bits = zlib.compress(np.packbits(mask).tobytes(), level=1)
     return {"shape": list(mask.shape), "bits": base64.b64encode(bits).decode()}
 
 
-def unpack_mask(packed: Output) -> Mask:
+def unpack_mask(packed: PackedMask) -> Mask:
     height, width = packed["shape"]
     bits = np.frombuffer(zlib.decompress(base64.b64decode(packed["bits"])), np.uint8)
     return np.unpackbits(bits, count=height * width).reshape(height, width).view(np.bool_)

@@ -1,8 +1,8 @@
 """The one interface between the pipeline and its vision models."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,24 @@ class Detection:
     confidence: float | None  # None from a detector that gives no score, such as MoonDream
 
 
+class Check(NamedTuple):
+    """A yes/no question for the verifier, asked of one region after another."""
+
+    question: str
+    regions: Sequence[Box | None]  # None is the whole image
+    stop_above: float = 1.0  # no more regions are looked at once "yes" is likelier than this
+
+
+def verify_in_turn(check: Check, verify: Callable[[str, Box | None], float]) -> list[float]:
+    """The probability of "yes" in each region, up to the first that is high enough."""
+    probabilities = []
+    for region in check.regions:
+        probabilities.append(verify(check.question, region))
+        if probabilities[-1] > check.stop_above:
+            break
+    return probabilities
+
+
 class Perception(Protocol):
     """Every call carries the JPEG, so any replica can serve it; embeddings are cached by hash.
 
@@ -77,6 +95,10 @@ class Perception(Protocol):
     def point(self, jpeg: bytes, query: str) -> list[Point]:
         """One point on each instance that the detector believes in."""
 
+    def point_at_each(self, jpeg: bytes, queries: Sequence[str]) -> list[list[Point]]:
+        """For each query, what `point` gives. A server takes them all in one request."""
+        return [self.point(jpeg, query) for query in queries]
+
     def segment_boxes(self, jpeg: bytes, boxes: Sequence[Box]) -> list[Mask]: ...
 
     def segment_points(self, jpeg: bytes, points: Sequence[Point]) -> list[Mask]: ...
@@ -85,6 +107,13 @@ class Perception(Protocol):
         self, jpeg: bytes, questions: Sequence[str], region: Box | None = None
     ) -> list[float]:
         """For each yes/no question, the verifier's probability of "yes" against "no"."""
+
+    def verify_in_regions(self, jpeg: bytes, checks: Sequence[Check]) -> list[list[float]]:
+        """For each check, what `verify` gives in its regions. A server takes all in one request."""
+        return [
+            verify_in_turn(check, lambda question, at: self.verify(jpeg, [question], at)[0])
+            for check in checks
+        ]
 
     def score_names(
         self, jpeg: bytes, regions: Sequence[Box], names: Sequence[str]

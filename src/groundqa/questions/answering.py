@@ -2,48 +2,53 @@
 
 from collections.abc import Sequence
 
+from groundqa.questions.checks import need_cloud
 from groundqa.questions.family import Context, Family, Label, Rejection
 from groundqa.questions.records import CaseIds, QuestionRecord
 
 
 def answer_questions(questions: Sequence[Family], context: Context) -> list[QuestionRecord]:
-    scene = context.scene
-    # All of the frame's boxes go to the segmenter in one call.
-    segmented = ("masks", "cloud") if scene.frame.cloud else ("masks",)
-    names = {name for one in questions if one.needs in segmented for name in one.objects}
-    scene.ground([instance for name in sorted(names) for instance in scene.seen(name)])
-    ids = CaseIds(scene.frame.index)
+    ids = CaseIds(context.scene.frame.index)
     outcomes = [(question, _outcome(question, context)) for question in questions]
     return [
         _record(question, outcome, context, ids.new(question.id_words))
         for position, (question, outcome) in enumerate(outcomes)
-        if not _adds_nothing(position, outcomes)
+        if not _adds_nothing(position, outcomes, context)
     ]
 
 
 def _outcome(question: Family, context: Context) -> Label | Rejection:
     try:
+        if question.needs == "cloud":
+            need_cloud(context.scene)
         return question.answer(context)
     except Rejection as rejection:
         return rejection
 
 
-def _adds_nothing(position: int, outcomes: Sequence[tuple[Family, Label | Rejection]]) -> bool:
-    """Whether an earlier answer, or a tighter one of its own family, settles this question.
+def _adds_nothing(
+    position: int, outcomes: Sequence[tuple[Family, Label | Rejection]], context: Context
+) -> bool:
+    """Whether a tighter answer settles this question, as "under 10 m" does "within 12 meters?".
 
-    "Under 10 m" settles "within 12 meters?". Nor is a rejection worth repeating.
+    Nor is a rejection worth repeating. Other families' outcomes play no part, so that a family
+    gives the same labels in any company.
     """
     question, outcome = outcomes[position]
+    alike = {
+        at: other_outcome
+        for at, (other, other_outcome) in enumerate(outcomes)
+        if at != position and (other.name, other.objects) == (question.name, question.objects)
+    }
     if isinstance(outcome, Rejection):
-        last_question, last = outcomes[position - 1]
-        is_alike = (last_question.name, last_question.objects) == (question.name, question.objects)
-        return position > 0 and is_alike and repr(last) == repr(outcome)
-    own_m = outcome.stated_range_m
-    return own_m is not None and any(
-        own_m.low <= label.stated_range_m.low and label.stated_range_m.high <= own_m.high
-        for at, (other, label) in enumerate(outcomes)
-        if isinstance(label, Label) and label.stated_range_m and other.objects == question.objects
-        if at < position or (at > position and other.name == question.name)
+        earlier = [one for at, one in alike.items() if at < position]
+        return bool(earlier) and repr(earlier[-1]) == repr(outcome)
+    if (own_m := outcome.stated_range_m) is None:
+        return False
+    stated_m = [one.stated_range_m for one in alike.values() if isinstance(one, Label)]
+    return any(
+        own_m.low <= span.low and span.high <= own_m.high
+        for span in filter(None, [*stated_m, question.range_stated_elsewhere_m(context)])
     )
 
 
@@ -60,7 +65,7 @@ def _record(
         objects=names,
         status="rejected",
         explanation="",
-        instance_ids=[instance.id for instance in scene.all_instances(names)],
+        instance_ids=[sighting.id for sighting in scene.sightings(names)],
         trace=[step for name in names for step in scene.steps(name)],
     )
     if isinstance(outcome, Rejection):

@@ -9,7 +9,7 @@ import numpy as np
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.masks import raggedness
-from groundqa.observation.sightings import Instance, Measurement, Span
+from groundqa.observation.sightings import Measurement, Sighting, Span
 from groundqa.observation.vocabulary import with_article
 from groundqa.perception.protocol import Mask
 from groundqa.questions import marks
@@ -29,6 +29,7 @@ REASONS = {
     "no_visual_detection": "The detector found no box.",
     "doubtful_detection": "Every box is weak, or fits another name better.",
     "unverified_absence": "No box was found, but absence could not be confirmed.",
+    "unrecognised_name": "The models may be blind to this thing: it was sure in no frame.",
     "ambiguous_visual_object": 'Several instances could be "the" object.',
     "doubtful_instance": "A doubtful instance would give another answer.",
     "duplicate_object_id": "Two names are of the same object.",
@@ -48,7 +49,7 @@ REASONS = {
 }
 
 
-def sure_instances(scene: Scene, name: str) -> list[Instance]:
+def sure_instances(scene: Scene, name: str) -> list[Sighting]:
     seen = scene.seen(name)
     if sure := [instance for instance in seen if instance.is_sure]:
         return sure
@@ -57,34 +58,48 @@ def sure_instances(scene: Scene, name: str) -> list[Instance]:
     raise Rejection("no_visual_detection", f"the detector found no {name}")
 
 
-def only_sure(scene: Scene, name: str) -> Instance:
+def only_sure(scene: Scene, name: str) -> Sighting:
     only, *others = sure_instances(scene, name)
     if others:
         raise Rejection("ambiguous_visual_object", f"{len(others) + 1} could be the {name}")
     return only
 
 
-def the_only(scene: Scene, name: str) -> tuple[Instance, Mask]:
+def the_only(scene: Scene, name: str) -> tuple[Sighting, Mask]:
     """What "the chair" means, with its mask: exactly one sure instance, and no doubtful one."""
     only = only_sure(scene, name)
-    scene.ground([only])
     if doubts := scene.doubts_about(only):
         raise Rejection("doubtful_instance", f"one {name} box is in doubt: {doubts[0]}")
     if only.mask is None:
         raise Rejection("no_mask", f"the segmenter gave no usable mask of the {name}")
     if raggedness(only.mask) > _MAX_RAGGEDNESS:
         raise Rejection("ragged_mask", f"the {name}'s mask may take in other things, or miss parts")
-    if other := scene.taken_in(only, only.mask):
-        raise Rejection("mixed_mask", f"the {name}'s mask may take in {with_article(other.name)}")
+    if other := only.overlapping_name:
+        raise Rejection("mixed_mask", f"the {name}'s mask may take in {with_article(other)}")
     return only, only.mask
 
 
-def verified_absence(scene: Scene, name: str, answer: str) -> Label:
-    absence = scene.absence(name)
-    if absence.is_verified:
-        return Label(answer, absence.explanation)
-    reason = "unverified_absence" if scene.gates.verify_absence else "no_visual_detection"
-    raise Rejection(reason, absence.explanation)
+def verified_absence(scene: Scene, name: str) -> str:
+    """The evidence that a name with no box is not in the image. Every "no" and "0" rests on it."""
+    if not scene.gates.verify_absence:
+        raise Rejection(
+            "no_visual_detection", "the detector found none, which does not show absence"
+        )
+    if not scene.is_recognisable(name):
+        raise Rejection(
+            "unrecognised_name",
+            f"no {name} was sure in any frame, so the models may miss one that is there",
+        )
+    if not (absence := scene.observation.absences.get(name)):
+        raise Rejection("unverified_absence", "the verifier was not asked about it in this frame")
+    if absence.lookalike:
+        raise Rejection("unverified_absence", f"the {absence.lookalike} in view might pass for one")
+    yes = max(absence.yes_probabilities)
+    if not absence.is_verified:
+        raise Rejection(
+            "unverified_absence", f"the detector found none, but the verifier gives {yes:.0%}"
+        )
+    return f"the detector found none, and the verifier gives only {yes:.0%}"
 
 
 def side_of(column_px: float, width: int) -> str:
@@ -107,27 +122,27 @@ def image_share(mask: Mask) -> Span:
     return Span(share - error, share + error)
 
 
-def column_px(instance: Instance) -> float:
+def column_px(instance: Sighting) -> float:
     return instance.measurement.column_px if instance.measurement else instance.box_xyxy.centre[0]
 
 
-def candidates(scene: Scene, name: str) -> list[Instance]:
+def candidates(scene: Scene, name: str) -> list[Sighting]:
     """The instances that have a say in a geometric answer."""
-    _need_cloud(scene)
+    need_cloud(scene)
     return [i for i in scene.grounded(name) if i.measurement or scene.gates.doubt_vetoes]
 
 
-def measurements(instances: Sequence[Instance]) -> list[Measurement]:
+def measurements(instances: Sequence[Sighting]) -> list[Measurement]:
     return [i.measurement for i in instances if i.is_sure and i.measurement]
 
 
-def nearest_measured(instances: Sequence[Instance], name: str) -> Measurement:
+def nearest_measured(instances: Sequence[Sighting], name: str) -> Measurement:
     if not (measured := measurements(instances)):
         raise Rejection("no_grounded_object", f"no sure {name} has a mask with enough points on it")
     return min(measured, key=lambda measurement: measurement.range_m)
 
 
-def nearest_span_m(possible: Sequence[Instance], certain: Sequence[Instance]) -> Span:
+def nearest_span_m(possible: Sequence[Sighting], certain: Sequence[Sighting]) -> Span:
     """The nearest is no nearer than anything that may count, nor farther than one that does."""
     return Span(
         min(instance.range_span_m.low for instance in possible),
@@ -138,7 +153,7 @@ def nearest_span_m(possible: Sequence[Instance], certain: Sequence[Instance]) ->
 def describe(measured: Measurement) -> str:
     low_m, high_m = measured.range_span_m
     spread = f" ({low_m:.2f} to {high_m:.2f})" if low_m < high_m else ""
-    return f"{measured.range_m:.2f} m{spread} by {len(measured.support)} points"
+    return f"{measured.range_m:.2f} m{spread} by {measured.point_count} points"
 
 
 def by_nearest_range(
@@ -158,14 +173,14 @@ def by_nearest_range(
 
 
 def the_floor_view(context: Context) -> FloorView:
-    _need_cloud(context.scene)
+    need_cloud(context.scene)
     if context.floor_view is None:
         raise Rejection("no_floor", "no large level surface lies below everything else")
     return context.floor_view
 
 
 def the_solid(context: Context, name: str) -> Solid:
-    _need_cloud(context.scene)
+    need_cloud(context.scene)
     instance, mask = the_only(context.scene, name)
     if not instance.measurement or not (solid := context.solid(instance, mask)):
         raise Rejection("no_clean_surface", f"the {name} has too few points that lie together")
@@ -206,6 +221,6 @@ def an_earlier_view(
     return found
 
 
-def _need_cloud(scene: Scene) -> None:
+def need_cloud(scene: Scene) -> None:
     if scene.frame.cloud is None:
         raise Rejection("no_cloud", scene.frame.no_cloud_reason or "the frame has no cloud")

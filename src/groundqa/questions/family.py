@@ -9,7 +9,7 @@ from typing import ClassVar, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from groundqa.observation.sightings import Instance, Span
+from groundqa.observation.sightings import Sighting, Span
 from groundqa.perception.protocol import Mask
 from groundqa.questions.marks import Mark
 from groundqa.questions.measuring.floor_view import FloorView
@@ -55,10 +55,10 @@ class Context:
     seed: str = ""  # for an author's free choices; it depends on the picture alone
     robot: Robot = field(default_factory=Robot)
     source: FrameSource | None = None  # the recording, for its earlier frames
-    _solids: dict[Instance, Solid | None] = field(default_factory=dict, init=False)
+    _solids: dict[Sighting, Solid | None] = field(default_factory=dict, init=False)
 
     @cached_property
-    def present(self) -> dict[str, list[Instance]]:
+    def present(self) -> dict[str, list[Sighting]]:
         """The listed names that have sure boxes, with those boxes."""
         sure = {
             name: [i for i in self.scene.seen(name) if i.is_sure] for name in sorted(self.names)
@@ -82,17 +82,14 @@ class Context:
 
     @cached_property
     def absent(self) -> list[str]:
-        """Some listed names with no box at all: about as many as are present."""
-        if not self.scene.gates.verify_absence:
-            return []
-        unseen = shuffled((name for name in self.names if not self.scene.seen(name)), self.seed)
-        return sorted(unseen[: max(len(self.present), 1)])
+        """The listed names with no box whose absence was checked: about as many as are present."""
+        return sorted(self.scene.observation.absences.keys() & set(self.names))
 
     @cached_property
     def floor_view(self) -> FloorView | None:
         return FloorView.of(self.scene)
 
-    def solid(self, instance: Instance, mask: Mask) -> Solid | None:
+    def solid(self, instance: Sighting, mask: Mask) -> Solid | None:
         if instance not in self._solids and (points := self.scene.points):
             floor = self.floor_view.floor if self.floor_view else None
             self._solids[instance] = solid_of(mask, points, self.scene.frame.camera, floor)
@@ -114,7 +111,7 @@ class Family(BaseModel):
     hint: ClassVar[str] = "exactly one is visible."  # tells the image author when to ask it
     id_word: ClassVar[str] = ""  # a shorter name, for case ids
     answer_type: ClassVar[AnswerType] = "choice"
-    needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"
+    needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"  # no cloud, no answer
     reasons: ClassVar[Mapping[str, str]] = {}  # what its own rejection codes mean
     revision: ClassVar[int] = 0  # raised when its labels may change, so that no run mixes them
 
@@ -146,6 +143,10 @@ class Family(BaseModel):
 
     def text(self, context: Context) -> str:
         return self.template.format_map(self.blanks(context))
+
+    def range_stated_elsewhere_m(self, context: Context) -> Span | None:
+        """What a dataset usually says of its object's range. An answer must add to that."""
+        return None
 
     @property
     def id_words(self) -> str:

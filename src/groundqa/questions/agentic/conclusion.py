@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from groundqa.errors import describe_invalid
-from groundqa.observation.sightings import Instance
+from groundqa.observation.sightings import Sighting
 from groundqa.questions.agentic.claims import CLAIM, Count, Grounds, Unchecked
 from groundqa.questions.agentic.proposals import Proposal
 from groundqa.questions.agentic.tools import Citation, Toolbox
@@ -33,7 +33,7 @@ ORACLE_REASONS = {
 class Conclusion:
     label: Label
     basis: Basis
-    instances: list[Instance]
+    instances: list[Sighting]
 
 
 def check_conclusion(reply: str, proposal: Proposal, toolbox: Toolbox) -> Conclusion:
@@ -64,14 +64,14 @@ def _measured_conclusion(evidence_ids: Any, proposal: Proposal, toolbox: Toolbox
     if not cited or cited[0].question.answer_type != proposal.answer_type:
         raise Rejection("invalid_citation", f"cite exactly one measured {proposal.answer_type}")
     [measured] = cited
-    instances = toolbox.scene.all_instances(measured.question.objects)
+    instances = toolbox.scene.sightings(measured.question.objects)
     if measured.answers(proposal.question):
         return Conclusion(measured.label, "verified", instances)
     explanation = f'what was measured is "{measured.wording}"'
     return _unchecked(measured.label._replace(explanation=explanation), instances, toolbox)
 
 
-def _unchecked(label: Label, instances: list[Instance], toolbox: Toolbox) -> Conclusion:
+def _unchecked(label: Label, instances: list[Sighting], toolbox: Toolbox) -> Conclusion:
     if toolbox.scene.gates.doubt_vetoes:
         raise Rejection("unchecked_answer", label.explanation)
     return Conclusion(label, "cited", instances)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from groundqa.chat.client import ChatModel, RequestRefused
-from groundqa.observation.sightings import Instance
+from groundqa.observation.sightings import Sighting
 from groundqa.questions.agentic.conclusion import Conclusion, check_conclusion
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.proposals import Proposal
@@ -51,7 +51,7 @@ def answer_proposals(
     model: ChatModel, proposals: Sequence[Proposal], context: Context, measures: Measures
 ) -> list[QuestionRecord]:
     ids, records = CaseIds(context.scene.frame.index), []
-    objects: list[Instance] = []
+    objects: list[Sighting] = []
     for proposal in proposals:
         record = QuestionRecord(
             id=ids.new(proposal.id),

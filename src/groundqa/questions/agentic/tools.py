@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from groundqa.observation.sightings import Instance, Span
+from groundqa.observation.sightings import Sighting, Span
 from groundqa.questions.agentic.measures import Measured, Measures
 from groundqa.questions.authors.asking import object_schema
-from groundqa.questions.checks import side_of
+from groundqa.questions.checks import side_of, verified_absence
 from groundqa.questions.family import Context, Rejection
 from groundqa.questions.scene import is_same_object
 from groundqa.spec import ObjectName
@@ -28,14 +28,14 @@ class Citation:
     """What one evidence id stands for. With no instance, it is a verified absence."""
 
     query: str
-    instance: Instance | None
+    instance: Sighting | None
     measures: dict[str, Span]
 
 
 class Toolbox:
     """The tools for one question. An id is valid only once a tool has returned it."""
 
-    def __init__(self, context: Context, measures: Measures, objects: list[Instance]) -> None:
+    def __init__(self, context: Context, measures: Measures, objects: list[Sighting]) -> None:
         """`objects` holds the physical objects that the frame's questions have reached so far."""
         self.scene, self._context, self._measures = context.scene, context, measures
         self._objects = objects
@@ -48,7 +48,7 @@ class Toolbox:
             self.definitions.append(_definition(_MEASURE_TOOL, purpose, quantity=measures.schema()))
         self.measured: dict[str, Measured] = {}
         self.citations: dict[str, Citation] = {}
-        self._handles: dict[str, Instance] = {}
+        self._handles: dict[str, Sighting] = {}
 
     def call(self, tool: str, arguments: str) -> dict[str, Any]:
         """A bad call comes back as a result, so that the oracle can put it right."""
@@ -69,21 +69,21 @@ class Toolbox:
     def _detect(self, query: str) -> dict[str, Any]:
         if seen := self.scene.seen(query):
             detections = [
-                {"detection_id": self._handle("detection", i), "confidence": i.record().confidence}
+                {
+                    "detection_id": self._handle("detection", i),
+                    "confidence": i.confidence and round(i.confidence, 3),
+                }
                 for i in seen
             ]
             objects = [self._box_evidence(instance) for instance in seen]
             return {"detections": detections, "objects": objects}
-        absence = self.scene.absence(query)
-        if not absence.is_verified:
-            raise Rejection("unverified_absence", absence.explanation)
+        verified_absence(self.scene, query)
         evidence_id = f"absence:{query}"
         self.citations[evidence_id] = Citation(query, None, {})
         return {"detections": [], "objects": [{"evidence_id": evidence_id, "absent": True}]}
 
     def _segment(self, detection_id: str) -> dict[str, Any]:
         instance = self._behind("detection", detection_id)
-        self.scene.ground([instance])
         if instance.mask is None:
             raise Rejection("no_segmentation_mask", "the segmenter gave no usable mask")
         return {"mask_ids": [self._handle("mask", instance)]}
@@ -106,7 +106,7 @@ class Toolbox:
             "range_m": round(measured.range_m, 2),
             "camera_x_m": round(measured.camera_x_m, 2),
             "side": side_of(measured.column_px, self.scene.frame.camera.width),
-            "point_count": len(measured.support),
+            "point_count": measured.point_count,
         }
         return {"object_id": object_id, "objects": [facts]}
 
@@ -117,20 +117,20 @@ class Toolbox:
         label = measured.label
         return {"evidence_id": evidence_id, "answer": label.answer, "detail": label.explanation}
 
-    def _box_evidence(self, instance: Instance) -> dict[str, Any]:
+    def _box_evidence(self, instance: Sighting) -> dict[str, Any]:
         evidence_id, measures = f"visual:{instance.id}", self._box_measures(instance)
         self.citations[evidence_id] = Citation(instance.name, instance, measures)
         return {
             "evidence_id": evidence_id,
             "detection_id": self._handle("detection", instance),
             "label": instance.name,
-            "doubt": instance.doubt,
+            "doubt": instance.doubt and str(instance.doubt),
             "bbox": [round(edge) for edge in instance.box_xyxy],
             "side": side_of(instance.box_xyxy.centre[0], self.scene.frame.camera.width),
             **{name: round(sum(span) / 2, 3) for name, span in measures.items()},
         }
 
-    def _box_measures(self, instance: Instance) -> dict[str, Span]:
+    def _box_measures(self, instance: Sighting) -> dict[str, Span]:
         camera, margin = self.scene.frame.camera, self.scene.gates.side_margin
         x, y = instance.box_xyxy.centre
         area = instance.box_xyxy.area / (camera.width * camera.height)
@@ -140,7 +140,7 @@ class Toolbox:
             "image_area": Span(area * (1 - 4 * margin), area * (1 + 4 * margin)),
         }
 
-    def _object_id(self, instance: Instance) -> str:
+    def _object_id(self, instance: Sighting) -> str:
         """One id per physical object in a frame, whichever name or question reached it."""
         for number, known in enumerate(self._objects, 1):
             if known is instance or is_same_object(known, instance):
@@ -148,12 +148,12 @@ class Toolbox:
         self._objects.append(instance)
         return f"object-{len(self._objects)}"
 
-    def _handle(self, kind: str, instance: Instance) -> str:
+    def _handle(self, kind: str, instance: Sighting) -> str:
         handle = f"{kind}:{instance.id}"
         self._handles[handle] = instance
         return handle
 
-    def _behind(self, kind: str, handle: str) -> Instance:
+    def _behind(self, kind: str, handle: str) -> Sighting:
         if not handle.startswith(f"{kind}:") or handle not in self._handles:
             raise Rejection(f"unknown_{kind}_id", f"give a {kind} id that a tool returned")
         return self._handles[handle]

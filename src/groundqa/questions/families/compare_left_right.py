@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from groundqa.observation.gates import MIN_PAIR_POINTS, MIN_SEPARATION_M
-from groundqa.observation.sightings import Instance
+from groundqa.observation.sightings import Sighting
 from groundqa.questions.checks import candidates, column_px, measurements
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
 from groundqa.questions.scene import is_same_object
@@ -32,7 +32,7 @@ class LeftOrRight(PairFamily):
         second = _the_only(seconds, self.comparison_query, "ambiguous_second_relation_object")
         if is_same_object(first, second):
             raise Rejection("duplicate_object_id", "both names are of one object")
-        measured = [m for m in measurements([first, second]) if len(m.support) >= MIN_PAIR_POINTS]
+        measured = [m for m in measurements([first, second]) if m.point_count >= MIN_PAIR_POINTS]
         if len(measured) < 2:
             raise Rejection("insufficient_object_support", f"each needs {MIN_PAIR_POINTS} points")
 
@@ -55,7 +55,7 @@ class LeftOrRight(PairFamily):
         return Label(LEFT_RIGHT[is_right], explanation)
 
 
-def _the_only(instances: list[Instance], name: str, reason: str) -> Instance:
+def _the_only(instances: list[Sighting], name: str, reason: str) -> Sighting:
     sure = [instance for instance in instances if instance.is_sure]
     if len(sure) != 1:
         raise Rejection(reason, f"{len(sure)} instances of {name}, where one is needed")

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Self
 
 from groundqa.observation.gates import MIN_SEPARATION_M
-from groundqa.observation.sightings import Instance, Span
+from groundqa.observation.sightings import Sighting, Span
 from groundqa.questions import checks, marks
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 from groundqa.questions.scene import Scene
@@ -47,7 +47,7 @@ class NearestBySide(ObjectFamily):
         raise Rejection("ambiguous_nearest_by_side", explanation)
 
 
-def _nearest_on_side(scene: Scene, instances: list[Instance], side: str) -> tuple[Span, str]:
+def _nearest_on_side(scene: Scene, instances: list[Sighting], side: str) -> tuple[Span, str]:
     sides = {i: checks.possible_sides(scene, i.box_xyxy, checks.column_px(i)) for i in instances}
     certain = [i for i in instances if i.is_sure and sides[i] == {side}]
     if measured := checks.measurements(certain):

@@ -28,5 +28,5 @@ class Presence(ObjectFamily):
     def answer(self, context: Context) -> Label:
         scene, name = context.scene, self.object_query
         if not scene.seen(name):
-            return verified_absence(scene, name, "no")
+            return Label("no", verified_absence(scene, name))
         return Label("yes", f"the detector is sure of {len(sure_instances(scene, name))}")

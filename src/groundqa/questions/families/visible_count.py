@@ -29,7 +29,7 @@ class VisibleCount(ObjectFamily):
     def answer(self, context: Context) -> Label:
         scene, name = context.scene, self.object_query
         if not (seen := scene.seen(name)):
-            return verified_absence(scene, name, COUNTS[0])
+            return Label(COUNTS[0], verified_absence(scene, name))
         fewest, most = len(sure_instances(scene, name)), len(seen)
         explanation = f"{fewest} sure and {most - fewest} doubtful"
         if bisect_right(COUNT_EDGES, fewest) != bisect_right(COUNT_EDGES, most):

@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Self
 
+from groundqa.observation.sightings import Span
 from groundqa.questions.checks import by_nearest_range
-from groundqa.questions.family import Context, Label, ObjectFamily
+from groundqa.questions.families.camera_range import CameraRange
+from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 from groundqa.questions.wording import DIMOS, YES_NO, meters_text, number_text
 from groundqa.spec import Metres
 
@@ -45,6 +48,13 @@ class WithinDistance(ObjectFamily):
     def answer(self, context: Context) -> Label:
         edge_m = math.nextafter(self.threshold_m, math.inf)  # the threshold itself is within
         return by_nearest_range(context.scene, self.object_query, [edge_m], YES_NO)
+
+    def range_stated_elsewhere_m(self, context: Context) -> Span | None:
+        """The bucket that `camera_range` gives a listed name, whether or not that family runs."""
+        if self.object_query in context.names:
+            with suppress(Rejection):
+                return CameraRange(object_query=self.object_query).answer(context).stated_range_m
+        return None
 
 
 def round_distances_m(edges_m: Sequence[float]) -> list[float]:

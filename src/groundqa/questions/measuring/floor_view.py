@@ -78,7 +78,7 @@ class FloorView:
         disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (size_px, size_px))
         closed = cv2.morphologyEx(free.astype(np.uint8), cv2.MORPH_CLOSE, disc) > 0
         free = closed & wanted & self.floor_mask
-        for instance in self._scene.all_instances():
+        for instance in self._scene.observation.sightings:
             if instance.is_sure and instance.mask is not None:
                 free &= ~instance.mask
         return np.asarray(cv2.morphologyEx(free.astype(np.uint8), cv2.MORPH_OPEN, disc) > 0)

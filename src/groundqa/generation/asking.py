@@ -1,0 +1,101 @@
+"""The last stage of a run: an observed frame's questions get their labels or rejections."""
+
+from collections.abc import Callable, Sequence
+
+from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
+from groundqa.files.images import encode_jpeg
+from groundqa.generation.observing import ObservedFrame
+from groundqa.generation.plan import RunPlan
+from groundqa.generation.run_setup import RunSetup, frame_seed
+from groundqa.observation.observe import observe
+from groundqa.observation.sightings import Observation
+from groundqa.perception.protocol import Perception
+from groundqa.questions.agentic.measures import Measures
+from groundqa.questions.agentic.oracle import answer_proposals
+from groundqa.questions.agentic.scene import OracleScene
+from groundqa.questions.answering import answer_questions
+from groundqa.questions.authors.vocabulary import vocabulary_questions
+from groundqa.questions.family import Context
+from groundqa.questions.records import QuestionRecord
+from groundqa.questions.scene import Scene
+from groundqa.settings import Settings
+from groundqa.sources.frame import CalibratedFrame
+
+
+class FrameAsker:
+    def __init__(
+        self, plan: RunPlan, settings: Settings, perception: Callable[[], Perception]
+    ) -> None:
+        """`perception` is called only when the agentic oracle looks for a name of its own."""
+        self._plan, self._spec, self._perception = plan, plan.spec, perception
+        self._setup = RunSetup(plan, settings)
+
+    def ask(self, observed: ObservedFrame, recognised_names: frozenset[str]) -> FrameResult:
+        """Load the frame again and answer its questions. Weak evidence gives a rejection.
+
+        `recognised_names` are the casefolded names that are sure in some frame of the dataset.
+        """
+        spec, source = self._spec, self._setup.open_recording()
+        frame = source.load(observed.frame_index)
+        jpeg = encode_jpeg(frame.image_rgb)
+        truth = _frame_facts(frame)
+        truth.skip_reason, truth.author = observed.skip_reason, observed.author
+        if observation := observed.observation:
+            scene = self._scene(frame, jpeg, observation, recognised_names)
+            names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
+            context = Context(scene, spec.range_edges_m, names, seed, spec.robot, source)
+            truth.questions = self._answer(observed, context)
+            truth.instances = [one.record() for one in scene.observation.sightings]
+            _note_ranges(truth)
+        return FrameResult(jpeg, truth, self._plan.identity)
+
+    def _scene(
+        self,
+        frame: CalibratedFrame,
+        jpeg: bytes,
+        observation: Observation,
+        recognised_names: frozenset[str],
+    ) -> Scene:
+        gates = self._setup.gates
+        if self._spec.question_mode != "agentic":
+            return Scene(frame, observation, gates, recognised_names)
+
+        def observe_more(names: Sequence[str]) -> Observation:
+            self._setup.check_models(perception := self._perception())
+            return observe(frame, jpeg, perception, gates, names)
+
+        return OracleScene(frame, observation, gates, recognised_names, observe_more)
+
+    def _answer(self, observed: ObservedFrame, context: Context) -> list[QuestionRecord]:
+        setup = self._setup
+        if self._spec.question_mode == "agentic":
+            measures = Measures(setup.families)
+            return answer_proposals(setup.oracle, observed.proposals, context, measures)
+        questions = [authored.question() for authored in observed.questions]
+        return answer_questions(questions + vocabulary_questions(setup.families, context), context)
+
+
+def _note_ranges(truth: GroundTruth) -> None:
+    ranges_m = {one.id: one.range_m for one in truth.instances if one.range_m and not one.doubt}
+    for question in truth.questions:
+        measured = filter(None, map(ranges_m.get, question.instance_ids))
+        question.range_m = min(measured, default=None)
+
+
+def _frame_facts(frame: CalibratedFrame) -> GroundTruth:
+    truth = GroundTruth(
+        frame_index=frame.index,
+        image_ts=frame.image_ts,
+        width=frame.camera.width,
+        height=frame.camera.height,
+        no_cloud_reason=frame.no_cloud_reason,
+    )
+    if cloud := frame.cloud:
+        truth.cloud = CloudRecord(
+            ts=cloud.ts,
+            sync_offset_s=round(cloud.ts - frame.image_ts, 6),
+            point_count=len(cloud.points_xyz),
+            camera_from_cloud=cloud.camera_from_cloud.tolist(),
+            transform_source=cloud.transform_source,
+        )
+    return truth

@@ -1,0 +1,105 @@
+"""The first stage of a run: an author chooses names, and the vision models look for them."""
+
+import json
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from groundqa.files.images import encode_jpeg
+from groundqa.generation.plan import RunPlan
+from groundqa.generation.run_setup import RunSetup, frame_seed
+from groundqa.observation.observe import observe
+from groundqa.observation.quality import unfit_reason
+from groundqa.observation.sightings import Observation
+from groundqa.perception.protocol import Perception
+from groundqa.questions.agentic.measures import Measures
+from groundqa.questions.agentic.proposals import Proposal, propose
+from groundqa.questions.authors.image import image_questions
+from groundqa.questions.family import Family, FrameFamily
+from groundqa.questions.records import AuthorAudit
+from groundqa.questions.registry import families
+from groundqa.settings import Settings
+
+FORMAT_VERSION = 1
+
+
+class AuthoredQuestion(BaseModel):
+    """A question that the image author chose, as plain data."""
+
+    model_config = ConfigDict(frozen=True)
+
+    family: str
+    fields: dict[str, JsonValue]
+
+    @classmethod
+    def of(cls, question: Family) -> Self:
+        return cls(family=question.name, fields=question.model_dump(mode="json"))
+
+    def question(self) -> Family:
+        # Families are strict, so only as JSON does a list pass for a tuple.
+        return families()[self.family].model_validate_json(json.dumps(self.fields))
+
+
+class ObservedFrame(BaseModel):
+    """All that asking needs besides the recording. It survives JSON unchanged."""
+
+    model_config = ConfigDict(frozen=True)
+
+    format_version: int = FORMAT_VERSION
+    frame_index: int
+    skip_reason: str | None = None
+    observation: Observation | None = None  # None for a frame that is skipped
+    questions: tuple[AuthoredQuestion, ...] = ()  # from the image author
+    proposals: tuple[Proposal, ...] = ()  # from the agentic author
+    author: AuthorAudit = AuthorAudit()
+
+    @property
+    def sure_names(self) -> frozenset[str]:
+        """The casefolded names that have a sure sighting."""
+        return self.observation.sure_names if self.observation else frozenset()
+
+
+class FrameObserver:
+    def __init__(self, plan: RunPlan, perception: Perception, settings: Settings) -> None:
+        self._spec, self._perception = plan.spec, perception
+        self._setup = RunSetup(plan, settings)
+
+    def observe(self, index: int) -> ObservedFrame:
+        """Load one frame and observe it. An `Outage` is raised, never recorded."""
+        setup = self._setup
+        source = setup.open_recording()
+        setup.check_models(self._perception)
+        frame = source.load(index)
+        if skip_reason := unfit_reason(frame.image_rgb, setup.gates):
+            return ObservedFrame(frame_index=index, skip_reason=skip_reason)
+        jpeg = encode_jpeg(frame.image_rgb)
+        authored, names = self._choose_names(index, jpeg)
+        seed = frame_seed(jpeg, index) if self._spec.objects else None
+        observation = observe(frame, jpeg, self._perception, setup.gates, names, absence_seed=seed)
+        observed = authored.model_copy(update={"observation": observation})
+        # Through JSON, so that asking at once and asking from a stored copy cannot differ.
+        return ObservedFrame.model_validate_json(observed.model_dump_json())
+
+    def _choose_names(self, index: int, jpeg: bytes) -> tuple[ObservedFrame, list[str]]:
+        """What the author wants to ask, and the names that the models must look for."""
+        spec, setup = self._spec, self._setup
+        if spec.question_mode == "agentic":
+            proposals, audit = propose(setup.author, jpeg, Measures(setup.families))
+            names = [name for one in proposals for name in one.object_queries]
+            return ObservedFrame(frame_index=index, proposals=tuple(proposals), author=audit), names
+        if spec.objects:
+            names_none = all(issubclass(family, FrameFamily) for family in setup.families)
+            return ObservedFrame(frame_index=index), [] if names_none else spec.objects
+        # A family with no parameters leaves an author nothing to choose.
+        if not (offered := [family for family in setup.families if family.model_fields]):
+            return ObservedFrame(frame_index=index), []
+        questions, audit = image_questions(
+            setup.author,
+            jpeg,
+            offered,
+            spec.range_edges_m,
+            ask_about_absent=setup.gates.verify_absence,
+        )
+        stored = tuple(map(AuthoredQuestion.of, questions))
+        names = [name for one in questions for name in one.objects]
+        return ObservedFrame(frame_index=index, questions=stored, author=audit), names
