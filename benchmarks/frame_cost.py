@@ -62,8 +62,10 @@ class Side:
 
     def make(self, spec, recording, index):
         frame = {"recording": str(recording), "start_index": index, "stop_index": index + 1}
-        print(json.dumps(spec | frame), file=self._process.stdin, flush=True)
-        seconds = self._reply()
+        with TemporaryDirectory() as output:
+            line = json.dumps(spec | frame | {"output": output})
+            print(line, file=self._process.stdin, flush=True)
+            seconds = self._reply()
         self.once["names"] += seconds["names"]
         return seconds
 

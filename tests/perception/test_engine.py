@@ -88,7 +88,7 @@ def test_regions_that_are_searched_together_are_one_batch_with_the_same_boxes():
     model, queries = CountingModel(), ["red box", "blue box", *map(str, range(MAX_ITEMS // 2))]
     regions = [None, Box(100.25, 0, 160, 70.5), BLUE]
     found = engine_of(model).detect_in_regions(picture(), queries, regions)
-    assert model.batches == [2, 1]  # the items of the third region come in a second request
+    assert model.batches == [3]
     alone = engine_of(ScriptedModel())
     assert found == [alone.detect(picture(), queries, region) for region in regions]
     assert [len(red) for red, *_ in found] == [1, 0, 0]

@@ -138,7 +138,7 @@ class Engine(Backend):
             model.encode(dict.fromkeys(crops, jpeg))
             if isinstance(request, CheckRequest):
                 verify = partial(_verify, model, jpeg)
-                return [verify_in_turn(Check(*item), verify) for item in request.items]
+                return [verify_in_turn(check, verify) for check in map(Check._make, request.items)]
             embeddings = [model.embedding(crop) for crop in crops]
             if request.operation == "embed_regions":
                 return list(map(pack_vector, embeddings))

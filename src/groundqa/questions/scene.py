@@ -31,7 +31,7 @@ class Scene:
     def points(self) -> Projection | None:
         """The cloud's points that the camera sees, if the frame has a cloud."""
         cloud = self.frame.cloud
-        return cloud and RangeFinder(cloud, self.frame.camera, self.gates).points
+        return RangeFinder(cloud, self.frame.camera, self.gates).points if cloud else None
 
     def seen(self, name: str) -> list[Sighting]:
         """The name's boxes, sure and doubtful."""
