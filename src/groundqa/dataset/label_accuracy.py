@@ -2,22 +2,27 @@
 
 Every case has a fixed place on a ring, and a seed says where its family's sample starts. Only the
 unbroken start of that order counts, since the cases that people pick are those that look wrong,
-and the ones they skip are the hard ones. Intervals are Clopper-Pearson's on the effective size of
+and the ones they skip are the hard ones. New cases break the order, so each case that it reaches is
+recorded as drawn, and stays in the sample. Intervals are Clopper-Pearson's on the effective size of
 the stratified sample, after Korn and Graubard (1998), with the finite population correction.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import scipy
 
-from groundqa.dataset.cases import Case
-from groundqa.dataset.reviews import Standing, Subject
+from groundqa.dataset.cases import Case, iter_cases
+from groundqa.dataset.reviews import Draw, Standing, Subject, add_reviews, read_reviews, standings
+from groundqa.errors import InputError
 from groundqa.seeding import draw
 
 TAIL = 0.025  # on each side of a 95% interval
+MAX_SEEDS = 20  # whose orders are followed; a case that was drawn under another still counts
 
 
 class Judged(NamedTuple):
@@ -25,7 +30,26 @@ class Judged(NamedTuple):
 
     ticket: float
     verdict: str
-    drawn_from: int | None  # its family's size when it was drawn; None if it was picked
+    drawn_from: int  # its family's size when it was drawn; 0 if it was not
+
+
+class Run(NamedTuple):
+    """The start of a seed's order, as far as the first case with no verdict."""
+
+    seed: int
+    start: float
+    end: float | None  # that case's ticket; None if there is no such case
+
+    @property
+    def arcs(self) -> list[tuple[float, float]]:
+        """Its tickets, each arc with its start and without its end."""
+        if self.end is None:
+            return [(0, 1)]
+        wraps = self.end < self.start
+        return [(self.start, 1), (0, self.end)] if wraps else [(self.start, self.end)]
+
+    def holds(self, ticket: float) -> bool:
+        return any(start <= ticket < end for start, end in self.arcs)
 
 
 @dataclass(frozen=True)
@@ -40,15 +64,8 @@ class Stratum:
 
     @classmethod
     def of(cls, cases: int, sample: Sequence[Judged]) -> "Stratum":
-        return cls.counted(cases, Counter((one.verdict, one.drawn_from or cases) for one in sample))
-
-    @classmethod
-    def counted(cls, cases: int, sample: Counter[tuple[str, int]]) -> "Stratum":
-        """`sample` counts the verdicts, each with the size of the family it was drawn from."""
-        seen: Counter[str] = Counter()
-        for (verdict, _), count in sample.items():
-            seen[verdict] += count
-        sizes = sum(min(size, cases) * count for (_, size), count in sample.items())
+        seen = Counter(one.verdict for one in sample)
+        sizes = sum(min(one.drawn_from, cases) for one in sample)
         covered = max(sizes // seen.total(), seen.total()) if sample else cases
         wrong = seen["wrong"] + seen["disputed"]
         return cls(cases, seen["right"], wrong, seen["unclear"], cases - covered)
@@ -69,41 +86,84 @@ def sample_start(family: str, seed: int) -> float:
     return draw("review start", family, seed)
 
 
-def _random_sample(
-    judged: Iterable[Judged], cases: int, runs: Mapping[float, float]
-) -> list[Judged]:
-    """The verdicts that count. `runs` maps each sample's start to how far round it is unbroken.
+def seeds_to_follow(used: Iterable[int | None]) -> list[int]:
+    return sorted({0, *filter(None, used)})[:MAX_SEEDS]
 
-    New cases break the order, so a verdict that counted when it was given goes on counting.
+
+def new_draws(judged: Iterable[Judged], cases: int, runs: Sequence[Run]) -> dict[float, Draw]:
+    """By ticket, the cases that the runs reach but that are not recorded as drawn from `cases`.
+
+    A family that has only grown gives none, so growth alone never moves the estimate.
     """
-    sample = []
-    for one in judged:
-        if any((one.ticket - start) % 1 < length for start, length in runs.items()):
-            sample.append(one._replace(drawn_from=cases))
-        elif one.drawn_from:
-            sample.append(one)
-    return sample
+    reached = [
+        (one, run)
+        for one in judged
+        if (run := next((r for r in runs if r.holds(one.ticket)), None))
+    ]
+    if all(0 < one.drawn_from < cases for one, _ in reached):
+        return {}
+    return {one.ticket: Draw(cases, run.seed) for one, run in reached if one.drawn_from < cases}
+
+
+def random_sample(judged: Sequence[Judged], cases: int, runs: Sequence[Run]) -> list[Judged]:
+    """The verdicts of one family that count."""
+    draws = new_draws(judged, cases, runs)
+    drawn = (one._replace(drawn_from=cases) if one.ticket in draws else one for one in judged)
+    return [one for one in drawn if one.drawn_from]
 
 
 def samples_of(
     cases: Iterable[Case], reviewed: Mapping[Subject, Standing]
 ) -> dict[str, tuple[int, list[Judged]]]:
     """Each family's size and its random sample, from the cases with their generated labels."""
-    seeds = {review.seed or 0 for standing in reviewed.values() for review in standing.reviews}
-    judged: defaultdict[str, list[Judged]] = defaultdict(list)
-    runs: dict[str, dict[float, float]] = {}
-    sizes: Counter[str] = Counter()
+    return {
+        name: (size, random_sample(list(judged.values()), size, runs))
+        for name, (judged, size, runs) in _families(cases, reviewed).items()
+    }
+
+
+def record_draws(root: Path) -> None:
+    """Record every case that counts as drawn. Call it before the dataset's lists gain cases.
+
+    The API does so with each verdict, but earlier releases and other programs leave some out.
+    """
+    with suppress(InputError):  # lists or reviews that cannot be read give no estimate to keep
+        reviewed = standings(read_reviews(root))
+        families = _families(iter_cases(root, generated=True), reviewed) if reviewed else {}
+        restated = []
+        for judged, size, runs in families.values():
+            draws = new_draws(judged.values(), size, runs)
+            restated += [
+                reviewed[subject].reviews[0].restate(draws[one.ticket])
+                for subject, one in judged.items()
+                if one.ticket in draws
+            ]
+        if restated:
+            add_reviews(root, restated)
+
+
+def _families(
+    cases: Iterable[Case], reviewed: Mapping[Subject, Standing]
+) -> dict[str, tuple[dict[Subject, Judged], int, list[Run]]]:
+    """Each family's judged cases, its size and its runs."""
+    judged: defaultdict[str, dict[Subject, Judged]] = defaultdict(dict)
+    unjudged: defaultdict[str, list[float]] = defaultdict(list)
     for case in cases:
-        sizes[case.family] += 1
         place = ticket(case.id)
-        if case.family not in runs:
-            runs[case.family] = {sample_start(case.family, seed): 1 for seed in seeds}
         if standing := reviewed.get(case.subject):
-            judged[case.family].append(Judged(place, standing.verdict, standing.drawn_from))
+            judged[case.family][case.subject] = Judged(place, standing.verdict, standing.drawn_from)
         else:
-            for start, length in runs[case.family].items():
-                runs[case.family][start] = min(length, (place - start) % 1)
-    return {name: (n, _random_sample(judged[name], n, runs[name])) for name, n in sizes.items()}
+            unjudged[case.family].append(place)
+    seeds = seeds_to_follow(reviewed[one].seed for family in judged.values() for one in family)
+
+    def run(family: str, seed: int) -> Run:
+        start = sample_start(family, seed)
+        return Run(seed, start, min(unjudged[family], key=lambda t: (t < start, t), default=None))
+
+    return {
+        name: (judged[name], len(judged[name]) + len(unjudged[name]), [run(name, s) for s in seeds])
+        for name in sorted({*judged, *unjudged})
+    }
 
 
 def label_accuracy(strata: Sequence[Stratum]) -> Accuracy | None:

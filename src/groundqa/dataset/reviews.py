@@ -5,9 +5,9 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from filelock import FileLock, Timeout
 from pydantic import (
@@ -24,7 +24,7 @@ from groundqa.files import durable
 from groundqa.files.text import parse_json, read_lines
 from groundqa.questions.records import QuestionOutcome
 
-FORMAT_VERSION = 2  # a review of a choice is still written as version 1
+FORMAT_VERSION = 3  # a line states the earliest version that can hold it
 REVIEWS = "reviews/reviews.jsonl"  # a folder of its own, which no run sweeps
 MASKS = "reviews/masks"
 SPLIT = "reviewed"
@@ -34,10 +34,18 @@ MAX_MEASURE = 1e15  # of a number, or of a coordinate
 NUMBERS_AGREE_WITHIN = 0.1
 
 Verdict = Literal["right", "wrong", "unclear", "withdrawn"]
+Consensus = Literal["right", "wrong", "unclear", "disputed"]
 _Measure = Annotated[float, Field(strict=True, ge=0, le=MAX_MEASURE)]
 Label = str | _Measure | tuple[_Measure, _Measure]  # a choice, a number or a point
 # A frame that is made again can give an id another question or label, which nobody has judged.
 Subject = tuple[str, str, tuple[str, ...], Label]
+
+
+class Draw(NamedTuple):
+    """How a case came into its family's random sample."""
+
+    drawn_from: int = 0  # the family's size at the time; 0 if the case is in no sample
+    seed: int | None = None
 
 
 class Review(BaseModel):
@@ -55,8 +63,12 @@ class Review(BaseModel):
     radius_px: float | None = None  # of the disc around a corrected point, which is its target
     mask: str | None = None  # that disc as a picture
     misnamed: str | None = None  # the object that is not what the question calls it
-    seed: int | None = None  # of the sample that the reviewer was working through
-    drawn_from: int | None = Field(default=None, gt=0)  # its family's size, if drawn at random
+    # On the case where the object was called misnamed: the lines that this wrote, itself included.
+    lines_written: int | None = Field(default=None, gt=0, lt=1 << 63)
+    # The case's `Draw`, from this line on.
+    seed: int | None = Field(default=None, ge=0, lt=1 << 63)
+    drawn_from: int | None = Field(default=None, ge=0, lt=1 << 63)
+    restated: bool | None = None  # the line repeats a verdict, only to give its case a `Draw`
     reviewer: str
     reviewed_at: AwareDatetime
 
@@ -66,7 +78,15 @@ class Review(BaseModel):
 
     def json_line(self) -> bytes:
         row = {"correction": None, **self.model_dump(mode="json", exclude_none=True)}
-        return durable.json_line(row | {"format_version": 1 if self.choices else FORMAT_VERSION})
+        is_latest = self.misnamed or self.restated or self.drawn_from == 0
+        version = FORMAT_VERSION if is_latest else 1 if self.choices else 2
+        return durable.json_line(row | {"format_version": version})
+
+    def with_draw(self, draw: Draw) -> "Review":
+        return self.model_copy(update=draw._asdict())
+
+    def restate(self, draw: Draw) -> "Review":
+        return self.model_copy(update={**draw._asdict(), "restated": True, "lines_written": None})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -89,9 +109,12 @@ class Review(BaseModel):
 class Standing:
     """What the reviews of one case come to."""
 
-    verdict: Literal["right", "wrong", "unclear", "disputed"]
+    verdict: Consensus
     answer: Label | None  # in the `reviewed` split; None leaves the case out
-    reviews: tuple[Review, ...]  # each reviewer's latest
+    reviews: tuple[Review, ...]  # each reviewer's verdict in force
+    misnamings: tuple[Review, ...]  # every verdict in force that one of its objects is misnamed
+    drawn_from: int  # with `seed`, its `Draw`
+    seed: int | None
 
     @property
     def corrected_by(self) -> Review | None:
@@ -99,10 +122,6 @@ class Standing:
         if self.answer is None or self.verdict != "wrong":
             return None
         return next(review for review in self.reviews if review.correction is not None)
-
-    @property
-    def drawn_from(self) -> int | None:
-        return max(filter(None, (review.drawn_from for review in self.reviews)), default=None)
 
 
 def subject_of(record: QuestionOutcome) -> Subject:
@@ -115,30 +134,59 @@ def subject_of(record: QuestionOutcome) -> Subject:
     )
 
 
+@dataclass
+class _Opinion:
+    """One reviewer's view of one case. A misnaming covers their own verdict, and erases nothing."""
+
+    own: Review | None = None
+    misnamings: dict[str, Review] = field(default_factory=dict)  # by the object's name
+
+    def add(self, review: Review) -> None:
+        if review.verdict == "withdrawn" and review.misnamed in self.misnamings:
+            del self.misnamings[review.misnamed]
+        elif review.verdict == "wrong" and review.misnamed:
+            self.misnamings[review.misnamed] = review
+        else:
+            self.own, self.misnamings = None if review.verdict == "withdrawn" else review, {}
+
+    @property
+    def in_force(self) -> Review | None:
+        return next(reversed(self.misnamings.values()), self.own)
+
+
 def standings(reviews: Iterable[Review]) -> dict[Subject, Standing]:
     """The standing of each case that has a verdict, given its reviews from oldest to newest."""
-    latest: defaultdict[Subject, dict[str, Review]] = defaultdict(dict)
+    opinions: defaultdict[Subject, dict[str, _Opinion]] = defaultdict(dict)
+    draws: dict[Subject, Draw] = {}
     for review in reviews:
-        latest[review.subject][review.reviewer] = review
+        if not review.restated:
+            opinions[review.subject].setdefault(review.reviewer, _Opinion()).add(review)
+        if review.drawn_from is not None:
+            draws[review.subject] = Draw(review.drawn_from, review.seed)
     return {
-        subject: _standing(held)
-        for subject, by_reviewer in latest.items()
-        if (held := tuple(one for one in by_reviewer.values() if one.verdict != "withdrawn"))
+        subject: Standing(
+            *_outcome(held),
+            held,
+            tuple(one for opinion in by_reviewer.values() for one in opinion.misnamings.values()),
+            *draws.get(subject, Draw()),
+        )
+        for subject, by_reviewer in opinions.items()
+        if (held := tuple(filter(None, (one.in_force for one in by_reviewer.values()))))
     }
 
 
-def _standing(reviews: tuple[Review, ...]) -> Standing:
+def _outcome(reviews: tuple[Review, ...]) -> tuple[Consensus, Label | None]:
     """Nobody outvotes anybody: a label that people disagree on is not one to trust."""
     verdicts = {review.verdict for review in reviews}
     if verdicts == {"right"}:
-        return Standing("right", reviews[0].label, reviews)
+        return "right", reviews[0].label
     if "wrong" not in verdicts:
-        return Standing("unclear", None, reviews)
+        return "unclear", None
     if "right" in verdicts:
-        return Standing("disputed", None, reviews)
+        return "disputed", None
     corrected = [review for review in reviews if review.correction is not None]
     agreed = corrected and verdicts == {"wrong"} and all(_agree(corrected[0], c) for c in corrected)
-    return Standing("wrong", corrected[0].correction if agreed else None, reviews)
+    return "wrong", corrected[0].correction if agreed else None
 
 
 def _agree(first: Review, second: Review) -> bool:

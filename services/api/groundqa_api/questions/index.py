@@ -8,24 +8,33 @@ import json
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Literal, NamedTuple
 
 from groundqa.dataset.balance import AnswerTally, Prompt
-from groundqa.dataset.label_accuracy import Stratum, sample_start, ticket
+from groundqa.dataset.label_accuracy import (
+    Judged,
+    Run,
+    Stratum,
+    new_draws,
+    random_sample,
+    sample_start,
+    seeds_to_follow,
+    ticket,
+)
 from groundqa.dataset.records import GroundTruth
-from groundqa.dataset.reviews import Label, Review, Standing, Subject, standings, subject_of
+from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings, subject_of
 
-FORMAT_VERSION = 2  # part of the file's name, so releases never read each other's
-MAX_SEEDS = 20  # the latest that reviewers used; verdicts under earlier ones count by their mark
+FORMAT_VERSION = 3  # part of the file's name, so releases never read each other's
 SCHEMA = """
     CREATE TABLE kinds (
         kind INTEGER PRIMARY KEY, family, status, outcome, review, compared, count,
         UNIQUE (family, status, outcome, review, compared)
     );
     CREATE TABLE questions (
-        frame, position, kind, id, family, wording, answer, ticket, verdict, drawn_from,
+        frame, position, kind, id, family, wording, answer, ticket, verdict, drawn_from, seed,
         PRIMARY KEY (frame, position)
     ) WITHOUT ROWID;
     CREATE INDEX by_kind ON questions (kind, frame, position);
@@ -33,16 +42,20 @@ SCHEMA = """
     CREATE INDEX ring ON questions (family, ticket) WHERE ticket IS NOT NULL;
     CREATE INDEX unjudged ON questions (family, ticket)
         WHERE ticket IS NOT NULL AND verdict IS NULL;
-    CREATE INDEX judged ON questions (family, ticket, verdict, drawn_from)
+    CREATE INDEX judged ON questions (family, drawn_from, ticket, verdict)
         WHERE verdict IS NOT NULL;
+    CREATE INDEX seeds ON questions (seed) WHERE seed > 0;
     CREATE TABLE wordings (wording INTEGER PRIMARY KEY, text UNIQUE);
     CREATE TABLE reviews (line INTEGER PRIMARY KEY, id, fields);
     CREATE INDEX reviews_by_id ON reviews (id);
-    CREATE TABLE seeds (seed UNIQUE);
 """
 _CASES = """
     SELECT frame, position, id, family, text, answer FROM questions JOIN wordings USING (wording)
     WHERE ticket IS NOT NULL
+"""
+_JUDGED = """
+    SELECT ticket, verdict, drawn_from FROM questions INDEXED BY judged
+    WHERE family = ? AND verdict IS NOT NULL
 """
 
 Status = Literal["answered", "rejected"]
@@ -91,7 +104,7 @@ class QuestionIndex:
             place = truth.frame_index, position
             drawn = ticket(one.id) if one.status == "answered" else None
             self._sql(
-                "INSERT INTO questions SELECT ?, ?, ?, ?, ?, wording, ?, ?, NULL, NULL "
+                "INSERT INTO questions SELECT ?, ?, ?, ?, ?, wording, ?, ?, NULL, NULL, NULL "
                 "FROM wordings WHERE text = ?",
                 (*place, kind, one.id, one.family, json.dumps(one.answer), drawn, text),
             )
@@ -113,14 +126,33 @@ class QuestionIndex:
                 "INSERT INTO reviews VALUES (NULL, ?, ?)", (review.id, review.model_dump_json())
             )
             changed.add(review.id)
-            if review.drawn_from and review.seed:
-                self._sql("REPLACE INTO seeds VALUES (?)", (review.seed,))
         for entry in filter(None, map(self.find, changed)):
             self._mark((entry.frame, entry.position), self.standing(entry.subject))
 
+    @contextmanager
+    def supposing(self, reviews: Iterable[Review]) -> Iterator[None]:
+        """Answer, within the block, as if these reviews had been added."""
+        self._sql("SAVEPOINT supposed")
+        try:
+            self.add_reviews(reviews)
+            yield
+        finally:
+            self._sql("ROLLBACK TO supposed")
+            self._sql("RELEASE supposed")
+
+    def history(self, subject: Subject) -> dict[int, Review]:
+        """The case's reviews by their line, oldest first."""
+        rows = self._sql("SELECT line, fields FROM reviews WHERE id = ? ORDER BY line", subject[:1])
+        found = ((line, Review.model_validate_json(fields)) for line, fields in rows)
+        return {line: review for line, review in found if review.subject == subject}
+
+    def latest_reviews(self, count: int) -> dict[int, Review]:
+        """By their line, oldest first."""
+        rows = self._sql("SELECT line, fields FROM reviews ORDER BY line DESC LIMIT ?", (count,))
+        return {line: Review.model_validate_json(fields) for line, fields in sorted(rows)}
+
     def standing(self, subject: Subject) -> Standing | None:
-        rows = self._sql("SELECT fields FROM reviews WHERE id = ? ORDER BY line", subject[:1])
-        return standings(Review.model_validate_json(fields) for (fields,) in rows).get(subject)
+        return standings(self.history(subject).values()).get(subject)
 
     def find(self, case_id: str) -> Entry | None:
         row = self._sql(f"{_CASES} AND id = ?", (case_id,)).fetchone()
@@ -165,39 +197,51 @@ class QuestionIndex:
         rows = (self._sql(arc, (family, *ends)) for ends in ((start, 1), (0, start)))
         return map(Entry._make, chain.from_iterable(rows))
 
-    def is_drawn(self, entry: Entry, seed: int) -> bool:
-        """Whether every case before this one in the seed's order has a verdict."""
-        start = sample_start(entry.family, seed)
-        return (ticket(entry.id) - start) % 1 <= self._unbroken(entry.family, start)
-
-    def stratum(self, family: str, cases: int, seed: int) -> Stratum:
-        """The family's random sample, chosen by the rule of `label_accuracy.samples_of`."""
-        used = self._sql("SELECT seed FROM seeds ORDER BY rowid DESC LIMIT ?", (MAX_SEEDS,))
-        starts = {sample_start(family, one) for one in (0, seed, *chain.from_iterable(used))}
-        runs = [
-            bound for start in starts for bound in (start, start, self._unbroken(family, start))
-        ]
-        is_in_a_run = " OR ".join(["ticket - ? + (ticket < ?) < ?"] * len(starts))
-        sample = self._sql(
-            f"""
-            SELECT verdict, CASE WHEN {is_in_a_run} THEN ? ELSE drawn_from END AS size, count(*)
-            FROM questions WHERE family = ? AND verdict IS NOT NULL AND size IS NOT NULL
-            GROUP BY verdict, size
-            """,
-            (*runs, cases, family),
-        )
-        return Stratum.counted(cases, Counter({(verdict, size): n for verdict, size, n in sample}))
-
-    def _unbroken(self, family: str, start: float) -> float:
-        """How far round the ring it is from `start` to the first case with no verdict."""
+    def first_unjudged(self, family: str, seed: int) -> str | None:
+        """The id of the first case with no verdict in the seed's order."""
         first = """
-            SELECT ticket FROM questions INDEXED BY unjudged
+            SELECT id FROM questions INDEXED BY unjudged
             WHERE family = ? AND ticket >= ? AND verdict IS NULL ORDER BY ticket LIMIT 1
         """
-        for after in (start, 0):
+        for after in (sample_start(family, seed), 0):
             if row := self._sql(first, (family, after)).fetchone():
-                return float(row[0] - start) % 1
-        return 1
+                return str(row[0])
+        return None
+
+    def strata(self) -> dict[str, Stratum]:
+        """Each family's random sample."""
+        strata, seeds = {}, self._seeds()
+        for family, cases in self.cases_by_family().items():
+            judged = list(map(Judged._make, self._sql(_JUDGED, (family,))))
+            sample = random_sample(judged, cases, self._runs(family, seeds))
+            strata[family] = Stratum.of(cases, sample)
+        return strata
+
+    def unrecorded_draws(self, *more_seeds: int) -> dict[Subject, Draw]:
+        """The cases that count, or would under `more_seeds`, but whose reviews do not say so."""
+        found, seeds = {}, [*more_seeds, *self._seeds()]
+        in_arc = f"{_JUDGED} AND ticket >= ? AND ticket < ?"
+        for family, cases in self.cases_by_family().items():
+            runs, judged = self._runs(family, seeds), []
+            for arc in {arc for run in runs for arc in run.arcs}:
+                judged += self._sql(f"{in_arc} AND drawn_from < ?", (family, *arc, cases))
+                # Of the rest, one tells `new_draws` as much as all of them.
+                judged += self._sql(f"{in_arc} AND drawn_from >= ? LIMIT 1", (family, *arc, cases))
+            for place, draw in new_draws(map(Judged._make, judged), cases, runs).items():
+                row = self._sql(f"{_CASES} AND family = ? AND ticket = ?", (family, place))
+                found[Entry(*row.fetchone()).subject] = draw
+        return found
+
+    def _seeds(self) -> list[int]:
+        used = self._sql("SELECT DISTINCT seed FROM questions WHERE seed > 0")
+        return seeds_to_follow(chain.from_iterable(used))
+
+    def _runs(self, family: str, seeds: Iterable[int]) -> list[Run]:
+        ends = {seed: self.first_unjudged(family, seed) for seed in seeds}
+        return [
+            Run(seed, sample_start(family, seed), ticket(end) if end else None)
+            for seed, end in ends.items()
+        ]
 
     def _count_in(self, *kind: str | bool) -> int:
         [number] = self._sql(
@@ -219,9 +263,9 @@ class QuestionIndex:
         if standing:
             review = "corrected" if standing.corrected_by else standing.verdict
             decided = sum(one.verdict != "unclear" for one in standing.reviews)
-        marks = standing and standing.verdict, standing and standing.drawn_from
+        marks = (standing.verdict, standing.drawn_from, standing.seed) if standing else [None] * 3
         self._sql(
-            "UPDATE questions SET kind = ?, verdict = ?, drawn_from = ? "
+            "UPDATE questions SET kind = ?, verdict = ?, drawn_from = ?, seed = ? "
             "WHERE frame = ? AND position = ?",
             (self._count_in(*was, review, decided > 1), *marks, *place),
         )

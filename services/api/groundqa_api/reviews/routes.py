@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Query
 
 from groundqa_api.questions.indexing import open_index
 from groundqa_api.questions.schemas import Question, questions_at
-from groundqa_api.reviews import service
+from groundqa_api.reviews import service, verdicts
 from groundqa_api.reviews.schemas import Disagreements, NewReview, QueuedCase, ReviewSummary, Seed
 from groundqa_common.queue import evaluations
 from groundqa_common.web.bodies import documented_as, json_body
@@ -24,7 +24,7 @@ def review_case(
 ) -> Question:
     """Give your verdict on a label, in place of your earlier one. All who see a dataset may."""
     with open_index(server, dataset) as indexed:
-        entry = service.record(indexed, user.name, review)
+        entry = verdicts.record(indexed, user.name, review)
         return questions_at(dataset, indexed, [(entry.frame, entry.position)])[0]
 
 

@@ -23,7 +23,7 @@ class NewReview(BaseModel):
         None,
         max_length=200,
         description="One of the case's `objects` that is something else. The verdict then "
-        "covers every case of the frame about it.",
+        "covers every case of the frame about it, until you withdraw it or give this case another.",
     )
     seed: Seed = Field(0, description="Of the sample that you are working through.")
 
@@ -48,6 +48,7 @@ class FamilyAccuracy(BaseModel):
     unclear: int
     added: int = Field(description="Cases that came after the sample was drawn.")
     accuracy: Accuracy | None
+    next_case: str | None = Field(description="The first with no verdict in the seed's order.")
 
 
 class Agreement(BaseModel):

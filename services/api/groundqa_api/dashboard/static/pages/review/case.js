@@ -7,7 +7,7 @@ import { bar, pill, separated, toneOf, when } from "../../parts/figures.js";
 import { empty } from "../../parts/notices.js";
 import { casePicture, frameName, labelText } from "../dataset/case_picture.js";
 import { noQuestions } from "../dataset/overview.js";
-import { ownReview } from "./queues.js";
+import { ownMisnamed, ownReview } from "./queues.js";
 import { keyed, trueAnswer } from "./true_answer.js";
 
 /** Without its evidence, a case shows nothing that gives the label away. */
@@ -26,7 +26,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
       () => commands.judge("wrong", { misnamed: name }),
       {
         title: `Marks every question of this frame about the ${name} as wrong`,
-        "aria-pressed": String(mine?.misnamed === name),
+        "aria-pressed": String(ownMisnamed(question).includes(name)),
       },
     );
   const place = separated(
@@ -69,7 +69,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
       h(
         "div.spread.nowrap",
         quiet("ArrowLeft", "Back", commands.back),
-        mine && quiet("X", "Withdraw", () => commands.judge("withdrawn")),
+        mine && quiet("X", mine.misnamed ? "Undo" : "Withdraw", () => commands.judge("withdrawn")),
         quiet("ArrowRight", "Skip", commands.forward),
       ),
       showsEvidence && [

@@ -7,7 +7,6 @@ import { whileBusy } from "../../parts/actions.js";
 import { failure, loading } from "../../parts/notices.js";
 import { labelText } from "../dataset/case_picture.js";
 import { caseView, finishedView } from "./case.js";
-import { ownReview } from "./queues.js";
 import { showDraft } from "./true_answer.js";
 
 const PHONE = matchMedia("(max-width: 899px)");
@@ -74,8 +73,7 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
   async function judge(verdict, details) {
     if (!state.question) return;
     const { id } = state.question;
-    const misnamed = verdict === "withdrawn" ? ownReview(state.question)?.misnamed : undefined;
-    const review = { id, verdict, seed: queue.seed, misnamed, ...details };
+    const review = { id, verdict, seed: queue.seed, ...details };
     state.question = await send("POST", `${view.path}/reviews`, review);
     saved();
     if (verdict !== "withdrawn") return advance({ toOpen: true });

@@ -9,8 +9,13 @@ import { session } from "../../lib/session.js";
 const PAGE = 50;
 const MAX_DISAGREEMENTS = 1000;
 
-export const ownReview = (question) =>
-  question.review?.reviews.find(({ reviewer }) => reviewer === session.user.name);
+const isOwn = ({ reviewer }) => reviewer === session.user.name;
+
+export const ownReview = (question) => question.review?.reviews.find(isOwn);
+
+/** The question's objects that this reviewer has called wrongly named. */
+export const ownMisnamed = (question) =>
+  question.review?.misnamings.filter(isOwn).map(({ misnamed }) => misnamed) ?? [];
 
 /** The seeded random sample, which changes while a run adds frames. */
 export const sampleQueue = (path, { seed, per_family, family }) => ({

@@ -47,7 +47,7 @@ export function reviewTab(view) {
   }
 
   const accuracy = live(view.signal, {
-    load: () => get(`${view.path}/reviews`, { seed: query.seed }),
+    load: () => get(`${view.path}/reviews`),
     render,
     every: (summary) => whileIndexing(summary) ?? IDLE_MS,
   });
