@@ -33,7 +33,7 @@ def test_a_spec_reads_the_same_however_it_was_saved(tmp_path, name, text, encodi
         ('{"recording": "C:\\new.db"}', "for a backslash"),
         ("recording: a\nstride: '2'", "stride: give a whole number"),
         ("recording: a\nstride: 1\nstride: 2", "duplicate key"),
-        ("recording: a\nstart_index: 3\nstop_index: 3", "greater than start_index"),
+        ("recording: a\nstart_index: 3\nstop_index: 3", "stop_index: .*greater than `start_index`"),
         ("recording: a\ngrounding: {min_points: 3}", "grounding.min_points: unknown key"),
         ("recording: a\nrange_edges_m: [2, 1]", "must rise"),
         ("recording: a\nrange_edges_m: [.nan]", "range_edges_m.0"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
@@ -80,6 +80,16 @@ class ModelMismatch(GroundQAError):
 
 
 @contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Say that a refusal in the block is about this key of the request, unless it names another."""
+    try:
+        yield
+    except InputError as refusal:
+        refusal.field = refusal.field or field
+        raise
+
+
+@contextmanager
 def refusing_invalid(source: object = None) -> Iterator[None]:
     """Raise Pydantic's findings in the block as an `InputError`, led by the input's source."""
     try:
@@ -95,17 +105,26 @@ def describe_invalid(error: ValidationError) -> str:
 
 
 def describe_findings(findings: Sequence[Mapping[str, Any]]) -> str:
-    lines = [f"{key}: {message}" if key else message for key, message in first_findings(findings)]
+    shown = first_findings(findings)
+    lines = [f"{one.field}: {one.message}" if one.field else one.message for one in shown]
     if len(findings) > len(lines):
         lines.append(f"and {len(findings) - len(lines):,} more")
     return "; ".join(lines)
 
 
-def first_findings(findings: Sequence[Mapping[str, Any]]) -> list[tuple[str, str]]:
-    """The key and the message of as many of Pydantic's findings as anyone would read."""
+class Finding(NamedTuple):
+    field: str
+    code: str
+    message: str
+
+
+def first_findings(
+    findings: Sequence[Mapping[str, Any]], most: int = MAX_FINDINGS
+) -> list[Finding]:
+    """As many of Pydantic's findings as anyone would read."""
     return [
-        (".".join(map(str, finding["loc"]))[:MAX_KEY_CHARS], _message_of(finding))
-        for finding in findings[:MAX_FINDINGS]
+        Finding(".".join(map(str, one["loc"]))[:MAX_KEY_CHARS], one["type"], _message_of(one))
+        for one in findings[:most]
     ]
 
 

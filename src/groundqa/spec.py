@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     AfterValidator,
@@ -10,8 +10,8 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    ValidationInfo,
     field_validator,
-    model_validator,
 )
 
 from groundqa.errors import InputError, refusing_invalid
@@ -118,17 +118,33 @@ class RunSpec(RecordingOptions):
             raise ValueError("the edges must rise, as in 1, 2, 4")
         return edges_m
 
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if self.stop_index is not None and self.stop_index <= self.start_index:
-            raise ValueError("stop_index is exclusive, so it must be greater than start_index")
-        if self.objects and self.author_model:
-            raise ValueError("give objects or author_model, not both: each chooses the author")
-        if self.objects and self.question_mode == "agentic":
-            raise ValueError("agentic questions are written by a language model; remove objects")
-        if self.oracle_model and self.question_mode != "agentic":
-            raise ValueError("oracle_model is used only when question_mode is agentic")
-        return self
+    @field_validator("stop_index")
+    @classmethod
+    def _after_start(cls, stop_index: int | None, earlier: ValidationInfo) -> int | None:
+        if stop_index is not None and stop_index <= earlier.data.get("start_index", 0):
+            raise ValueError("it is exclusive, so it must be greater than `start_index`")
+        return stop_index
+
+    @field_validator("objects")
+    @classmethod
+    def _not_agentic(cls, objects: list[str] | None, earlier: ValidationInfo) -> list[str] | None:
+        if objects and earlier.data.get("question_mode") == "agentic":
+            raise ValueError("agentic questions are written by a language model; remove `objects`")
+        return objects
+
+    @field_validator("author_model")
+    @classmethod
+    def _only_author(cls, model: str | None, earlier: ValidationInfo) -> str | None:
+        if model and earlier.data.get("objects"):
+            raise ValueError("give `objects` or `author_model`, not both: each chooses the author")
+        return model
+
+    @field_validator("oracle_model")
+    @classmethod
+    def _only_agentic(cls, model: str | None, earlier: ValidationInfo) -> str | None:
+        if model and earlier.data.get("question_mode") == "constrained":
+            raise ValueError("it is used only when `question_mode` is agentic")
+        return model
 
 
 def parse_spec(fields: Any, source: object = "spec") -> RunSpec:

@@ -271,22 +271,21 @@ def test_a_refusal_names_the_pages_fields_and_goes_with_its_cause(page, api, use
     expect(page.locator("[aria-invalid]")).to_have_count(0)
     field(page, "First frame").fill("3")
     press(page, "Start the run")
-    expect_error(page, "Stop before", "“Stop before” is exclusive.*“First frame”")
+    expect_error(page, "Stop before", "It is exclusive.*“First frame”")
 
 
-REWORDED = {
+WITH_LABELS = {
     "name it with --image-topic (spec key image_topic)": "name it with “Image”",
-    "the form has no log; with curl, write -F log=@FILE.zip": "the form has no log",
+    "`image_topic` is wrong; give --no-rectified": "“Image” is wrong; give “no rectified”",
     "cannot read /srv/qa/users/ada/recordings/a/b.db: no": "cannot read a/b.db: no",
-    "run 0123456789abcdef is writing to x": "another run is writing to x",
     "run `groundqa eval --split x` on scene_2.db": "run `groundqa eval --split x` on scene_2.db",
 }
 
 
-def test_messages_are_reworded_for_a_page(page):
-    reword = """async (text) =>
-        (await import("/static/lib/wording.js")).reworded(text, { image_topic: "Image" })"""
-    assert {message: page.evaluate(reword, message) for message in REWORDED} == REWORDED
+def test_a_page_calls_options_by_their_labels(page):
+    shown = """async (text) =>
+        (await import("/static/lib/wording.js")).withLabels(text, { image_topic: "Image" })"""
+    assert {message: page.evaluate(shown, message) for message in WITH_LABELS} == WITH_LABELS
 
 
 def one_question_zip(tmp_path):

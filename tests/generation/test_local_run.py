@@ -82,7 +82,7 @@ def test_other_models_content_and_formats_are_refused(recording, output):
     perception.models = lambda: OTHER_MODELS
     with pytest.raises(InputError, match=r"models\.detector"):
         generate_scripted(recording, output, perception)
-    with pytest.raises(InputError, match="recording_fingerprint"):
+    with pytest.raises(InputError, match="the recording or its calibration differs"):
         generate_scripted(write_scene_recording(recording, frames=5), output)
     for marker, message in (({"format_version": 99}, "upgrade"), ({}, "another program")):
         (output / "audit/frame-000000/frame.json").write_text(json.dumps(marker))

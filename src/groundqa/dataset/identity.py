@@ -39,5 +39,11 @@ def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> st
             if difference := first_difference(old, new):
                 return f"{key}.{difference}"
         elif old != new:
-            return f"{key} was {old!r} and is now {new!r}"
+            if key == "recording_fingerprint":
+                return "the recording or its calibration differs"
+            return f"{key} was {_shown(old)} and is now {_shown(new)}"
     return None
+
+
+def _shown(value: object) -> str:
+    return "not set" if value is None else repr(value)

@@ -13,7 +13,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
-from groundqa.errors import InputError
+from groundqa.errors import InputError, blaming
 from groundqa.files import durable
 from groundqa.files.text import decode_text
 
@@ -46,7 +46,7 @@ class DatasetStore:
 
     def claim(self, identity: RunIdentity, writer: str) -> None:
         """Hold the dataset for a server run, whose many processes come and go, until `release`."""
-        with self._locked():
+        with blaming("output"), self._locked():
             self.unmark_damaged(identity)
             self._remove_partials()
             durable.write_text(self._writer_note, writer)
@@ -191,7 +191,9 @@ class DatasetStore:
         ):
             raise InputError(
                 f"cannot resume {self.root}: for frame {index}, {difference}; "
-                "use the same settings or choose another output"
+                "use the same settings or choose another `output`",
+                code="cannot_resume",
+                field="output",
             )
 
 

@@ -35,8 +35,8 @@ def choose_families(names: list[str] | None) -> list[str]:
     """The names that a spec's `families` stands for, in the registry's order."""
     if unknown := [name for name in names or () if name not in (*families(), "all")]:
         raise InputError(
-            f"families: there is no family {unknown[0]!r}; give all, or some of: "
-            + ", ".join(families())
+            f"there is no family {unknown[0]!r}; give all, or some of: {', '.join(families())}",
+            field="families",
         )
     wanted = names or DEFAULT_FAMILIES
     return [name for name in families() if name in wanted or "all" in wanted]

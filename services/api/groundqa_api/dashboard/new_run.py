@@ -83,7 +83,7 @@ def _findings(spec: dict[str, Any]) -> dict[str, str]:
     try:
         RunSpec.model_validate(spec)
     except ValidationError as error:
-        return dict(first_findings([found])[0] for found in error.errors()[:_MAX_FINDINGS])
+        return {one.field: one.message for one in first_findings(error.errors(), _MAX_FINDINGS)}
     return {}
 
 

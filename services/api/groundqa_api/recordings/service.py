@@ -7,7 +7,7 @@ from typing import TypeVar
 from fastapi import Request
 from fastapi.concurrency import run_in_threadpool
 
-from groundqa.errors import InputError
+from groundqa.errors import InputError, blaming
 from groundqa.sources.locate import (
     FILE_SUFFIXES,
     RECORDING_SUFFIXES,
@@ -33,7 +33,8 @@ _Options = TypeVar("_Options", bound=SourceOptions)
 
 def find_recording(area: UserArea, name: str) -> Path:
     name = _as_unpacked(name)
-    return _readable(area, name, locate_recording(name, area.recording_folders, confined=True))
+    with blaming("recording"):
+        return _readable(area, name, locate_recording(name, area.recording_folders, confined=True))
 
 
 def find_file(area: UserArea, name: str) -> Path:

@@ -21,7 +21,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 async def limited_stream(request: Request, max_bytes: int) -> AsyncIterator[bytes]:
-    too_large = HTTPException(413, f"the body is over this server's limit of {max_bytes:,} bytes")
+    too_large = HTTPException(413, f"what was sent is over the limit of {max_bytes:,} bytes")
     if int(request.headers.get("content-length", 0)) > max_bytes:
         raise too_large
     received = 0

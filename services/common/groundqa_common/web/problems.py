@@ -43,6 +43,11 @@ _STATUSES: dict[type[GroundQAError], int] = {
     ModelMismatch: 503,
     GroundQAError: 422,
 }
+_CODES = {status: kind.code for kind, status in reversed(_STATUSES.items())} | {
+    **dict.fromkeys((400, 405, 406, 415), InputError.code),
+    401: "not_signed_in",
+    413: "too_large",
+}
 
 log = structlog.get_logger()
 
@@ -50,7 +55,9 @@ log = structlog.get_logger()
 PROBLEM_RESPONSES: dict[int | str, dict[str, Any]] = {
     "default": {
         "description": "A problem document (RFC 9457). `detail` names the cause and the fix.",
-        "content": {MEDIA_TYPE: {"schema": {"type": "object", "required": ["status", "detail"]}}},
+        "content": {
+            MEDIA_TYPE: {"schema": {"type": "object", "required": ["status", "detail", "code"]}}
+        },
     }
 }
 
@@ -62,7 +69,16 @@ def problem(
     headers: Mapping[str, str] | None = None,
 ) -> Response:
     title, text = HTTPStatus(status).phrase, str(detail)[:MAX_DETAIL_CHARS]
-    document = {"type": "about:blank", "title": title, "status": status, "detail": text}
+    document: dict[str, Any] = {
+        "type": "about:blank",
+        "title": title,
+        "status": status,
+        "detail": text,
+    }
+    if isinstance(detail, GroundQAError):
+        document |= {"code": detail.code, "field": detail.field}
+    else:
+        document |= {"code": _CODES.get(status, GroundQAError.code), "field": None}
     # As ASCII, because the text may quote a request that held half a surrogate pair.
     return Response(json.dumps(document | {"errors": errors}), status, headers, MEDIA_TYPE)
 
@@ -87,8 +103,9 @@ def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(RequestValidationError)
     async def _invalid(_: Request, error: RequestValidationError) -> Response:
         findings = [{**finding, "loc": finding["loc"][1:]} for finding in error.errors()]
-        errors = [{"field": key, "message": text} for key, text in first_findings(findings)]
-        return problem(422, describe_findings(findings), errors)
+        errors = first_findings(findings)
+        refusal = InputError(describe_findings(findings), field=errors[0].field or None)
+        return problem(422, refusal, [error._asdict() for error in errors])
 
     @app.exception_handler(ClientDisconnect)
     async def _gone(_: Request, __: ClientDisconnect) -> Response:

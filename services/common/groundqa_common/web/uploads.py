@@ -32,7 +32,7 @@ async def received(server: Resources, user: User, request: Request) -> AsyncIter
             async for chunk in limited_stream(request, server.settings.max_upload_mb << 20):
                 await run_in_threadpool(write, chunk)
             if not file.tell():
-                raise InputError("the body is empty; send the file itself, as `curl -T FILE` does")
+                raise InputError("the file is empty; choose another, and send it as the body")
             file.flush()
             await run_in_threadpool(os.fsync, file.fileno())
         yield path

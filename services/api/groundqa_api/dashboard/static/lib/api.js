@@ -12,9 +12,10 @@ const ACCEPTED = `application/json, ${STEPS}`;
 const STOPPED = new Error("you stopped it, unless it was about to finish");
 
 class ApiError extends Error {
-  constructor(status, { detail, errors = [] }) {
+  constructor(status, { detail, code, field, errors = [] }) {
     super(detail ?? (status ? `the server answered ${status}` : "the server cannot be reached"));
-    Object.assign(this, { status, errors, isUnreachable: !detail && (!status || status >= 500) });
+    const isUnreachable = !detail && (!status || status >= 500);
+    Object.assign(this, { status, code, field, errors, isUnreachable });
   }
 }
 

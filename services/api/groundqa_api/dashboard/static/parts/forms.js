@@ -3,7 +3,7 @@
 import { h, patch } from "../lib/dom.js";
 import { keepDraft } from "../lib/drafts.js";
 import { wholeNumber } from "../lib/numbers.js";
-import { keysIn, reworded } from "../lib/wording.js";
+import { withLabels } from "../lib/wording.js";
 import { whileBusy } from "./actions.js";
 import { notice, prose } from "./notices.js";
 
@@ -85,14 +85,13 @@ export function form(submit, ...content) {
     const labels = labelsOf(element);
     const unplaced = [];
     passing = [];
-    for (const { field, message } of findingsOf(error)) {
-      const own = field.replace(/\.\d+$/, "");
-      const key = own ? own in labels && own : keysIn(message, labels)[0];
-      const control = controlsOf(element).find(({ name }) => name === key);
-      const text = reworded(message, labels);
+    for (const { field, message, mayPass } of findingsOf(error)) {
+      const key = field.replace(/\.\d+$/, "");
+      const control = key in labels && controlsOf(element).find(({ name }) => name === key);
+      const text = withLabels(message, labels);
       if (control) mark(control, text);
-      else unplaced.push(notice("bad", field ? `\`${field}\`: ${text}` : text));
-      if (control && !own) passing.push(control);
+      else unplaced.push(notice("bad", field && !mayPass ? `\`${field}\`: ${text}` : text));
+      if (control && mayPass) passing.push(control);
     }
     patch(general, unplaced);
     element.querySelector("[aria-invalid]")?.focus();
@@ -123,7 +122,9 @@ export const labelsOf = (element) =>
 
 function findingsOf(error) {
   if (error?.errors?.length) return error.errors;
-  return error?.message ? [{ field: "", message: error.message }] : [];
+  // A refusal of the whole request may also be mended in another field than the one it blames.
+  const { field, message } = error ?? {};
+  return message ? [{ field: field ?? "", message, mayPass: true }] : [];
 }
 
 function mark(control, message) {

@@ -2,7 +2,7 @@
 
 import { h } from "../lib/dom.js";
 import { capitalised } from "../lib/format.js";
-import { reworded } from "../lib/wording.js";
+import { withLabels } from "../lib/wording.js";
 
 const TOAST_MS = 8000;
 
@@ -18,7 +18,7 @@ export const failure = (error) => notice("bad", error.message);
 
 /** A message as a sentence, with what it puts in `backticks` as code. */
 export function prose(message) {
-  const text = reworded(message);
+  const text = withLabels(message);
   const sentence = /^[a-z]+ /.test(text) ? capitalised(text) : text;
   return sentence.split("`").map((part, at) => (at % 2 ? h("code", part) : part));
 }

@@ -3,7 +3,7 @@
 import { get, request, url } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
 import { count, duration, number } from "../../lib/format.js";
-import { reworded } from "../../lib/wording.js";
+import { withLabels } from "../../lib/wording.js";
 import { separated, table } from "../../parts/figures.js";
 import { empty, loading, notice } from "../../parts/notices.js";
 import { uploadCount } from "./files.js";
@@ -11,7 +11,7 @@ import { uploadCount } from "./files.js";
 /** The element has `show(reading)`. `onSummary` is told what the recording holds, or null. */
 export function preview(onSummary, labels) {
   const element = h("div.preview");
-  const inWords = (message) => reworded(message, labels());
+  const inWords = (message) => withLabels(message, labels());
   let shown;
 
   async function show(reading) {
