@@ -80,7 +80,13 @@ def test_a_file_reads_the_same_however_it_was_saved(path, name):
     ("text", "message"),
     [
         ("", "expected camera_matrix"),
-        ("[1, 2]", "expected camera_matrix"),
+        ("[a, b]", "expected camera_matrix"),
+        ("160 0 96\n0 160 64", "6 bare numbers are no lens"),
+        ("160,5 0 96\n0 160,5 64\n0 0 1", "a point for decimals"),
+        ("0 -1 0 0\n0 0 -1 0\n1 0 0 0\n0 0 0 1", "give it as camera_from_lidar"),
+        ("left: {fx: 160}\nright: {fx: 161}", "several cameras have an fx"),
+        ("fx: 160\nfy: 160\ncx: 96", "fx, fy, cx and cy must hold only numbers"),
+        (CLEAN.replace("[160.", "[-160."), "fx is negative; write 160"),
         (CLEAN + "width: 640", "image_width is given twice"),
         (CLEAN.replace("image_height: 128", ""), "image_height is missing"),
         (CLEAN.replace("192", "1.920"), "image_width must be a whole number"),
@@ -88,7 +94,7 @@ def test_a_file_reads_the_same_however_it_was_saved(path, name):
         (CLEAN.replace("1e-12", "0,25"), "distortion_coefficients has 6 numbers.*point"),
         (CLEAN.replace("96.", "'96,0'"), "only numbers"),
         (CLEAN.replace("96.", ".nan"), "only numbers|not finite"),
-        (CLEAN.replace("96., 0., 160., 64., 0., 0.", "0, 0, 160, 0, 96, 64"), "row by row"),
+        (CLEAN.replace("96., 0., 160., 64., 0., 0.", "96, 0, 160, 64, 96, 64"), "row by row"),
         (CLEAN.replace("plumb_bob", "double_sphere"), "'double_sphere' is not one of"),
         (CLEAN.replace("distortion_coefficients", "distortion_coeficients"), "did you mean"),
         (CLEAN.replace("camera_from_lidar", "lidar_from_camera"), "takes LiDAR points into"),
@@ -142,6 +148,15 @@ def test_each_tools_file_gives_the_same_lens_and_direction_of_transform(open_bag
     assert (lens.k, lens.d[:4], source.warnings) == (scenes.LENS.k, calibrations.COEFFICIENTS, [])
     expected = invert(scenes.LIDAR_FROM_CAMERA.matrix())
     np.testing.assert_allclose(frame.cloud.camera_from_cloud, expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("name", calibrations.LENS_ONLY)
+def test_each_file_of_a_lens_alone_gives_the_same_lens(tmp_path, name):
+    text, coefficients = calibrations.LENS_ONLY[name]
+    (tmp_path / name).write_text(text)
+    lens = load_calibration(tmp_path / name).lens
+    assert (lens.k, lens.d[:4]) == (scenes.LENS.k, coefficients)
+    assert (lens.width, lens.height) in ((0, 0), (192, 128))
 
 
 @pytest.mark.parametrize(

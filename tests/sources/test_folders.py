@@ -54,8 +54,17 @@ def test_a_bad_depth_file_affects_only_its_frame(rgbd):
     assert box_ranges_m(source.load(2)) == TRUE_RANGES
 
 
-def test_a_depth_unit_in_the_camera_file_is_not_passed_over_in_silence(rgbd):
-    (rgbd / "camera.yaml").write_text(folders.CAMERA_YAML + "depth_scale: 5000")
+@pytest.mark.parametrize(
+    "line", ["depth_scale: 4000", "DepthMapFactor: 4e3", "depth_units: .00025"]
+)
+def test_the_camera_file_may_state_the_depth_unit_either_way_round(tmp_path, line):
+    write_rgbd_folder(tmp_path, units_per_m=4000)
+    (tmp_path / "camera.yaml").write_text(folders.CAMERA_YAML + line)
+    assert box_ranges_m(open_source(tmp_path).load(0)) == TRUE_RANGES
+
+
+def test_a_doubtful_depth_unit_in_the_camera_file_is_not_passed_over_in_silence(rgbd):
+    (rgbd / "camera.yaml").write_text(folders.CAMERA_YAML + "depth_scale: 1.0")
     assert "depth_scale in camera.yaml is not read" in open_source(rgbd).warnings[0]
     assert open_source(rgbd, RecordingOptions(depth_scale=0.001)).warnings == []
 

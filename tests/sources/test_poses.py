@@ -74,16 +74,15 @@ def test_a_slam_world_has_no_up_and_a_lost_tracker_gives_no_pose(tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("timestamp tx ty tz qx qy qz qw", "begin any other line with #"),
+        ("1.4 0 0 0 0 0 0 1\ntracking lost", "begin any other line with #"),
         ("1,5 0,1 0 0 0 0 0 1", "a point for decimals"),
-        ("1700000000000000000 0 0 0 0 0 0 1", "in seconds"),
-        ("1.5 0 0 0 0 0 1", "qx qy qz qw"),
-        ("1.5 0 0 0 0.1 0.2 0.3 1.2", "not a unit quaternion"),
+        ("1.5 0 0 0 0 1", "qx qy qz qw"),
+        ("1.5 0 0 0 0.1 0.2 0.3 1.2", "no unit quaternion"),
     ],
 )
 def test_a_bad_trajectory_line_is_named(tmp_path, line, message):
     (write_tum_folder(tmp_path, [Pose()]) / "groundtruth.txt").write_text(f"# poses\n{line}\n")
-    with pytest.raises(InputError, match=f"groundtruth.txt:2: .*{message}"):
+    with pytest.raises(InputError, match=f"groundtruth.txt:[23]: .*{message}"):
         open_source(tmp_path)
 
 

@@ -67,3 +67,47 @@ KITTI = {
     "calib_velo_to_cam.txt": "calib_time: 15-Mar-2012 11:37:16\nR: 0 0 -1 0 1 0 1 0 0\n"
     "T: -0.125 0.05 -0.25\ndelta_f: 0 0\n",
 }
+
+_ROWS = [[160, 0, 96], [0, 160, 64], [0, 0, 1]]
+_NAMED = {"fx": 160, "fy": 160, "cx": 96, "cy": 64}
+_OPENCALIB = {
+    "img_dist_w": 192,
+    "img_dist_h": 128,
+    "cam_K": {"rows": 3, "cols": 3, "data": _ROWS},
+    "cam_dist": {"rows": 1, "cols": 4, "data": [COEFFICIENTS]},
+}
+_REALSENSE = {"fx": 160, "fy": 160, "ppx": 96, "ppy": 64, "model": "distortion.brown_conrady"}
+# Each file's text, and the distortion that it states.
+LENS_ONLY = {
+    "bare.txt": (" 1.6e+02\t0\t96\t\n 0\t1.6e+02\t64\t\n 0\t0\t1\t\n", ()),
+    "padded.txt": ("160 0 96 0\n0 160 64 0\n0 0 1 0\n0 0 0 1\n", ()),
+    "printed.txt": ("[[160.   0.  96.]\n [  0. 160.  64.]\n [  0.   0.   1.]]", ()),
+    "four.txt": ("# fx fy cx cy\n160, 160, 96, 64", ()),
+    "rows.json": (json.dumps(_ROWS, indent=1), ()),
+    "y_up.txt": ("160 0 96\n0 -160 64\n0 0 1", ()),
+    "open3d.json": (
+        json.dumps(
+            {"width": 192, "height": 128, "intrinsic_matrix": [160, 0, 0, 0, 160, 0, 96, 64, 1]}
+        ),
+        (),
+    ),
+    "replica.json": (json.dumps({"camera": {"w": 192, "h": 128, **_NAMED, "scale": 6553.5}}), ()),
+    "realsense.json": (
+        json.dumps({"depth": {"fx": 90}, "color": _REALSENSE | {"coeffs": [*COEFFICIENTS, 0]}}),
+        COEFFICIENTS,
+    ),
+    "orb_slam.yaml": (
+        '%YAML:1.0\nCamera.type: "PinHole"\n'
+        + "".join(f"Camera1.{key}: {value}\n" for key, value in _NAMED.items())
+        + "Camera1.k1: -0.3\nCamera1.k2: 0.08\nCamera1.p1: 0.001\nCamera1.p2: 0.002\n"
+        + "Camera.width: 192\nCamera.height: 128\nORBextractor.scaleFactor: 1.2\n",
+        COEFFICIENTS,
+    ),
+    "sensor.yaml": (
+        "%YAML:1.0\nsensor_type: camera\nT_BS: {cols: 4, rows: 4, data: [1, 0, 0, 0]}\n"
+        "resolution: [192, 128]\ncamera_model: pinhole\nintrinsics: [160, 160, 96, 64] #fu, fv\n"
+        f"distortion_model: radial-tangential\ndistortion_coefficients: [{_D}]\n",
+        COEFFICIENTS,
+    ),
+    "opencalib.json": (json.dumps({"front-intrinsic": {"param": _OPENCALIB}}), COEFFICIENTS),
+}

@@ -1,10 +1,13 @@
 """Decoding a stored image to RGB."""
 
+import io
 from dataclasses import dataclass
+from tokenize import TokenError
 from typing import Any
 
 import cv2
 import numpy as np
+from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
@@ -40,6 +43,7 @@ _ALIASES = {
     "8uc3": "bgr8",
     "8uc4": "bgra8",
 }
+_NPY_ENCODINGS = {"u2": "16UC1", "i2": "16SC1", "f4": "32FC1", "f8": "64FC1"}
 _DEPTH_ENCODINGS = ("16uc1", "16sc1", "32fc1", "64fc1")
 
 
@@ -54,6 +58,29 @@ class StoredImage:
     height: int = 0
     step: int = 0
     is_bigendian: bool = False
+
+
+def npy_image(content: bytes, name: str) -> StoredImage:
+    """A one-channel image that NumPy saved. Only its header is parsed, so nothing is unpickled."""
+    file = io.BytesIO(content)
+    try:
+        is_first_version = npy.read_magic(file) == (1, 0)
+        shape, is_fortran_order, dtype = (
+            npy.read_array_header_1_0(file) if is_first_version else npy.read_array_header_2_0(file)
+        )
+        sides = [side for side in shape if side != 1]
+        if len(sides) != 2 or dtype.str[1:] not in _NPY_ENCODINGS:
+            raise ValueError(f"it holds {dtype} in the shape {shape}")
+        samples = np.frombuffer(content, dtype, sides[0] * sides[1], file.tell())
+        pixels = samples.reshape(sides, order="F" if is_fortran_order else "C")
+    except (ValueError, OverflowError, SyntaxError, TokenError) as error:
+        raise FrameError(
+            f"{name} is not an image of floats or 16-bit integers: {error!s:.100}"
+        ) from None
+    encoding, is_bigendian = _NPY_ENCODINGS[dtype.str[1:]], dtype.str[0] == ">"
+    return StoredImage(
+        encoding, memoryview(pixels.tobytes()), False, sides[1], sides[0], 0, is_bigendian
+    )
 
 
 def is_depth(stored: StoredImage) -> bool:

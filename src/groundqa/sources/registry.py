@@ -6,6 +6,7 @@ import threading
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib import import_module
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -15,11 +16,13 @@ from pydantic.fields import FieldInfo
 from groundqa.errors import InputError
 from groundqa.sources import formats
 from groundqa.sources.cache import file_state, with_log
+from groundqa.sources.folder import FolderSource
 from groundqa.sources.options import Flag, SourceOptions
 from groundqa.sources.source import FrameSource
 
 MAX_OPEN_RECORDINGS = 8
 
+_MAX_LOOKED_AT = 200
 _MISTAKES = {
     b"version https://git-lfs": "is a Git LFS pointer, not the data; run `git lfs pull`",
     b"\x1f\x8b": "is a gzip archive; unpack it first",
@@ -99,9 +102,26 @@ def format_of(path: Path) -> type[FrameSource]:
         return max(matches, key=lambda source: len(source.__mro__))
     known = ", ".join(source.title for source in FORMATS)
     foreign = f"is not a recording in a known format ({known})"
-    foreign += "" if head else "; name a recording in it"
+    foreign += "" if head else _advice_for(path)
     mistake = next((text for start, text in _MISTAKES.items() if head.startswith(start)), foreign)
     raise InputError(f"{path} {mistake}")
+
+
+def _advice_for(folder: Path) -> str:
+    """Which files a folder lacks, or which recordings lie in it."""
+    lacks = (source.lacks(folder) for source in FORMATS if issubclass(source, FolderSource))
+    inner = [
+        path.name
+        for path in sorted(islice(folder.iterdir(), _MAX_LOOKED_AT))
+        if any(path.suffix in source.suffixes or source.has_layout(path) for source in FORMATS)
+    ]
+    if inner:
+        return f"; name a recording in it, such as {' or '.join(inner[:2])}"
+    return ": " + next(
+        filter(None, lacks),
+        "a folder needs rgb/ and depth/, or frame-N.color.png and frame-N.depth.png, or image_2/ "
+        "and velodyne/, or the files of one bag; add them, or name a recording in it",
+    )
 
 
 def open_source(

@@ -28,6 +28,7 @@ class Calibration:
     camera_from_lidar: Matrix | None = None
     tool: str | None = None  # that wrote it, if it is not in our own keys
     lens_doubt: str | None = None  # which matters only if the images are not rectified already
+    is_y_up: bool = False  # fy was written negative, as for a camera whose y points up
 
 
 def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
@@ -36,10 +37,12 @@ def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
     try:
         tool, document = "KITTI", tools.from_kitti(text)
         if document is None:
+            tool, document = "", tools.from_bare_matrix(text)
+        if document is None:
             tool, document = tools.translate(_parse(text, paths[0]), image_topic)
         fields = known_fields(document)
         transform = transform_of(fields.pop(TRANSFORM)) if TRANSFORM in fields else None
-        lens = lens_of(fields) if fields else None
+        lens, is_y_up = lens_of(fields) if fields else (None, False)
     except (ValueError, FrameError) as error:
         raise InputError(f"{paths[0]}: {error}") from None
     doubt = None
@@ -48,7 +51,7 @@ def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
             f"{paths[0].name} has four distortion coefficients and no model, so they are read as "
             "plumb_bob; add distortion_model: plumb_bob, or equidistant for a fisheye"
         )
-    return Calibration(lens, transform, tool or None, doubt)
+    return Calibration(lens, transform, tool or None, doubt, is_y_up)
 
 
 def _parse(text: str, path: Path) -> Any:

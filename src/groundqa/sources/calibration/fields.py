@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ _SPELLINGS = {
     "image_width": "width",
     "image_height": "height",
     "image_size": "resolution",
-    "camera_matrix": "k mtx intrinsic_matrix",
+    "camera_matrix": "k mtx intrinsic_matrix cam_k",
     "distortion_model": "",
     "distortion_coefficients": "d dist dist_coeff dist_coeffs distortion_coeffs",
     "rectification_matrix": "r",
@@ -57,11 +58,18 @@ def known_fields(document: Any) -> dict[str, Any]:
     elif not fields.keys() & {"image_width", "image_height", "distortion_coefficients"}:
         if TRANSFORM not in fields:
             raise ValueError(
-                f"expected camera_matrix, as in a ROS camera YAML, or {TRANSFORM}, or a file of "
-                "OpenCV, Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration"
+                f"expected camera_matrix, as in a ROS camera YAML, or {TRANSFORM}, or fx, fy, cx "
+                "and cy, or a bare matrix K, or a file of OpenCV, Open3D, EuRoC, OpenCalib, "
+                "Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration"
             )
         return {TRANSFORM: fields[TRANSFORM]}
     return fields
+
+
+def states_matrix(document: dict[Any, Any]) -> bool:
+    """Whether a key holds K, under any of its spellings."""
+    keys = (_KEYS.get(str(key).strip().lower().replace("_", "")) for key in document)
+    return "camera_matrix" in keys
 
 
 def _refuse_unread_lens(fields: dict[str, Any], unknown: dict[str, Any]) -> None:
@@ -116,7 +124,9 @@ def numbers_of(value: Any, key: str, *counts: int) -> tuple[float, ...]:
     return numbers
 
 
-def lens_of(fields: dict[str, Any]) -> Lens:
+def lens_of(fields: dict[str, Any]) -> tuple[Lens, bool]:
+    """The lens, and whether its fy was written negative."""
+
     def matrix(key: str, count: int) -> tuple[float, ...]:
         return numbers_of(fields.get(key) or [0] * count, key, count)
 
@@ -130,6 +140,13 @@ def lens_of(fields: dict[str, Any]) -> Lens:
         r=matrix("rectification_matrix", 9),
         p=matrix("projection_matrix", 12),
     )
+    if lens.k[2] == lens.k[5] == 0 and not any((*lens.r, *lens.p)):
+        # Open3D and MATLAB write K column by column, which its zeros give away.
+        lens = replace(lens, k=(*lens.k[0::3], *lens.k[1::3], *lens.k[2::3]))
+    if is_y_up := lens.k[4] < 0:
+        lens = _with_y_down(lens)
+    if lens.k[0] < 0:
+        raise ValueError(f"fx is negative; write {-lens.k[0]:g}, unless the images are mirrored")
     if lens.k[6:] != (0, 0, 1):
         raise ValueError("camera_matrix must end in 0, 0, 1; write it row by row")
     if len(lens.d) not in _COEFFICIENT_COUNTS:
@@ -138,7 +155,18 @@ def lens_of(fields: dict[str, Any]) -> Lens:
             "write decimals with a point"
         )
     Rectifier(lens)  # which refuses what it cannot use
-    return lens
+    return lens, is_y_up
+
+
+def _with_y_down(lens: Lens) -> Lens:
+    if any(lens.d[2:4]) and not is_fisheye(lens.model):
+        raise ValueError(
+            "fy is negative, so the signs of the tangential coefficients are in doubt; write fy "
+            f"as {-lens.k[4]:g}, with coefficients for a y that points down"
+        )
+    k, p = list(lens.k), list(lens.p)
+    k[4], p[5] = -k[4], abs(p[5])
+    return replace(lens, k=tuple(k), p=tuple(p))
 
 
 def _size(fields: dict[str, Any]) -> tuple[int, int]:

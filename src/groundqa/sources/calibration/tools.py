@@ -1,22 +1,38 @@
 """Other tools' calibration files, each put into our keys and our direction of transform."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from groundqa.geometry.transforms import Matrix, invert
-from groundqa.sources.calibration.fields import TRANSFORM, numbers_of, transform_of
+from groundqa.sources.calibration.fields import TRANSFORM, numbers_of, states_matrix, transform_of
+from groundqa.sources.tables import numbers_in
 
 Fields = dict[str, Any]
 
 _KITTI_LINE = re.compile(r"^ *(\w+):? +([-+.\d][^\n]*)$", re.MULTILINE)
 _MAX_NESTING = 4
+_COLOUR = re.compile("colou?r|rgb", re.IGNORECASE)
+_FISHEYE = re.compile("fisheye|kannala|equidistant", re.IGNORECASE)
+_OTHER_NAMES = {
+    "fl_x": "fx",
+    "fl_y": "fy",
+    "ppx": "cx",
+    "ppy": "cy",
+    "w": "width",
+    "h": "height",
+    "coeffs": "d",
+    "distortion": "d",
+    "model": "distortion_model",
+}
 
 
 def translate(document: Any, image_topic: str) -> tuple[str, Any]:
     """The tool's name and its values. A camera_from_lidar added to its file is kept."""
+    if isinstance(document, list) and document and isinstance(document[0], list):
+        return "", _bare(numbers_of(document, "the matrix"))
     if not isinstance(document, dict):
         return "", document
     nested = dict(_items(document))
@@ -28,8 +44,14 @@ def translate(document: Any, image_topic: str) -> tuple[str, Any]:
         tool, fields = "direct_visual_lidar_calibration", _direct_visual_lidar(document)
     elif nested.keys() & {"Rcl", "Pcl", "cam_fx"}:
         tool, fields = "FAST-LIVO", _fast_livo(document)
-    else:
+    elif "img_dist_w" in nested:
+        tool, fields = "OpenCalib", _opencalib(document)
+    elif states_matrix(document):
         return "", document
+    elif "intrinsics" in document and not isinstance(document["intrinsics"], dict):
+        return "EuRoC", _with_intrinsics_list(document)
+    else:
+        return "", _by_named_numbers(document) or document
     added = {key: document[key] for key in document if key == TRANSFORM}
     if added.keys() & fields.keys():
         raise ValueError(f"{TRANSFORM} is given beside {tool}'s own transform; keep one")
@@ -38,9 +60,7 @@ def translate(document: Any, image_topic: str) -> tuple[str, Any]:
 
 def from_kitti(text: str) -> Fields | None:
     """The left colour camera's, from the object, tracking, odometry or raw data's files."""
-    lines: dict[str, list[str]] = {}
-    for key, rest in _KITTI_LINE.findall(text):
-        lines[key] = [*lines.get(key, []), *rest.split()]  # so that one given twice is refused
+    lines = _kitti_lines(text)
 
     def matrix(columns: int, *keys: str) -> Matrix | None:
         key = next((key for key in keys if key in lines), None)
@@ -68,6 +88,107 @@ def from_kitti(text: str) -> Fields | None:
         rectification = np.eye(3) if rectification is None else rectification
         fields[TRANSFORM] = (rectification @ camera_from_velodyne).tolist()
     return fields
+
+
+def kitti_transform(text: str) -> Matrix:
+    """The R and T of one of the raw data's files."""
+    lines = _kitti_lines(text)
+    rotation, shift = (numbers_of(lines.get(key, []), key, n) for key, n in (("R", 9), ("T", 3)))
+    return transform_of(np.column_stack([np.reshape(rotation, (3, 3)), shift]).tolist(), "R and T")
+
+
+def _kitti_lines(text: str) -> dict[str, list[str]]:
+    lines: dict[str, list[str]] = {}
+    for key, rest in _KITTI_LINE.findall(text):
+        lines[key] = [*lines.get(key, []), *rest.split()]  # so that one given twice is refused
+    return lines
+
+
+def from_bare_matrix(text: str) -> Fields | None:
+    """A file of numbers alone: K as 3x3, 3x4 or 4x4, or fx, fy, cx and cy."""
+    rows = [numbers_in(line) for line in text.splitlines()]
+    if None in rows or not any(rows):
+        return None
+    return _bare([number for row in rows for number in row or ()])
+
+
+def _bare(numbers: Sequence[float]) -> Fields:
+    if len(numbers) == 4 and min(numbers[0], abs(numbers[1]), *numbers[2:]) > 1:
+        return _pinhole(numbers, None)
+    if len(numbers) not in (9, 12, 16):
+        raise ValueError(
+            f"{len(numbers)} bare numbers are no lens; write fx fy cx cy or the 3x3 matrix K, "
+            "with a point for decimals"
+        )
+    matrix = np.reshape(numbers, (3, 3) if len(numbers) == 9 else (-1, 4))
+    if not abs(matrix[0, 0]) > 1.001:
+        raise ValueError(
+            "this matrix has no focal length in pixels; if it is a transform, which way it goes is "
+            f"in doubt, so give it as {TRANSFORM}"
+        )
+    fields = {"k": matrix[:3, :3].tolist()}
+    return fields | {"p": matrix[:3].tolist()} if matrix[:3, 3:].any() else fields
+
+
+def _opencalib(document: Fields) -> Fields:
+    sensors = [each["param"] for each in document.values() if _has(each, "param")]
+    cameras = [each for each in sensors if _has(each, "cam_K")]
+    if len(cameras) != 1:
+        raise ValueError("expected one camera with cam_K; keep only the camera in use")
+    names = {"cam_K": "k", "cam_dist": "d", "img_dist_w": "width", "img_dist_h": "height"}
+    return {ours: cameras[0].get(key) for key, ours in names.items()}
+
+
+def _with_intrinsics_list(document: Fields) -> Fields:
+    """EuRoC's sensor.yaml, or one camera cut from Kalibr's file. T_BS places it on the body."""
+    others = {key: value for key, value in document.items() if key != "intrinsics"}
+    numbers = numbers_of(document["intrinsics"], "intrinsics", 4, 9)
+    return others | {"k": _pinhole(numbers, None)["k"] if len(numbers) == 4 else list(numbers)}
+
+
+def _by_named_numbers(document: Fields) -> Fields | None:
+    """fx, fy, cx and cy under keys of their own, as ORB-SLAM, RealSense and Replica write them."""
+    cameras = [each for each in _mappings(document) if "fx" in map(_plain_name, each)]
+    if len(cameras) > 1:
+        cameras = [each for key, each in document.items() if _COLOUR.search(str(key))]
+        if len(cameras) != 1 or not isinstance(cameras[0], dict):
+            raise ValueError("several cameras have an fx; keep only the one in use")
+    if not cameras:
+        return None
+    values: Fields = {}
+    for key, value in cameras[0].items():
+        if values.setdefault(_plain_name(key), value) != value:
+            raise ValueError(f"{key} is given twice, with different values; keep one")
+    intrinsics = [values.pop(name, None) for name in ("fx", "fy", "cx", "cy")]
+    fields = {key: document[key] for key in document if key == TRANSFORM} | values
+    models = (fields.get(key) for key in ("type", "camera_model", "distortion_model"))
+    is_fisheye = any(_FISHEYE.search(str(model)) for model in models)
+    names = (
+        ("k1", "k2", "k3", "k4") if is_fisheye else ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
+    )
+    if fields.keys() & set(names):
+        fields["d"] = [fields.pop(name, 0) for name in names]
+    if is_fisheye:
+        fields |= {"distortion_model": "equidistant", "camera_model": ""}
+    elif model := fields.get("distortion_model"):
+        fields["distortion_model"] = str(model).removeprefix("distortion.")  # pyrealsense2's
+    return fields | {"k": _pinhole(intrinsics, None)["k"]}
+
+
+def _plain_name(key: object) -> str:
+    name = re.sub(r"^camera1?\.|^(colou?r|rgb)_", "", str(key).lower())
+    return _OTHER_NAMES.get(name, name)
+
+
+def _has(value: Any, key: str) -> bool:
+    return isinstance(value, dict) and key in value
+
+
+def _mappings(mapping: Fields, depth: int = _MAX_NESTING) -> Iterator[Fields]:
+    yield mapping
+    for value in mapping.values() if depth else ():
+        if isinstance(value, dict):
+            yield from _mappings(value, depth - 1)
 
 
 def _kalibr(document: Fields, image_topic: str) -> Fields:

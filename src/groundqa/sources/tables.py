@@ -1,0 +1,96 @@
+"""Text files of numbers or of timed names, as trackers, scripts and spreadsheets write them."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.errors import InputError
+from groundqa.files.text import read_lines
+
+MAX_ROWS = 5_000_000
+
+_MAX_HEADER_LINES = 20
+_SEPARATOR = re.compile(r"[\s,;]+")
+_DECIMAL_COMMA = re.compile(r"[0-9],[0-9]+([eE][-+]?[0-9]+)?[\s;]+[-+0-9]|[0-9];[-+]?[0-9]+,[0-9]")
+_UNIT = re.compile(r"(?<=\w) ?(\[[^][]{0,20}\]|\([^()]{0,20}\))")  # in a header: p_x [m]
+_WINDOWS_NAN = re.compile(r"1\.#(INF|IND|QNAN)0*|nan\(ind\)", re.IGNORECASE)
+_AS_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("[]\"'", " "))
+
+
+class Row(NamedTuple):
+    line: int
+    values: list[float]
+
+
+def number_rows(path: Path) -> tuple[list[str], Iterator[Row]]:
+    """The words of the last line before the numbers, which may name the columns, and the rows."""
+    lines = _lines(path)
+    header: list[str] = []
+    for count, (number, line) in enumerate(lines):
+        if numbers_in(line) or (count >= _MAX_HEADER_LINES and _without_comment(line)):
+            return header, _rows(path, chain([(number, line)], lines))
+        header = _cells(_UNIT.sub("", line).replace("#", " ")) or header
+    return header, iter(())
+
+
+def numbers_in(line: str) -> list[float] | None:
+    """A line's numbers, or None if it holds anything else."""
+    try:
+        return list(map(float, _cells(_without_comment(_WINDOWS_NAN.sub("nan", line)))))
+    except ValueError:
+        return None
+
+
+def timed_names(path: Path) -> Iterator[tuple[float, str]]:
+    """Each line's time in seconds, and the name of a file that follows it."""
+    for number, line in _lines(path):
+        if line := _without_comment(line):
+            first, *rest = _SEPARATOR.split(line, maxsplit=1)
+            # Ten digits of seconds last until 2286; more are another unit.
+            is_time = re.fullmatch(r"[0-9]{1,10}(\.[0-9]*)?|[0-9](\.[0-9]+)?[eE][-+]0?[0-9]", first)
+            if not (is_time and rest) or re.match(r"[0-9]+,[0-9]+[\s;]", line):
+                raise InputError(
+                    f"{path}:{number}: expected a time in seconds and a file's name, with a point "
+                    "for decimals; begin any other line with #"
+                )
+            yield float(first), rest[0].strip("\"'").replace("\\", "/")
+
+
+def in_seconds(times: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Times since 1970 may be in milli-, micro- or nanoseconds, which their size gives away."""
+    largest = np.max(times, initial=0, where=np.isfinite(times))
+    return times / next((unit for unit in (1e9, 1e6, 1e3) if largest > 1e8 * unit), 1)
+
+
+def _rows(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
+    for number, line in lines:
+        values = numbers_in(line)
+        if values is None or (values and _DECIMAL_COMMA.search(_without_comment(line))):
+            raise InputError(
+                f"{path}:{number}: expected only numbers, with a point for decimals; begin any "
+                "other line with #"
+            )
+        if values:
+            yield Row(number, values)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    if not path.is_file():  # opening a pipe would wait for ever
+        raise InputError(f"{path} is not a file")
+    for number, line in read_lines(path):
+        if number > MAX_ROWS:
+            raise InputError(f"{path} is over the limit of {MAX_ROWS:,} lines")
+        yield number, line
+
+
+def _without_comment(line: str) -> str:
+    return (re.sub(r"(^|\s)#.*", "", line) if "#" in line else line).strip(" \t,;")
+
+
+def _cells(line: str) -> list[str]:
+    return [cell for cell in _SEPARATOR.split(line.translate(_AS_PLAIN)) if cell]
