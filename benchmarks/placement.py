@@ -12,8 +12,8 @@ from collections import Counter
 from dataclasses import replace
 
 from groundqa.geometry.transforms import Pose, invert
-from groundqa.sources.placement import check_placement
 from groundqa.sources.registry import open_source
+from tests.support.planted import verdict_of
 from tests.support.requirements import public_data
 
 RECORDINGS = "labelled/street.db", "labelled/drive.db", "labelled/rooms.db", "homes", "kitchen"
@@ -27,8 +27,8 @@ MISTAKES = {
 
 
 def alarms(frames):
-    verdict = check_placement(frames)
-    return bool(verdict.cloud_fault), bool(verdict.doubts and not verdict.cloud_fault)
+    verdict = verdict_of(frames)
+    return bool(verdict.cloud_fault), bool(verdict.warnings and not verdict.cloud_fault)
 
 
 def misplaced(frame, mistake):

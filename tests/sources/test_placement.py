@@ -8,11 +8,13 @@ from scipy.spatial.transform import Rotation
 
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.transforms import Pose, invert
+from groundqa.sources.checks.findings import Verdict
+from groundqa.sources.conventions import Conventions
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
-from groundqa.sources.placement import Verdict, check_placement
 from groundqa.sources.registry import RecordingOptions, open_source
 from groundqa.sources.summary import summarise
 from tests.support import bags, scenes
+from tests.support.planted import verdict_of
 from tests.support.requirements import public_data
 
 CAMERA = Pinhole(160, 160, 96, 64, 192, 128)
@@ -58,14 +60,16 @@ def verdict(true, stated=None, knows_up=True, views=4):
         image = cast(lidar_from_camera[:3, 3], rays, seed)[1].reshape(128, 192, 1).repeat(3, 2)
         cloud, up = AlignedCloud(scan(seed), 0, stated, "tf"), stated[:3, 2] if knows_up else None
         frames.append(CalibratedFrame(seed, 0, image, CAMERA, cloud, up=up))
-    return check_placement(frames)
+    return verdict_of(frames)
 
 
 @pytest.mark.parametrize("angles", [(0, 0, 0), (-40, 0, 0), (25, 70, 0), (15, 180, 25), (80, 0, 0)])
 @pytest.mark.parametrize("views", [1, 4])
 def test_a_right_mount_raises_no_alarm_however_it_is_tilted(angles, views):
     pitch, yaw, roll = angles
-    assert verdict(turned("yxz", yaw, pitch, roll) @ CAMERA_FROM_LIDAR, views=views) == Verdict()
+    assert verdict(turned("yxz", yaw, pitch, roll) @ CAMERA_FROM_LIDAR, views=views) == Verdict(
+        Conventions()
+    )
 
 
 @pytest.mark.parametrize(

@@ -21,29 +21,35 @@ _MAX_SIDE_CELLS = 800
 _Plane = NDArray[np.float32]
 
 
-def edge_agreement(image_rgb: Image, seen: Projection, camera: Pinhole) -> _Plane | None:
-    """A score for each shift of the points by up to REACH_CELLS, with no shift in the middle.
+class ImageEdges:
+    """An image's edges, against which any placement of a cloud can be scored."""
 
-    Scores are in standard deviations of all of them. None if there are too few edges to tell.
-    """
-    scale = 1 / (camera.fx * math.radians(CELL_DEG))
-    size = round(camera.width * scale), round(camera.height * scale)
-    if not REACH_CELLS < min(size) <= max(size) <= _MAX_SIDE_CELLS:
-        return None
-    steps = _depth_steps(seen, scale, size)
-    if sum(np.count_nonzero(each) for each in steps) < _MIN_STEP_CELLS:
-        return None
-    grey = cv2.resize(
-        cv2.cvtColor(image_rgb, cv2.COLOR_RGB2GRAY), size, interpolation=cv2.INTER_AREA
-    )
-    scores = np.zeros((2 * REACH_CELLS + 1,) * 2, np.float32)
-    for order, at_steps in zip(((1, 0), (0, 1)), steps, strict=True):
-        edges = np.sqrt(np.abs(cv2.Sobel(grey, cv2.CV_32F, *order)))
-        # Against their surroundings, so that a busy region does not attract every step.
-        edges = cv2.GaussianBlur(edges, (0, 0), 1.5) - cv2.blur(edges, (21, 21))
-        scores += cv2.matchTemplate(np.pad(edges, REACH_CELLS), at_steps, cv2.TM_CCORR)
-    spread = float(scores.std())
-    return (scores - scores.mean()) / spread if spread > 1e-3 else None
+    def __init__(self, image_rgb: Image, camera: Pinhole) -> None:
+        self._scale = 1 / (camera.fx * math.radians(CELL_DEG))
+        self._size = round(camera.width * self._scale), round(camera.height * self._scale)
+        self._planes = []
+        if REACH_CELLS < min(self._size) <= max(self._size) <= _MAX_SIDE_CELLS:
+            grey = cv2.cvtColor(image_rgb, cv2.COLOR_RGB2GRAY)
+            grey = cv2.resize(grey, self._size, interpolation=cv2.INTER_AREA)
+            for order in ((1, 0), (0, 1)):
+                edges = np.sqrt(np.abs(cv2.Sobel(grey, cv2.CV_32F, *order)))
+                # Against their surroundings, so that a busy region does not attract every step.
+                edges = cv2.GaussianBlur(edges, (0, 0), 1.5) - cv2.blur(edges, (21, 21))
+                self._planes.append(np.pad(edges, REACH_CELLS))
+
+    def agreement(self, seen: Projection) -> _Plane | None:
+        """A score for each shift of the points by up to REACH_CELLS, with no shift in the middle.
+
+        Scores are in standard deviations of all of them. None if there are too few edges to tell.
+        """
+        steps = _depth_steps(seen, self._scale, self._size) if self._planes else []
+        if sum(np.count_nonzero(each) for each in steps) < _MIN_STEP_CELLS:
+            return None
+        scores = np.zeros((2 * REACH_CELLS + 1,) * 2, np.float32)
+        for edges, at_steps in zip(self._planes, steps, strict=True):
+            scores += cv2.matchTemplate(edges, at_steps, cv2.TM_CCORR)
+        spread = float(scores.std())
+        return (scores - scores.mean()) / spread if spread > 1e-3 else None
 
 
 def _depth_steps(seen: Projection, scale: float, size: tuple[int, int]) -> list[_Plane]:

@@ -76,6 +76,11 @@ def invert(a_from_b: Matrix) -> Matrix:
     return b_from_a
 
 
+def turn_deg(a_from_b: Matrix) -> float:
+    """The angle of a transform's rotation, about whichever axis."""
+    return math.degrees(math.acos(min(max((np.trace(a_from_b[:3, :3]) - 1) / 2, -1), 1)))
+
+
 def is_rotation(matrix: Matrix) -> bool:
     """Whether a 3x3 matrix is a rotation, allowing for numbers typed with three decimals."""
     return bool(

@@ -12,7 +12,7 @@ from pydantic import Field
 
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Rectifier, rectifier_for
-from groundqa.sources.frame import AlignedCloud, NoCloud
+from groundqa.sources.frame import REGISTERED, AlignedCloud, NoCloud
 from groundqa.sources.options import Flag, SourceOptions
 from groundqa.sources.pixels import PNG_MAGIC, StoredImage, image_size, raw_samples
 
@@ -20,6 +20,7 @@ MILLIMETRES = 0.001
 MAX_POINTS = 80_000  # every second pixel of 640x480: finer than any mask's outline is right
 
 _MAX_DEPTH_M = 1000
+_SHAPE_TOLERANCE = 0.02  # ScanNet shows one view at 1296x968 and at 640x480
 _SATURATED = 65_535  # what several sensors write for no return
 # A surface that recedes this many times faster than it moves sideways is seen within 3 degrees of
 # edge-on, where no depth camera can measure. Noise alone makes steps of up to the second figure.
@@ -37,6 +38,11 @@ class DepthOptions(SourceOptions):
         le=1000,
         title="Depth scale (m)",
         description="Metres for each unit of a depth image, where the format does not say.",
+    )
+    depth_along_ray: Annotated[bool | None, Flag("")] = Field(
+        default=None,
+        title="Depth along the ray",
+        description="Whether depth is the distance along each ray. By default this is worked out.",
     )
 
 
@@ -80,10 +86,21 @@ def registered_cloud(
     depth: Depth, ts: float, scale_m: float | None, colour: Rectifier, *, is_rectified: bool
 ) -> AlignedCloud:
     """The cloud of a depth image that shows the colour image's view, at any size."""
-    lens = colour.lens.resized(depth.shape[1], depth.shape[0]) or colour.lens
+    (height, width), lens = depth.shape, colour.lens
+    across, down = width / lens.width, height / lens.height
+    if abs(across / down - 1) > _SHAPE_TOLERANCE and not lens.resized(width, height):
+        raise NoCloud(
+            f"the depth image is {width}x{height} but the colour image is {lens.width}x"
+            f"{lens.height}, which is another shape; save depth that is aligned to colour"
+        )
+    lens = lens.reframed(np.diag([across, down, 1]), width, height)
     points_xyz = depth_to_points(depth, scale_m, rectifier_for(lens), is_rectified=is_rectified)
     unturned = np.eye(4) if is_rectified else colour.rectified_from_optical(with_baseline=False)
-    return AlignedCloud(points_xyz, ts, unturned, "registered depth")
+    return AlignedCloud(points_xyz, ts, unturned, REGISTERED, depth_unit_m(depth, scale_m))
+
+
+def depth_unit_m(depth: Depth, scale_m: float | None) -> float:
+    return scale_m or (1 if depth.dtype.kind == "f" else MILLIMETRES)
 
 
 def depth_to_points(
@@ -112,7 +129,7 @@ def depth_to_points(
         step = centre * max(_MAX_SLOPE / camera.fx, _NOISE_SHARE)
         is_held = (np.abs(centre - left) <= step) | (np.abs(centre - right) <= step)
         is_held &= (np.abs(centre - above) <= step) | (np.abs(centre - below) <= step)
-        depth_m = centre * np.float32(scale_m or (1 if is_float else MILLIMETRES))
+        depth_m = centre * np.float32(depth_unit_m(depth, scale_m))
     is_held &= (depth_m > 0) & (depth_m < _MAX_DEPTH_M) & (is_float | (centre != _SATURATED))
     kept = np.flatnonzero(is_held)
     points_xyz: NDArray[np.float32] = _rays(rectifier, stride, is_rectified).take(kept, 1)

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from groundqa.geometry.camera import Pinhole
 
+REGISTERED = "registered depth"  # the transform's source, where depth shows the colour view
+
 
 @dataclass(frozen=True)
 class AlignedCloud:
@@ -16,6 +18,15 @@ class AlignedCloud:
     ts: float
     camera_from_cloud: NDArray[np.float64]  # (4, 4)
     transform_source: str  # "tf", "odom", ...: kept as evidence
+    depth_unit_m: float | None = None  # if a depth image gave the points, in its camera's frame
+
+    @property
+    def is_depth(self) -> bool:
+        """Whether a depth camera gave the points, as an image or as a cloud in optical axes."""
+        if self.depth_unit_m:
+            return True
+        is_ahead = np.abs(self.points_xyz[:, :2]) < 10 * self.points_xyz[:, 2:]
+        return bool(np.trace(self.camera_from_cloud[:3, :3]) > 2.9 and is_ahead.all())
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from groundqa.sources.conventions import PoseConvention
 from groundqa.sources.frame import NoCloud
 
 TIME_SLACK_S = 1e-6  # seconds since 1970 are good to a quarter of this in a float
+
+_PoseConventionName = Annotated[str, AfterValidator(lambda name: PoseConvention.named(name).name)]
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,19 @@ class SourceOptions(BaseModel):
     check_placement: Annotated[bool | None, Flag("")] = Field(
         default=None,
         title="Check the placement",
-        description="Whether a mount that looks wrong costs its ranges. By default it does.",
+        description="Whether the recording is checked against itself. By default it is.",
+    )
+    pose_convention: Annotated[_PoseConventionName | None, Flag("NAME")] = Field(
+        default=None,
+        title="Pose convention",
+        description="How poses are written, such as opengl or opencv-inverted.",
+    )
+    far_clip_m: Annotated[float | None, Flag("METRES", "--far-clip")] = Field(
+        default=None,
+        gt=0,
+        le=1e6,
+        title="Far clip (m)",
+        description="Points this far away or farther are no surface.",
     )
     ignore_mask: Annotated[str | None, Flag("FILE")] = Field(
         default=None,

@@ -5,7 +5,7 @@ import threading
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,15 +14,18 @@ import numpy as np
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import Image
 from groundqa.geometry.rectification import Rectifier
-from groundqa.geometry.transforms import Matrix
+from groundqa.geometry.transforms import Matrix, invert
 from groundqa.sources.calibration import Calibration, load_calibration
 from groundqa.sources.capture import Capture, fitted_rectifier
+from groundqa.sources.checks.findings import Verdict
+from groundqa.sources.checks.sample import ClockLead, Recording, spread
+from groundqa.sources.checks.verdict import check_recording, stated_conventions
 from groundqa.sources.contents import RecordingSummary
+from groundqa.sources.conventions import USUAL_POSES, Conventions, PoseConvention
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame, NoCloud
 from groundqa.sources.ignore_mask import IgnoreMask
 from groundqa.sources.options import SourceOptions
 from groundqa.sources.pixels import decode_pixels
-from groundqa.sources.placement import CHECKED_FRAMES, Verdict, check_placement
 
 
 class FrameSource(ABC):
@@ -36,6 +39,7 @@ class FrameSource(ABC):
     Options: ClassVar[type[SourceOptions]] = SourceOptions
     suffixes: ClassVar[tuple[str, ...]] = ()  # of a recording that is one file
     layouts: ClassVar[tuple[tuple[str, ...], ...]] = ()  # the names that such a folder holds
+    has_level_world: ClassVar[bool] = False  # whether the format has z point up in its world
 
     frame_count: int
 
@@ -50,6 +54,7 @@ class FrameSource(ABC):
         )
         self._mask = IgnoreMask(Path(options.ignore_mask)) if options.ignore_mask else None
         self._lock = threading.RLock()
+        self._is_level = cache(self._looks_level)
 
     @classmethod
     def has_layout(cls, folder: Path) -> bool:
@@ -75,11 +80,35 @@ class FrameSource(ABC):
     def _cloud(self, index: int, rectifier: Rectifier, is_rectified: bool) -> AlignedCloud:
         """The frame's points, placed in the rectified camera's frame. May raise `NoCloud`."""
 
+    def _cloud_under(
+        self,
+        conventions: Conventions,
+        index: int,
+        ts: float,
+        rectifier: Rectifier,
+        is_rectified: bool,
+    ) -> AlignedCloud:
+        """The cloud, with the camera's motion until the image's time undone where poses give it."""
+        cloud = self._cloud(index, rectifier, is_rectified)
+        return self._moved_to(ts, cloud, index, conventions)
+
     def _pose(self, index: int) -> Matrix | None:
-        """`world_from_camera`, found without decoding an image or a cloud."""
+        """`world_from_camera` as it is recorded, found without decoding an image or a cloud."""
+        return None
+
+    def _pose_after(self, index: int, delay_s: float) -> Matrix | None:
+        """The same a little after the image, or before it, where poses have times of their own."""
+        return None
+
+    def _estimated_pose(self, index: int) -> Matrix | None:
+        """For a frame with no recorded pose. The checks neither ask for it nor correct it."""
         return None
 
     def _up(self, index: int, world_from_camera: Matrix | None) -> Matrix | None:
+        """The up direction. The pose is given only if its world has z up."""
+        return None if world_from_camera is None else world_from_camera[2, :3]
+
+    def _clock_lead(self) -> ClockLead | None:
         return None
 
     def _warnings(self) -> list[str]:
@@ -87,10 +116,17 @@ class FrameSource(ABC):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the content of the recording and its options' files, at a bounded cost."""
+        """Identifies the recording's content, its options' files and what the checks change."""
         lens, transform = self.calibration.lens, self.calibration.camera_from_lidar
         with self._lock:
-            parts = self._digest(), lens, transform is None or transform.tolist()
+            parts: tuple[object, ...] = (
+                self._digest(),
+                lens,
+                transform is None or transform.tolist(),
+            )
+            changes = self._verdict.conventions, bool(self._verdict.cloud_fault)
+        if changes != (stated_conventions(self.options), False):
+            parts += changes
         mask = self._mask.digest if self._mask else b""
         return hashlib.sha256(repr(parts).encode() + mask).hexdigest()[:32]
 
@@ -99,7 +135,7 @@ class FrameSource(ABC):
         """What the user should know before a run."""
         with self._lock:
             verdict, doubts = self._verdict, [*self._warnings(), *self._lens_findings[0]]
-        return [*doubts, *verdict.doubts, *filter(None, (verdict.cloud_fault, verdict.roll_note))]
+        return [*doubts, *verdict.warnings, *filter(None, [verdict.roll_note])]
 
     @property
     def notes(self) -> list[str]:
@@ -109,14 +145,15 @@ class FrameSource(ABC):
 
     def sample_indices(self, count: int) -> list[int]:
         """Up to this many frames, spread from the first to the last."""
-        spread = np.linspace(0, self.frame_count - 1, min(count, self.frame_count))
-        return [int(index) for index in spread]
+        return spread(self.frame_count, count)
 
     def pose(self, index: int) -> Matrix | None:
         """A frame's `world_from_camera`, without decoding its image or its cloud."""
         self._check_index(index)
         with self._lock:
-            return None if self._verdict.pose_fault else self._pose(index)
+            conventions = self._verdict.conventions
+            pose = self._pose_under(conventions, index)
+            return self._estimated_pose(index) if pose is None and conventions.poses else pose
 
     def picture(self, index: int) -> Image:
         """A frame's image alone, as it was recorded."""
@@ -127,24 +164,26 @@ class FrameSource(ABC):
 
     def load(self, index: int) -> CalibratedFrame:
         """Decode and rectify one frame. Raises FrameError if its data is damaged."""
+        frame = self.load_without_pose(index)
+        if frame.world_from_camera is None:
+            frame = replace(frame, world_from_camera=self.pose(index))
+        return _read_only(frame)
+
+    def load_without_pose(self, index: int) -> CalibratedFrame:
+        """As `load`, but with no pose unless one is recorded: what estimating poses starts from."""
         self._check_index(index)
-        frame = self._load_as_recorded(index)
         with self._lock:
             verdict = self._verdict
+        frame = self._read_frame(index, verdict.conventions)
         if verdict.cloud_fault:
-            frame = replace(frame, cloud=None, no_cloud_reason=verdict.cloud_fault)
-        return replace(frame, world_from_camera=None, up=None) if verdict.pose_fault else frame
+            return replace(frame, cloud=None, no_cloud_reason=verdict.cloud_fault, up=None)
+        return frame
 
     @cached_property
     def _verdict(self) -> Verdict:
         """From the same few frames in every process, so that all workers agree."""
-        frames = []
-        for index in self.sample_indices(
-            0 if self.options.check_placement is False else CHECKED_FRAMES
-        ):
-            with suppress(FrameError):
-                frames.append(self._load_as_recorded(index))
-        return check_placement(frames)
+        reading = self._read_frame, self._recorded_pose, self._clock_lead()
+        return check_recording(Recording(self.frame_count, self.options, *reading))
 
     @cached_property
     def _lens_findings(self) -> tuple[list[str], list[str]]:
@@ -165,23 +204,59 @@ class FrameSource(ABC):
         doubt = self.calibration.lens_doubt
         return [doubt] if doubt and not is_rectified else [], notes
 
-    def _load_as_recorded(self, index: int) -> CalibratedFrame:
+    def _read_frame(self, index: int, conventions: Conventions) -> CalibratedFrame:
         cloud = no_cloud_reason = None
         with self._lock:
             capture = self._capture(index)
             rectifier, is_rectified = fitted_rectifier(capture), self._is_rectified(capture)
             try:
-                cloud = self._cloud(index, rectifier, is_rectified)
+                cloud = self._cloud_under(conventions, index, capture.ts, rectifier, is_rectified)
             except NoCloud as reason:
                 no_cloud_reason = str(reason)
-            pose = self._pose(index)
-            up = self._up(index, pose)
+            pose = self._pose_under(conventions, index)
+            is_level = pose is not None and self._is_level(conventions.poses)
+            up = self._up(index, pose if is_level else None) if conventions.poses else None
+        cloud = cloud and conventions.corrected(cloud)
         image_rgb = decode_pixels(capture.image)
         image_rgb = image_rgb if is_rectified else rectifier.rectify(image_rgb)
         frame = CalibratedFrame(
             index, capture.ts, image_rgb, rectifier.camera, cloud, no_cloud_reason, pose, up
         )
-        return _read_only(self._mask.applied_to(frame, rectifier) if self._mask else frame)
+        return self._mask.applied_to(frame, rectifier) if self._mask else frame
+
+    def _recorded_pose(self, index: int, delay_s: float) -> Matrix | None:
+        with suppress(FrameError):
+            return self._pose_after(index, delay_s) if delay_s else self._pose(index)
+        return None
+
+    def _pose_under(
+        self, conventions: Conventions, index: int, delay_s: float = 0
+    ) -> Matrix | None:
+        if conventions.poses is None or (pose := self._recorded_pose(index, delay_s)) is None:
+            return None
+        return conventions.poses.world_from_camera(pose)
+
+    def _moved_to(
+        self, ts: float, cloud: AlignedCloud, index: int, conventions: Conventions
+    ) -> AlignedCloud:
+        if not (delay_s := cloud.ts - ts):
+            return cloud
+        now, then = (self._pose_under(conventions, index, each) for each in (0, delay_s))
+        if now is None or then is None:
+            return cloud
+        return replace(cloud, camera_from_cloud=invert(now) @ then @ cloud.camera_from_cloud)
+
+    def _looks_level(self, poses: PoseConvention | None) -> bool:
+        """A motion-capture world has z up, but a SLAM system's is its first camera pose.
+
+        In a level world, a camera is seldom rolled, and the top of its image points upwards.
+        """
+        if self.has_level_world and poses == USUAL_POSES:
+            return True
+        sampled = (self._pose_under(Conventions(poses), at) for at in self.sample_indices(32))
+        ups = np.array([pose[2, :3] for pose in sampled if pose is not None]).reshape(-1, 3)
+        is_upright = (np.abs(ups[:, 0]) < 0.35) & (ups[:, 1] < -0.3) & (ups[:, 2] < 0.35)
+        return bool(is_upright.sum() > 0.8 * len(ups))
 
     def _is_rectified(self, capture: Capture) -> bool:
         """Whether the image is undistorted already. One that cannot be made so is refused."""

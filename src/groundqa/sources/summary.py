@@ -5,10 +5,10 @@ from pathlib import Path
 
 from groundqa.errors import FrameError
 from groundqa.geometry.projection import project
+from groundqa.sources.checks.sample import CHECKED_FRAMES
 from groundqa.sources.contents import Incomplete, RecordingSummary
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.options import SourceOptions
-from groundqa.sources.placement import CHECKED_FRAMES
 from groundqa.sources.registry import format_of, open_source
 from groundqa.sources.source import FrameSource
 

@@ -6,17 +6,20 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
 from groundqa.geometry.transforms import Matrix, invert
 from groundqa.sources.calibration import GIVE_TRANSFORM
+from groundqa.sources.conventions import USUAL_POSES, Conventions
 from groundqa.sources.frame import AlignedCloud, NoCloud
 from groundqa.sources.options import TIME_SLACK_S, check_in_sync
 from groundqa.sources.streams.depth_camera import DepthCamera
 from groundqa.sources.streams.description import why_no_ranges
-from groundqa.sources.streams.points import decode_points
+from groundqa.sources.streams.points import Points, decode_sweep
 from groundqa.sources.streams.selection import LogOptions, listed
 from groundqa.sources.streams.sensors import CameraAt, Sensors
+from groundqa.sources.streams.sweep import deskewed, is_named_deskewed, knots_s, seconds_after_stamp
 from groundqa.sources.streams.tf import WORLD_FRAMES, TfSource, TfWindow, short_name
 
 _MOUNT_IN_WORLD = (
@@ -48,24 +51,37 @@ class CloudAligner:
         self._camera_from_lidar = camera_from_lidar
         self._tolerance_s = tolerance_s
         self._robot_poses = robot_poses
+        topic = sensors.clouds.name if sensors.clouds else ""
+        self._deskews = not is_named_deskewed(topic) if options.deskew is None else options.deskew
         self.tf = TfSource(sensors.tf, sensors.static_tf, tolerance_s, sensors.log.max_tf_gap_s)
+        # TF alone, and then joined with each odometry topic.
+        self.tf_choices = [self.tf, *map(self.tf.joined_with, sensors.odometry)]
 
-    def align(self, camera: CameraAt, is_rectified: bool) -> AlignedCloud:
+    def align(self, camera: CameraAt, is_rectified: bool, conventions: Conventions) -> AlignedCloud:
+        """The nearest cloud. The robot's motion is undone if its poses hold as they are written."""
         if self._sensors.ranges is None:
             raise NoCloud(why_no_ranges(self._sensors.log, self._sensors.depth_choices))
-        position, ts = self._sensors.ranges.nearest(camera.moment)
+        offset_s, undoes_motion = conventions.cloud_time_offset_s, conventions.poses == USUAL_POSES
+        position, ts = self._sensors.ranges.nearest(camera.moment.after(offset_s))
+        ts -= offset_s
         check_in_sync(ts - camera.moment.ts, self._tolerance_s)
+        since_ts = ts if undoes_motion else camera.moment.ts
         if self._depth:
             cloud, frame_id = self._depth.cloud(position, ts, camera, is_rectified)
             if frame_id is None:
-                return replace(
-                    cloud, camera_from_cloud=self._own_motion(camera, ts) @ cloud.camera_from_cloud
-                )
-            points_xyz = cloud.points_xyz
+                motion = self._own_motion(camera, since_ts)
+                return replace(cloud, camera_from_cloud=motion @ cloud.camera_from_cloud)
         else:
             message = self._sensors.ranges.read(position)
-            points_xyz, frame_id = decode_points(message), message.frame_id
-        return AlignedCloud(points_xyz, ts, *self._locate(camera, position, frame_id, ts))
+            frame_id = message.frame_id
+            deskews = self._deskews and undoes_motion and not _is_world(frame_id)
+            points_xyz, times = decode_sweep(message, with_times=deskews)
+            if times is not None:
+                offsets_s = seconds_after_stamp(times, message.stamp)
+                points_xyz = self._deskewed(points_xyz, offsets_s, frame_id, ts, camera)
+            cloud = AlignedCloud(points_xyz, ts, np.eye(4), "")
+        camera_from_cloud, source = self._locate(camera, position, frame_id, since_ts)
+        return replace(cloud, camera_from_cloud=camera_from_cloud, transform_source=source)
 
     def warnings(self) -> list[str]:
         if self._sensors.ranges is None:
@@ -95,6 +111,33 @@ class CloudAligner:
         with suppress(FrameError):
             return self._sensors.clouds.read(0).frame_id if self._sensors.clouds else ""
         return ""
+
+    def _deskewed(
+        self,
+        points_xyz: Points,
+        offsets_s: NDArray[np.float64] | None,
+        frame_id: str,
+        ts: float,
+        camera: CameraAt,
+    ) -> Points:
+        """The sweep as it was at `ts`, where TF or odometry follows the scanner or the camera."""
+        if offsets_s is None:
+            return points_xyz
+        span_s = abs(ts - camera.moment.ts) + float(np.abs(offsets_s).max())
+
+        def motion(window: TfWindow, offset_s: float) -> Matrix | None:
+            if (mount := self._camera_from_lidar) is None or frame_id in window.frames:
+                return _motion(window, frame_id, ts + offset_s, ts)
+            of_camera = _motion(window, camera.frame_id, ts + offset_s, ts)
+            return None if of_camera is None else invert(mount) @ of_camera @ mount
+
+        for tf in self.tf_choices:
+            for window in tf.windows(camera.moment, span_s):
+                motions = [motion(window, offset_s) for offset_s in knots_s(offsets_s)]
+            known = [each for each in motions if each is not None]
+            if len(known) == len(motions) and not np.allclose(known, np.eye(4)):
+                return deskewed(points_xyz, offsets_s, known)
+        return points_xyz
 
     def _own_motion(self, camera: CameraAt, ts: float) -> Matrix:
         """Moves points from the rectified camera as it was at `ts` to as it is for the image."""
@@ -160,17 +203,24 @@ def _at_image_time(
 
 
 def _motion_since(window: TfWindow, frame_id: str, cloud_ts: float, camera: CameraAt) -> Matrix:
-    """Moves points from a sensor's frame as it was for the cloud to as it is for the image.
+    """Moves points from a sensor's frame as it was for the cloud to as it is for the image."""
+    motion = _motion(window, frame_id, cloud_ts, camera.moment.ts)
+    is_in_camera = window.ancestors(frame_id)[-1:] == [camera.frame_id]  # which may be moving
+    return np.eye(4) if motion is None or is_in_camera else motion
+
+
+def _motion(window: TfWindow, frame_id: str, from_ts: float, to_ts: float) -> Matrix | None:
+    """Moves points from a frame as it was at one time to as it is at another.
 
     This needs a frame that stands still. `odom` is preferred, because `map` jumps.
     """
     if ancestors := window.ancestors(frame_id):
         line = [frame_id, *ancestors]
         fixed = next((name for name in line if short_name(name) == "odom"), line[-1])
-        then, now = (window.lookup(fixed, frame_id, ts) for ts in (cloud_ts, camera.moment.ts))
-        if fixed != camera.frame_id and then is not None and now is not None:
+        then, now = (window.lookup(fixed, frame_id, ts) for ts in (from_ts, to_ts))
+        if then is not None and now is not None:
             return invert(now) @ then
-    return np.eye(4)
+    return None
 
 
 def _holds_baseline(window: TfWindow, camera: CameraAt) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens, rectifier_for
-from groundqa.sources.depth import decode_depth, depth_to_points, registered_cloud
+from groundqa.sources.depth import decode_depth, depth_to_points, depth_unit_m, registered_cloud
 from groundqa.sources.frame import AlignedCloud, NoCloud
 from groundqa.sources.pixels import image_size
 from groundqa.sources.streams.messages import ImageMessage
@@ -62,7 +62,9 @@ class DepthCamera:
         points_xyz = depth_to_points(
             depth, self.scale_m, rectifier_for(lens), is_rectified=is_rectified
         )
-        return AlignedCloud(points_xyz, ts, np.eye(4), ""), frame_id
+        return AlignedCloud(
+            points_xyz, ts, np.eye(4), "", depth_unit_m(depth, self.scale_m)
+        ), frame_id
 
 
 def _is_same(depth: Lens, colour: Lens) -> bool:

@@ -52,8 +52,7 @@ class CameraPoses:
     @cached_property
     def _world(self) -> _Reference | None:
         """From TF, or else from TF joined with one odometry topic."""
-        tf = self._aligner.tf
-        choices = [tf, *(tf.joined_with(track) for track in self._sensors.odometry)]
+        choices = self._aligner.tf_choices
         return next(filter(None, (self._find(each, WORLD_FRAMES) for each in choices)), None)
 
     @cached_property

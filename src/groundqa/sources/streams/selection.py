@@ -45,6 +45,18 @@ class LogOptions(DepthOptions, SyncOptions):
     camera_info_topic: _Topic = Field(
         default=None, title="CameraInfo topic", description="The CameraInfo, if there are several."
     )
+    cloud_time_offset_s: Annotated[float | None, Flag("SECONDS", "--cloud-time-offset")] = Field(
+        default=None,
+        ge=-1e10,
+        le=1e10,
+        title="Cloud time offset (s)",
+        description="How far the clock of the clouds or the depth is ahead of the camera's.",
+    )
+    deskew: Annotated[bool | None, Flag("")] = Field(
+        default=None,
+        title="Deskew",
+        description="Whether motion during a sweep is undone. By default it is, if it can be.",
+    )
 
 
 def listed(names: Sequence[str]) -> str:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.rectification import Rectifier
+from groundqa.sources.checks.clocks import CLOCK_SLACK_S, USUAL_LATENCY_S
+from groundqa.sources.checks.sample import ClockLead
 from groundqa.sources.streams.messages import (
     CameraInfoMessage,
     CloudMessage,
@@ -25,7 +27,6 @@ from groundqa.sources.streams.selection import (
 )
 from groundqa.sources.streams.track import MAX_LATENCY_S, M, Moment, Track
 
-USUAL_LATENCY_S = 1.0
 MAX_ODOMETRY_TOPICS = 4
 
 _FIX_CLOCKS = "which is less exact; stamp every sensor from one clock when recording"
@@ -52,6 +53,7 @@ class Sensors:
         needs_lens: bool,
     ) -> None:
         self.log, infos = recording, options.camera_info_topic
+        self._stated_offset_s = options.cloud_time_offset_s
         if needs_lens or infos:
             infos = choose_camera_info(recording, infos, images)
         self.depth_choices = [] if clouds else choose_depth(recording, options.depth_topic, images)
@@ -113,17 +115,39 @@ class Sensors:
         tracks: list[Track[Any] | None] = [self.ranges, self.camera_infos, *self.tf, *self.odometry]
         for track in filter(None, tracks):
             lead_s = track.measure_lead(self.images)
-            if lead_s is not None and abs(lead_s) <= MAX_LATENCY_S:
+            offset_s = (self._stated_offset_s or 0) if track is self.ranges else 0
+            if lead_s is not None and abs(lead_s - offset_s) <= MAX_LATENCY_S:
                 track.stamp_lead_s = lead_s
-            is_off = lead_s is None or abs(lead_s) > USUAL_LATENCY_S
-            if is_off and track in (self.ranges, *self.tf):
+            is_late = track in self.tf and abs(lead_s or 0) > USUAL_LATENCY_S
+            if is_late or (track.stamp_lead_s is None and track in (self.ranges, *self.tf)):
                 warnings.append(self._clock_warning(track, lead_s))
-        if self.ranges is None or self.ranges.stamp_lead_s is not None:
+        future_s = self._future_s(self.images) if self.tf and self._stated_offset_s is None else 0
+        if future_s > CLOCK_SLACK_S:  # so the images fit neither the clouds nor the poses
+            warnings.append(
+                f"the clocks differ: {self.images.name} is stamped {future_s:,.1f} s later than it "
+                f"arrives, so receive time is used, {_FIX_CLOCKS}"
+            )
+        if future_s <= CLOCK_SLACK_S and (not self.ranges or self.ranges.stamp_lead_s is not None):
             self.images.stamp_lead_s = 0.0
         else:
             for track in filter(None, tracks):
                 track.stamp_lead_s = None
         return warnings
+
+    def clock_lead(self) -> ClockLead | None:
+        """None unless the clouds are matched with the images by their stamps."""
+        _ = self.clock_warnings
+        if self.ranges is None or (lead_s := self.ranges.stamp_lead_s) is None:
+            return None
+        return ClockLead(self.ranges.name, self.images.name, lead_s, self._future_s(self.ranges))
+
+    def _future_s(self, track: Track[Any]) -> float:
+        """How long after arriving a stream is stamped. What others share is the recorder's lag."""
+        others = [
+            each for each in (self.images, self.ranges, *self.tf) if each and each is not track
+        ]
+        lag_s = max([0, *(each.measure_earliness() or 0 for each in others)])
+        return (track.measure_earliness() or 0) - lag_s
 
     def _clock_warning(self, track: Track[Any], lead_s: float | None) -> str:
         if lead_s is None:

@@ -11,7 +11,9 @@ from groundqa.geometry.rectification import Rectifier, rectifier_for
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import GIVE_LENS
 from groundqa.sources.capture import Capture
+from groundqa.sources.checks.sample import ClockLead
 from groundqa.sources.contents import Incomplete, RecordingSummary
+from groundqa.sources.conventions import USUAL_POSES, Conventions
 from groundqa.sources.frame import AlignedCloud
 from groundqa.sources.pixels import image_size
 from groundqa.sources.source import FrameSource
@@ -32,6 +34,7 @@ from groundqa.sources.streams.video import VideoDecoder
 
 class LogSource(FrameSource):
     Options = LogOptions
+    has_level_world = True
     built_in_camera: ClassVar[CameraInfoMessage | None] = None  # of a format made for one robot
 
     def __init__(self, path: Path, options: LogOptions, *, confined: bool = False) -> None:
@@ -95,7 +98,27 @@ class LogSource(FrameSource):
         return Capture(moment.ts, image, lens, is_rectified, is_assumed)
 
     def _cloud(self, index: int, rectifier: Rectifier, is_rectified: bool) -> AlignedCloud:
-        return self._aligner.align(self._camera(index)._replace(rectifier=rectifier), is_rectified)
+        return self._cloud_under(Conventions(), index, 0, rectifier, is_rectified)
+
+    def _cloud_under(
+        self,
+        conventions: Conventions,
+        index: int,
+        ts: float,
+        rectifier: Rectifier,
+        is_rectified: bool,
+    ) -> AlignedCloud:
+        camera = self._camera(index)._replace(rectifier=rectifier)
+        cloud = self._aligner.align(camera, is_rectified, conventions)
+        is_moved = conventions.poses == USUAL_POSES
+        return cloud if is_moved else self._moved_to(ts, cloud, index, conventions)
+
+    def _clock_lead(self) -> ClockLead | None:
+        return self.sensors.clock_lead()
+
+    def _pose_after(self, index: int, delay_s: float) -> Matrix | None:
+        camera = self._camera(index)
+        return self._poses.world_from_camera(camera._replace(moment=camera.moment.after(delay_s)))
 
     def _pose(self, index: int) -> Matrix | None:
         return self._poses.world_from_camera(self._camera(index))

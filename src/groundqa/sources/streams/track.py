@@ -29,6 +29,9 @@ class Moment(NamedTuple):
     ts: float
     log_ts: float
 
+    def after(self, delay_s: float) -> "Moment":
+        return Moment(self.ts + delay_s, self.log_ts + delay_s)
+
 
 class Track(Generic[M]):
     """One stream on the images' clock.
@@ -97,16 +100,25 @@ class Track(Generic[M]):
         is_nearer = abs(after[1] - moment.ts) < abs(before[1] - moment.ts) - TIME_SLACK_S
         return after if is_nearer else before
 
+    def measure_earliness(self) -> float | None:
+        """How long before their stamps messages arrive, which no latency can make positive."""
+        stamps = {own: self.stamp(own) for own in self._clock_samples()}
+        early_s = [stamp - self.log_ts(own) for own, stamp in stamps.items() if stamp]
+        return statistics.median_low(early_s) if early_s else None
+
     def measure_lead(self, images: "Track[Any]") -> float | None:
         """A value for `stamp_lead_s`, from a few messages; None where the stamps are zero."""
         leads = []
-        for own in np.linspace(0, len(self) - 1, _CLOCK_SAMPLES).astype(int).tolist():
+        for own in self._clock_samples():
             log_ts = self.log_ts(own)
             image = min(images.stored_around(Moment(log_ts, log_ts), 0).stop, len(images) - 1)
             stamp, image_stamp = self.stamp(own), images.stamp(image)
             if stamp and image_stamp:
                 leads.append((stamp - log_ts) - (image_stamp - images.log_ts(image)))
         return statistics.median_low(leads) if leads else None
+
+    def _clock_samples(self) -> list[int]:
+        return [int(own) for own in np.linspace(0, len(self) - 1, _CLOCK_SAMPLES)]
 
     def _read(self, position: int) -> M:
         message = self._recording.read(self.name, position)

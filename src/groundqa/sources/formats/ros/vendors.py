@@ -22,7 +22,12 @@ from groundqa.sources.streams.messages import (
 )
 
 _LIVOX_TYPE = re.compile(r"livox_\w+/(msg/)?CustomMsg")
-_LIVOX_FIELDS = PointField("x", 4, 7), PointField("y", 8, 7), PointField("z", 12, 7)
+_LIVOX_FIELDS = (
+    PointField("offset_time", 0, 6),
+    PointField("x", 4, 7),
+    PointField("y", 8, 7),
+    PointField("z", 12, 7),
+)
 _REALSENSE_STREAM = re.compile(r"/(?P<stream>(?P<device>device_\d+)/sensor_\d+/\w+)/(?P<rest>.+)")
 
 
