@@ -143,6 +143,12 @@ class FrameSource(ABC):
         with self._lock:
             return [*self._lens_findings[1], *filter(None, [self._verdict.roll_note])]
 
+    @property
+    def conventions(self) -> Conventions:
+        """How its frames are read, after the checks."""
+        with self._lock:
+            return self._verdict.conventions
+
     def sample_indices(self, count: int) -> list[int]:
         """Up to this many frames, spread from the first to the last."""
         return spread(self.frame_count, count)
@@ -151,7 +157,7 @@ class FrameSource(ABC):
         """A frame's `world_from_camera`, without decoding its image or its cloud."""
         self._check_index(index)
         with self._lock:
-            conventions = self._verdict.conventions
+            conventions = self.conventions
             pose = self._pose_under(conventions, index)
             return self._estimated_pose(index) if pose is None and conventions.poses else pose
 

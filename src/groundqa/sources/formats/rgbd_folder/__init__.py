@@ -79,7 +79,7 @@ class RgbdFolder(FolderSource):
 
     def describe(self) -> RecordingSummary:
         summary = super().describe()
-        units = f"{1 / self._depth_scale:,g} units a metre"
+        units = f"{1 / (self.conventions.depth_unit_m or self._depth_scale):,g} units a metre"
         summary.notes.append(f"depth is read at {units}; --depth-scale sets the metres per unit")
         summary.notes += self._notes
         if self._times is not None:
@@ -250,7 +250,7 @@ class RgbdFolder(FolderSource):
         if own:
             unturned = rectifier.rectified_from_optical(with_baseline=False)
             cloud = replace(cloud, camera_from_cloud=unturned)
-        return self._at_image_time(cloud, index)
+        return cloud
 
     @cached_property
     def _depth_lens(self) -> Lens | None:
@@ -283,37 +283,15 @@ class RgbdFolder(FolderSource):
                     return name
         return None
 
-    def _at_image_time(self, cloud: AlignedCloud, index: int) -> AlignedCloud:
-        """Undo the camera's motion between the two images, where the poses give it."""
-        trajectory = self._poses and self._poses.trajectory
-        if not trajectory or cloud.ts == self._time(index):
-            return cloud
-        now, then = self._pose(index), self._y_down(trajectory.at(cloud.ts))
-        if now is None or then is None:
-            return cloud
-        return replace(cloud, camera_from_cloud=invert(now) @ then @ cloud.camera_from_cloud)
-
     def _pose(self, index: int) -> Matrix | None:
         return self._y_down(self._poses.of_frame(index)) if self._poses else None
 
+    def _pose_after(self, index: int, delay_s: float) -> Matrix | None:
+        trajectory = self._poses and self._poses.trajectory
+        return self._y_down(trajectory.at(self._time(index) + delay_s)) if trajectory else None
+
     def _y_down(self, pose: Matrix | None) -> Matrix | None:
         return _FLIP_Y @ pose @ _FLIP_Y if pose is not None and self.calibration.is_y_up else pose
-
-    def _up(self, index: int, world_from_camera: Matrix | None) -> Matrix | None:
-        if world_from_camera is None or not self._world_is_level:
-            return None
-        return world_from_camera[2, :3]
-
-    @cached_property
-    def _world_is_level(self) -> bool:
-        """A motion-capture world has z up, but a SLAM system's is its first camera pose.
-
-        In a level world, a camera is seldom rolled, and the top of its image points upwards.
-        """
-        poses = map(self._pose, self.sample_indices(32))
-        ups = np.array([pose[2, :3] for pose in poses if pose is not None]).reshape(-1, 3)
-        is_upright = (np.abs(ups[:, 0]) < 0.35) & (ups[:, 1] < -0.3) & (ups[:, 2] < 0.35)
-        return bool(is_upright.sum() > 0.8 * len(ups))
 
 
 def _times_in(stems: Iterable[str]) -> Matrix | None:
