@@ -17,7 +17,7 @@ import numpy as np
 
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.rectification import Lens, Rectifier, rectifier_for
-from groundqa.geometry.transforms import Matrix, invert
+from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import GIVE_LENS
 from groundqa.sources.capture import Capture
 from groundqa.sources.contents import RecordingSummary, StreamSummary
