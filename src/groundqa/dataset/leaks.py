@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from groundqa import steps
-from groundqa.errors import InputError
+from groundqa.errors import FrameError, InputError
+from groundqa.files.images import decode_image
 
 MIN_CORRELATION = 0.95
 _STEP = "Comparing the pictures"
@@ -50,12 +51,11 @@ def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
 
 def _signature(path: Path) -> NDArray[np.float32]:
     """A unit vector, whose dot product with another is their pictures' correlation."""
-    flags = cv2.IMREAD_REDUCED_COLOR_2 | cv2.IMREAD_IGNORE_ORIENTATION
     try:
-        picture = cv2.imdecode(np.fromfile(path, np.uint8), flags)
-        small = cv2.resize(picture, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
-    except cv2.error:
-        raise InputError(f"{path} cannot be decoded; restore it or remove its cases") from None
+        picture = decode_image(path.read_bytes(), halved=True)
+    except FrameError as error:
+        raise InputError(f"{path}: {error}; restore it or remove its cases") from None
+    small = cv2.resize(picture, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
     pixels = small.reshape(-1, 3).astype(np.float32)
     colour = pixels.mean(axis=0)
     hue = np.concatenate([np.cos(colour * np.pi / 255), np.sin(colour * np.pi / 255)])

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
-from functools import lru_cache
 from pathlib import Path
 from string import ascii_uppercase
 
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.errors import FrameError, InputError
-from groundqa.files.images import decode_image
+from groundqa.files.images import picture_size
 
 MAX_TEMPLATE_CHARS = 20_000
 _FIELDS = ("question", "choices", "instruction")
@@ -77,17 +76,17 @@ def rotated(choices: Sequence[str], rotation: int) -> list[str]:
 
 
 def image_size(path: Path) -> tuple[int, int]:
-    """The image's width and height in pixels."""
-    return _decoded_size(path, path.stat().st_mtime_ns)
-
-
-@lru_cache(maxsize=16)
-def _decoded_size(path: Path, mtime_ns: int) -> tuple[int, int]:
+    """The image's width and height in pixels, from its header."""
     try:
-        height, width = decode_image(path.read_bytes()).shape[:2]
+        with path.open("rb") as file:
+            size = picture_size(file)
     except FrameError as error:
-        raise InputError(f"{path}: {error}; restore it or remove its cases") from None
-    return width, height
+        raise InputError(f"{path}: {error}") from None
+    except FileNotFoundError:
+        size = None
+    if size is None:
+        raise InputError(f"{path} is missing or damaged; restore it or remove its cases")
+    return size
 
 
 def _instruction(root: Path, case: Case, points: PointFormat) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from groundqa.dataset import layout
 from groundqa.dataset.identity import RunIdentity
@@ -35,7 +35,7 @@ class FrameOutcome(BaseModel, Generic[_Question]):
     frame_index: int
     skip_reason: str | None = None
     cloud: CloudRecord | None = None
-    questions: list[_Question] = []
+    questions: list[_Question] = Field(default=[], fail_fast=True)
 
     @property
     def answered(self) -> list[_Question]:
@@ -50,7 +50,7 @@ class GroundTruth(FrameOutcome[QuestionRecord]):
     height: int
     no_cloud_reason: str | None = None
     author: AuthorAudit = AuthorAudit()
-    instances: list[InstanceRecord] = []
+    instances: list[InstanceRecord] = Field(default=[], fail_fast=True)
 
 
 class BoxOutcome(BaseModel):
@@ -109,9 +109,9 @@ def parse_record(kind: type[_Record], fields: Any, path: Path) -> _Record:
     try:
         return kind.model_validate(fields)
     except ValidationError as error:
-        raise InputError(
-            f"{path} is damaged ({describe_invalid(error)}); delete it and generate again"
-        ) from None
+        count = error.error_count()  # describing each takes a kilobyte
+        faults = describe_invalid(error) if count <= 1000 else f"{count:,} values do not fit"
+        raise InputError(f"{path} is damaged ({faults}); delete it and generate again") from None
 
 
 def read_record(kind: type[_Record], path: Path) -> _Record:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, StringConstraints, TypeAdapter
 
+from groundqa.errors import FrameError
+from groundqa.files.images import MAX_PIXELS
 from groundqa.perception.protocol import DetectorTraits, Mask, ModelSet
 
 # A longer call is sent in parts, so that no request holds a server for long.
@@ -109,5 +111,8 @@ def pack_mask(mask: Mask) -> PackedMask:
 
 def unpack_mask(packed: PackedMask) -> Mask:
     height, width = packed["shape"]
-    bits = np.frombuffer(zlib.decompress(base64.b64decode(packed["bits"])), np.uint8)
+    if not 0 < height * width <= MAX_PIXELS:  # it may come from an uploaded dataset's observations
+        raise FrameError(f"a mask is {width:,} by {height:,}; the limit is {MAX_PIXELS:,} pixels")
+    content = zlib.decompressobj().decompress(base64.b64decode(packed["bits"]), height * width)
+    bits = np.frombuffer(content, np.uint8)
     return np.unpackbits(bits, count=height * width).reshape(height, width).view(np.bool_)

@@ -222,7 +222,8 @@ class QuestionIndex:
         found, seeds = {}, [*more_seeds, *self._seeds()]
         in_arc = f"{_JUDGED} AND ticket >= ? AND ticket < ?"
         for family, cases in self.cases_by_family().items():
-            runs, judged = self._runs(family, seeds), []
+            runs = self._runs(family, seeds)
+            judged: list[tuple[float, str, int]] = []
             for arc in {arc for run in runs for arc in run.arcs}:
                 judged += self._sql(f"{in_arc} AND drawn_from < ?", (family, *arc, cases))
                 # Of the rest, one tells `new_draws` as much as all of them.

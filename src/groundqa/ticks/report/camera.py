@@ -5,10 +5,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from groundqa.files.images import data_url, declared_size
+from groundqa.files.images import MAX_PIXELS, data_url, declared_size
 
 MAX_FILE_BYTES = 64 << 20
-MAX_PIXELS = 50_000_000
 
 _QUALITY = 65
 _REDUCED_READS = {
