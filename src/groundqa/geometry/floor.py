@@ -7,6 +7,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
+
 Points = NDArray[np.float64]  # (N, 3) metres, in the camera's frame
 
 _REACH_M = 20.0  # beyond this a road is no longer one plane
@@ -67,7 +69,7 @@ def find_floor(camera_xyz: Points, up_hint: NDArray[np.float64] | None = None) -
     points = _even_sample(camera_xyz)
     if len(points) < max(_MIN_POINTS, _NEIGHBOURS):
         return None
-    tolerance_m = 0.02 + 0.005 * np.linalg.norm(points, axis=1)
+    tolerance_m = noise.FLOOR_INLIER.at(np.linalg.norm(points, axis=1))
     planes = _trial_planes(points)
     planes = planes[_could_be_level(planes, up_hint)]
     for kept in (20, 5, 1, 1, 1):  # the best few are refitted, since three points fix a plane badly

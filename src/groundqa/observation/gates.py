@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from groundqa.geometry import noise
 from groundqa.spec import Grounding
 
 SAME_BOX_IOU = 0.95
@@ -10,6 +11,7 @@ SAME_RANGE_M = 0.1
 MIN_SEPARATION_M = 0.1
 MIN_PAIR_POINTS = 6
 VERIFIER_SAYS_NO = 0.2  # the most probability of "yes" that still counts as a clear "no"
+_NO_NOISE = noise.RangeNoise(0, 0)
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Gates:
     drop_hidden_points: bool = False
     min_coverage: float = 0.0
     spread_quantiles: tuple[float, float] = (0.5, 0.5)
-    range_margin: float = 0.0  # of the range
+    range_noise: noise.RangeNoise = _NO_NOISE
 
     # Answers
     doubt_vetoes: bool = False
@@ -58,7 +60,7 @@ class Gates:
             min_coverage=0.5,
             # Where the true median can lie if up to 30% of the mask's points are of other things.
             spread_quantiles=(0.35, 0.65),
-            range_margin=0.02,
+            range_noise=noise.MEDIAN_RANGE,
             doubt_vetoes=True,
             verify_absence=True,
         )

@@ -50,7 +50,7 @@ class RangeFinder:
         shares = gates.spread_quantiles[0], 0.5, gates.spread_quantiles[1]
         low, median, high = ([quantile_of_sorted(row, at) for row in values] for at in shares)
         # The mask's error and the sensor's are independent, so they add in quadrature.
-        range_m, sensor_m = median[0], gates.range_margin * median[0]
+        range_m, sensor_m = median[0], gates.range_noise.at(median[0])
         nearer_m, farther_m = (math.hypot(end[0] - range_m, sensor_m) for end in (low, high))
         sample = inside[:: len(inside) // _SAMPLED_POINTS + 1]
         columns, rows = self.points.pixel_uv[sample].T.tolist()

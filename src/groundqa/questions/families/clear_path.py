@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
 from groundqa.geometry.floor import Points
 from groundqa.observation.sightings import Span
 from groundqa.questions import marks
@@ -73,7 +74,7 @@ def _first_hit_m(xyz: Points, width_m: float, low_m: float, high_m: float) -> fl
     )
     hits_m = np.sort(ahead_m[is_inside])
     last_m = hits_m[_MIN_HITS - 1 :]
-    together = np.flatnonzero(last_m - hits_m[: len(last_m)] <= 0.1 + 0.02 * last_m)
+    together = np.flatnonzero(last_m - hits_m[: len(last_m)] <= noise.SAME_OBSTACLE.at(last_m))
     return float(hits_m[together[0]]) if len(together) else math.inf
 
 

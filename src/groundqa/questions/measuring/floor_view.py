@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
 from groundqa.geometry.floor import Floor, Points, find_floor
 from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask
@@ -60,9 +61,9 @@ class FloorView:
         by_label[labels[rows, columns]] = self.visible_xyz
         nearest = by_label[labels]
         range_m = np.linalg.norm(nearest[..., :2], axis=2)
-        is_floor = np.abs(nearest[..., 2]) <= 0.03 + 0.005 * range_m
+        is_floor = np.abs(nearest[..., 2]) <= noise.ON_FLOOR.at(range_m)
         apart_m = np.linalg.norm(nearest[..., :2] - self.pixel_xy, axis=2)
-        return np.asarray(is_floor & (apart_m <= 0.1 + 0.03 * range_m))
+        return np.asarray(is_floor & (apart_m <= noise.SAME_SURFACE.at(range_m)))
 
     def free(self, wanted: Mask) -> Mask:
         """The wanted pixels that show floor with nothing on it or over it."""

@@ -10,6 +10,7 @@ import scipy
 from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
+from groundqa.geometry import noise
 from groundqa.geometry.projection import project
 from groundqa.observation.quality import unfit_reason
 from groundqa.observation.ranging import RangeFinder
@@ -95,5 +96,5 @@ def _shows_the_same(
     if not (scene.points and earlier.cloud):
         return bool(len(shared))
     there_xyz = RangeFinder(earlier.cloud, earlier.camera, scene.gates).points.camera_xyz
-    meets = scipy.spatial.KDTree(there_xyz).query(shared)[0] <= 0.05 + 0.02 * shared[:, 2]
+    meets = scipy.spatial.KDTree(there_xyz).query(shared)[0] <= noise.SAME_POINT.at(shared[:, 2])
     return bool(meets.sum() >= max(_MIN_SHARED_VIEW * _SAMPLES, 0.6 * len(shared)))

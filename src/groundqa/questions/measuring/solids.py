@@ -10,6 +10,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.floor import Floor, Points
 from groundqa.geometry.projection import Projection
@@ -25,7 +26,6 @@ _MIN_SHARE_SURROUNDED = 0.9
 _CELL_RAD, _STRAY_SHARE = 0.04, 0.05  # a cell is wider than the gap between a scanner's lines
 _SURE, _POSSIBLE = 0.015, 0.002  # quantiles: a few stray points move neither far
 MIN_OPEN_POINTS = 3
-_DEPTH_NOISE = 0.015  # of the range
 
 
 class Extreme(NamedTuple):
@@ -64,7 +64,8 @@ class Solid:
         A body that draws away towards an open edge is taken to go on doing so out of view.
         """
         ranges_m = np.linalg.norm(self.measured_xyz, axis=1)
-        found = self.least(lambda xyz: np.linalg.norm(xyz, axis=1), _DEPTH_NOISE * ranges_m.min())
+        near_m = noise.CLOSEST_POINT.at(ranges_m.min())
+        found = self.least(lambda xyz: np.linalg.norm(xyz, axis=1), near_m)
         return found._replace(span=Span(found.span.low - self.unmeasured_m / 2, found.span.high))
 
     @property
@@ -106,7 +107,7 @@ def solid_of(mask: Mask, visible: Projection, camera: Pinhole, floor: Floor | No
     beside = visible.select(np.flatnonzero((outside_px > 0) & (outside_px <= reach_px)))
     edge, point = _neighbours(edge_uv, beside.pixel_uv, reach_px)
     beside_xyz = beside.camera_xyz[point]
-    in_front = edge_depth_m[edge] - beside_xyz[:, 2] > 0.1 + 0.03 * edge_depth_m[edge]
+    in_front = edge_depth_m[edge] - beside_xyz[:, 2] > noise.SAME_SURFACE.at(edge_depth_m[edge])
     if floor:
         in_front &= floor.height_m(beside_xyz) > 0.1
     is_open = (np.abs(edge_uv / (camera.width, camera.height) - 0.5) > 0.5 - _BORDER).any(axis=1)
@@ -145,7 +146,7 @@ def _spacing_rad(camera_xyz: Points) -> float:
 def _main_body(depth_m: NDArray[np.float64]) -> NDArray[np.intp]:
     """The largest group of points with no wide gap in depth: the rest is seen through or past."""
     order = np.argsort(depth_m)
-    gaps = np.flatnonzero(np.diff(depth_m[order]) > 0.25 + 0.05 * depth_m[order][:-1])
+    gaps = np.flatnonzero(np.diff(depth_m[order]) > noise.SAME_BODY.at(depth_m[order][:-1]))
     return np.sort(max(np.split(order, gaps + 1), key=len))
 
 

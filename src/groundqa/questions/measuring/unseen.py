@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
 from groundqa.geometry.floor import Floor, Points
 from groundqa.questions.measuring.solids import MIN_OPEN_POINTS, RIM_RAD, Solid
 
@@ -81,7 +82,7 @@ def _fitting_corners(measured: Points) -> _Corners | None:
     belongs = behind_m == behind_m.min(axis=2, keepdims=True)
     near_m += ((behind_m * belongs).sum(axis=1) / belongs.sum(axis=1).clip(min=1))[:, None]
     misfit_m = np.abs((turned - near_m).min(axis=2)).mean(axis=1)
-    if misfit_m.min() > 0.015 + 0.004 * np.hypot(right_m, ahead_m):
+    if misfit_m.min() > noise.FLAT_SIDE.at(np.hypot(right_m, ahead_m)):
         return None
     fits = misfit_m <= 1.1 * misfit_m.min() + 0.002
     return _Corners(axes[fits], near_m[fits])
