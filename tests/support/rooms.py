@@ -137,9 +137,9 @@ class Room(Perception):
         met = [b.footprint & corridor for b in self.blocks if b.bottom_m < height_m]
         return min([self.far_wall_m, *(part.bounds[1] for part in met if not part.is_empty)])
 
-    def ask(self, *family_names, sensor="depth", **settings):
+    def ask(self, *family_names, sensor="depth", frame=None, **settings):
         names = list(dict.fromkeys(block.name for block in self.blocks if block.name))
-        frame, gates = self.frame(sensor), Gates.named("careful", Grounding())
+        frame, gates = frame or self.frame(sensor), Gates.named("careful", Grounding())
         scene = Scene(frame, observe(frame, b"", self, gates, names, absence_seed=""), gates)
         context = Context(scene, [1, 2, 4], names, **settings)
         asked = vocabulary_questions([families()[name] for name in family_names], context)
