@@ -22,14 +22,16 @@ from groundqa.scoring.answerers import (
 )
 from groundqa.scoring.asking import answer_and_score
 from groundqa.scoring.figures import decimal, percent, skill_span, title_of
-from groundqa.scoring.planning import default_folder, plan_evaluation
+from groundqa.scoring.planning import default_folder, earlier_manifest, plan_evaluation
 from groundqa.scoring.predictions import predictions_setup
+from groundqa.scoring.rounds import NEXT, ReusePolicy, replace_with_next, round_within
 from groundqa.scoring.store import Manifest, Setup
 from groundqa.scoring.summary import Summary, score_evaluation
 from groundqa.settings import Settings
 
-# Entered once the plan is known. It gives a function to call as each request is settled.
-Watching = Callable[[Manifest], AbstractContextManager[Callable[[], None]]]
+# Entered with the plan, and whether it asks again what was asked before. It gives a function to
+# call as each request is settled.
+Watching = Callable[[Manifest, bool], AbstractContextManager[Callable[[], None]]]
 
 
 class Evaluation(Summary):
@@ -60,6 +62,7 @@ def evaluate(
     points: PointFormat | None = None,
     max_tokens: int | None = None,
     fresh: bool | None = None,
+    reuse: bool = False,
     output: str | os.PathLike[str] | None = None,
     concurrency: int | None = None,
 ) -> Evaluation:
@@ -68,7 +71,7 @@ def evaluate(
     `model` is a model's name, or a function `model(prompt, images)` that takes the prompt's text
     and a list of RGB arrays, and returns a reply's text, a number or an (x, y) point. `name` is
     what the leaderboard calls such a function. Its code may have changed since the last call, so
-    its stored replies are reused only with `fresh=False`. `prompt` is a template's text.
+    an unfinished evaluation of it resumes only with `fresh=False`. `prompt` is a template's text.
     """
     if isinstance(dataset, Dataset):  # it has chosen its cases already
         split = ",".join(filter(None, (dataset.split, split))) or None
@@ -94,7 +97,7 @@ def evaluate(
         Target(Path(dataset), split, generated_labels, None if output is None else Path(output)),
         answerer,
         setup,
-        fresh=callable(model) if fresh is None else fresh,
+        policy=ReusePolicy(callable(model) and not reuse if fresh is None else fresh, reuse),
         concurrency=concurrency or (4 if is_remote else 1),
     )
 
@@ -108,13 +111,15 @@ class Target:
     generated_labels: bool
     output: Path | None
 
-    def plan(self, setup: Setup, source: str, **options: Any) -> tuple[Path, Manifest]:
+    def folder(self, setup: Setup, source: str) -> Path:
         dataset, home = self.dataset.expanduser(), Settings.from_env().home
         folder = self.output or default_folder(home, dataset, self.split, setup, source)
-        folder = folder.expanduser().absolute()
-        return folder, plan_evaluation(
+        return folder.expanduser().absolute()
+
+    def plan(self, folder: Path, setup: Setup, **options: Any) -> Manifest:
+        return plan_evaluation(
             folder,
-            dataset,
+            self.dataset.expanduser(),
             setup,
             split=self.split,
             generated_labels=self.generated_labels,
@@ -122,13 +127,13 @@ class Target:
         )
 
     def report(self, folder: Path, manifest: Manifest, summary: Summary) -> Evaluation:
-        name = summary.dataset.path.name
+        name, is_listed = summary.dataset.path.name, not self.output and folder.name != NEXT
         return Evaluation(
             **summary.__dict__,
             stray_predictions=manifest.stray_predictions,
             evaluation=folder,
             report=write_report(folder, summary),
-            leaderboard=None if self.output else write_leaderboard(folder.parent, name),
+            leaderboard=write_leaderboard(folder.parent, name) if is_listed else None,
         )
 
 
@@ -137,16 +142,22 @@ def evaluate_answerer(
     answerer: Answerer,
     setup: Setup,
     *,
-    fresh: bool,
+    policy: ReusePolicy,
     concurrency: int,
-    watching: Watching = lambda _: nullcontext(lambda: None),
+    watching: Watching = lambda *_: nullcontext(lambda: None),
 ) -> Evaluation:
-    folder, manifest = target.plan(setup, answerer.source, prices=answerer.prices, fresh=fresh)
-    with watching(manifest) as on_progress:
-        summary = answer_and_score(
-            folder, answerer, concurrency=concurrency, on_progress=on_progress
-        )
-    return target.report(folder, manifest, summary)
+    folder = target.folder(setup, answerer.source)
+    with round_within(folder, policy, answerer.weights) as asked_into:
+        earlier_manifest(folder, setup)  # another model's result must not be replaced
+        manifest = target.plan(asked_into, setup, prices=answerer.prices, weights=answerer.weights)
+        with watching(manifest, asked_into != folder) as on_progress:
+            summary = answer_and_score(
+                asked_into, answerer, concurrency=concurrency, on_progress=on_progress
+            )
+        if asked_into != folder and summary.errored < summary.total:
+            replace_with_next(folder)
+            asked_into = folder
+        return target.report(asked_into, manifest, summary)
 
 
 def evaluate_predictions(
@@ -154,5 +165,6 @@ def evaluate_predictions(
 ) -> Evaluation:
     path = path.expanduser()
     setup, source = predictions_setup(path, blind=blind, points=points)
-    folder, manifest = target.plan(setup, source, predictions=path)
+    folder = target.folder(setup, source)
+    manifest = target.plan(folder, setup, predictions=path)
     return target.report(folder, manifest, score_evaluation(folder))

@@ -4,6 +4,7 @@ from sqlalchemy import update
 from groundqa.chat import client
 from groundqa_common.db.tables import Dataset, UserRole
 from groundqa_eval.evals import work
+from tests.scoring.running import perfect
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
 from tests.support.eval_api import LocalEvalApi, list_models
 from tests.support.eval_datasets import read_rows, write_dataset, write_rows, write_split
@@ -85,6 +86,7 @@ def test_options_reach_the_model(api, chat, ada, run):
         ({"run_id": "0" * 16}, 404, "no run"),
         ({"run_id": "\0"}, 404, "no run"),
         ({"max_tokens": 0}, 422, "max_tokens"),
+        ({"fresh": True, "reuse": True}, 422, "give only one"),
     ],
 )
 def test_a_bad_request_queues_nothing(chat, ada, run, fields, status, cause):
@@ -118,14 +120,14 @@ def test_a_repeated_request_pays_for_nothing_twice(api, chat, ada, run):
     assert ada.post("/evals", json=body, headers=key).json()["id"] == first["id"]
     assert ada.post("/evals", json=body).status_code == 409
     api.work()
-    assert evaluate(api, ada, run)["summary"]["total"] == len(chat.requests) == CASES
+    assert evaluate(api, ada, run, reuse=True)["summary"]["total"] == len(chat.requests) == CASES
     assert len(standings(ada, run)) == 1
 
 
 def test_an_evaluation_keeps_its_report_when_the_dataset_grows(api, chat, ada, run):
     before = evaluate(api, ada, run)
     write_dataset(run[1], frames=10)
-    after = evaluate(api, ada, run)
+    after = evaluate(api, ada, run, reuse=True)
     assert len(chat.requests) == after["summary"]["total"] == CASES + 3
     assert f"{CASES} cases" in ada.get(before["report"]).text
     assert ada.delete(f"/evals/{before['id']}").status_code == 204
@@ -251,17 +253,41 @@ def test_a_shared_dataset_ranks_everyone_but_reports_stay_private(api, chat, ada
     assert bo.get(own["report"]).status_code == 200
 
 
-def test_a_worker_keeps_one_local_model():
-    first = work._local_answerer("hf:a/b", "")
-    assert work._local_answerer("hf:a/b", "") is first
-    work._local_answerer("hf:c/d", "")
-    assert work._local_answerer("hf:a/b", "") is not first
+def test_a_worker_keeps_one_local_model(api):
+    first = work._local_answerer("hf:a/b", api.settings, "old")
+    assert work._local_answerer("hf:a/b", api.settings, "old") is first
+    assert work._local_answerer("hf:a/b", api.settings, "new") is not first
+    assert work._local_answerer("hf:a/b", api.settings, "old") is not first
+
+
+def test_a_finished_evaluation_is_asked_again_and_stands_until_that_ends(api, chat, ada, run):
+    chat.script = perfect
+    first = evaluate(api, ada, run)
+    url = submit(ada, run)
+    chat.script = lambda _: ada.post(f"{url}/cancel") and "A"
+    api.work()
+    assert 0 < ada.get(url).json()["summary"]["missing"] < CASES
+    assert [row["skill"] for row in standings(ada, run)] == [1]
+    assert evaluate(api, ada, run, reuse=True)["summary"]["skill"] == 1
+
+    chat.script = ["A"]
+    resumed = evaluate(api, ada, run)
+    assert (resumed["summary"]["skill"], len(chat.requests)) == (0, 2 * CASES)
+    assert [row["skill"] for row in standings(ada, run)] == [0]
+    assert ada.get(f"/evals/{first['id']}").json()["summary"]["skill"] == 1
+
+
+def test_a_cancelled_reuse_does_not_make_old_replies_unfinished(api, chat, ada, run):
+    evaluate(api, ada, run)
+    ada.post(f"{submit(ada, run, reuse=True)}/cancel")
+    assert (evaluate(api, ada, run)["summary"]["reused"], len(chat.requests)) == (0, 2 * CASES)
 
 
 def test_options_reach_the_model_and_a_fresh_start_asks_again(api, chat, ada, run):
     options = {"prompt": "Be brief. {question}", "points": "thousand"}
     summaries = [
-        evaluate(api, ada, run, **options, **more)["summary"] for more in ({}, {}, {"fresh": True})
+        evaluate(api, ada, run, **options, **more)["summary"]
+        for more in ({}, {"reuse": True}, {"fresh": True})
     ]
     assert [summary["reused"] for summary in summaries] == [0, CASES, 0]
     assert (len(chat.requests), text_of(chat.requests[0])[:9]) == (2 * CASES, "Be brief.")

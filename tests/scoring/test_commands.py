@@ -103,7 +103,9 @@ def test_reuse_is_announced_and_a_fresh_start_asks_again(dataset, home, tmp_path
             f'[models.m]\nendpoint = "{server.url}"\ninput_price = 2\noutput_price = 10\n'
             'request = { reasoning_effort = "low" }'
         )
-        first, again, fresh = (groundqa(*arguments, *more) for more in ([], [], ["--fresh"]))
+        first, again, fresh = (
+            groundqa(*arguments, *more) for more in ([], ["--reuse"], ["--fresh"])
+        )
     assert [json.loads(run.stdout)["reused"] for run in (first, again, fresh)] == [0, 12, 0]
     assert "stored replies reused: 12, up to" in again.stderr
     assert (len(server.requests), server.requests[0]["reasoning_effort"]) == (24, "low")

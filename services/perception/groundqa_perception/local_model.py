@@ -1,10 +1,12 @@
 """Evaluating an `hf:NAME` model, which runs in this process."""
 
+import hashlib
 import json
 import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,19 @@ class LocalAnswerer:
         weights = sorted(Path(self._location).glob("*.safetensors"))
         return json.dumps([(str(path.resolve()), path.stat().st_mtime_ns) for path in weights])
 
+    @cached_property
+    def weights(self) -> str | None:
+        """A hub model's commit, or a digest of the sizes and change times of a folder's files."""
+        folder = Path(self._location)
+        if not folder.is_dir():
+            return _hub_commit(self._location)
+        if (folder / "adapter_config.json").exists():  # its base model lies elsewhere
+            return None
+        stats = {path.name: path.stat() for path in sorted(folder.iterdir()) if path.is_file()}
+        # Unlike the time of modification, that of change cannot be copied from another file.
+        stamps = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in stats.items()]
+        return f"files-{hashlib.sha256(json.dumps(stamps).encode()).hexdigest()[:16]}"
+
     def answer(
         self, prompts: Sequence[str], images: Sequence[bytes], max_tokens: int
     ) -> list[Reply]:
@@ -70,6 +85,7 @@ class LocalAnswerer:
                     truncated=len(written) >= max_tokens and written[-1] not in self._ends,
                     input_tokens=read,
                     output_tokens=len(written),
+                    model=self.weights,
                     latency_s=(time.monotonic() - started) / len(prompts),
                 )
                 for read, written in completions
@@ -114,12 +130,13 @@ class LocalAnswerer:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", torch.float32)
+        weights = self.weights  # noted before they are read
+        revision = None if Path(self._location).is_dir() else weights
+        options = {"trust_remote_code": False, "revision": revision or "main"}
         try:
-            self._processor = transformers.AutoProcessor.from_pretrained(
-                self._location, trust_remote_code=False
-            )
+            self._processor = transformers.AutoProcessor.from_pretrained(self._location, **options)
             model = transformers.AutoModelForImageTextToText.from_pretrained(
-                self._location, dtype=dtype, trust_remote_code=False, use_kernels=False
+                self._location, dtype=dtype, use_kernels=False, **options
             )
         except (OSError, ValueError, ImportError) as error:
             raise InputError(
@@ -149,6 +166,16 @@ class LocalAnswerer:
         except (FrameError, ValueError) as error:
             raise RequestRefused(f"{self._name} cannot take this case: {error}") from None
         return dict(batch.to(self._model.device, self._model.dtype))
+
+
+def _hub_commit(name: str) -> str | None:
+    """The commit that the name stands for now or, offline, the one that is cached."""
+    try:
+        from huggingface_hub import hf_hub_download
+
+        return Path(hf_hub_download(name, "config.json")).parent.name
+    except Exception:  # the hub's client lets any error through, and loading will name it
+        return None
 
 
 def _common_start(replies: list[list[int]]) -> list[int]:

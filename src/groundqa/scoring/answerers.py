@@ -32,6 +32,10 @@ class Answerer(Protocol):
     def source(self) -> str:
         """What tells this model from another of the same name."""
 
+    @property
+    def weights(self) -> str | None:
+        """What identifies the weights, if anything can. Each reply then has it as its `model`."""
+
     def answer(
         self, prompts: Sequence[str], images: Sequence[bytes], max_tokens: int
     ) -> list[Reply]:
@@ -71,6 +75,7 @@ def setup_of(
 
 class ChatAnswerer:
     batch_size = 1
+    weights = None  # an endpoint can serve another checkpoint under the same name and version
 
     def __init__(self, model: ChatModel) -> None:
         self._model, endpoint = model, model.endpoint
@@ -94,6 +99,7 @@ class FunctionAnswerer:
     """A user's function of the prompt and the RGB images. What it raises stops the evaluation."""
 
     batch_size = 1
+    weights = None
 
     def __init__(self, function: ModelFunction, name: str | None = None) -> None:
         self._function = function

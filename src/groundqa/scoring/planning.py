@@ -20,6 +20,7 @@ from groundqa.errors import InputError
 from groundqa.files.durable import json_line, replacing, write_bytes, write_json
 from groundqa.scoring import store
 from groundqa.scoring.predictions import read_predictions
+from groundqa.scoring.rounds import is_finished
 from groundqa.scoring.store import DatasetRecord, Manifest, Question, ReplySlot, Setup
 
 CHUNK_CASES = 32
@@ -66,11 +67,11 @@ def plan_evaluation(
     generated_labels: bool = False,
     predictions: Path | None = None,
     prices: Prices | None = None,
-    fresh: bool = False,
+    weights: str | None = None,
     chunk_cases: int = CHUNK_CASES,
 ) -> Manifest:
-    """Check the dataset and write the questions. Stored replies are reused, unless `fresh`."""
-    earlier = _earlier_manifest(folder, setup)
+    """Check the dataset and write the questions. The folder's stored replies are reused."""
+    earlier = earlier_manifest(folder, setup)
     file_sha256 = lru_cache(maxsize=256)(lambda name: store.file_sha256(dataset / name))
     fingerprint, labels_fingerprint = hashlib.sha256(), hashlib.sha256()
     masks: dict[str, Path] = {}
@@ -98,7 +99,7 @@ def plan_evaluation(
             questions.write(json_line(row | {"prediction": answers.get(row["id"])}))
             request_count += len(row["prompts"])
         rows = steps.counted("Looking for stored replies", _rows(cases), case_count)
-        reused, oldest = _reusable(folder, () if fresh or not earlier else rows)
+        reused, oldest = _reusable(folder, rows if earlier else ())
         questions.seek(0)
         manifest = Manifest(
             setup=setup,
@@ -119,12 +120,12 @@ def plan_evaluation(
             prices=prices,
             reused=reused,
             oldest_reused_at=oldest,
+            weights=earlier.weights if earlier else weights,
+            was_finished=earlier is not None and is_finished(folder),
         )
         steps.begin("Saving the questions")
         with store.alone_in(folder):
             _write_plan(folder, manifest, questions, masks)
-            if fresh:
-                store.set_replies_aside(folder)
     return manifest
 
 
@@ -167,7 +168,8 @@ def _list_hashes(root: Path, split: str | None, generated: bool) -> dict[str, st
     return {path.relative_to(root).as_posix(): store.file_sha256(path) for path in paths}
 
 
-def _earlier_manifest(folder: Path, setup: Setup) -> Manifest | None:
+def earlier_manifest(folder: Path, setup: Setup) -> Manifest | None:
+    """The folder's manifest, if it has one. A folder that holds anything else is refused."""
     if not store.is_evaluation(folder):
         if folder.exists() and any(not path.name.startswith(".") for path in folder.iterdir()):
             raise InputError(f"{folder} holds other files; give an empty or new --output folder")
@@ -240,10 +242,10 @@ def _reusable(folder: Path, rows: Iterable[dict[str, Any]]) -> tuple[int, dateti
 def _write_plan(
     folder: Path, manifest: Manifest, questions: IO[bytes], masks: dict[str, Path]
 ) -> None:
-    for outdated in (store.SUMMARY, store.RESULTS, store.REPORT):
-        (folder / outdated).unlink(missing_ok=True)
     # The manifest goes first, so that a crash leaves a folder that is known to be ours.
     write_json(folder / store.MANIFEST, manifest.model_dump(mode="json"))
+    for outdated in (store.SUMMARY, store.RESULTS, store.REPORT):
+        (folder / outdated).unlink(missing_ok=True)
     for sha256, source in masks.items():
         if (
             not (kept := store.mask_path(folder, sha256)).exists()

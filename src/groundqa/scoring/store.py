@@ -12,7 +12,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import islice
 from pathlib import Path
 from typing import Any, TypeVar
@@ -36,6 +36,7 @@ RESULTS = "results.jsonl"
 SUMMARY = "summary.json"
 REPORT = "report.html"
 REPLIES = "replies"
+MASKS = "masks"
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -76,6 +77,8 @@ class Manifest(BaseModel):
     prices: Prices | None = None
     reused: int = 0  # the replies that were already stored when it was planned
     oldest_reused_at: datetime | None = None
+    weights: str | None = None  # as `Answerer.weights` was when the first reply was asked for
+    was_finished: bool = False  # before it was planned again, which removes its scores
 
     @property
     def chunks(self) -> range:
@@ -138,9 +141,9 @@ def is_evaluation(path: Path) -> bool:
 
 @contextmanager
 def alone_in(folder: Path) -> Iterator[None]:
-    """The same command in two terminals would pay for every reply twice."""
+    """The same command in two terminals would pay for every reply twice. Calls may nest."""
     try:
-        held = FileLock(folder / ".lock").acquire(blocking=False)
+        held = FileLock(folder / ".lock", is_singleton=True).acquire(blocking=False)
     except Timeout:
         raise InputError(f"another process is evaluating into {folder}; let it finish") from None
     with held:
@@ -165,13 +168,7 @@ def read_manifest(folder: Path) -> Manifest:
 
 
 def mask_path(folder: Path, sha256: str) -> Path:
-    return folder / "masks" / f"{sha256}.png"
-
-
-def set_replies_aside(folder: Path) -> None:
-    """Start afresh. The replies were paid for, so they are renamed and not deleted."""
-    if (folder / REPLIES).exists():
-        (folder / REPLIES).rename(folder / f"{REPLIES}-until-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}")
+    return folder / MASKS / f"{sha256}.png"
 
 
 def file_sha256(path: Path) -> str:

@@ -47,7 +47,11 @@ def evaluate(
         PointFormat | None, _Option(help="How the model writes a point. Default: pixels.")
     ] = None,
     fresh: Annotated[
-        bool, _Option("--fresh", help="Ask every case again, and reuse no stored reply.")
+        bool, _Option("--fresh", help="Ask every case again, even if the last try is unfinished.")
+    ] = False,
+    reuse: Annotated[
+        bool,
+        _Option("--reuse", help="Keep a finished evaluation's replies, and ask the rest."),
     ] = False,
     output: Annotated[
         Path | None, _Option(help="The evaluation's folder. Default: under $GROUNDQA_HOME/evals.")
@@ -70,8 +74,10 @@ def evaluate(
     from groundqa.evaluation import Target, evaluate_answerer, evaluate_predictions
     from groundqa.files.text import read_text
     from groundqa.scoring.answerers import open_answerer, setup_of
+    from groundqa.scoring.rounds import ReusePolicy
     from groundqa.settings import Settings
 
+    policy = ReusePolicy(fresh, reuse)
     target = Target(dataset, split, generated_labels, output)
     if predictions:
         evaluation = evaluate_predictions(target, predictions, blind=blind, points=points)
@@ -96,18 +102,20 @@ def evaluate(
             warn("starting afresh; to resume after a stop, repeat the command without --fresh")
         at_once = 1 if is_local(setup.model) else concurrency
         evaluation = evaluate_answerer(
-            target, answerer, setup, fresh=fresh, concurrency=at_once, watching=_watching
+            target, answerer, setup, policy=policy, concurrency=at_once, watching=_watching
         )
     _show(evaluation, as_json)
 
 
 @contextmanager
-def _watching(manifest: "Manifest") -> Iterator[Callable[[], None]]:
+def _watching(manifest: "Manifest", is_asking_again: bool) -> Iterator[Callable[[], None]]:
     from groundqa.scoring.figures import reuse_text
     from groundqa_cli.progress import progress_bar
 
     if manifest.oldest_reused_at:
         warn(f"{reuse_text(manifest.reused, manifest.oldest_reused_at)}; --fresh asks again")
+    elif is_asking_again:
+        warn("asking again, as the model may have changed; --reuse scores the stored replies")
     stops = (signal.SIGINT, signal.SIGTERM)
 
     def stop(*_: object) -> None:
@@ -141,7 +149,8 @@ def _show(evaluation: "Evaluation", as_json: bool) -> None:
     for warning in warnings_of(evaluation):
         warn(warning)
     if count := evaluation.errored:
-        warn(f"errored: {count}; repeat the command to ask again: {evaluation.first_error}")
+        repeat = "repeat the command" + " with --reuse" * (not evaluation.incomplete)
+        warn(f"errored: {count}; {repeat} to ask those again: {evaluation.first_error}")
 
 
 @app.command()

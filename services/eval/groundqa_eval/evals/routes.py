@@ -44,7 +44,7 @@ def submit_evaluation(
     response: Response,
     idempotency_key: IdempotencyKey = None,
 ) -> Evaluation:
-    """Queue an evaluation. Replies that you already have from this model are not asked again."""
+    """Queue an evaluation. An unfinished one of the same request resumes."""
     batch = service.submit(server, user, request, idempotency_key)
     log.info("submitted", evaluation_id=batch.id, user=user.name, model=request.model)
     response.headers["Location"] = f"/evals/{batch.id}"

@@ -42,7 +42,10 @@ class EvaluationRequest(BaseModel):
     )
     points: PointFormat | None = Field(default=None, description="How the model writes a point.")
     generated_labels: bool = Field(default=False, description="Ignore reviewers' corrections.")
-    fresh: bool = Field(default=False, description="Ask every case again, and reuse no reply.")
+    fresh: bool = Field(default=False, description="Ask every case again, and resume nothing.")
+    reuse: bool = Field(
+        default=False, description="The model is unchanged: keep a finished evaluation's replies."
+    )
 
 
 class DatasetEvaluationRequest(EvaluationRequest):

@@ -1,6 +1,6 @@
 """Starting and ending evaluations: the steps that touch both the database and a folder.
 
-The same request always leads to the same folder in its owner's area, so it reuses every reply.
+Each round of a request has a folder in its owner's area, shared by the evaluations that resume it.
 """
 
 import shutil
@@ -16,6 +16,7 @@ from groundqa.scoring import store
 from groundqa.scoring.answerers import open_answerer, setup_of
 from groundqa.scoring.planning import default_folder, plan_evaluation
 from groundqa.scoring.ranking import Entrant, rank
+from groundqa.scoring.rounds import ReusePolicy, choose_numbered_round, numbered_rounds, round_of
 from groundqa.scoring.summary import Summary, summarise
 from groundqa_common import datasets
 from groundqa_common.db.database import take_control
@@ -97,7 +98,10 @@ def leaderboard(server: Resources, user: User, run_id: str) -> Leaderboard:
     if not dataset.path and not finished:
         raise NotFound(f"you have no run or dataset with the id {run_id!r}")
     # The same request made twice is one entry, unless the dataset changed in between.
-    latest = {(b.output, (b.result or {})["dataset"]["fingerprint"]): b for b in finished}
+    latest = {
+        (round_of(Path(batch.output))[0], (batch.result or {})["dataset"]["fingerprint"]): batch
+        for batch in sorted(finished, key=lambda batch: round_of(Path(batch.output))[1])
+    }
     boards = rank(
         Entrant(
             _summary_of(batch),
@@ -138,8 +142,12 @@ def _plan(
         answerer,
         **request.model_dump(include={"blind", "circular", "max_tokens", "prompt", "points"}),
     )
-    folder = default_folder(area.root, dataset, request.split, setup, answerer.source)
+    first = default_folder(area.root, dataset, request.split, setup, answerer.source)
+    policy = ReusePolicy(request.fresh, request.reuse)
+    folder = choose_numbered_round(first, policy, answerer.weights)
     with server.database.read() as session:
+        for other in numbered_rounds(first):
+            batches.check_not_being_written(session, str(other))
         limit = server.settings.max_active_runs
         batches.check_may_start(session, user, EVALUATION, str(folder), limit)
     Room(server.settings, user).check_quota()
@@ -151,7 +159,7 @@ def _plan(
         split=request.split,
         generated_labels=request.generated_labels,
         prices=answerer.prices,
-        fresh=request.fresh,
+        weights=answerer.weights,
         chunk_cases=CASES_PER_JOB,
     )
     plan = EvaluationPlan(

@@ -6,7 +6,7 @@ once, and the first one stands.
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +24,6 @@ from groundqa.scoring.summary import score_evaluation
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.evaluations import EvaluationPlan
 from groundqa_common.settings import ClusterSettings
-from groundqa_perception.local_model import LocalAnswerer
 
 REQUESTS_PER_JOB = 4
 ATTEMPTS_PER_REQUEST = 3  # longer waits are the scheduler's, so that the slot is free meanwhile
@@ -35,10 +34,15 @@ def report_path(batch: Batch) -> Path:
     return Path(batch.output) / "reports" / f"{batch.id}.html"
 
 
-@lru_cache(maxsize=1)
-def _local_answerer(name: str, source: str) -> Answerer:
+_loaded: dict[tuple[str, str], Answerer] = {}
+
+
+def _local_answerer(name: str, settings: ClusterSettings, version: str) -> Answerer:
     """One set of weights in each process, however many evaluations it has open."""
-    return LocalAnswerer(name)
+    if (name, version) not in _loaded:
+        _loaded.clear()
+        _loaded[name, version] = open_answerer(name, settings)
+    return _loaded[name, version]
 
 
 class EvaluationWork:
@@ -95,7 +99,12 @@ class EvaluationWork:
     def _answerer(self) -> Answerer:
         name = self._plan.setup.model
         require_listed(name, self._settings)
-        answerer = _local_answerer(name, self._plan.source) if is_local(name) else self._endpoint
+        if is_local(name):
+            # Weights that cannot be identified are loaded again for each round.
+            version = read_manifest(self._folder).weights or str(self._folder)
+            answerer = _local_answerer(name, self._settings, version)
+        else:
+            answerer = self._endpoint
         now, planned = answerer.setup, self._plan.setup
         is_same = (now.served_as, now.request) == (planned.served_as, planned.request)
         if answerer.source != self._plan.source or not is_same:

@@ -30,6 +30,11 @@ const POINT_FORMATS = [
   ["thousand", "x, y from 0 to 1000"],
   ["thousand-yx", "y, x from 0 to 1000"],
 ];
+const STORED_REPLIES = [
+  ["", "Resume if unfinished, or else ask again"],
+  ["reuse", "Reuse its replies: the model is unchanged"],
+  ["fresh", "Ask every case again, even if unfinished"],
+];
 const UNANSWERED = ["unparsed", "truncated", "errored", "missing"];
 
 export async function startEvaluation(runId, started) {
@@ -37,7 +42,7 @@ export async function startEvaluation(runId, started) {
   const dialog = openDialog("Evaluate a model", content);
 
   async function submit({ elements }) {
-    const { model, split, blind, circular, prompt, points, fresh } = elements;
+    const { model, split, blind, circular, prompt, points, stored } = elements;
     await send("POST", "/evals", {
       run_id: runId,
       model: model.value,
@@ -48,7 +53,8 @@ export async function startEvaluation(runId, started) {
       prompt: prompt.value.trim() || null,
       points: points.value || null,
       generated_labels: elements.generated_labels.checked,
-      fresh: fresh.checked,
+      fresh: stored.value === "fresh",
+      reuse: stored.value === "reuse",
     }).catch((error) => {
       if (!dialog.open) toast("bad", `The evaluation was not started: ${error.message}`);
       throw error;
@@ -97,7 +103,7 @@ const moreOptions = () =>
     ),
     field("How the model writes a point", select("points", POINT_FORMATS)),
     checkbox("generated_labels", "Score against the labels as generated, without corrections"),
-    checkbox("fresh", "Start afresh: ask again where a reply is already stored"),
+    field("If it was evaluated before", select("stored", STORED_REPLIES)),
   );
 
 /** All of the user's, or one run's. `onEnd` is called when the set of finished ones changes. */
