@@ -6,6 +6,9 @@ import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from email.message import Message
+from email.utils import collapse_rfc2231_value
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
@@ -124,7 +127,10 @@ class Client:
         return self._json("POST", "/datasets", json=body, timeout=httpx.Timeout(None, connect=10))
 
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
-        """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids."""
+        """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids.
+
+        In a folder, the zip is named after the dataset and replaces no other file.
+        """
         return self._save(f"{_run_path(run_id)}/dataset", Path(path))
 
     def evaluate(self, run_id: str, model: str, **options: Any) -> dict[str, Any]:
@@ -164,8 +170,11 @@ class Client:
             time.sleep(interval_s)
 
     def _save(self, path: str, destination: Path) -> Path:
-        with self._request("GET", path) as response, durable.replacing(destination) as file:
-            file.writelines(response.iter_bytes())
+        with self._request("GET", path) as response:
+            if destination.is_dir():
+                destination = _free_path(destination, _file_name(response))
+            with durable.replacing(destination) as file:
+                file.writelines(response.iter_bytes())
         return destination
 
     def _pages(self, path: str, status: str | None = None) -> Iterator[dict[str, Any]]:
@@ -233,6 +242,20 @@ def _retrying(patience_s: float) -> Retrying:
         stop=stop_after_delay(patience_s),
         reraise=True,
     )
+
+
+def _file_name(response: httpx.Response) -> str:
+    header = Message()
+    header["Content-Disposition"] = response.headers.get("Content-Disposition", "")
+    # The name in UTF-8 comes after the one in ASCII.
+    parameters = dict(header.get_params([], "Content-Disposition"))
+    return Path(collapse_rfc2231_value(parameters.get("filename", response.url.path))).name
+
+
+def _free_path(folder: Path, name: str) -> Path:
+    first = folder / name
+    numbered = (first.with_stem(f"{first.stem}-{number}") for number in count(2))
+    return next(path for path in chain([first], numbered) if not os.path.lexists(path))
 
 
 def _run_path(run_id: str) -> str:

@@ -12,7 +12,7 @@ from groundqa_common.db.tables import Dataset
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models
-from tests.support.eval_datasets import add_measured_cases, write_dataset
+from tests.support.eval_datasets import add_measured_cases, write_dataset, write_split
 
 
 def dataset_of(user, run):
@@ -126,6 +126,15 @@ def test_a_faulty_upload_is_named_and_leaves_nothing(ada, tmp_path):
             ada.post("/datasets/upload?name=x", content=content).json()["detail"].startswith(cause)
         )
     assert ada.get("/datasets").json()["total"] == 0
+
+
+def test_a_download_is_named_after_its_dataset_and_split(ada, tmp_path):
+    write_split(root := write_dataset(tmp_path / "lab"), "test", ["go2-0-count"])
+    lab = ada.post("/datasets/upload?name=lab", content=zipped(root)).headers["Location"]
+    tails = ["dataset", "export", "export?format=llava&split=test"]
+    assert [ada.get(f"{lab}/{tail}").headers["Content-Disposition"] for tail in tails] == [
+        f'attachment; filename="{name}.zip"' for name in ("lab", "lab-hf", "lab-test-llava")
+    ]
 
 
 def test_an_export_says_what_it_left_out(ada, theirs):

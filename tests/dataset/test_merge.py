@@ -1,14 +1,17 @@
 """Merging datasets, and finding the pictures that leak from test into train."""
 
 import json
+from itertools import combinations
 
 import cv2
 import numpy as np
 import pytest
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
 
 import groundqa as library
 from groundqa.dataset import leaks, reviews
-from groundqa.dataset.cases import load_cases
+from groundqa.dataset.cases import load_cases, split_names
 from groundqa.dataset.merge import merge_datasets
 from groundqa.dataset.validation import validate
 from groundqa.errors import InputError
@@ -98,6 +101,53 @@ def test_train_loses_the_pictures_that_are_like_one_in_test(tmp_path):
     result = groundqa("validate", merged, "--json")
     assert result.returncode == 2
     assert json.loads(result.stdout)["leaks"] == {"test": ["assets/rest/frame-000001.jpg"]}
+
+
+SPLITS = ("train", "validation", "test")
+# A source is its frames, each with a picture and the splits that list it.
+FRAMES = st.tuples(st.integers(0, 5), st.sets(st.sampled_from(SPLITS), max_size=2))
+SOURCES = st.lists(st.lists(FRAMES, min_size=1, max_size=3), min_size=4, max_size=4)
+
+
+def ids_by_split(root):
+    return {
+        name: {case.id for case in load_cases(root, name)} if name in split_names(root) else set()
+        for name in SPLITS
+    }
+
+
+@settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes
+@given(SOURCES, st.tuples(*[st.booleans()] * 3))
+def test_merges_and_merges_of_merges_are_valid_and_never_train_on_held_out_cases(
+    tmp_path_factory, sources, with_test
+):
+    folder = tmp_path_factory.mktemp("merges")
+    for name, frames in zip("abcd", sources, strict=True):
+        root = with_pictures(folder / name, [photograph(picture) for picture, _ in frames])
+        for split in {split for _, splits in frames for split in splits}:
+            listed = [f"go2-{n}-count" for n, (_, splits) in enumerate(frames) if split in splits]
+            write_split(root, split, listed)
+    for names, holds_out in zip(("abx", "cdy", "xyz"), with_test, strict=True):
+        first, second, merged = (folder / name for name in names)
+        merge_datasets([first, second], merged, [second] * holds_out)
+        assert validate(merged).problems == []
+        after = ids_by_split(merged)
+        assert all(one.isdisjoint(other) for one, other in combinations(after.values(), 2))
+        for source in (first, second):
+            before = ids_by_split(source)
+            assert {f"{source.name}-{id}" for id in before["test"]} <= after["test"]
+            held_out = after["validation"] | after["test"]
+            assert {f"{source.name}-{id}" for id in before["validation"]} <= held_out
+        if holds_out:
+            assert {f"{second.name}-{case.id}" for case in load_cases(second)} <= after["test"]
+
+
+def test_a_source_that_is_not_valid_is_named(tmp_path):
+    broken = write_dataset(tmp_path / "broken")
+    (broken / "assets/frame-000002.jpg").write_bytes(b"cut short")
+    with pytest.raises(InputError, match=r"broken/assets/frame-000002\.jpg cannot be decoded"):
+        merge_datasets([write_dataset(tmp_path / "sound"), broken], tmp_path / "merged")
+    assert not (tmp_path / "merged").exists()
 
 
 def test_blank_pictures_are_told_by_their_colour(tmp_path):

@@ -26,6 +26,11 @@ from tests.support.eval_datasets import (
 )
 
 
+def export_one(selection, target, output):
+    [path] = export_dataset(selection, target, output)
+    return path
+
+
 @pytest.fixture
 def dataset(tmp_path):
     root = write_dataset(tmp_path / "office", frames=2)
@@ -40,8 +45,9 @@ def test_datasets_loads_the_imagefolder(dataset, tmp_path, monkeypatch, split):
     import datasets
 
     monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
-    write_split(dataset, "validation", ["go2-1-count", "go2-1-direction"])
-    output = export_dataset(Selection(dataset, split), "hf", tmp_path / "out")
+    if split:
+        write_split(dataset, split, ["go2-1-count", "go2-1-direction"])
+    output = export_one(Selection(dataset, split), "hf", tmp_path / "out")
     rows = datasets.load_dataset("imagefolder", data_dir=output, cache_dir=str(tmp_path / "cache"))
     assert rows.num_rows == ({split: 2} if split else {"test": 6})
     last = rows[split or "test"][-1]
@@ -53,7 +59,7 @@ def test_datasets_loads_the_imagefolder(dataset, tmp_path, monkeypatch, split):
 def test_inspect_loads_its_samples(dataset, tmp_path, name):
     from inspect_ai.dataset import json_dataset
 
-    samples = json_dataset(str(export_dataset(Selection(dataset), "inspect", tmp_path / name)))
+    samples = json_dataset(str(export_one(Selection(dataset), "inspect", tmp_path / name)))
     image, text = samples[4].input[0].content
     assert (len(samples), samples[4].id, samples[4].target) == (6, "go2-1-direction", "B")
     assert samples[4].choices == ["left", "center", "right"]
@@ -63,7 +69,7 @@ def test_inspect_loads_its_samples(dataset, tmp_path, name):
 
 def test_pandas_reads_the_tsv(dataset, tmp_path):
     table = pd.read_csv(
-        export_dataset(Selection(dataset), "vlmevalkit", tmp_path / "out.tsv"), sep="\t"
+        export_one(Selection(dataset), "vlmevalkit", tmp_path / "out.tsv"), sep="\t"
     )
     assert list(table["index"]) == list(range(6))
     assert list(table.loc[5, "A":"category"]) == [*COUNTS, "B", "visible_count"]
@@ -75,9 +81,7 @@ def test_awkward_texts_survive_pandas_and_spreadsheets(tmp_path):
     choices = ["None", "N/A", "1.50", "true", "=1+1", 'a\t"b"\nc', "007", "7"]
     questions = {"long": ("Which?", choices), "short": ("Lit?", ["yes", "no"])}
     dataset = write_dataset(tmp_path / "odd", frames=1, questions=questions)
-    table = pd.read_csv(
-        export_dataset(Selection(dataset), "vlmevalkit", tmp_path / "out"), sep="\t"
-    )
+    table = pd.read_csv(export_one(Selection(dataset), "vlmevalkit", tmp_path / "out"), sep="\t")
     assert [cell.strip() for cell in table.loc[0, "A":"H"]] == choices
     assert not table.E[0].startswith("=")
 
@@ -100,25 +104,25 @@ def test_llava_is_one_array_and_images_of_one_name_stay_apart(dataset, tmp_path)
 
 @pytest.mark.parametrize("target", FORMATS)
 def test_nothing_private_is_exported_and_nothing_is_replaced(dataset, tmp_path, target):
-    export_dataset(Selection(dataset), target, tmp_path / "out")
+    export_one(Selection(dataset), target, tmp_path / "out")
     files = [path for path in (tmp_path / "out").rglob("*") if path.is_file()]
     assert files
     assert not [path for path in files if b"private" in path.read_bytes()]
     with pytest.raises(InputError, match="already exists"):
-        export_dataset(Selection(dataset), target, tmp_path / "out")
+        export_one(Selection(dataset), target, tmp_path / "out")
 
 
 def test_a_file_has_the_suffix_that_its_reader_expects(dataset, tmp_path):
     with pytest.raises(InputError, match=r"inspect is read from a \.jsonl file"):
-        export_dataset(Selection(dataset), "inspect", tmp_path / "out.json")
-    export_dataset(Selection(dataset), "inspect", tmp_path / "out.jsonl")
-    assert export_dataset(Selection(dataset), "vlmevalkit", tmp_path / "out.tsv").is_file()
+        export_one(Selection(dataset), "inspect", tmp_path / "out.json")
+    export_one(Selection(dataset), "inspect", tmp_path / "out.jsonl")
+    assert export_one(Selection(dataset), "vlmevalkit", tmp_path / "out.tsv").is_file()
 
 
 def test_a_broken_dataset_leaves_no_export(dataset, tmp_path):
     (dataset / "assets/frame-000001.jpg").unlink()
     with pytest.raises(InputError, match=r"cases\.jsonl:4"):
-        export_dataset(Selection(dataset), "hf", tmp_path / "out")
+        export_one(Selection(dataset), "hf", tmp_path / "out")
     assert list(tmp_path.iterdir()) == [dataset]
 
 
@@ -133,13 +137,14 @@ def test_one_export_holds_train_and_test_with_a_card_and_a_task(dataset, tmp_pat
     review(dataset, "go2-0-presence", "wrong")
     output = tmp_path / "out"
     result = groundqa("export", dataset, "--format=hf", "--output", output, "--license=CC-BY-4.0")
-    assert "Left out 3 of the cases: they are in none of the splits" in result.stderr
+    assert "unassigned holds the 3 cases" in result.stderr
     cache = str(tmp_path / "cache")
     assert datasets.load_dataset("imagefolder", data_dir=output, cache_dir=cache).keys() == {
         "train",
         "test",
     }
     rows = datasets.load_dataset(str(output), cache_dir=cache)
+    assert rows.num_rows == {"train": 2, "test": 3, "unassigned": 3}
     assert list(rows["train"]["answer"]) == ["8+", "no"]
     assert list(rows["test"]["prompt"]) == [
         prompt_for_case(dataset, c) for c in load_cases(dataset, "test")
@@ -164,17 +169,15 @@ def test_numbers_points_and_pairs_go_where_the_format_holds_them(dataset, tmp_pa
     from inspect_ai.dataset import json_dataset
 
     selection = Selection(add_measured_cases(dataset))
-    *_, number, point, pair = json_dataset(
-        str(export_dataset(selection, "inspect", tmp_path / "i"))
-    )
+    *_, number, point, pair = json_dataset(str(export_one(selection, "inspect", tmp_path / "i")))
     assert (number.target, number.choices, len(pair.input[0].content)) == ("2.5", None, 3)
     assert (tmp_path / "i" / point.metadata["mask"]).is_file()
-    *_, point, pair = json.loads(export_dataset(selection, "llava", tmp_path / "l").read_text())
+    *_, point, pair = json.loads(export_one(selection, "llava", tmp_path / "l").read_text())
     assert point["conversations"][1]["value"] == "[12, 8]"
     assert pair["conversations"][0]["value"].count("<image>") == len(pair["image"]) == 2
     assert selection.notes() == []
 
-    table = pd.read_csv(export_dataset(selection, "vlmevalkit", tmp_path / "v"), sep="\t")
+    table = pd.read_csv(export_one(selection, "vlmevalkit", tmp_path / "v"), sep="\t")
     assert table.image_path.nunique() == 2
     assert table.image_path[5] == f"{hashlib.sha256(frame_jpeg(1)).hexdigest()}.jpg"
     assert selection.notes() == [

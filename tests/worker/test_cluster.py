@@ -105,6 +105,8 @@ def test_the_commands_work_through_any_replica_and_agree_with_a_local_run(cluste
     assert run["id"] in groundqa("runs", "list", env=remote).stdout
     assert "3/3" in groundqa("runs", "show", run["id"], env=remote).stdout
     saved = groundqa("runs", "download", run["id"], env=remote, cwd=tmp_path).stdout.strip()
+    again = groundqa("runs", "download", run["id"], env=remote, cwd=tmp_path).stdout.strip()
+    assert (saved, again) == (f"{(name := Path(run['output']).name)}.zip", f"{name}-2.zip")
     zipfile.ZipFile(tmp_path / saved).extractall(tmp_path / "remote")
     assert public_files(tmp_path / "remote") == public_files(tmp_path / "local") != {}
     refused = groundqa("runs", "retry", run["id"], env=remote)

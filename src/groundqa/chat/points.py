@@ -17,6 +17,18 @@ class Convention:
         x, y = written[::-1] if self.y_first else written
         return x / (self.full_scale or size_wh[0]), y / (self.full_scale or size_wh[1])
 
+    def from_pixels(self, point_xy: Pair, size_wh: tuple[int, int]) -> Pair:
+        """A pixel as a model would write it, to a thousandth of the image."""
+        x, y = map(int, point_xy)
+        if not self.full_scale:
+            return x, y
+        decimals = len(str(1000 // self.full_scale)) - 1 or None
+        written = (
+            round((x + 0.5) / size_wh[0] * self.full_scale, decimals),
+            round((y + 0.5) / size_wh[1] * self.full_scale, decimals),
+        )
+        return written[::-1] if self.y_first else written
+
     def instruction(self, size_wh: tuple[int, int]) -> str:
         width, height = (self.full_scale or side for side in size_wh)
         return (

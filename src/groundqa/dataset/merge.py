@@ -20,22 +20,24 @@ from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
 from groundqa.dataset.leaks import alike_in
+from groundqa.dataset.partitions import HELD_OUT, PARTITIONS, TEST, TRAIN, read_partitions
 from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_of
+from groundqa.dataset.validation import validate
 from groundqa.errors import InputError
 from groundqa.files import durable
 from groundqa.files.text import read_lines
 
 MAX_SOURCES = 1000
-TRAIN, TEST, BALANCED = "train", "test", "balanced"
+BALANCED = "balanced"
 
 
 def merge_datasets(
     datasets: Sequence[Path], output: Path, test: Sequence[Path] = ()
 ) -> MergeRecord:
-    """Write the merge as a new folder, which appears whole or not at all.
+    """Write the merge as a new folder, which appears whole and valid or not at all.
 
-    With `test`, those datasets make the split `test`. The others make `train`, but for the cases
-    with a picture like one in `test`.
+    With `test`, those datasets go into the split `test`, and the others into `train`. A case that
+    its source holds out stays held out, and `train` loses the cases with a picture like theirs.
     """
     parts = _parts(datasets, test, output)
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -56,10 +58,11 @@ def merge_datasets(
             case_count=len(cases),
             frame_count=len({case.images[-1] for case in cases}),
             splits={name: len(ids) for name, ids in splits.items()},
-            leaked_images=len(leaked),
-            leaked_cases=len(cases) - len(splits[TRAIN]) - len(splits[TEST]) if test else 0,
+            leaked_images=len(leaked.images),
+            leaked_cases=leaked.case_count,
         )
         durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+        _refuse_if_invalid(root, parts)
         root.replace(output)
     durable.sync_folder(output.parent)
     return record
@@ -73,6 +76,14 @@ class _Merged:
     images: tuple[str, ...]
     prompt: Prompt
     answer: reviews.Label
+
+
+@dataclass(frozen=True)
+class _Leaked:
+    """What was kept out of `train`."""
+
+    images: set[str]
+    case_count: int
 
 
 @dataclass
@@ -132,18 +143,19 @@ class _Part:
             self._copies[folder, path] = target.relative_to(merged).as_posix()
         return self._copies[folder, path]
 
+    def partition(self, own: str | None) -> str | None:
+        """Where the merge puts what this dataset has in the partition `own`."""
+        return own if self.split != TEST and own else self.split
+
     def described(self) -> list[Source]:
-        split = {"split": self.split} if self.split else {}
         if origin_of(self.root) == "merged":
-            return [
-                s.model_copy(update={"name": f"{self.name}/{s.name}", **split})
-                for s in self.sources
+            changes = [
+                {"name": f"{self.name}/{source.name}", "split": self.partition(source.split)}
+                for source in self.sources
             ]
-        return [
-            self.sources[0].model_copy(
-                update={"name": self.name, "case_count": len(self.cases), **split}
-            )
-        ]
+        else:
+            changes = [{"name": self.name, "case_count": len(self.cases), "split": self.split}]
+        return [s.model_copy(update=c) for s, c in zip(self.sources, changes, strict=True)]
 
     def _recording(self, case: Case) -> str:
         recording = case.recording or self.sources[0].recording
@@ -201,30 +213,51 @@ def _copy_evidence(root: Path, target: Path) -> None:
         shutil.copytree(source, target, ignore=unwanted, copy_function=shutil.copyfile)
 
 
-def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], set[str]]:
-    """The ids in each split, and the pictures that were kept out of `train`."""
+def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], _Leaked]:
+    """The ids in each split."""
     splits: defaultdict[str, list[str]] = defaultdict(list)
+    sides: defaultdict[str | None, list[_Merged]] = defaultdict(list)
     for part in parts:
         known = {case.id for case in part.cases}
         for name in set(split_names(part.root)) - {BALANCED, reviews.SPLIT}:
             for line, case_id in read_lines(path := layout.split_path(part.root, name)):
                 if f"{part.name}-{case_id}" not in known:
                     raise InputError(f"{path}:{line}: {case_id!r} is not a case; remove it")
-                splits[name].append(f"{part.name}-{case_id}")
-    train, test, unsplit = (
-        [case for part in parts if part.split == split for case in part.cases]
-        for split in (TRAIN, TEST, None)
-    )
-    leaked: set[str] = set()
-    if not unsplit:
-        paths = [{root / image for case in side for image in case.images} for side in (train, test)]
-        leaked = {path.relative_to(root).as_posix() for path in alike_in(*paths)}
-        train = [case for case in train if leaked.isdisjoint(case.images)]
-        splits[TRAIN], splits[TEST] = ([case.id for case in side] for side in (train, test))
+                if name not in PARTITIONS:
+                    splits[name].append(f"{part.name}-{case_id}")
+        own = read_partitions(part.root)
+        for case in part.cases:
+            sides[part.partition(own.get(case.id.removeprefix(f"{part.name}-")))].append(case)
+    leaked = _remove_leaks(root, sides)
+    splits |= {name: [case.id for case in side] for name, side in sides.items() if name}
     steps.begin("Balancing the answers")
     # Each side is balanced alone, so that `test,balanced` is balanced too.
-    splits[BALANCED] = [id for side in (train, test, unsplit) for id in _balanced(side)]
+    splits[BALANCED] = [id for side in sides.values() for id in _balanced(side)]
     return dict(sorted(splits.items())), leaked
+
+
+def _remove_leaks(root: Path, sides: dict[str | None, list[_Merged]]) -> _Leaked:
+    """Take out of `train` each case with a picture like one that is held out."""
+    if not (train := sides.get(TRAIN)):
+        return _Leaked(set(), 0)
+    held_out = [case for name in HELD_OUT for case in sides.get(name, ())]
+    paths = [{root / image for case in side for image in case.images} for side in (train, held_out)]
+    images = {path.relative_to(root).as_posix() for path in alike_in(*paths)}
+    sides[TRAIN] = [case for case in train if images.isdisjoint(case.images)]
+    return _Leaked(images, len(train) - len(sides[TRAIN]))
+
+
+def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
+    """Name the fault in the source that has it, since that is where it can be mended."""
+    steps.begin("Checking the merge")
+    if not (problems := validate(root).problems):
+        return
+    for part in parts:
+        source = validate(part.root)
+        faults = [problem for problem in source.problems if " leak into " not in problem]
+        if faults:  # a merge mends leaks itself
+            raise InputError(f"{part.root} cannot be merged: {faults[0]}")
+    raise InputError(f"a dataset changed while it was merged; merge again ({problems[0]})")
 
 
 def _balanced(cases: list[_Merged]) -> list[str]:

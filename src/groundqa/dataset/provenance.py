@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from groundqa.dataset import layout
 from groundqa.dataset.records import read_record
@@ -30,11 +30,11 @@ class MergeRecord(BaseModel):
 
     format_version: int = layout.FORMAT_VERSION
     groundqa_version: str
-    sources: list[Source]
+    sources: list[Source] = Field(min_length=1)
     case_count: int
     frame_count: int
     splits: dict[str, int]
-    leaked_images: int  # left out of `train`, as they are like one in `test`
+    leaked_images: int  # left out of `train`, as they are like one that is held out
     leaked_cases: int
 
 

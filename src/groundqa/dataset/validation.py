@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from groundqa import steps
 from groundqa.dataset import layout, reviews
 from groundqa.dataset.cases import Case, Point, iter_cases, load_cases, split_names
 from groundqa.dataset.identity import first_difference
 from groundqa.dataset.leaks import alike_in
+from groundqa.dataset.partitions import HELD_OUT
 from groundqa.dataset.provenance import audit_of, origin_of, sources_of
 from groundqa.dataset.records import FrameMarker, GroundTruth, read_record
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import decode_image
 
-HELD_OUT = ("test", "validation", "val")
 _REMAKE = "delete that frame's frame.json and generate again"
 
 
@@ -35,7 +36,7 @@ def validate(root: Path) -> Validation:
     images = sorted({image for case in cases for image in case.images})
     result = Validation(case_count=len(cases), image_count=len(images))
     sizes = {}
-    for image in images:
+    for image in steps.counted("Checking the pictures", images):
         try:
             sizes[image] = decode_image((root / image).read_bytes()).shape[:2]
         except FrameError:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from groundqa.chat.points import PointFormat
 from groundqa.errors import InputError
 from groundqa_cli.terminal import JsonFlag, print_json, say, warn
 
@@ -57,10 +58,10 @@ def merge(
         return
     say(f"Merged {merged.case_count} cases on {merged.frame_count} frames into {output}")
     say("Splits: " + ", ".join(f"{name} has {size}" for name, size in merged.splits.items()))
-    if test:
+    if test or merged.leaked_images:
         say(
             f"Left out of train: {merged.leaked_images} pictures ({merged.leaked_cases} cases) "
-            "that are the same or nearly the same as one in test"
+            "that are the same or nearly the same as one that is held out"
         )
 
 
@@ -71,7 +72,13 @@ def export(
         Literal["hf", "inspect", "vlmevalkit", "llava"],
         typer.Option("--format", help="The tool that will read it. lmms-eval reads hf."),
     ],
-    output: Annotated[Path, typer.Option(help="A new folder, or a .jsonl, .tsv or .json file.")],
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            help="A new folder, or a .jsonl, .tsv or .json file.",
+            show_default="DATASET-SPLIT-FORMAT",
+        ),
+    ] = None,
     split: Annotated[
         str | None, typer.Option(help="Only the cases in this split, or in all of A,B.")
     ] = None,
@@ -85,13 +92,18 @@ def export(
         bool,
         typer.Option("--generated-labels", help="Ignore reviews, and give the generated labels."),
     ] = False,
+    points: Annotated[
+        PointFormat, typer.Option(help="How prompts ask for a point, and replies give it.")
+    ] = "pixels",
 ) -> None:
     """Write a dataset's images, questions and labels for another tool, without the evidence."""
-    from groundqa.dataset.exports.export import export_dataset
+    from groundqa.dataset.exports.export import export_dataset, export_name
     from groundqa.dataset.exports.selection import Selection
 
-    selection = Selection(dataset.expanduser(), split, generated_labels, licence)
-    path = export_dataset(selection, target, output.expanduser().absolute())
+    selection = Selection(dataset.expanduser(), split, generated_labels, licence, points)
+    output = output or Path(export_name(selection.root.resolve().name, split, target))
+    paths = export_dataset(selection, target, output.expanduser().absolute())
     for note in selection.notes():
         warn(note)
-    say(path)
+    for path in paths:
+        say(path)

@@ -98,14 +98,12 @@ def retry(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> No
 def download(
     run_id: RunId,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="A file, or a folder to put ID.zip in.")
+        Path | None, typer.Option("--output", "-o", help="A file, or a folder to put NAME.zip in.")
     ] = None,
     server: Server = None,
 ) -> None:
     """Save a run's dataset as a zip, and print its path."""
-    target = (output or Path()).expanduser()
-    path = target / f"{run_id}.zip" if target.is_dir() else target
-    say(groundqa.Client(server).download(run_id, path))
+    say(groundqa.Client(server).download(run_id, (output or Path()).expanduser()))
 
 
 @app.command()

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import time
 import zipfile
@@ -12,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
@@ -37,12 +39,19 @@ class ZipResponse(StreamingResponse):
         super().__init__(
             chain([next(self._chunks)], self._chunks),
             media_type="application/zip",
-            headers={"Content-Disposition": f'attachment; filename="{name}.zip"'},
+            headers={"Content-Disposition": _attachment(f"{name}.zip")},
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         with closing(self._chunks), suppress(Abandoned):
             await super().__call__(scope, receive, send)
+
+
+def _attachment(name: str) -> str:
+    """A Content-Disposition header (RFC 6266). curl reads only the name in ASCII."""
+    in_ascii = re.sub(r"[^A-Za-z0-9._-]", "_", name)
+    in_full = "" if in_ascii == name else f"; filename*=UTF-8''{quote(name, safe='')}"
+    return f'attachment; filename="{in_ascii}"{in_full}'
 
 
 def folder_files(server: Resources, dataset: Dataset) -> Generator[File, None, None]:
@@ -59,8 +68,9 @@ def exported_files(
     with _snapshot(server, dataset) as (_, lists, _):
         selection = replace(selection, snapshot=lists)
         yield from export_files(selection, target)
-        if selection.left_out and target != "hf":  # whose card says it
-            yield "left-out.txt", [f"{note}\n".encode() for note in selection.notes()]
+        if (selection.left_out or selection.unassigned) and target != "hf":  # whose card says it
+            name = "left-out.txt" if selection.left_out else "unassigned.txt"
+            yield name, [f"{note}\n".encode() for note in selection.notes()]
 
 
 @contextmanager

@@ -7,6 +7,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
+from groundqa.chat.points import PointFormat
+from groundqa.dataset.exports.export import export_name
 from groundqa.dataset.exports.selection import Selection
 from groundqa_api.datasets import service
 from groundqa_api.datasets.downloads import ZipResponse, exported_files, folder_files
@@ -115,25 +117,25 @@ def delete_dataset(server: Server, user: CurrentUser, dataset: VisibleDataset) -
 
 
 @downloads.get("/dataset", **_ZIP)
-def download_dataset(server: Server, id: str, dataset: VisibleDataset) -> StreamingResponse:
+def download_dataset(server: Server, dataset: VisibleDataset) -> StreamingResponse:
     """The dataset's folder as a zip, with its private labels and audit."""
-    return ZipResponse(folder_files(server, dataset), f"groundqa-{id}")
+    return ZipResponse(folder_files(server, dataset), dataset.name)
 
 
 @downloads.get("/export", **_ZIP)
 def export(
     server: Server,
-    id: str,
     dataset: VisibleDataset,
     format: Literal["hf", "inspect", "vlmevalkit", "llava"] = "hf",
     split: Annotated[str | None, Query(max_length=200)] = None,
     license: Annotated[str | None, Query(max_length=500, description="For the card.")] = None,
     generated_labels: Annotated[bool, Query(description="Ignore the reviews.")] = False,
+    points: Annotated[PointFormat, Query(description="How a point is written.")] = "pixels",
 ) -> StreamingResponse:
     """What `groundqa export` writes, as a zip."""
-    selection = Selection(datasets.folder(dataset), split, generated_labels, license)
+    selection = Selection(datasets.folder(dataset), split, generated_labels, license, points)
     return ZipResponse(
-        exported_files(server, dataset, format, selection), f"groundqa-{id}-{format}"
+        exported_files(server, dataset, format, selection), export_name(dataset.name, split, format)
     )
 
 

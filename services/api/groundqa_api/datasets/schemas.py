@@ -109,7 +109,7 @@ def _contents(root: Path, _written_ns: int) -> Contents:
         if contents.origin == "merged":
             merge = read_record(MergeRecord, root / layout.MERGE_RECORD)
             contents.frame_count, contents.case_count = merge.frame_count, merge.case_count
-            contents.leaked_images = merge.leaked_images if merge.sources[0].split else None
+            contents.leaked_images = merge.leaked_images if "train" in merge.splits else None
         elif contents.sources[0].fingerprint:
             run = read_record(RunRecord, root / layout.RUN_RECORD).summary
             contents.frame_count, contents.case_count = run.frame_count, run.accepted_question_count

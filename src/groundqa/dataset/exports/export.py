@@ -1,58 +1,106 @@
-"""Placing an export: it appears whole or not at all, and replaces nothing."""
+"""Naming and placing an export: it appears whole or not at all, and replaces nothing."""
 
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import move
 from tempfile import TemporaryDirectory
 
+from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.hugging_face import hugging_face_files
 from groundqa.dataset.exports.json_formats import inspect_files, llava_files
-from groundqa.dataset.exports.selection import File, Selection
-from groundqa.dataset.exports.vlmevalkit import vlmevalkit_files
+from groundqa.dataset.exports.selection import File, Selection, Splits, SpooledCases
+from groundqa.dataset.exports.vlmevalkit import vlmevalkit_files, vlmevalkit_unfit
 from groundqa.errors import InputError
 from groundqa.files.durable import PARTIAL_SUFFIX, replacing, sync_folder
 
 
 @dataclass(frozen=True)
-class _Format:
-    files: Callable[[Selection, str, str], Iterator[File]]  # given the index and image folder
-    file_name: str  # where the index goes if the output is a folder
+class _Indexed:
+    """A format that holds one split in an index file, with or without a folder of images."""
+
+    files: Callable[[Selection, SpooledCases, str, str], Iterator[File]]  # given those two names
+    index: str  # its name if the output is a folder
+    has_image_folder: bool = True
+    unfit: Callable[[Case], str | None] = lambda case: None
 
 
-FORMATS = {
-    "hf": _Format(hugging_face_files, "metadata.jsonl"),
-    "inspect": _Format(inspect_files, "samples.jsonl"),
-    "vlmevalkit": _Format(vlmevalkit_files, "dataset.tsv"),
-    "llava": _Format(llava_files, "conversations.json"),
+_INDEXED = {
+    "inspect": _Indexed(inspect_files, "samples.jsonl"),
+    "vlmevalkit": _Indexed(vlmevalkit_files, "dataset.tsv", False, vlmevalkit_unfit),
+    "llava": _Indexed(llava_files, "conversations.json"),
 }
+FORMATS = ("hf", *_INDEXED)
+
+
+def export_name(dataset_name: str, split: str | None, target: str) -> str:
+    """What to call an export's folder or zip, as in `lab-test-llava`."""
+    return re.sub(r"[^\w.]+", "-", f"{dataset_name[:100]}-{(split or '')[:50]}-{target}")
 
 
 def export_files(selection: Selection, target: str) -> Iterator[File]:
-    """The files of an export's folder, each made when it is asked for."""
-    return FORMATS[target].files(selection, FORMATS[target].file_name, "images")
+    """The files of an export's folder. Every case is checked before the first file is made."""
+    with selection.divided(_unfit(target)) as splits:
+        yield from _folder_files(selection, splits, target)
 
 
-def export_dataset(selection: Selection, target: str, output: Path) -> Path:
-    """Write an export, and return the path to give to the other tool."""
-    chosen = FORMATS[target]
-    as_file = target != "hf" and output.suffix.lower() in (".json", ".jsonl", ".tsv")
-    if as_file and output.suffix.lower() != (suffix := Path(chosen.file_name).suffix):
+def export_dataset(selection: Selection, target: str, output: Path) -> list[Path]:
+    """Write an export, and return the paths to give to the other tool."""
+    if target in _INDEXED and output.suffix.lower() in (".json", ".jsonl", ".tsv"):
+        return _export_as_files(selection, _INDEXED[target], target, output)
+    if not output.is_dir() or any(output.iterdir()):
+        _refuse_to_replace([output])
+    with selection.divided(_unfit(target)) as splits:
+        _place(_folder_files(selection, splits, target), output, staged_in=output.parent)
+    return [output] if target == "hf" else [output / s / _INDEXED[target].index for s in splits]
+
+
+def _unfit(target: str) -> Callable[[Case], str | None]:
+    return _INDEXED[target].unfit if target in _INDEXED else lambda case: None
+
+
+def _folder_files(selection: Selection, splits: Splits, target: str) -> Iterator[File]:
+    if target == "hf":
+        yield from hugging_face_files(selection, splits)
+        return
+    chosen = _INDEXED[target]
+    for split, cases in splits.items():
+        for path, content in chosen.files(selection, cases, chosen.index, "images"):
+            yield f"{split}/{path}" if split else path, content
+
+
+def _export_as_files(
+    selection: Selection, chosen: _Indexed, target: str, output: Path
+) -> list[Path]:
+    if output.suffix.lower() != (suffix := Path(chosen.index).suffix):
         raise InputError(f"{target} is read from a {suffix} file; name one, or a folder")
-    image_folder = f"{output.stem}-images" if as_file else "images"
-    has_folder_beside = as_file and target != "vlmevalkit"  # its images are in the file
-    for path in [output, output.with_name(image_folder)] if has_folder_beside else [output]:
-        if os.path.lexists(path) and (as_file or not path.is_dir() or any(path.iterdir())):
-            raise InputError(f"{path} already exists; remove it, or give another --output")
-    folder, index_name = (output.parent, output.name) if as_file else (output, chosen.file_name)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(PARTIAL_SUFFIX, ".", output.parent) as staging:
-        for name, content in chosen.files(selection, index_name, image_folder):
+    with selection.divided(chosen.unfit) as splits:
+        indexes = [output.with_stem(f"{output.stem}-{s}") if s else output for s in splits]
+        folders = [index.with_name(f"{index.stem}-images") for index in indexes]
+        _refuse_to_replace(indexes + folders * chosen.has_image_folder)
+        files = (
+            file
+            for cases, index, folder in zip(splits.values(), indexes, folders, strict=True)
+            for file in chosen.files(selection, cases, index.name, folder.name)
+        )
+        _place(files, output.parent, staged_in=output.parent)
+    return indexes
+
+
+def _refuse_to_replace(paths: list[Path]) -> None:
+    for path in filter(os.path.lexists, paths):
+        raise InputError(f"{path} already exists; remove it, or give another --output")
+
+
+def _place(files: Iterable[File], folder: Path, staged_in: Path) -> None:
+    staged_in.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(PARTIAL_SUFFIX, ".", staged_in) as staging:
+        for name, content in files:
             with replacing(Path(staging, name)) as file:
                 file.writelines(content)
         folder.mkdir(exist_ok=True)
-        for path in sorted(Path(staging).iterdir(), key=Path.is_file):  # the index comes last
+        for path in sorted(Path(staging).iterdir(), key=Path.is_file):  # an index comes last
             move(path, folder / path.name)
     sync_folder(folder)
-    return output if target == "hf" else folder / index_name

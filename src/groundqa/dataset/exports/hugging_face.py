@@ -5,28 +5,33 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO, Any
+from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from groundqa import __version__
-from groundqa.dataset import layout, reviews
+from groundqa.dataset import reviews
 from groundqa.dataset.balance import AnswerTally, Prompt
-from groundqa.dataset.cases import Case, Point, iter_cases, split_names
-from groundqa.dataset.exports.json_formats import expected_reply
-from groundqa.dataset.exports.selection import Copies, File, Selection, answer_text
+from groundqa.dataset.cases import Case, Point, iter_cases
+from groundqa.dataset.exports.selection import (
+    UNASSIGNED,
+    Copies,
+    File,
+    Selection,
+    Splits,
+    SpooledCases,
+    answer_text,
+)
 from groundqa.dataset.label_accuracy import Stratum, label_accuracy, samples_of
-from groundqa.dataset.prompts import prompt_for_case
+from groundqa.dataset.partitions import HELD_OUT, TEST
 from groundqa.dataset.provenance import sources_of
 from groundqa.dataset.summary import Guessability
 from groundqa.files.durable import json_line
-from groundqa.files.text import read_lines
 
 TEMPLATES = Path(__file__).with_name("templates")
-SPLITS = ("train", "validation", "test")
+_TYPED_FROM_BYTES = 5 << 20  # `datasets` takes a column's type from so much of a split's start
 # The hub refuses a card whose `license` is not on its list. Any other goes in the card's text.
 _HUB_LICENCE = re.compile(
     r"mit|apache-2\.0|bsd-[23]-clause|cc0-1\.0|odbl|odc-by|pddl|cdla-(permissive-[12]|sharing-1)\.0"
@@ -34,62 +39,42 @@ _HUB_LICENCE = re.compile(
 )
 
 
-@dataclass
-class _Split:
-    copies: Copies
-    rows: IO[bytes] = field(default_factory=TemporaryFile)
-    tally: AnswerTally = field(default_factory=AnswerTally)
-    begins_with_choices: bool = False
-
-
-def hugging_face_files(selection: Selection, index: str, image_folder: str) -> Iterator[File]:
-    splits: dict[str, _Split] = {}
+def hugging_face_files(selection: Selection, splits: Splits) -> Iterator[File]:
+    undivided = re.sub(r"\W+", "_", selection.split or TEST)
+    splits = {name or undivided: cases for name, cases in splits.items()}
+    tallies: defaultdict[str, AnswerTally] = defaultdict(AnswerTally)
     unused = {"file_names", "mask_base64"}
-    try:
-        for case, name in _with_splits(selection):
-            if name not in splits:
-                splits[name] = _Split(Copies(selection.root, image_folder, f"{name}/"))
-            split = splits[name]
-            yield from split.copies.add(case.images)
-            row = _row(selection, case, [split.copies[image] for image in case.images])
-            split.begins_with_choices |= bool(case.choices) and split.rows.tell() < 5 << 20
-            split.rows.write(json_line(row))
-            split.tally.add(Prompt(case.family, case.question, case.choices), case.answer.value)
+    for split, cases in splits.items():
+        for case in cases:
+            tallies[split].add(Prompt(case.family, case.question, case.choices), case.answer.value)
             unused -= {"file_names"} if case.images[1:] else set()
-            unused -= {"mask_base64"} if row["mask_base64"] else set()
-        for name, split in splits.items():
-            # `datasets` takes a column's type from a split's first rows, and all must agree.
-            untyped = not split.begins_with_choices and len(splits) > 1
-            yield f"{name}/{index}", _finished_rows(split.rows, unused, [""] * untyped)
-    finally:
-        for split in splits.values():
-            split.rows.close()
+            unused -= {"mask_base64"} if isinstance(case.answer, Point) else set()
+    for split, cases in splits.items():
+        for path, content in _split_files(selection, cases, unused, is_alone=len(splits) == 1):
+            yield f"{split}/{path}", content
     name = selection.root.resolve().name
-    yield "README.md", _card(selection, name, {n: split.tally for n, split in splits.items()})
+    yield "README.md", _card(selection, name, tallies)
     task = "groundqa_" + re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-    scored = "test" if "test" in splits else list(splits)[-1]
+    scored = next(split for split in (*HELD_OUT[::-1], UNASSIGNED, *splits) if split in splits)
     # `datasets` would take a path with "eval" or "test" in it for a split.
     yield "lmms/task.yaml", [_render("task.yaml", task=task, split=scored)]
     yield "lmms/utils.py", [(TEMPLATES / "task_utils.py").read_bytes()]
 
 
-def _with_splits(selection: Selection) -> Iterator[tuple[Case, str]]:
-    """Each case with the name of its folder: the chosen split's, or else train or test."""
-    ids: dict[str, set[str]] = {}
-    if not selection.split:
-        for name in (name for name in SPLITS if name in split_names(selection.lists)):
-            ids[name] = {id for _, id in read_lines(layout.split_path(selection.lists, name))}
-    if ids.keys() == {"validation"} or not any(ids.values()):
-        name = re.sub(r"\W+", "_", selection.split or "test")
-        yield from ((case, name) for case in selection.cases())
-        return
-    for case in selection.cases():
-        names = [name for name in ids if case.id in ids[name]]
-        if not names and len(ids) == 1:  # a lone train or test implies the other
-            names = ["test" if "train" in ids else "train"]
-        if not names:
-            selection.left_out[f"they are in none of the splits {', '.join(ids)}"] += 1
-        yield from ((case, name) for name in names)
+def _split_files(
+    selection: Selection, cases: SpooledCases, unused: set[str], *, is_alone: bool
+) -> Iterator[File]:
+    copies, begins_with_choices = Copies(selection.root, "images"), False
+    with TemporaryFile() as rows:
+        for case in cases:
+            yield from copies.add(case.images)
+            row = _row(selection, case, [copies[image] for image in case.images])
+            begins_with_choices |= bool(case.choices) and rows.tell() < _TYPED_FROM_BYTES
+            rows.write(json_line({column: row[column] for column in row if column not in unused}))
+        rows.seek(0)
+        # Every split must have the same types, and an empty list has none.
+        is_typed = begins_with_choices or is_alone
+        yield "metadata.jsonl", rows if is_typed else map(_with_typed_choices, rows)
 
 
 def _row(selection: Selection, case: Case, images: list[str]) -> dict[str, Any]:
@@ -104,17 +89,15 @@ def _row(selection: Selection, case: Case, images: list[str]) -> dict[str, Any]:
         "answer": answer_text(case),
         "answer_type": answer.type,
         "family": case.family,
-        "prompt": prompt_for_case(selection.root, case),
-        "reply": expected_reply(case),
+        "prompt": selection.prompt(case),
+        "reply": selection.expected_reply(case),
         "mask_base64": base64.b64encode(mask).decode(),
     }
 
 
-def _finished_rows(rows: IO[bytes], unused: set[str], no_choices: list[str]) -> Iterator[bytes]:
-    rows.seek(0)
-    for row in map(json.loads, rows):
-        row["choices"] = row["choices"] or no_choices
-        yield json_line({column: value for column, value in row.items() if column not in unused})
+def _with_typed_choices(line: bytes) -> bytes:
+    row = json.loads(line)
+    return json_line(row | {"choices": row["choices"] or [""]})
 
 
 def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> Iterable[bytes]:
@@ -130,6 +113,7 @@ def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> I
     yield _render(
         "card.md",
         name=name,
+        pretty_name=re.sub(r"[^\w.-]+", " ", name),
         version=__version__,
         licence=licence,
         licence_id=listed[0] if listed else "other" if licence else "unknown",
@@ -143,6 +127,11 @@ def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> I
     )
 
 
+def _as_code(text: str) -> str:
+    """Markdown in which nothing of the text can be taken for Markdown or HTML."""
+    return "`" + (re.sub(r"[`|\s\x00-\x1f]+", " ", text) or " ") + "`"
+
+
 def _render(template: str, **values: Any) -> bytes:
     environment = Environment(
         loader=FileSystemLoader(TEMPLATES),
@@ -150,7 +139,6 @@ def _render(template: str, **values: Any) -> bytes:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    # As code, a name cannot be taken for Markdown or HTML.
-    environment.filters["code"] = lambda text: "`" + re.sub(r"[`|\s]+", " ", str(text)) + "`"
+    environment.filters["code"] = _as_code
     environment.filters["percent"] = lambda share: f"{share:.1%}"
     return environment.get_template(template).render(values).encode(errors="replace")

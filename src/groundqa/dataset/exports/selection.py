@@ -1,20 +1,54 @@
-"""The cases to export, copies of their images, and a count of what was left out."""
+"""The cases to export, divided by split, and copies of their images."""
 
 import json
+import pickle
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from string import ascii_uppercase
+from tempfile import TemporaryFile
+from typing import IO
 
+from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset import reviews
 from groundqa.dataset.cases import Case, iter_cases
+from groundqa.dataset.partitions import PARTITIONS, TRAIN, read_partitions
+from groundqa.dataset.prompts import image_size, letters_of, prompt_for_case
 from groundqa.errors import InputError
+from groundqa.steps import stop_if_abandoned
+
+UNASSIGNED = "unassigned"  # the cases in no partition, where a dataset has any
 
 # A file of an export: its path, and its content in pieces, to be read before the next file is
 # asked for.
 File = tuple[str, Iterable[bytes]]
+
+
+class SpooledCases:
+    """Cases in a scratch file, to be read one pass after another in flat memory."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+
+    def append(self, case: Case) -> None:
+        pickle.dump(case, self._file)
+        self._count += 1
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Case]:
+        self._file.seek(0)
+        for _ in range(self._count):
+            stop_if_abandoned()
+            yield pickle.load(self._file)
+
+
+# By the split's name. An export that needs no dividing has one split, whose name is empty.
+Splits = dict[str, SpooledCases]
 
 
 @dataclass
@@ -23,35 +57,76 @@ class Selection:
     split: str | None = None
     generated: bool = False
     licence: str | None = None
+    points: PointFormat = "pixels"
     snapshot: Path | None = None  # copies of the dataset's lists, if it may change meanwhile
     left_out: Counter[str] = field(default_factory=Counter)  # cases, by the reason
+    unassigned: int = 0
 
     @property
     def lists(self) -> Path:
         return self.snapshot or self.root
 
     def cases(self) -> Iterator[Case]:
-        case = None
-        for case in iter_cases(
-            self.root, self.split, generated=self.generated, snapshot=self.snapshot
-        ):
-            yield case
-        if case is None:
-            raise InputError("there are no cases to export; choose another split or dataset")
+        return iter_cases(self.root, self.split, generated=self.generated, snapshot=self.snapshot)
+
+    @contextmanager
+    def divided(self, unfit: Callable[[Case], str | None]) -> Iterator[Splits]:
+        """Read and check every case, and keep those of different partitions apart.
+
+        `unfit` says why the format cannot hold a case, if it cannot.
+        """
+        partitions = read_partitions(self.lists)
+        chosen = {name.strip() for name in (self.split or "").split(",")} & set(PARTITIONS)
+        splits: Splits = {}
+        with ExitStack() as files:
+            for case in self.cases():
+                own = partitions.get(case.id, UNASSIGNED)
+                if chosen == {TRAIN} and own != TRAIN:
+                    self.left_out[f"they are in {own} too, and must not be trained on"] += 1
+                elif why := unfit(case):
+                    self.left_out[why] += 1
+                else:
+                    name = own if partitions and not chosen else ""
+                    if name not in splits:
+                        splits[name] = SpooledCases(files.enter_context(TemporaryFile()))
+                    splits[name].append(case)
+            if not splits:
+                why = "".join(f" ({why})" for why in self.left_out)
+                raise InputError(
+                    f"there are no cases to export{why}; choose another split, format or dataset"
+                )
+            self.unassigned = len(splits.get(UNASSIGNED, ()))
+            yield {name: splits[name] for name in ("", *PARTITIONS, UNASSIGNED) if name in splits}
 
     def notes(self) -> list[str]:
-        """What the export lacks, once it has been written."""
+        """What a user should know of the export, once it has been written."""
         notes = [f"Left out {n} of the cases: {why}." for why, n in self.left_out.items()]
+        if self.unassigned:
+            notes.append(
+                f"{UNASSIGNED} holds the {self.unassigned} cases that are in none of train, "
+                "validation and test. Their pictures may be like held-out ones, so do not train "
+                "on them."
+            )
         if not self.generated and (self.lists / reviews.REVIEWS).exists():
             notes.append("Reviews apply: a label found wrong is corrected, or else left out.")
         return notes
+
+    def prompt(self, case: Case) -> str:
+        return prompt_for_case(self.root, case, points=self.points)
+
+    def expected_reply(self, case: Case) -> str:
+        """The reply that the case's prompt asks for."""
+        if isinstance(value := case.answer.value, tuple):
+            size_wh = image_size(self.root / case.image)
+            return json.dumps(CONVENTIONS[self.points].from_pixels(value, size_wh))
+        return answer_letter(case) if letters_of(case.choices) else answer_text(case)
 
 
 class Copies:
     """Names for the copies of a dataset's pictures in one folder of an export."""
 
-    def __init__(self, root: Path, folder: str, inside: str = "") -> None:
-        self._root, self._folder, self._inside = root, folder, inside
+    def __init__(self, root: Path, folder: str) -> None:
+        self._root, self._folder = root, folder
         self._names: dict[str, str] = {}
         self._taken: set[str] = set()
 
@@ -67,7 +142,7 @@ class Copies:
                     name = f"{len(self._names)}-{name}"
                 self._taken.add(name.casefold())
                 self._names[path] = f"{self._folder}/{name}"
-                yield self._inside + self._names[path], [(self._root / path).read_bytes()]
+                yield self._names[path], [(self._root / path).read_bytes()]
 
 
 def answer_letter(case: Case) -> str:

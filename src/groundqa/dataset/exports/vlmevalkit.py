@@ -7,14 +7,10 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from string import ascii_uppercase
-from tempfile import TemporaryFile
 
 from groundqa.dataset.cases import Case
-from groundqa.dataset.exports.selection import File, Selection, answer_letter
-from groundqa.errors import InputError
-from groundqa.files.durable import json_line
+from groundqa.dataset.exports.selection import File, Selection, SpooledCases, answer_letter
 
 # pandas ignores quotes and plain spaces when it guesses a type, but `str.strip` removes this.
 _KEEP_AS_TEXT = "\N{NO-BREAK SPACE}"
@@ -24,45 +20,33 @@ _PLAIN_INTEGER = re.compile(r"0|-?[1-9]\d{0,14}")
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?![\d.]+\Z)")
 
 
-def vlmevalkit_files(selection: Selection, index: str, image_folder: str) -> Iterator[File]:
-    """One file, which holds its images. Its multiple-choice format has no numbers or points."""
-    cases = _with_choices(selection)
-    if (first := next(cases, None)) is None:
-        raise InputError("VLMEvalKit's format holds only choices, and there are none; use hf")
-    yield index, _table(selection, chain([first], cases))
+def vlmevalkit_unfit(case: Case) -> str | None:
+    return None if case.choices else f"VLMEvalKit's format cannot hold a {case.answer.type}"
 
 
-def _with_choices(selection: Selection) -> Iterator[Case]:
-    for case in selection.cases():
-        if case.choices:
-            yield case
-        else:
-            selection.left_out[f"VLMEvalKit's format cannot hold a {case.answer.type}"] += 1
+def vlmevalkit_files(
+    selection: Selection, cases: SpooledCases, index: str, image_folder: str
+) -> Iterator[File]:
+    """One file, which holds its images."""
+    yield index, _table(selection, cases)
 
 
-def _table(selection: Selection, cases: Iterable[Case]) -> Iterator[bytes]:
-    with TemporaryFile() as spool:
-        most = 0
-        for case in cases:
-            texts = [case.id, case.question, *case.choices]
-            spool.write(json_line([texts, case.images, answer_letter(case), case.family]))
-            most = max(most, len(case.choices))
-        columns = ["id", "question", *ascii_uppercase[:most]]
+def _table(selection: Selection, cases: SpooledCases) -> Iterator[bytes]:
+    most = max(len(case.choices) for case in cases)
 
-        def rows() -> Iterator[tuple[list[str], list[str], str, str]]:
-            spool.seek(0)
-            for texts, images, letter, family in map(json.loads, spool):
-                yield texts + [""] * (len(columns) - len(texts)), images, letter, family
+    def texts(case: Case) -> list[str]:
+        return [case.id, case.question, *case.choices, *[""] * (most - len(case.choices))]
 
-        fragile = _fragile_columns(texts for texts, *_ in rows())
-        yield _line(["index", "image", "image_path", *columns, "answer", "category"])
-        for number, (texts, images, letter, family) in enumerate(rows()):
-            cells = [_cell(text, column in fragile) for column, text in enumerate(texts)]
-            pictures = _picture_cells(selection, images)
-            yield _line([number, *pictures, *cells, letter, _cell(family, fragile=False)])
+    fragile = _fragile_columns(map(texts, cases))
+    columns = ["id", "question", *ascii_uppercase[:most]]
+    yield _line(["index", "image", "image_path", *columns, "answer", "category"])
+    for number, case in enumerate(cases):
+        cells = [_cell(text, column in fragile) for column, text in enumerate(texts(case))]
+        pictures, family = _picture_cells(selection, case.images), _cell(case.family, fragile=False)
+        yield _line([number, *pictures, *cells, answer_letter(case), family])
 
 
-def _picture_cells(selection: Selection, images: list[str]) -> list[str]:
+def _picture_cells(selection: Selection, images: Iterable[str]) -> list[str]:
     """The pictures, and names made from their content, since VLMEvalKit caches them by name."""
     contents = [(selection.root / image).read_bytes() for image in images]
     encoded = [base64.b64encode(content).decode() for content in contents]

@@ -37,13 +37,12 @@ export function downloadsTab(view) {
     const [address, trial] = [url(`${view.path}/export`, chosen), new AbortController()];
     await request("GET", address, { signal: trial.signal });
     trial.abort();
-    const name = [view.dataset.name, chosen.split, chosen.format].filter(Boolean).join("-");
-    h("a", { href: address, download: `${name}.zip` }).click();
+    h("a", { href: address, download: "" }).click(); // the server names it
   }
 
   function files({ kinds, reviews, ...splits }) {
     const measured = sum(kinds.filter(({ outcome }) => ["number", "point"].includes(outcome)));
-    const zip = { href: `${view.path}/dataset`, download: `${view.dataset.name}.zip` };
+    const zip = { href: `${view.path}/dataset`, download: "" };
     const licence = input("license", {
       value: chosen.license,
       placeholder: "cc-by-4.0",
