@@ -179,8 +179,8 @@ def test_a_late_frame_is_reached_without_decoding_those_before_it(open_bag, monk
     source.load(0)
     stamps = []
 
-    def decode_and_note(content, topic, decode=reader.decode_message):
-        stamps.append((message := decode(content, topic)).stamp)
+    def decode_and_note(content, topic, ts, decode=reader.decode_message):
+        stamps.append((message := decode(content, topic, ts)).stamp)
         return message
 
     monkeypatch.setattr(reader, "decode_message", decode_and_note)

@@ -14,7 +14,7 @@ from groundqa import steps
 from groundqa.files.durable import PARTIAL_SUFFIX, sync_folder
 from groundqa.settings import Settings
 
-FORMAT_VERSION = 3  # part of every entry's name, so releases never read each other's entries
+FORMAT_VERSION = 4  # part of every entry's name, so releases never read each other's entries
 MAX_ENTRIES = 256
 MAX_BYTES = 20 << 30
 IN_USE_S = 24 * 3600  # entries opened this recently are kept whatever the limits

@@ -111,6 +111,7 @@ class Stream:
     message_count: int
     unreadable_reason: str | None = None
     is_second_choice: bool = False  # where a plainer stream of its kind is there too
+    mixes_static_tf: bool = False  # fixed mounts may be published once, among moving transforms
 
 
 class MessageLog(Protocol):

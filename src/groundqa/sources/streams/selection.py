@@ -22,10 +22,13 @@ _LOOKALIKES = {
         "republish it as sensor_msgs/Image or CompressedImage, as `image_transport republish` does",
     ),
     Kind.CLOUD: (
-        "cloud|scan$|packet(s|msg|array)$|(velodyne|ouster|lidar|hesai|pandar).*packet|disparity",
+        "cloud|scan( |$)|disparity|packet(s|msg|array)$|"
+        "(velodyne|ouster|lidar|hesai|pandar).*packet",
         "replay the bag through its driver and record a sensor_msgs/PointCloud2 or a depth image",
     ),
 }
+
+_OUTSIDE_ROS = "write it as protobuf, in foxglove.CompressedImage, RawImage or PointCloud"
 
 _Topic = Annotated[str | None, Field(max_length=500), Flag("TOPIC")]
 
@@ -96,9 +99,9 @@ def depth_streams(recording: MessageLog) -> list[Stream]:
 
 def unsupported(recording: MessageLog, kind: Kind) -> list[str]:
     """A sentence for each stream that looks like such a sensor's, but whose type is not read."""
-    looks, advice = _LOOKALIKES.get(kind, ("$^", ""))
+    looks, _ = _LOOKALIKES.get(kind, ("$^", ""))
     return [
-        f"{stream.name} is {stream.message_type}, which is not read; {advice}"
+        _why_not_read(stream, kind)
         for stream in streams_of(recording, Kind.OTHER)
         if re.search(looks, stream.message_type, re.IGNORECASE)
     ][:_MAX_UNSUPPORTED]
@@ -189,6 +192,11 @@ def _choose(recording: MessageLog, kind: Kind, wanted: str | None) -> str | None
     return _only(recording, kind, [each for each in streams if each not in depth] or streams)
 
 
+def _why_not_read(stream: Stream, kind: Kind) -> str:
+    advice = _LOOKALIKES[kind][1] if "/" in stream.message_type else _OUTSIDE_ROS
+    return f"{stream.name} is {stream.message_type}, which is not read; {advice}"
+
+
 def _shared_depth(topic: str, other: str) -> int:
     pairs = zip(topic.strip("/").split("/"), other.strip("/").split("/"), strict=False)
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
@@ -206,9 +214,7 @@ def _named(
             return readable(recording, stream)
     for stream in streams_of(recording, Kind.OTHER):
         if stream.name.strip("/") == wanted.strip().strip("/") and kind in _LOOKALIKES:
-            raise InputError(
-                f"{stream.name} is {stream.message_type}, which is not read; {_LOOKALIKES[kind][1]}"
-            )
+            raise InputError(_why_not_read(stream, kind))
     raise InputError(
         f"{recording.path.name} has no {kind} messages on {wanted!r}; give {how_to_choose(kind)} "
         f"one of its {kind} topics: {listed([stream.name for stream in streams])}"

@@ -18,6 +18,8 @@ WORLD_FRAMES = ("odom", "odom_combined", "odom_frame", "world", "map", "earth", 
 MAX_STATIC_MESSAGES = 1000
 MAX_WINDOW_MESSAGES = 20_000
 
+_STRETCHES, _STRETCH = 20, 100  # how many are sampled, and the messages in each
+
 Edge = tuple[str, str]  # parent and child
 Sample = tuple[float, Pose]
 
@@ -145,7 +147,8 @@ class TfSource:
     @cached_property
     def _static(self) -> dict[Edge, Pose]:
         """Every publisher's transforms hold throughout, and a child's last parent wins."""
-        by_child = {}
+        mixed = (track for track in self._moving if track.stream.mixes_static_tf)
+        by_child = {transform.child: transform for transform in _unchanging(mixed)}
         for track in self._static_tracks:
             # Bridges repeat the static transforms for hours; the new ones are at either end.
             positions = range(len(track))
@@ -154,6 +157,21 @@ class TfSource:
                 if transform.parent_from_child.is_valid:
                     by_child[transform.child] = transform
         return {(parent, child): pose for _, parent, child, pose in by_child.values()}
+
+
+def _unchanging(tracks: Iterable[Track[TransformMessage]]) -> list[Transform]:
+    """The transforms that have one value at the start and in stretches from end to end."""
+    first: dict[str, Transform] = {}
+    changing = set()
+    for track in tracks:
+        every = range(len(track))
+        starts = np.linspace(0, max(len(track) - _STRETCH, 0), _STRETCHES).astype(int).tolist()
+        sampled = {position for start in starts for position in every[start : start + _STRETCH]}
+        for _, transform in _transforms(track, sorted({*every[:MAX_STATIC_MESSAGES], *sampled})):
+            is_valid = transform.parent_from_child.is_valid
+            if is_valid and first.setdefault(transform.child, transform)[1:] != transform[1:]:
+                changing.add(transform.child)
+    return [transform for child, transform in first.items() if child not in changing]
 
 
 def _transforms(

@@ -41,14 +41,14 @@ class Track(Generic[M]):
     """
 
     def __init__(self, recording: MessageLog, name: str, message_type: type[M]) -> None:
-        self.name = name
+        self.name, self.stream = name, recording.streams[name]
         self.stamp_lead_s: float | None = None
         self._recording = recording
         self._message_type = message_type
         self.read = lru_cache(1024 if message_type is TransformMessage else 2)(self._read)
 
     def __len__(self) -> int:
-        return self._recording.streams[self.name].message_count
+        return self.stream.message_count
 
     def log_ts(self, position: int) -> float:
         return float(self._recording.log_times(self.name)[position])

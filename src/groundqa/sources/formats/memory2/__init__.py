@@ -13,7 +13,6 @@ class Memory2Source(LogSource):
     title = "Memory2"
     suffixes = (".db",)
     built_in_camera = go2.CAMERA
-    log: Memory2Log
 
     @classmethod
     def recognises(cls, path: Path, head: bytes) -> bool:

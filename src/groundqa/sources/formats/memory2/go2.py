@@ -5,7 +5,7 @@ import math
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix, Pose, invert
 from groundqa.sources.formats.memory2.reader import Memory2Log
-from groundqa.sources.streams.messages import CameraInfoMessage, TransformMessage
+from groundqa.sources.streams.messages import CameraInfoMessage, MessageLog, TransformMessage
 from groundqa.sources.streams.sensors import CameraAt, Sensors
 from groundqa.sources.streams.tf import TfSource
 from groundqa.sources.streams.track import Moment, Track
@@ -30,13 +30,17 @@ _UPRIGHT_COSINE = 0.75  # a tilt of about 40 degrees
 class Go2Poses:
     """Places the camera from the robot's odometry, or else from the image row's pose."""
 
-    def __init__(self, recording: Memory2Log, sensors: Sensors, tolerance_s: float) -> None:
+    def __init__(self, recording: MessageLog, sensors: Sensors, tolerance_s: float) -> None:
         self._recording = recording
         self._images = sensors.images.name
         self._clouds = sensors.clouds.name if sensors.clouds else ""
+        on_image_clock = {track.name: track for track in sensors.odometry}
         self._odometry = {
             name: TfSource(
-                [Track(recording, name, TransformMessage)], [], tolerance_s, recording.max_tf_gap_s
+                [on_image_clock.get(name) or Track(recording, name, TransformMessage)],
+                [],
+                tolerance_s,
+                recording.max_tf_gap_s,
             )
             for name in ("odom", "go2_odom", "odom_go2")
             if (stream := recording.streams.get(name))
@@ -50,7 +54,7 @@ class Go2Poses:
         """The transform and the name of its source."""
         world_from_cloud: Pose | None = Pose()
         if cloud_frame != _WORLD:
-            world_from_cloud = self._recording.row_pose(self._clouds, cloud_position)
+            world_from_cloud = self._row_pose(self._clouds, cloud_position)
         if world_from_cloud is None:
             return None
         # The stream is renamed on rigs whose added LiDAR has a world of its own.
@@ -62,6 +66,11 @@ class Go2Poses:
         placed = self._placed(camera, list(self._odometry)[:1])
         is_other_world = placed and placed[1] == _ROW_POSE and set(self._odometry) - {"odom"}
         return placed[0] if placed and not is_other_world else None
+
+    def _row_pose(self, stream: str, position: int) -> Pose | None:
+        """An MCAP has no such column."""
+        log = self._recording
+        return log.row_pose(stream, position) if isinstance(log, Memory2Log) else None
 
     def _placed(self, camera: CameraAt, names: list[str]) -> tuple[Matrix, str] | None:
         for name in filter(self._odometry.__contains__, names):
@@ -75,7 +84,7 @@ class Go2Poses:
 
         They are told apart by which axis points up: z of the base, -y of the camera.
         """
-        pose = self._recording.row_pose(self._images, position)
+        pose = self._row_pose(self._images, position)
         if pose is None or (pose == Pose() and self._is_placeholder(position)):
             return None
         world_from_row = pose.matrix()
@@ -88,7 +97,7 @@ class Go2Poses:
         count = self._recording.streams[self._images].message_count
         around = range(max(position - _NEIGHBOUR_ROWS, 0), min(position + _NEIGHBOUR_ROWS, count))
         for other in sorted(around, key=lambda other: abs(other - position)):
-            if (pose := self._recording.row_pose(self._images, other)) and pose != Pose():
+            if (pose := self._row_pose(self._images, other)) and pose != Pose():
                 is_near = math.hypot(*pose[:3]) < _NEAR_M and abs(pose.qw) > _NEAR_HALF_COSINE
                 return not is_near or bool(self._odometry)
         return bool(self._odometry)  # which has dropped out, or the row would not be needed

@@ -1,17 +1,19 @@
 """The LCM messages of a Memory2 recording: big-endian, with array lengths ahead of the header."""
 
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Pose
+from groundqa.sources.streams.compression import unpack
 from groundqa.sources.streams.messages import (
     COMPRESSED_ENCODINGS,
     CameraInfoMessage,
     CloudMessage,
     ImageMessage,
+    Kind,
     Message,
     PointField,
     Transform,
@@ -28,6 +30,29 @@ ODOMETRY = bytes.fromhex("94e17f94648cf0e4")
 
 MAX_ITEMS = 10_000  # of fields, coefficients or transforms in one message
 MAX_TEXT_BYTES = 4096
+
+USUAL_NAMES: Mapping[Kind, Sequence[str]] = {
+    Kind.IMAGE: ("color_image",),
+    Kind.CLOUD: ("pointlio_lidar", "lidar"),
+    Kind.CAMERA_INFO: ("camera_info",),
+}
+_KIND_OF_CLASS = {
+    "Image": Kind.IMAGE,
+    "PointCloud2": Kind.CLOUD,
+    "CameraInfo": Kind.CAMERA_INFO,
+    "TFMessage": Kind.TF,
+    "PoseStamped": Kind.ODOMETRY,
+    "Odometry": Kind.ODOMETRY,
+}
+_KIND_OF_NAME = {
+    "color_image": Kind.IMAGE,
+    "lidar": Kind.CLOUD,
+    "pointlio_lidar": Kind.CLOUD,
+    "camera_info": Kind.CAMERA_INFO,
+    "tf": Kind.TF,
+    "tf_static": Kind.STATIC_TF,
+    "odom": Kind.ODOMETRY,
+}
 
 
 class _Cursor:
@@ -136,8 +161,14 @@ _PARSERS: dict[bytes, Callable[[_Cursor, float], Message]] = {
 }
 
 
-def parse_message(content: bytes, row_ts: float) -> Message:
+def kind_of(stream: str, class_name: str) -> Kind:
+    return _KIND_OF_NAME.get(stream) or _KIND_OF_CLASS.get(class_name, Kind.OTHER)
+
+
+def parse_message(content: bytes, row_ts: float, lz4_layers: int = 0) -> Message:
     """Only TF keeps its own stamps: other headers may be stale, so the row's time replaces them."""
+    for _ in range(lz4_layers):
+        content = unpack(content, "lz4")
     cursor = _Cursor(content)
     fingerprint = bytes(cursor.take(8))
     if fingerprint not in _PARSERS:

@@ -5,7 +5,7 @@ import json
 import re
 import sqlite3
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,9 +15,8 @@ from numpy.typing import NDArray
 from groundqa.errors import FrameError, InputError
 from groundqa.geometry.transforms import Pose
 from groundqa.sources.cache import cached_folder, file_state, with_log
+from groundqa.sources.formats.memory2 import lcm
 from groundqa.sources.formats.memory2.blobs import BlobReader, lz4_layers, open_blob_store
-from groundqa.sources.formats.memory2.lcm import parse_message
-from groundqa.sources.streams.compression import unpack
 from groundqa.sources.streams.index import (
     BATCH_ENTRIES,
     ENTRY,
@@ -32,34 +31,13 @@ from groundqa.sources.streams.sqlite_files import connect_read_only, table_names
 MAX_STREAMS = 1000
 FINGERPRINT_ROWS = 64  # of each stream
 
-_KIND_OF_CLASS = {
-    "Image": Kind.IMAGE,
-    "PointCloud2": Kind.CLOUD,
-    "CameraInfo": Kind.CAMERA_INFO,
-    "TFMessage": Kind.TF,
-    "PoseStamped": Kind.ODOMETRY,
-    "Odometry": Kind.ODOMETRY,
-}
-_KIND_OF_NAME = {
-    "color_image": Kind.IMAGE,
-    "lidar": Kind.CLOUD,
-    "pointlio_lidar": Kind.CLOUD,
-    "camera_info": Kind.CAMERA_INFO,
-    "tf": Kind.TF,
-    "tf_static": Kind.STATIC_TF,
-    "odom": Kind.ODOMETRY,
-}
 _POSE_COLUMNS = "pose_x, pose_y, pose_z, pose_qx, pose_qy, pose_qz, pose_qw"
 _HAS_TIME = "ts BETWEEN -1e18 AND 1e18"  # which no NULL, text or infinity is
 
 
 class Memory2Log:
     format = "Memory2"
-    usual_names: Mapping[Kind, Sequence[str]] = {
-        Kind.IMAGE: ("color_image",),
-        Kind.CLOUD: ("pointlio_lidar", "lidar"),
-        Kind.CAMERA_INFO: ("camera_info",),
-    }
+    usual_names = lcm.USUAL_NAMES
     warnings: Sequence[str] = ()
     logs_capture_time = True
     max_tf_gap_s = 0.5  # a Go2 publishes quickly, and has odometry to fall back on
@@ -83,10 +61,7 @@ class Memory2Log:
         read_blob, layers = self._payloads[stream]
         row_ts, _, row_id, _ = self._index(stream)[position].item()
         try:
-            content = read_blob(row_id)
-            for _ in range(layers):
-                content = unpack(content, "lz4")
-            return parse_message(content, row_ts)
+            return lcm.parse_message(read_blob(row_id), row_ts, layers)
         except (FrameError, sqlite3.Error) as error:
             raise FrameError(f"row {row_id} of {stream} is damaged: {error}") from None
 
@@ -133,7 +108,7 @@ class Memory2Log:
         with suppress(ValueError, TypeError, RecursionError):
             config = dict(json.loads(config_json))
         message_type = str(config.get("payload_module", "")).rpartition(".")[2]
-        kind = _KIND_OF_NAME.get(name) or _KIND_OF_CLASS.get(message_type, Kind.OTHER)
+        kind = lcm.kind_of(name, message_type)
         if not has_table:
             return Stream(name, kind, message_type, 0, "its table is missing")
         (count,) = self._connection.execute(f'SELECT count(*) FROM "{name}"').fetchone()

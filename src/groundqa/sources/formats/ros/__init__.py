@@ -1,6 +1,7 @@
-"""ROS 1 and ROS 2 bags, read with no ROS installed."""
+"""ROS 1 and ROS 2 bags, and Foxglove's MCAP files, read with no ROS installed."""
 
 from pathlib import Path
+from typing import ClassVar
 
 from groundqa.errors import InputError
 from groundqa.sources.formats.ros.bag1 import BAG1_MAGIC
@@ -15,8 +16,8 @@ from groundqa.sources.streams.sqlite_files import SQLITE_MAGIC
 
 class BagSource(LogSource):
     title = "ROS bag"
-    suffixes = (".bag", ".mcap", ".db3", ".active")
-    layouts = ((METADATA,),)
+    suffixes: ClassVar[tuple[str, ...]] = (".bag", ".mcap", ".db3", ".active")
+    layouts: ClassVar[tuple[tuple[str, ...], ...]] = ((METADATA,),)
 
     @classmethod
     def recognises(cls, path: Path, head: bytes) -> bool:
@@ -33,7 +34,7 @@ class BagSource(LogSource):
             from groundqa.sources.formats.ros.reader import BagLog
         except ModuleNotFoundError:
             raise InputError(
-                f"{path} is a ROS bag, which needs the ros extra; run `pip install '.[ros]'` "
-                "in the checkout"
+                f"{path} is a bag or an MCAP, which needs the ros extra; run "
+                "`pip install '.[ros]'` in the checkout"
             ) from None
         return BagLog(path, parts)

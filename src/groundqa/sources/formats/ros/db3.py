@@ -28,7 +28,9 @@ class Db3Part:
         if not table_names(self._connection) >= _TABLES:
             raise FrameError("it has no tables of topics and messages")
         rows = self._connection.execute("SELECT id, name, type, serialization_format FROM topics")
-        topics = {topic_id: Topic(*map(str, texts)) for topic_id, *texts in rows}
+        topics = {
+            topic_id: Topic(str(name), str(kind), str(form)) for topic_id, name, kind, form in rows
+        }
         rows = self._connection.execute("SELECT topic_id, timestamp, id FROM messages ORDER BY id")
         for topic_id, log_time_ns, row_id in rows:
             yield Found(topics[topic_id], int(log_time_ns), row_id)

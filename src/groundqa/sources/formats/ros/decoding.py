@@ -1,4 +1,4 @@
-"""ROS messages as the format-neutral messages of this package."""
+"""A bag's messages as the format-neutral messages of this package."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,7 +10,9 @@ from rosbags.typesys.store import Typestore
 from groundqa.errors import FrameError
 from groundqa.geometry.rectification import Lens, Readout
 from groundqa.geometry.transforms import Pose
-from groundqa.sources.formats.ros import vendors
+from groundqa.sources.formats.memory2 import lcm
+from groundqa.sources.formats.ros import foxglove, vendors
+from groundqa.sources.formats.ros.dimos import is_dimos
 from groundqa.sources.formats.ros.parts import Topic
 from groundqa.sources.streams.compression import ZSTD_MAGIC, unpack
 from groundqa.sources.streams.messages import (
@@ -30,6 +32,7 @@ from groundqa.sources.streams.video import codec_of
 _TF = "tf2_msgs/msg/TFMessage"
 _VIDEO = "foxglove_msgs/msg/CompressedVideo"
 _FFMPEG = "ffmpeg_image_transport_msgs/msg/FFMPEGPacket"
+_ROS_SERIALIZATIONS = ("ros1", "cdr")
 _DEFINITIONS = {
     _TF: "geometry_msgs/TransformStamped[] transforms",
     _VIDEO: "builtin_interfaces/Time timestamp;string frame_id;uint8[] data;string format",
@@ -133,6 +136,8 @@ _TYPES: dict[str, tuple[Kind, Callable[[Any], Message]]] = {
 
 def with_usual_type(topic: Topic) -> Topic:
     """One spelling for each type: old and new publishers of ROS 1 share /tf under two names."""
+    if topic.serialization not in _ROS_SERIALIZATIONS:
+        return topic
     name = topic.message_type.replace("/msg/", "/").replace("/", "/msg/")
     name = _TF if name == "tf/msg/tfMessage" else name
     usual = topic._replace(message_type=name)
@@ -140,19 +145,25 @@ def with_usual_type(topic: Topic) -> Topic:
 
 
 def kind_of(topic: Topic) -> Kind:
+    if is_dimos(topic):
+        return lcm.kind_of(topic.name, topic.message_type)
+    kind = foxglove.kind_of(topic) if topic.serialization == "protobuf" else _ros_kind(topic)
+    return Kind.STATIC_TF if kind is Kind.TF and topic.name.endswith("tf_static") else kind
+
+
+def _ros_kind(topic: Topic) -> Kind:
     is_old_ffmpeg = topic.message_type == _FFMPEG and topic.serialization == "ros1"  # which varies
-    if topic.serialization not in ("ros1", "cdr") or is_old_ffmpeg:
+    if topic.serialization not in _ROS_SERIALIZATIONS or is_old_ffmpeg:
         return Kind.OTHER
     if topic.message_type not in _TYPES:
         return (
             Kind.CLOUD if vendors.is_livox(topic) else vendors.realsense_kind(topic) or Kind.OTHER
         )
-    kind = _TYPES[topic.message_type][0]
-    return Kind.STATIC_TF if kind is Kind.TF and topic.name.endswith("tf_static") else kind
+    return _TYPES[topic.message_type][0]
 
 
 def is_second_choice(topic: Topic) -> bool:
-    return topic.message_type in (_VIDEO, _FFMPEG) or vendors.is_livox(topic)
+    return topic.message_type in (_VIDEO, _FFMPEG, foxglove.VIDEO) or vendors.is_livox(topic)
 
 
 @cache
@@ -164,7 +175,12 @@ def _typestore(serialization: str) -> Typestore:
     return store
 
 
-def decode_message(content: bytes, topic: Topic) -> Message:
+def decode_message(content: bytes, topic: Topic, ts: float) -> Message:
+    """`ts` is the time that the container gives it, which dimos trusts over its header."""
+    if is_dimos(topic):
+        return lcm.parse_message(content, ts, topic.serialization.count("lz4+"))
+    if topic.serialization == "protobuf":
+        return foxglove.decode(content, topic)
     if topic.serialization == "cdr" and content.startswith(ZSTD_MAGIC):
         content = unpack(content, "zstd")  # `--compression-mode message`
     try:

@@ -1,5 +1,6 @@
 """The MCAP container (https://mcap.dev/spec), with or without chunks and indexes."""
 
+import base64
 import io
 import os
 import struct
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from groundqa.errors import FrameError
+from groundqa.sources.formats.ros import dimos
 from groundqa.sources.formats.ros.parts import (
     CACHED_CHUNKS,
     Found,
@@ -26,6 +28,7 @@ from groundqa.sources.streams.messages import MAX_MESSAGE_BYTES
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 
 _SCHEMA, _CHANNEL, _MESSAGE, _CHUNK, _MESSAGE_INDEX = 3, 4, 5, 6, 7
+_MAX_DESCRIPTOR_BYTES = 1 << 20
 _FOOTER = struct.Struct("<BQQQI8s")
 _MESSAGE_HEAD = struct.Struct("<HIQQ")  # channel, sequence, log time, publish time
 
@@ -43,20 +46,36 @@ class McapPart:
         self._file = path.open("rb")
         self._size = size_of(self._file)
         self._unpacked = lru_cache(CACHED_CHUNKS)(self._unpack)
-        self._schemas: dict[int, str] = {}
+        self._schemas: dict[int, tuple[str, str]] = {}  # each one's name and descriptors
         self._topics: dict[int, Topic] = {}
 
+    def profile(self) -> str:
+        self._file.seek(len(MCAP_MAGIC) + struct.calcsize("<BQ"))
+        return _text(self._file)
+
+    def listed_topics(self) -> list[Topic]:
+        """Those that the summary lists. A file that was never closed has none."""
+        for opcode, _, _ in _records(self._file, *self._summary_span()):
+            if self._topics and opcode not in (_SCHEMA, _CHANNEL):  # like records lie together
+                break
+            self._define(opcode, self._file)
+        return list(self._topics.values())
+
     def scan(self) -> Iterator[Found]:
-        file = self._file
-        footer_place = file.seek(max(self._size - _FOOTER.size, 0))
-        *_, summary_place, _, _, magic = _FOOTER.unpack(file.read().rjust(_FOOTER.size))
-        self.was_closed = magic == MCAP_MAGIC
+        data_end, summary_end = self._summary_span()
         if not self.was_closed:
             return until_damage(self._scan_data(self._size, has_summary=False))
-        data_end = summary_place or footer_place
-        for opcode, _, _ in _records(file, data_end, footer_place):
-            self._define(opcode, file)
-        return self._scan_data(data_end, has_summary=bool(self._topics and self._schemas))
+        for opcode, _, _ in _records(self._file, data_end, summary_end):
+            self._define(opcode, self._file)
+        topics = self._topics.values()
+        is_described = self._schemas or any(map(dimos.is_dimos, topics))
+        return self._scan_data(data_end, has_summary=bool(topics and is_described))
+
+    def _summary_span(self) -> tuple[int, int]:
+        footer_place = self._file.seek(max(self._size - _FOOTER.size, 0))
+        *_, summary_place, _, _, magic = _FOOTER.unpack(self._file.read().rjust(_FOOTER.size))
+        self.was_closed = magic == MCAP_MAGIC
+        return (self.was_closed and summary_place) or footer_place, footer_place
 
     def _scan_data(self, data_end: int, *, has_summary: bool) -> Iterator[Found]:
         file = self._file
@@ -76,6 +95,10 @@ class McapPart:
                     yield from self._scan_inside(chunk, place)
 
     def read(self, place: int, offset: int) -> bytes:
+        return self.read_published(place, offset)[1]
+
+    def read_published(self, place: int, offset: int) -> tuple[float, bytes]:
+        """A message's publish time in seconds, and its content."""
         source: BinaryIO = self._file
         source.seek(place)
         opcode, size = take_numbers(source, "<BQ")
@@ -87,8 +110,8 @@ class McapPart:
             opcode, size = take_numbers(source, "<BQ")
         if opcode != _MESSAGE:
             raise FrameError("the index does not lead to a message")
-        source.seek(_MESSAGE_HEAD.size, os.SEEK_CUR)
-        return take(source, size - _MESSAGE_HEAD.size)
+        *_, publish_time_ns = take_numbers(source, _MESSAGE_HEAD.format)
+        return publish_time_ns / 10**9, take(source, size - _MESSAGE_HEAD.size)
 
     def close(self) -> None:
         self._file.close()
@@ -109,11 +132,18 @@ class McapPart:
     def _define(self, opcode: int, source: BinaryIO) -> None:
         if opcode == _SCHEMA:
             (schema,) = take_numbers(source, "<H")
-            self._schemas[schema] = _text(source)
+            name, descriptors = _text(source), b""
+            if name.startswith("foxglove.") and _text(source) == "protobuf":
+                descriptors = take_sized(source)[:_MAX_DESCRIPTOR_BYTES]
+            self._schemas[schema] = name, base64.b64encode(descriptors).decode()
         elif opcode == _CHANNEL:
             channel, schema = take_numbers(source, "<HH")
             name, serialization = _text(source), _text(source)
-            self._topics[channel] = Topic(name, self._schemas.get(schema, ""), serialization)
+            message_type, encoded = self._schemas.get(schema, ("", ""))
+            topic = Topic(name, message_type, serialization, encoded)
+            if dimos.is_dimos(topic):
+                topic = dimos.described(topic, _text_map(source))
+            self._topics[channel] = topic
 
     def _unpack(self, chunk: _Chunk) -> bytes:
         self._file.seek(chunk.data_place)
@@ -144,6 +174,15 @@ def _chunk(source: BinaryIO) -> _Chunk:
     codec = _text(source)
     (data_size,) = take_numbers(source, "<Q")
     return _Chunk(codec, crc, source.tell(), data_size)
+
+
+def _text_map(source: BinaryIO) -> dict[str, str]:
+    content = take_sized(source)
+    pairs, texts = io.BytesIO(content), {}
+    while pairs.tell() < len(content):
+        key = _text(pairs)
+        texts[key] = _text(pairs)
+    return texts
 
 
 def _text(source: BinaryIO) -> str:

@@ -24,7 +24,9 @@ DAMAGE = (FrameError, KeyError, OverflowError, TypeError, ValueError, sqlite3.Er
 class Topic(NamedTuple):
     name: str
     message_type: str
-    serialization: str  # "ros1" or "cdr"
+    serialization: str  # such as "ros1", "cdr", "protobuf" or "lz4+lcm"
+    descriptors: str = ""  # of a protobuf type, in base64
+    is_publish_timed: bool = False  # its messages were captured at their MCAP publish time
 
 
 class Found(NamedTuple):

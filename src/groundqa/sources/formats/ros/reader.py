@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from groundqa.errors import FrameError, InputError
 from groundqa.sources.cache import cached_folder, file_state, with_log
+from groundqa.sources.formats.memory2 import lcm
 from groundqa.sources.formats.ros.bag1 import BAG1_MAGIC, Bag1Part
 from groundqa.sources.formats.ros.db3 import Db3Part
 from groundqa.sources.formats.ros.decoding import (
@@ -23,6 +24,7 @@ from groundqa.sources.formats.ros.decoding import (
     kind_of,
     with_usual_type,
 )
+from groundqa.sources.formats.ros.dimos import is_dimos
 from groundqa.sources.formats.ros.mcap import MCAP_MAGIC, McapPart
 from groundqa.sources.formats.ros.parts import DAMAGE, MAX_TOPICS, Part, Topic
 from groundqa.sources.streams.compression import ZSTD_MAGIC, unpack_stream
@@ -65,8 +67,15 @@ class BagLog:
             if topic.name not in self._topics:
                 kind = kind_of(topic)
                 self.streams[topic.name] = Stream(
-                    topic.name, kind, topic.message_type, count, None, is_second_choice(topic)
+                    topic.name,
+                    kind,
+                    _shown_type(topic),
+                    count,
+                    is_second_choice=is_second_choice(topic),
+                    mixes_static_tf=topic.serialization == "protobuf",
                 )
+                if is_dimos(topic):
+                    self.usual_names = lcm.USUAL_NAMES
                 if kind is not Kind.OTHER:
                     self._topics[topic.name] = topic, map_index(folder / f"{number}.index")
 
@@ -75,9 +84,14 @@ class BagLog:
 
     def read(self, stream: str, position: int) -> Message:
         topic, index = self._topics[stream]
-        _, part, place, offset = index[position].item()
+        ts, number, place, offset = index[position].item()
         try:
-            return decode_message(self._part(part).read(place, offset), topic)
+            part = self._part(number)
+            if topic.is_publish_timed and isinstance(part, McapPart):
+                ts, content = part.read_published(place, offset)
+            else:
+                content = part.read(place, offset)
+            return decode_message(content, topic, ts)
         except DAMAGE as error:
             raise FrameError(
                 f"message {position} of {stream} is damaged: {_cause(error)}"
@@ -151,7 +165,13 @@ def _index_part(
     writers: dict[Topic, IndexWriter | None],
     counts: Counter[Topic],
 ) -> None:
-    usual = cache(with_usual_type)
+    @cache
+    def usual(stated: Topic) -> Topic:
+        """Two writers may order the descriptors of one type differently."""
+        topic = with_usual_type(stated)
+        alike = (known for known in writers if topic.descriptors and known[:3] == topic[:3])
+        return next(alike, topic)
+
     for stated, log_time_ns, place, offset in part.scan():
         if (topic := usual(stated)) not in writers:
             if len(writers) == MAX_TOPICS:
@@ -161,6 +181,12 @@ def _index_part(
         counts[topic] += 1
         if writer := writers[topic]:
             writer.add((log_time_ns / 10**9, number, place, offset % 2**32))
+
+
+def _shown_type(topic: Topic) -> str:
+    """With its encoding, where that is why it is not read."""
+    is_foreign = topic.serialization not in ("ros1", "cdr", "protobuf") and not is_dimos(topic)
+    return f"{topic.message_type} as {topic.serialization}" if is_foreign else topic.message_type
 
 
 def _cause(error: Exception) -> str:
