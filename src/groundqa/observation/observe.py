@@ -20,7 +20,7 @@ from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.gates import VERIFIER_SAYS_NO, Gates
 from groundqa.observation.name_check import NameChecker, boxes_for_namer
 from groundqa.observation.ranging import RangeFinder
-from groundqa.observation.segmentation import Segmenter, has_wrong_mask
+from groundqa.observation.segmentation import Outliner, has_wrong_mask
 from groundqa.observation.sightings import Absence, Observation
 from groundqa.perception.protocol import Check, Perception
 from groundqa.seeding import shuffled
@@ -54,7 +54,7 @@ def observe(
     rounds.segment()
     absences = rounds.verify(checker, absence_seed)
     sightings = [one.as_sighting(number) for number, one in enumerate(rounds.candidates, 1)]
-    pointed_at = rounds.segmenter.pointed_at
+    pointed_at = rounds.outliner.pointed_at
     return Observation.model_validate(
         {
             **fields,
@@ -78,7 +78,7 @@ class _Rounds:
         self._frame, self._jpeg, self._perception = frame, jpeg, perception
         self._gates, self._names = gates, names
         self._detections = Detections(frame, jpeg, perception, gates)
-        self.segmenter = Segmenter(frame, jpeg, perception, gates)
+        self.outliner = Outliner(frame, jpeg, perception, gates)
         self.candidates: list[Candidate] = []
 
     def detect(self, *, point_at_missing: bool) -> None:
@@ -87,7 +87,7 @@ class _Rounds:
         self.candidates = [one for name in self._names for one in detections.candidates(name)]
         if point_at_missing:
             boxed = {one.name for one in self.candidates if not detections.is_faint(one)}
-            pointed = self.segmenter.found_by_pointing([n for n in self._names if n not in boxed])
+            pointed = self.outliner.found_by_pointing([n for n in self._names if n not in boxed])
             self.candidates += [one for one in pointed if not detections.is_masked(one.box_xyxy)]
 
     def check_names(self) -> NameChecker:
@@ -114,7 +114,7 @@ class _Rounds:
         outlined = [one for one in boxed if one.name in present]
         loose = (one for name in self._loose_things() for one in detections.candidates(name))
         others = [one for one in (*boxed, *loose) if not (one.ruled_out or detections.is_weak(one))]
-        self.segmenter.outline(outlined, others)
+        self.outliner.outline(outlined, others)
         self._measure([*outlined, *(one for one in self.candidates if one.is_pointed)])
         for one in outlined if self._gates.check_masks else ():
             if has_wrong_mask(one, boxed):

@@ -19,7 +19,7 @@ _BETTER_MASK_FIT = 0.15
 _MAX_OVERLAP = 0.2  # of a mask
 
 
-class Segmenter:
+class Outliner:
     """Outlines a frame's boxes in one request. Points stand in where a box is missing or fails."""
 
     def __init__(
