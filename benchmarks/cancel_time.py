@@ -39,7 +39,7 @@ def cancel(http, path, **stages):
 
 
 def cancel_run(client, run_id, frames, killed_worker=None):
-    next(run for run in client.follow(run_id) if run["frames"]["done"] >= frames)
+    next(run for run in client.follow(run_id) if run["frames"]["observed"] >= frames)
     if killed_worker:
         killed_worker.kill()
     print(

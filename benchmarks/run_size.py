@@ -58,7 +58,7 @@ def main():
             mark_mostly_done(cluster, run)
         for _ in range(POLLS):
             for size, run in runs.items():
-                assert timed("poll", size, client.run, run["id"])["frames"]["done"]
+                assert timed("poll", size, client.run, run["id"])["frames"]["observed"]
     ratios = {}
     for measure in ("first submit", "submit", "poll"):
         small_ms, large_ms = (1000 * statistics.median(seconds[measure, size]) for size in SIZES)

@@ -24,10 +24,10 @@ ALONE_S, BESIDE_S = 10, 40
 def quick_rate(client, output, seconds):
     """Frames a second from the run's first frame on, and the seconds that this frame took."""
     submitted, run_id = time.monotonic(), client.submit(scene_spec(output, BACKLOG_FRAMES))["id"]
-    first = wait_for(lambda: client.run(run_id)["frames"]["done"], interval_s=0.25)
+    first = wait_for(lambda: client.run(run_id)["frames"]["observed"], interval_s=0.25)
     started = time.monotonic()
     time.sleep(seconds)
-    rate = (client.run(run_id)["frames"]["done"] - first) / (time.monotonic() - started)
+    rate = (client.run(run_id)["frames"]["observed"] - first) / (time.monotonic() - started)
     client.cancel(run_id)
     client.wait(run_id)
     return rate, started - submitted

@@ -12,7 +12,7 @@ from groundqa.generation.plan import RunPlan
 from groundqa.perception.protocol import ModelSet
 from groundqa.settings import Settings
 from groundqa.spec import RunSpec
-from groundqa_cli.progress import rough_duration, showing_progress
+from groundqa_cli.progress import rough_duration, showing_stages
 from groundqa_cli.summary import print_summary
 from groundqa_cli.terminal import print_json, say, warn
 from groundqa_perception.connect import expected_identity, open_perception
@@ -23,8 +23,8 @@ def generate_and_print(
 ) -> None:
     perception = open_perception(settings)
     plan = _plan_and_warn(spec, settings, perception.models, spec_folder)
-    with showing_progress("Frames", len(plan.frame_indices)) as advance:
-        outcome = generate(plan, perception, settings, advance)
+    with showing_stages() as show:
+        outcome = generate(plan, perception, settings, show)
     if as_json:
         counts = {"frames_made": outcome.made, "frames_resumed": outcome.resumed}
         print_json({"output": str(plan.output), **counts, **outcome.summary.model_dump()})

@@ -12,6 +12,7 @@ from rich.progress import MofNCompleteColumn, Progress, Task
 from groundqa_cli.terminal import stderr
 
 LINE_EVERY_S = 30.0
+STAGE_TITLES = {"observe": "Observing", "map": "Mapping", "ask": "Asking"}
 
 
 def progress_bar(**options: Any) -> Progress:
@@ -21,17 +22,24 @@ def progress_bar(**options: Any) -> Progress:
 
 
 @contextmanager
-def showing_progress(what: str, total: int) -> Iterator[Callable[[], None]]:
-    """Yields the function to call after each step."""
+def showing_stages() -> Iterator[Callable[[str, int, int], None]]:
+    """Yields the function to call with a run's stage, and how many of its jobs are done of all."""
     # Rich's default window for the rate is shorter than a few frames on a processor.
     bar = progress_bar(speed_estimate_period=300)
-    task_id, finished = bar.add_task(what, total=total), threading.Event()
+    task_id, finished = bar.add_task("Starting", total=None), threading.Event()
+    [task] = bar.tasks
+
+    def show(stage: str, done: int, total: int) -> None:
+        if task.description != STAGE_TITLES[stage]:
+            bar.reset(task_id, description=STAGE_TITLES[stage])
+        bar.update(task_id, completed=done, total=total)
+
     if not stderr.is_terminal:
         # A thread, so that the lines go on during a download or one slow step.
-        threading.Thread(target=_print_lines, args=(bar.tasks[0], finished), daemon=True).start()
+        threading.Thread(target=_print_lines, args=(task, finished), daemon=True).start()
     try:
         with bar:
-            yield lambda: bar.advance(task_id)
+            yield show
     finally:
         finished.set()
 
@@ -45,11 +53,12 @@ def rough_duration(seconds: float) -> str:
 def _print_lines(task: Task, finished: threading.Event) -> None:
     started = time.monotonic()
     # The rate counts from the first line, which leaves out loading and the steps that were resumed.
-    first_line: tuple[float, float] | None = None
+    first_lines: dict[str, tuple[float, float]] = {}  # of each stage
     while not finished.wait(LINE_EVERY_S):
         now, done = time.monotonic(), task.completed
-        since, done_then = first_line = first_line or (now, done)
-        line = f"{task.description}: {done:.0f} of {task.total} in {rough_duration(now - started)}"
+        since, done_then = first_lines.setdefault(task.description, (now, done))
+        count = "" if task.total is None else f" {done:.0f} of {task.total}"
+        line = f"{task.description}:{count} in {rough_duration(now - started)}"
         if done > done_then:
             left_s = (task.remaining or 0) * (now - since) / (done - done_then)
             line += f", about {rough_duration(left_s)} left"

@@ -10,7 +10,7 @@ from groundqa.client import Client
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import GroundQAError
 from groundqa.spec import RunSpec
-from groundqa_cli.progress import progress_bar
+from groundqa_cli.progress import showing_stages
 from groundqa_cli.summary import print_summary
 from groundqa_cli.terminal import print_json, stderr, warn
 
@@ -41,18 +41,23 @@ def follow(client: Client, run_id: str) -> dict[str, Any]:
     """Show progress, and each reason for waiting once, until the run has ended."""
     explained: set[str] = set()
     polls_waiting = 0
-    with progress_bar() as progress:
-        task = progress.add_task("Frames", total=None)
+    with showing_stages() as show:
         for run in client.follow(run_id):
-            frames, reason = run["frames"], run["waiting"]
-            ended = frames["done"] + frames["failed"]
-            progress.update(task, total=frames["total"], completed=ended)
+            if run["stage"]:
+                show(run["stage"], *_stage_counts(run["stage"], run["frames"]))
+            reason = run["waiting"]
             polls_waiting = polls_waiting + 1 if reason else 0
             kind = re.sub(r"\d+", "", reason or "")  # a count of seconds makes no new reason
             if polls_waiting >= _POLLS_BEFORE_EXPLAINING and kind not in explained:
                 explained.add(kind)
                 warn(f"Waiting: {reason}")
     return run
+
+
+def _stage_counts(stage: str, frames: dict[str, int]) -> tuple[int, int]:
+    if stage == "observe":
+        return frames["observed"] + frames["failed"], frames["total"]
+    return (frames["done"], frames["observed"]) if stage == "ask" else (0, 1)
 
 
 def check_succeeded(run: dict[str, Any]) -> None:

@@ -224,10 +224,23 @@ def test_a_run_planned_under_earlier_rules_ends_and_can_be_submitted_again(api, 
     assert counts(refreshed(ada, again)) == ("succeeded", 3, 0)
 
 
-@pytest.mark.parametrize("removed", ["assets/frame-000000.jpg", "audit/frame-000001", "assets", ""])
-def test_success_means_that_the_files_are_there(api, ada, removed):
+@pytest.mark.parametrize(
+    ("after", "removed"),
+    [
+        ("observed", "audit/observations"),
+        ("observed", ""),
+        ("done", "assets/frame-000000.jpg"),
+        ("done", "audit/frame-000001"),
+        ("done", "audit/observations"),
+        ("done", "audit/map.json"),
+        ("done", "assets"),
+        ("done", ""),
+    ],
+)
+def test_success_means_that_the_files_are_there(api, ada, after, removed):
     run = submit(ada, frames=4)
-    api.work(rounds=1)
+    while not refreshed(ada, run)["frames"][after]:
+        api.work(rounds=1)
     path = Path(run["output"], removed)
     shutil.rmtree(path) if path.is_dir() else path.unlink()
     work_to_the_end(api)

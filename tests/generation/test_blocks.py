@@ -73,6 +73,7 @@ def test_a_frame_that_is_made_again_replaces_its_block(recording, output, small_
 
     generate_scripted(recording, output)
     shutil.rmtree(layout.frame_folder(output, 5))
+    (output / layout.observation_path(5)).unlink()
     generate_scripted(recording, output, Blind())
     with_range = {case.frame_index for case in load_cases(output) if case.family == "camera_range"}
     assert with_range == set(range(FRAMES)) - {5}

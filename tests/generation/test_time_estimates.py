@@ -44,14 +44,15 @@ def test_families_that_name_no_object_expect_no_model_call(plan_of):
 def test_a_begun_run_is_estimated_from_its_own_pace_without_its_pauses(plan_of):
     generate(begun := plan_of(stop_index=4), PERCEPTION, Settings())
     for index, written in enumerate([1000, 1010, 90_000, 90_030]):
-        os.utime(layout.frame_folder(begun.output, index) / layout.FRAME_MARKER, (written, written))
+        os.utime(begun.output / layout.observation_path(index), (written, written))
     assert seconds_of(plan_of()) == 4 * 20
     assert seconds_of(begun) == 0
 
 
 def test_redirected_progress_is_printed_even_while_no_frame_ends(monkeypatch, capsys):
     monkeypatch.setattr(progress, "LINE_EVERY_S", 0.01)
-    with progress.showing_progress("Frames", 3) as advance:
-        wait_for(lambda: re.search(r"Frames: 0 of 3 in \d+ s\n", capsys.readouterr().err))
-        advance()
+    with progress.showing_stages() as show:
+        show("observe", 0, 3)
+        wait_for(lambda: re.search(r"Observing: 0 of 3 in \d+ s\n", capsys.readouterr().err))
+        show("observe", 1, 3)
         wait_for(lambda: re.search(r"1 of 3 in .*, about .* left\n", capsys.readouterr().err))

@@ -189,11 +189,12 @@ def test_pages_run_on_into_jobs_that_have_no_row(queue):
     queue.complete(queue.dispatch()[1])
 
     def page(states, offset):
-        jobs, total = queue.do(progress.list_jobs, queue.batch(run), states, offset, 3)
+        kinds = states and [(None, state) for state in states]
+        jobs, total = queue.do(progress.list_jobs, queue.batch(run), kinds, offset, 3)
         return positions(jobs), total
 
-    assert page(list(JobState), 2) == ([2, 3, 4], 100_000)
-    assert page(list(JobState), 99_999) == ([99_999], 100_000)
+    assert page(None, 2) == ([2, 3, 4], 100_000)
+    assert page(None, 99_999) == ([99_999], 100_000)
     assert page([JobState.pending, JobState.dispatched], 1) == ([2, 3, 4], 99_999)
     assert page([JobState.done], 0) == ([1], 1)
     status = queue.progress(run)

@@ -66,7 +66,7 @@ def test_up_is_private_restarts_its_children_and_leaves_none(home, triton):
         assert (second.returncode, "already running" in second.stderr) == (2, True)
 
         run_id = client.submit(scene_spec("a", 30))["id"]
-        wait_for(lambda: client.run(run_id)["frames"]["done"])
+        wait_for(lambda: client.run(run_id)["frames"]["observed"])
         first_family = process.children(recursive=True)
         words = ("redis.sock", "serve worker", "serve api", "serve scheduler")
         for victim in [child(process, word) for word in words]:
@@ -84,7 +84,7 @@ def test_killed_outright_it_leaves_none_and_goes_on_next_time_even_with_no_redis
     with up(home, triton) as process, Client() as client:
         token = (home / "admin.token").read_text()
         run_id = client.submit(scene_spec("a", 30))["id"]
-        wait_for(lambda: client.run(run_id)["frames"]["done"])
+        wait_for(lambda: client.run(run_id)["frames"]["observed"])
         family = process.children(recursive=True)
         process.kill()
         wait_for(lambda: are_gone(family))

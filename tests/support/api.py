@@ -5,7 +5,6 @@ from fastapi.testclient import TestClient
 from groundqa_api.app import API_ROUTERS
 from groundqa_common.accounts import users
 from groundqa_common.db.tables import UserRole
-from groundqa_common.queue.runs import RUN
 from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.app import create_app
 from groundqa_common.web.perception import PerceptionProbe
@@ -25,7 +24,7 @@ class LocalApi(JobQueue):
         monkeypatch.setattr(frames, "_perception", lambda _: ScriptedPerception())
         self.recording = write_scene_recording(self.settings.recording_folders[0] / "scene.db", 6)
         self.app = create_app(self.settings, self.database, API_ROUTERS)
-        self.kinds = {RUN: frames.FrameWork}
+        self.kinds = {**frames.STAGE_WORK}
         self.anonymous = TestClient(self.app)
 
     def sign_in(self, name, role=UserRole.member):

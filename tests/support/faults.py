@@ -305,7 +305,7 @@ class _Trial:
 
     def started_run(self, **fields):
         run_id = self.submit(self.victim, **fields)
-        self.until_state(f"/runs/{run_id}", lambda run: run["frames"]["done"])
+        self.until_state(f"/runs/{run_id}", lambda run: run["frames"]["observed"])
         return run_id
 
     def keep_busy(self):

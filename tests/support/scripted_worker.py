@@ -8,7 +8,6 @@ import time
 
 from groundqa_common.db.tables import Pool
 from groundqa_common.logs import configure_logging
-from groundqa_common.queue.runs import RUN
 from groundqa_common.settings import ClusterSettings
 from groundqa_worker import frames
 from groundqa_worker.worker import run_worker
@@ -33,9 +32,7 @@ class SlowPerception(ScriptedPerception):
 def main(slots, delay_s=0):
     frames._perception = lambda _: SlowPerception(float(delay_s))
     configure_logging("worker")
-    sys.exit(
-        run_worker(ClusterSettings.from_env(), {RUN: frames.FrameWork}, {Pool.compute: int(slots)})
-    )
+    sys.exit(run_worker(ClusterSettings.from_env(), frames.STAGE_WORK, {Pool.compute: int(slots)}))
 
 
 if __name__ == "__main__":

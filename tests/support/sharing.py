@@ -19,7 +19,7 @@ class Backlog:
         self.id = self.client.submit(scene_spec("backlog", BACKLOG_FRAMES))["id"]
 
     def wait_for_frames(self, count):
-        wait_for(lambda: self.client.run(self.id)["frames"]["done"] >= count, 600, 0.25)
+        wait_for(lambda: self.client.run(self.id)["frames"]["observed"] >= count, 600, 0.25)
 
     def starts(self):
         return _starts(self.client, self.id)
@@ -51,6 +51,6 @@ def shares_of(backlogs, frames):
 
 
 def _starts(client, run_id):
-    done = client.run(run_id)["frames"]["done"]
+    done = client.run(run_id)["frames"]["observed"]
     frames = islice(client.frames(run_id), done + 100)
     return sorted(datetime.fromisoformat(one["started_at"]) for one in frames if one["started_at"])

@@ -139,12 +139,12 @@ def test_the_client_merges_evaluates_and_cancels_a_silent_model(cluster, tmp_pat
 def test_a_worker_goes_on_after_redis_dies_with_every_slot_busy(cluster):
     client = cluster.add_user("dogged")
     run_id = client.submit(scene_spec("a", 10_000))["id"]
-    wait_for(lambda: client.run(run_id)["frames"]["done"])
+    wait_for(lambda: client.run(run_id)["frames"]["observed"])
     cluster.redis.kill()
     wait_for(lambda: "the broker is unavailable" in (client.run(run_id)["waiting"] or ""))
     cluster.redis.start()
-    done = client.run(run_id)["frames"]["done"]
-    wait_for(lambda: client.run(run_id)["frames"]["done"] > done + 3 * SLOTS)
+    done = client.run(run_id)["frames"]["observed"]
+    wait_for(lambda: client.run(run_id)["frames"]["observed"] > done + 3 * SLOTS)
     client.cancel(run_id)
     assert client.wait(run_id)["frames"]["failed"] == 0
 

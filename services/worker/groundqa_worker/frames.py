@@ -1,52 +1,89 @@
-"""Generation as a kind of work: one job is one frame."""
+"""A run's stages as kinds of work: one job observes a frame, and a later one asks about it."""
 
 from collections.abc import Mapping, Sequence
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import structlog
 from pydantic import ValidationError
 
-from groundqa.dataset.store import DatasetStore
+from groundqa.dataset import layout
 from groundqa.errors import ModelMismatch
-from groundqa.generation.asking import FrameAsker
-from groundqa.generation.observing import FrameObserver
 from groundqa.generation.plan import RunPlan
+from groundqa.generation.progress import Stage
+from groundqa.generation.stages import Stages
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.runs import writer_name
+from groundqa_common.queue.work import NextStage, WorkKinds
 from groundqa_common.settings import ClusterSettings
 from groundqa_perception.connect import open_perception
 
 _perception = cache(open_perception)  # one set of models, or of connections, per process
 
 
-class FrameWork:
+class _FrameWork:
     def __init__(self, batch: Batch, settings: ClusterSettings) -> None:
         try:
             self._plan = RunPlan.model_validate(batch.payload)
         except ValidationError:
             raise ModelMismatch("the run was planned by another release of GroundQA") from None
         self._settings = settings
-        self._store = DatasetStore(self._plan.output)
+        self._stages = Stages(self._plan, settings, lambda: _perception(settings))
+        self._store = self._stages.store
         self._writer = writer_name(batch.user)
 
-    def is_done(self, position: int) -> bool:
-        return self._store.is_complete(self._index(position))
-
     def stage(self, position: int, attempt: str) -> None:
-        self._plan.gather_behind(position)
         try:
-            observed = self._observer.observe(self._index(position))
-            result = self._asker.ask(observed, observed.sure_names)
+            self._make(position, attempt)
         except ModelMismatch:
             if self._settings.triton_url:
                 _perception.cache_clear()  # or it would remember the wrong server for ever
             raise
-        if self._plan.output.is_dir():  # the run may have been cancelled and deleted meanwhile
-            self._store.stage(result, attempt)
+
+    def _make(self, position: int, attempt: str) -> None:
+        raise NotImplementedError
+
+    def _index(self, position: int) -> int:
+        index = self._plan.frame_indices[position]
+        structlog.contextvars.bind_contextvars(frame=index)
+        return index
+
+
+class ObservingWork(_FrameWork):
+    """Its closing job is the one that makes the map."""
+
+    def is_done(self, position: int) -> bool:
+        return self._stages.is_observed(self._index(position))
 
     def publish(self, position: int, attempt: str) -> bool:
-        return self._store.publish(self._index(position), attempt)
+        return self._store.observations.publish(self._index(position), attempt)
+
+    def discard(self, position: int, attempt: str) -> None:
+        self._store.observations.discard(self._index(position), attempt)
+
+    def missing(self, positions: Sequence[int]) -> list[int]:
+        self._store.unmark_damaged(self._plan.identity)
+        indices = self._plan.frame_indices
+        return [at for at in positions if not self._stages.is_observed(indices[at])]
+
+    def close(self, failures: Mapping[int, str]) -> NextStage:
+        self._stages.make_map()
+        complete = set(layout.complete_frames(self._plan.output))
+        indices = enumerate(self._plan.frame_indices)
+        return NextStage(Stage.ask, {at for at, index in indices if index in complete})
+
+    def _make(self, position: int, attempt: str) -> None:
+        self._stages.observe(self._index(position), attempt)
+
+
+class AskingWork(_FrameWork):
+    def is_done(self, position: int) -> bool:
+        """Also where the observation is gone: closing finds such a frame, and has it observed."""
+        return not self._stages.awaits_asking(self._index(position))
+
+    def publish(self, position: int, attempt: str) -> bool:
+        self._store.publish(self._index(position), attempt)
+        return self.is_done(position)
 
     def discard(self, position: int, attempt: str) -> None:
         self._store.discard(self._index(position), attempt)
@@ -63,16 +100,9 @@ class FrameWork:
         self._store.release(self._writer)
         return summary.model_dump(mode="json")
 
-    @cached_property
-    def _observer(self) -> FrameObserver:
-        """Made on first use, because closing needs neither the models nor the recording."""
-        return FrameObserver(self._plan, _perception(self._settings), self._settings)
+    def _make(self, position: int, attempt: str) -> None:
+        self._plan.gather_behind(position)
+        self._stages.ask(self._index(position), attempt)
 
-    @cached_property
-    def _asker(self) -> FrameAsker:
-        return FrameAsker(self._plan, self._settings, lambda: _perception(self._settings))
 
-    def _index(self, position: int) -> int:
-        index = self._plan.frame_indices[position]
-        structlog.contextvars.bind_contextvars(frame=index)
-        return index
+STAGE_WORK: WorkKinds = {Stage.observe: ObservingWork, Stage.ask: AskingWork}

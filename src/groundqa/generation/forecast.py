@@ -44,7 +44,7 @@ class Forecast(BaseModel):
     stride: int
     already_complete: int
     model_calls: dict[str, int]
-    seconds: float  # roughly, for the frames that are not complete
+    seconds: float  # roughly, for the frames that are not observed yet
     seconds_basis: str
     cloud_reach_m: float | None
     unreachable_buckets: list[str]
@@ -54,13 +54,14 @@ def forecast(plan: RunPlan, detector: DetectorTraits) -> Forecast:
     indices, store = plan.frame_indices, DatasetStore(plan.output)
     store.check_resumable(plan.identity)
     complete = list(filter(store.is_complete, indices))
-    remaining = len(indices) - len(complete)
+    observed = list(filter(store.observations.has, indices))
+    remaining = len(indices) - len({*complete, *observed})
     gates, frames = Gates.named(plan.spec.gates, plan.spec.grounding), _sample(plan)
     reach_m = _reach_m(frames, gates)
     edges_m = plan.spec.range_edges_m
     buckets = zip([0.0, *edges_m], range_choices(edges_m), strict=True)
     calls = _calls_per_frame(plan, frames, gates, detector)
-    frame_s, basis = _pace_so_far(plan, complete) or _typical_pace(plan, calls)
+    frame_s, basis = _pace_so_far(plan, observed) or _typical_pace(plan, calls)
     return Forecast(
         frame_count=len(indices),
         frames_left_out=len(plan.requested_indices) - len(indices),
@@ -113,16 +114,16 @@ def _calls_per_frame(
     return calls
 
 
-def _pace_so_far(plan: RunPlan, complete: Sequence[int]) -> tuple[float, str] | None:
-    """Seconds a frame, from when the last complete frames were written."""
-    latest = complete[-_MAX_TIMED_FRAMES:]
+def _pace_so_far(plan: RunPlan, observed: Sequence[int]) -> tuple[float, str] | None:
+    """Seconds a frame, from when the last observations were written. Asking adds little."""
+    latest = observed[-_MAX_TIMED_FRAMES:]
     if len(latest) < _MIN_TIMED_FRAMES:
         return None
-    markers = (layout.frame_folder(plan.output, index) / layout.FRAME_MARKER for index in latest)
-    gaps_s = np.diff(sorted(marker.stat().st_mtime for marker in markers))
+    files = (plan.output / layout.observation_path(index) for index in latest)
+    gaps_s = np.diff(sorted(file.stat().st_mtime for file in files))
     # Frames differ, so the mean is wanted, but not that of a night between two runs.
     frame_s = gaps_s[gaps_s <= _SLOWEST_OF_A_RUN * np.quantile(gaps_s, 0.5, method="lower")].mean()
-    return float(frame_s), "at the pace of the frames that are complete"
+    return float(frame_s), "at the pace of the frames that are observed"
 
 
 def _typical_pace(plan: RunPlan, calls: dict[str, int]) -> tuple[float, str]:

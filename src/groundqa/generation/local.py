@@ -2,20 +2,22 @@
 
 import os
 import warnings
+from bisect import bisect_left
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
 from groundqa.dataset import layout
+from groundqa.dataset.observations import ObservationLost
 from groundqa.dataset.opening import Dataset, open_dataset
-from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import FrameError, GroundQAError
-from groundqa.generation.asking import FrameAsker
-from groundqa.generation.observing import FrameObserver
 from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
+from groundqa.generation.progress import Stage
+from groundqa.generation.stages import Stages
 from groundqa.perception.protocol import ModelSet, Perception
 from groundqa.settings import Settings
 from groundqa.sources.locate import locate_file, locate_recording, with_files_located
@@ -23,6 +25,9 @@ from groundqa.spec import RunSpec, load_spec, parse_spec
 
 # By name, because the library does not depend on the package that runs the models.
 _OPEN_PERCEPTION = "groundqa_perception.connect:open_perception"
+_ATTEMPT = "local"
+
+OnProgress = Callable[[Stage, int, int], None]  # how many of the stage's jobs are done, of how many
 
 
 @dataclass(frozen=True)
@@ -71,28 +76,71 @@ def generate(
     plan: RunPlan,
     perception: Perception,
     settings: Settings,
-    on_frame: Callable[[], None] = lambda: None,
+    on_progress: OnProgress = lambda *_: None,
 ) -> LocalOutcome:
-    """Make the frames that are missing. Whatever stops the run, finished frames are published."""
-    store, observer = DatasetStore(plan.output), FrameObserver(plan, perception, settings)
-    asker = FrameAsker(plan, settings, lambda: perception)
-    failures: dict[int, str] = {}
-    resumed = 0
-    with store.exclusive(plan.identity):
+    """Make the frames that are missing. Whatever stops the run, observed frames are published."""
+    stages = Stages(plan, settings, lambda: perception)
+    run = _LocalRun(plan, stages, on_progress)
+    with stages.store.exclusive(plan.identity):
+        resumed = sum(map(stages.store.is_complete, plan.frame_indices))
         try:
-            for position, index in enumerate(plan.frame_indices):
-                plan.gather_behind(position)
-                if store.is_complete(index):
-                    resumed += 1
-                else:
-                    try:
-                        observed = observer.observe(index)
-                        store.stage(asker.ask(observed, observed.sure_names), "local")
-                        store.publish(index, "local")
-                    except FrameError as error:
-                        failures[index] = str(error)
-                on_frame()
+            run.make_frames()
         finally:
-            store.sweep_staging()
-            summary = plan.finalise(failures)
-    return LocalOutcome(summary, len(plan.frame_indices) - resumed - len(failures), resumed)
+            stages.store.sweep_staging()
+            summary = plan.finalise(run.failures)
+    return LocalOutcome(summary, len(plan.frame_indices) - resumed - len(run.failures), resumed)
+
+
+class _LocalRun:
+    def __init__(self, plan: RunPlan, stages: Stages, on_progress: OnProgress) -> None:
+        self.failures: dict[int, str] = {}
+        self._plan, self._stages, self._on_progress = plan, stages, on_progress
+
+    def make_frames(self) -> None:
+        self._go_through_stages()
+        if self._unmade():  # their stored observations were damaged
+            self._go_through_stages()
+        self.failures |= dict.fromkeys(self._unmade(), "its observation could not be read back")
+
+    def _unmade(self) -> list[int]:
+        return [index for index in self._unfailed() if not self._stages.store.is_complete(index)]
+
+    def _unfailed(self) -> list[int]:
+        return [index for index in self._plan.frame_indices if index not in self.failures]
+
+    def _go_through_stages(self) -> None:
+        try:
+            self._each(Stage.observe, self._observe)
+        except BaseException:  # Ctrl-C too. A second one stops the asking.
+            if not self._plan.spec.oracle_model:
+                with suppress(GroundQAError):  # the first cause is the one to report
+                    self._map_and_ask()
+            raise
+        self._map_and_ask()
+
+    def _map_and_ask(self) -> None:
+        self._on_progress(Stage.map, 0, 1)
+        self._stages.make_map()
+        self._each(Stage.ask, self._ask)
+
+    def _each(self, stage: Stage, do: Callable[[int], None]) -> None:
+        indices = self._unfailed()
+        for done, index in enumerate(indices):
+            self._on_progress(stage, done, len(indices))
+            try:
+                do(index)
+            except FrameError as error:
+                self.failures[index] = str(error)
+        self._on_progress(stage, len(indices), len(indices))
+
+    def _observe(self, index: int) -> None:
+        if not self._stages.is_observed(index):
+            self._stages.observe(index, _ATTEMPT)
+            self._stages.store.observations.publish(index, _ATTEMPT)
+
+    def _ask(self, index: int) -> None:
+        self._plan.gather_behind(bisect_left(self._plan.frame_indices, index))
+        if self._stages.awaits_asking(index):
+            with suppress(ObservationLost):
+                self._stages.ask(index, _ATTEMPT)
+            self._stages.store.publish(index, _ATTEMPT)

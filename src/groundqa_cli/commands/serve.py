@@ -30,11 +30,10 @@ def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
 
 def _work_kinds() -> "WorkKinds":
     from groundqa_common.queue.evaluations import EVALUATION
-    from groundqa_common.queue.runs import RUN
     from groundqa_eval.evals.work import EvaluationWork
-    from groundqa_worker.frames import FrameWork
+    from groundqa_worker.frames import STAGE_WORK
 
-    return {RUN: FrameWork, EVALUATION: EvaluationWork}
+    return {**STAGE_WORK, EVALUATION: EvaluationWork}
 
 
 @app.command()

@@ -63,16 +63,16 @@ def get_run(server: Server, user: CurrentUser, id: str) -> Run:
 def list_frames(
     server: Server, user: CurrentUser, id: str, paging: Paging, status: FrameStatus | None = None
 ) -> Page[Frame]:
-    states = [state for state, shown in FRAME_STATUS.items() if status in (None, shown)]
+    kinds = [kind for kind, shown in FRAME_STATUS.items() if shown == status] if status else None
     with server.database.read() as session:
         run = batches.get_visible(session, user, RUN, id)
-        jobs, total = progress.list_jobs(session, run, states, paging.offset, paging.limit)
+        jobs, total = progress.list_jobs(session, run, kinds, paging.offset, paging.limit)
         return Page(items=[frame_view(run, job) for job in jobs], total=total)
 
 
 @router.post("/{id}/cancel")
 def cancel_run(server: Server, user: CurrentUser, id: str) -> Run:
-    """Stop the run. Its status becomes `cancelled` once its finished frames are written out."""
+    """Stop the models. The status becomes `cancelled` once the observed frames are written out."""
     return _view(server, service.cancel(server, user, id))
 
 

@@ -7,33 +7,47 @@ from typing import Any
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
+from groundqa.generation.progress import Stage
 from groundqa_common.db.database import moment
 from groundqa_common.db.tables import Batch, Dataset, Job, JobState, Status
-from groundqa_common.queue.progress import progress_of
+from groundqa_common.queue import stages
+from groundqa_common.queue.progress import JobKind, progress_of
 from groundqa_common.queue.runs import frame_index
 
 
 class FrameStatus(StrEnum):
     queued = "queued"
     running = "running"
+    observed = "observed"
     done = "done"
     failed = "failed"
     cancelled = "cancelled"
 
 
-FRAME_STATUS = {
+_WHILE_OBSERVING = {
     JobState.pending: FrameStatus.queued,
     JobState.dispatched: FrameStatus.queued,
     JobState.running: FrameStatus.running,
-    JobState.done: FrameStatus.done,
+    JobState.done: FrameStatus.observed,
     JobState.failed: FrameStatus.failed,
     JobState.cancelled: FrameStatus.cancelled,
+}
+_WHILE_ASKING = _WHILE_OBSERVING | {
+    JobState.pending: FrameStatus.observed,
+    JobState.dispatched: FrameStatus.observed,
+    JobState.done: FrameStatus.done,
+}
+FRAME_STATUS: dict[JobKind, FrameStatus] = {
+    (stage, state): status
+    for stage, statuses in ((Stage.observe, _WHILE_OBSERVING), (Stage.ask, _WHILE_ASKING))
+    for state, status in statuses.items()
 }
 
 
 class FrameCounts(BaseModel):
     total: int
-    done: int
+    observed: int = Field(description="Through the vision models. This includes those done.")
+    done: int = Field(description="Asked about too, and in the dataset.")
     failed: int
     running: int
 
@@ -46,9 +60,10 @@ class Run(BaseModel):
         description="Set from the moment that it is stopped until its frames are written out. "
         "`status` then takes this value."
     )
+    stage: Stage | None = Field(description="Null once it has ended.")
     frames: FrameCounts
-    frames_per_s: float | None
-    time_left_s: float | None
+    frames_per_s: float | None = Field(description="In this stage.")
+    time_left_s: float | None = Field(description="Of this stage.")
     waiting: str | None = Field(description="Why the run is not advancing.")
     error: str | None = Field(description="Why the run as a whole failed.")
     warnings: list[str] = Field(description="What is suspicious in the recording.")
@@ -75,13 +90,19 @@ class Frame(BaseModel):
 
 def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Run:
     progress, dataset = progress_of(session, batch), session.get_one(Dataset, batch.dataset_id)
+    done = stages.done_in(batch, Stage.ask)
     return Run(
         id=batch.id,
         owner=batch.user.name,
         status=batch.status,
         ending_as=batch.ending_as,
+        stage=stages.shown_stage(batch),
         frames=FrameCounts(
-            total=batch.total, done=batch.done, failed=batch.failed, running=progress.running
+            total=batch.total,
+            observed=max(stages.done_in(batch, Stage.observe), done),
+            done=done,
+            failed=batch.failed,
+            running=progress.running,
         ),
         frames_per_s=progress.jobs_per_s,
         time_left_s=progress.time_left_s,
@@ -103,7 +124,7 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
 def frame_view(batch: Batch, job: Job) -> Frame:
     return Frame(
         index=frame_index(batch, job.position),
-        status=FRAME_STATUS[job.state],
+        status=FRAME_STATUS[job.stage, job.state],
         attempts=job.attempts_used,
         worker=job.worker,
         error=job.error,

@@ -12,6 +12,7 @@ from groundqa import steps
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import InputError
 from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
+from groundqa.generation.progress import Stage
 from groundqa.spec import RunSpec
 from groundqa_api.recordings.service import find_recording, with_files_found
 from groundqa_common import datasets
@@ -39,6 +40,7 @@ def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | 
                 RUN,
                 payload=plan.model_dump(mode="json"),
                 total=len(plan.frame_indices),
+                stage=Stage.observe,
                 output=plan.output,
                 max_active=server.settings.max_active_runs,
                 idempotency=idempotency,

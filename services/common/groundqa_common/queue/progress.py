@@ -1,16 +1,30 @@
 """How far batches have come. Nothing that is polled reads more than a fixed number of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, case, func, select
+from sqlalchemy import ColumnElement, case, func, or_, select
 from sqlalchemy.orm import Session
 
+from groundqa.generation.progress import Stage
 from groundqa_common.db.database import Now, count, now
-from groundqa_common.db.tables import ACTIVE, IN_FLIGHT, Batch, Job, JobState, Pool, Status, User
+from groundqa_common.db.tables import (
+    ACTIVE,
+    CLOSING,
+    IN_FLIGHT,
+    Batch,
+    Job,
+    JobState,
+    Pool,
+    Status,
+    User,
+)
 from groundqa_common.queue.presence import live_slots, why_nothing_runs
+from groundqa_common.queue.stages import first_stage
+
+JobKind = tuple[Stage | None, JobState]
 
 RATE_SAMPLE_JOBS = 200
 UNCLAIMED_TOO_LONG_S = 10
@@ -45,8 +59,9 @@ def progress_of(session: Session, batch: Batch) -> Progress:
     positions = session.scalars(
         select(Job.position).where(Job.state == JobState.running, own)
     ).all()
-    recent = _recent_jobs(session, batch)
-    advanced_at = recent[0].finished_at if recent else batch.started_at or now_s
+    began_at = _stage_began_at(session, batch) or now_s
+    recent = _recent_jobs(session, batch, began_at)
+    advanced_at = recent[0].finished_at if recent else began_at
     # A silent model holds the batch up only if no other job ended in the silence's second half.
     silence = _silence(session, own & ((Job.silent_since + now_s) / 2 > advanced_at))
     waiting = silence or batch.waiting
@@ -54,7 +69,7 @@ def progress_of(session: Session, batch: Batch) -> Progress:
         waiting = "its work has stopped, and what is finished is being written out"
     elif not positions:
         waiting = why_nothing_runs(session, batch.pool) or waiting
-    rate = None if waiting else _jobs_per_s(recent, batch, now_s)
+    rate = None if waiting else _jobs_per_s(recent, began_at, now_s)
     if not (waiting or positions):
         waiting = _why_not_its_turn(session, batch, now_s - advanced_at)
     time_left_s = (batch.total - batch.done - batch.failed) / rate if rate else None
@@ -99,48 +114,56 @@ class _Finished(NamedTuple):
     finished_at: float
 
 
-def _recent_jobs(session: Session, batch: Batch) -> list[_Finished]:
+def _stage_began_at(session: Session, batch: Batch) -> float | None:
+    """When the batch started, or when the stage before this one was being closed."""
+    closer = session.get(Job, (batch.id, CLOSING)) if batch.stage else None
+    if batch.started_at and closer and closer.started_at and closer.state == JobState.done:
+        return max(batch.started_at, closer.started_at)
+    return batch.started_at
+
+
+def _recent_jobs(session: Session, batch: Batch, since: float) -> list[_Finished]:
     """The last that finished, newest first."""
-    if batch.started_at is None:
-        return []
     recent = (
         select(Job.started_at, Job.finished_at)
-        .where(Job.batch_id == batch.id, Job.finished_at >= batch.started_at)
+        .where(Job.batch_id == batch.id, Job.finished_at >= since)
         .order_by(Job.finished_at.desc())
     )
     return list(map(_Finished._make, session.execute(recent.limit(RATE_SAMPLE_JOBS))))
 
 
-def _jobs_per_s(recent: list[_Finished], batch: Batch, now_s: float) -> float | None:
-    if not recent or batch.started_at is None:
+def _jobs_per_s(recent: list[_Finished], began_at: float, now_s: float) -> float | None:
+    if not recent:
         return None
     longest_s = max(job.finished_at - job.started_at for job in recent)
     if now_s - recent[0].finished_at > max(STALLED_AFTER_S, STALLED_AFTER_JOBS * longest_s):
         return None
-    since = recent[-1].finished_at if len(recent) == RATE_SAMPLE_JOBS else batch.started_at
+    since = recent[-1].finished_at if len(recent) == RATE_SAMPLE_JOBS else began_at
     return len(recent) / max(now_s - since, 1e-3)
 
 
 def list_jobs(
-    session: Session, batch: Batch, states: Sequence[JobState], offset: int, limit: int
+    session: Session, run: Batch, kinds: Collection[JobKind] | None, offset: int, limit: int
 ) -> tuple[list[Job], int]:
-    """One page of the jobs in these states, in order, and how many there are in all.
+    """One page of the jobs of these kinds, or of all, in order, and how many there are in all.
 
     Jobs that have no row yet are included, as pending or cancelled.
     """
-    wanted = [Job.batch_id == batch.id, Job.position >= 0, Job.position < batch.cursor]
-    if set(states) == set(JobState):
-        stored, page = batch.cursor, select(Job).where(*wanted, Job.position >= offset)
+    wanted = [Job.batch_id == run.id, Job.position >= 0, Job.position < run.cursor]
+    if kinds is None:
+        stored, page = run.cursor, select(Job).where(*wanted, Job.position >= offset)
     else:
-        wanted.append(Job.state.in_(states))
+        wanted.append(or_(*((Job.state == state) & (Job.stage == at) for at, state in kinds)))
         stored = count(session, *wanted)
         page = select(Job).where(*wanted).offset(offset)
-    state = JobState.pending if batch.is_active and not batch.ending_as else JobState.cancelled
-    unborn = range(batch.cursor, batch.total) if state in states else range(0)
+    state = JobState.pending if run.is_active and not run.ending_as else JobState.cancelled
+    stage = first_stage(run)
+    is_listed = kinds is None or (stage, state) in kinds
+    unborn = range(run.cursor, run.total) if is_listed else range(0)
     jobs = chain(
         session.scalars(page.order_by(Job.position).limit(limit)).all(),
         (
-            Job(position=at, state=state, attempts_used=0)
+            Job(position=at, stage=stage, state=state, attempts_used=0)
             for at in unborn[max(offset - stored, 0) :]
         ),
     )

@@ -14,9 +14,18 @@ export const runName = (run) => baseName(run.output);
 export const runOrigin = (run) =>
   separated(shortPath(run.spec.recording), run.owner, when(run.created_at), run.shared && "shared");
 
+const STAGES = {
+  observe: ({ observed, total }) => `Observing: ${number(observed)} of ${count(total, "frame")}`,
+  map: ({ observed }) => `Mapping ${count(observed, "frame")}`,
+  ask: ({ done, observed }) => `Asking: ${number(done)} of ${count(observed, "frame")}`,
+};
+
 export function runProgress(run) {
-  const { total, done, failed, running } = run.frames;
-  const frames = `${number(done)} of ${count(total, "frame")}`;
+  const { total, observed, done, failed } = run.frames;
+  const frames =
+    run.status === "running"
+      ? STAGES[run.stage](run.frames)
+      : `${number(done)} of ${count(total, "frame")}`;
   const tookS = run.started_at && (new Date(run.finished_at) - new Date(run.started_at)) / 1000;
   const pace = isActive(run)
     ? separated(
@@ -30,8 +39,8 @@ export function runProgress(run) {
     bar(
       [
         [done, tone],
+        [Math.min(observed, total - failed) - done, "accent faint"],
         [failed, "bad"],
-        [running, "accent faint"],
       ],
       total,
       frames,
@@ -54,7 +63,7 @@ export const hindrance = ({ waiting, error }) =>
 export function runControls(run, changed) {
   const post = (verb) => send("POST", `/runs/${run.id}/${verb}`).then(changed);
   const cancel = async () => {
-    const consequence = "Finished frames are kept, and Retry goes on from them.";
+    const consequence = "The models stop. What they have observed is kept, and Retry goes on from it.";
     if (await confirmed(`Cancel ${runName(run)}?`, consequence, "Cancel the run"))
       await post("cancel");
   };

@@ -11,7 +11,7 @@ import { field, numberField, select } from "../../parts/forms.js";
 import { isActive, pagedList } from "../../parts/lists.js";
 import { empty, prose } from "../../parts/notices.js";
 
-const STATUSES = ["done", "running", "queued", "failed", "cancelled"];
+const STATUSES = ["done", "observed", "running", "queued", "failed", "cancelled"];
 const PAGE = 24;
 
 export function framesTab(view) {
