@@ -4,7 +4,8 @@ from email.utils import formatdate
 import pytest
 from pydantic import SecretStr
 
-from groundqa.chat.client import ChatModel, RequestRefused
+from groundqa.chat import client
+from groundqa.chat.client import ChatModel, RateLimited, RequestRefused
 from groundqa.chat.reply import ToolCall
 from groundqa.errors import FrameError, InputError, Outage
 from tests.support.chat_server import HANG_UP, Calls, ChatServer, Status, Truncated
@@ -178,3 +179,74 @@ def test_the_operators_fields_are_sent_and_never_dropped():
         with pytest.raises(InputError, match=r"check temperature in models\.toml"):
             model.complete(HELLO)
     assert server.requests[0].items() >= fields.items()
+
+
+@pytest.mark.parametrize(
+    ("usage", "output_tokens"),
+    [
+        ({"prompt_tokens": 300, "completion_tokens": 2, "total_tokens": 902}, 602),  # Gemini
+        ({"prompt_tokens": 300, "completion_tokens": 602, "total_tokens": 902}, 602),  # OpenAI
+        ({"prompt_tokens": 300, "total_tokens": 902}, 602),
+        ({"completion_tokens": 2, "total_tokens": 902}, 2),
+    ],
+)
+def test_thinking_is_counted_once_as_output(usage, output_tokens):
+    reply, _ = reply_to({"choices": [{"message": {"content": "A"}}], "usage": usage})
+    assert reply.output_tokens == output_tokens
+
+
+def quota_error(period, message="You exceeded your current quota. " + "See the docs. " * 40):
+    violations = [{"quotaId": f"GenerateRequestsPer{period}PerProjectPerModel-FreeTier"}]
+    return Status(429, message, details=[{"violations": violations}, {"retryDelay": "37s"}])
+
+
+@pytest.mark.parametrize(
+    ("refusal", "wait_s"),
+    [
+        (quota_error("Minute"), 38),
+        (Status(429, "Quota exceeded. Please retry in 20.5s."), 21.5),
+        (quota_error("Day"), 3600),
+    ],
+)
+def test_geminis_wait_is_read_from_the_body(refusal, wait_s):
+    with ChatServer([refusal]) as server, pytest.raises(RateLimited) as raised:
+        ChatModel(server.endpoint(), attempts=1).complete(HELLO)
+    assert raised.value.retry_after_s == wait_s
+
+
+def test_a_rate_limit_that_states_no_wait_is_sat_out_for_over_a_minute(monkeypatch):
+    slept_s = []
+    with ChatServer(lambda _: "hi" if sum(slept_s) > 60 else Status(429)) as server:
+        monkeypatch.setattr(time, "sleep", slept_s.append)
+        assert ChatModel(server.endpoint()).complete(HELLO).text == "hi"
+
+
+def test_a_request_that_loses_the_quota_to_our_others_waits_its_turn(monkeypatch):
+    def script(body):
+        if body["messages"] and len(server.requests) < 10:
+            model.complete([])
+            return Status(429)
+        return "hi"
+
+    monkeypatch.setattr(client, "_BACKOFF", lambda _: 0)
+    with ChatServer(script) as server:
+        model = ChatModel(server.endpoint(), attempts=2)
+        assert model.complete(HELLO).text == "hi"
+
+
+def test_reasoning_is_turned_off_only_where_tools_need_that():
+    tools = [{"type": "function", "function": {"name": "find"}}]
+    refusal = Status(400, "Function tools with reasoning_effort are not supported for this model")
+
+    def script(body):
+        return refusal if "tools" in body and body.get("reasoning_effort") != "none" else "hi"
+
+    with ChatServer(script) as server:
+        model = ChatModel(server.endpoint())
+        for given in (tools, tools, None):
+            model.complete(HELLO, tools=given)
+        efforts = [body.get("reasoning_effort") for body in server.requests]
+        assert efforts == [None, "none", "none", None]
+        server.script = [refusal]
+        with pytest.raises(InputError, match="needs tool calls"):
+            ChatModel(server.endpoint()).complete(HELLO, tools=tools)

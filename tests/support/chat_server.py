@@ -25,6 +25,7 @@ class Status:
     code: int
     message: str = "scripted failure"
     headers: dict = field(default_factory=dict)
+    details: list | None = None  # as Google's errors have
 
 
 @dataclass
@@ -93,7 +94,8 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             reply = Status(404, "no such route")
         if isinstance(reply, Status):
-            self._send(reply.code, {"error": {"message": reply.message}}, reply.headers)
+            details = {"details": reply.details} if reply.details else {}
+            self._send(reply.code, {"error": {"message": reply.message} | details}, reply.headers)
         elif reply is not HANG_UP:
             self._send(200, _completion(reply), {})
 

@@ -1,6 +1,8 @@
 """One chat request, with the retries and adaptations that real endpoints need."""
 
+import logging
 import re
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +21,11 @@ DEFAULT_ATTEMPTS = 6
 DEFAULT_MAX_TOKENS = 4096
 MAX_WAIT_S = 120  # a longer Retry-After is the caller's to sit out
 _BACKOFF = tenacity.wait_exponential(multiplier=0.5, max=30) + tenacity.wait_random(0, 0.25)
+_RATE_LIMIT_PATIENCE = 5  # times the backoff, so that six attempts outlast a per-minute quota
+_DAILY_QUOTA_WAIT_S = 3600
+_DAILY_QUOTA = re.compile(r"quotaId\W{1,9}\w{0,99}PerDay")
+_STATED_WAIT = re.compile(r"(?:retryDelay\W{1,9}|retry in )(\d{1,9}(?:\.\d{1,12})?)s\b")
+_EFFORT = "reasoning_effort"
 _UNSUPPORTED = re.compile(r"unsupported|not support|not allowed|not permitted|unrecognized", re.I)
 _UNKNOWN_MODEL = re.compile(
     r"model_not_found|(invalid|unknown) model|model\b.{0,120}(not found|does not exist)", re.I
@@ -41,6 +48,27 @@ class RateLimited(Outage):
     """The endpoint wants fewer requests, whatever they hold."""
 
 
+_announced: set[tuple[str, str]] = set()
+_announcing = threading.Lock()
+
+
+def destination_text(name: str, host: str) -> str:
+    return f"Pictures are sent to {host}, for the model {name}."
+
+
+def _announce(endpoint: Endpoint) -> None:
+    """Say once in each process where the pictures go. No thread sends one before that is said."""
+    with _announcing:
+        if (destination := (endpoint.name, endpoint.host)) not in _announced:
+            logging.getLogger(__name__).warning(destination_text(*destination))
+            _announced.add(destination)
+
+
+def _holds_a_picture(message: Mapping[str, Any]) -> bool:
+    content = message.get("content")
+    return isinstance(content, list) and any(part["type"] == "image_url" for part in content)
+
+
 def image_part(encoded: bytes) -> dict[str, Any]:
     """A JPEG or PNG as a part of a message's content."""
     return {"type": "image_url", "image_url": {"url": data_url(encoded)}}
@@ -49,13 +77,17 @@ def image_part(encoded: bytes) -> dict[str, Any]:
 class ChatModel:
     """A model at an OpenAI-compatible endpoint. Threads may share one; make it after a fork."""
 
-    def __init__(self, endpoint: Endpoint, *, attempts: int = DEFAULT_ATTEMPTS) -> None:
+    def __init__(
+        self, endpoint: Endpoint, *, attempts: int = DEFAULT_ATTEMPTS, announce: bool = True
+    ) -> None:
         import openai  # a second or more, which only commands that chat should pay
 
         self.endpoint = endpoint
-        self._attempts = attempts
+        self._attempts, self._announces = attempts, announce
         self._key = endpoint.key.get_secret_value() if endpoint.key else ""
         self._refused_fields: set[str] = set()
+        self._fields_for_tools: dict[str, str] = {}
+        self._replied_at = 0.0
         self._quiet_until = 0.0  # one thread's Retry-After holds back them all
         # Always a key of our own, or the library would send OPENAI_API_KEY to this endpoint.
         self._client = openai.OpenAI(
@@ -89,10 +121,12 @@ class ChatModel:
         if json_schema:
             schema = {"name": "reply", "schema": json_schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        if self._announces and any(map(_holds_a_picture, messages)):
+            _announce(self.endpoint)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_worth_waiting_for),
             wait=_wait_s,
-            stop=tenacity.stop_after_attempt(self._attempts),
+            stop=self._should_give_up,
             reraise=True,
         )
         with awaiting(f"the model {self.endpoint.name}"):
@@ -108,12 +142,20 @@ class ChatModel:
             )
         return reply
 
+    def _should_give_up(self, state: tenacity.RetryCallState) -> bool:
+        """A request that only loses a quota to our other requests waits for its turn."""
+        is_limited = isinstance(_error_of(state), RateLimited)
+        is_serving = self._replied_at > max(state.start_time, time.monotonic() - MAX_WAIT_S)
+        return state.attempt_number >= self._attempts and not (is_limited and is_serving)
+
     def _send_adapting(self, wanted: dict[str, Any]) -> Reply:
-        """Send the request without the fields that this model turns out to refuse."""
+        """Send the request with the fields that this model turns out to need, and no others."""
         while True:
             body = {key: value for key, value in wanted.items() if key not in self._refused_fields}
             if "max_tokens" not in body:
                 body["max_completion_tokens"] = wanted["max_tokens"]
+            if "tools" in body:
+                body |= self._fields_for_tools
             try:
                 return self._send(body | self.endpoint.request, wanted["max_tokens"])
             except RequestRefused as refusal:
@@ -125,6 +167,9 @@ class ChatModel:
                     raise InputError(f"{refusal}; check {given[0]} in models.toml") from None
                 if fields := _blamed_fields(said) & body.keys():
                     self._refused_fields |= fields
+                elif "tools" in body and _EFFORT in said and _EFFORT not in body:
+                    # OpenAI's later reasoning models take tools in a chat only with it off.
+                    self._fields_for_tools = {_EFFORT: "none"}
                 elif "tools" in body and not _ABOUT_CONTENT.search(said):
                     raise InputError(f"{refusal}; the oracle needs tool calls to work") from None
                 else:
@@ -148,13 +193,15 @@ class ChatModel:
             raise Outage(f"{where} dropped the connection; check its log") from None
         except openai.APIStatusError as error:
             detail = self._without_key(error.response.text)
-            failure = _failure(where, error.status_code, detail, error.response.headers)
+            wait_s = _retry_after_s(error.response.headers, error.response.text)
+            failure = _failure(where, error.status_code, detail, wait_s)
             if isinstance(failure, Outage) and _worth_waiting_for(failure):
                 until = time.monotonic() + (failure.retry_after_s or 0)
                 self._quiet_until = max(self._quiet_until, until)
             raise failure from None
+        self._replied_at = ended = time.monotonic()
         try:
-            return read_completion(content, time.monotonic() - started, max_tokens)
+            return read_completion(content, ended - started, max_tokens)
         except Filtered:
             raise RequestRefused(f"{where} withheld the reply: content filter") from None
         except Interrupted as error:
@@ -168,14 +215,14 @@ class ChatModel:
         return " ".join(text[:2000].split())[:400]
 
 
-def _failure(where: str, status: int, detail: str, headers: Mapping[str, str]) -> GroundQAError:
+def _failure(where: str, status: int, detail: str, wait_s: float | None) -> GroundQAError:
     if status == 402 or _NO_CREDIT.search(detail):
         return InputError(f"{where} has no credit left ({status}); add some, then repeat: {detail}")
     if _NEEDS_A_FLAG.search(detail):
         return InputError(f"{where} is not set up for tool calls, which the oracle needs: {detail}")
     if status in (408, 409, 425, 429) or status >= 500:
         kind = RateLimited if status == 429 else Outage
-        return kind(f"{where} answered {status}: {detail}", retry_after_s=_retry_after_s(headers))
+        return kind(f"{where} answered {status}: {detail}", retry_after_s=wait_s)
     if status in (401, 403) or _BAD_KEY.search(detail):
         # With no detail: providers quote part of the key back.
         return InputError(f"{where} refused the key ({status}); check the key and what it may use")
@@ -194,20 +241,29 @@ def _blamed_fields(refusal: str) -> set[str]:
     return blamed
 
 
-def _retry_after_s(headers: Mapping[str, str]) -> float | None:
+def _retry_after_s(headers: Mapping[str, str], body: str) -> float | None:
+    """The wait that a header asks for or, as Gemini states it, the body."""
     for name, unit_s in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"\d{1,9}(\.\d+)?", value := headers.get(name, "")):
             return float(value) * unit_s
     with suppress(ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    return None
+    if _DAILY_QUOTA.search(body):  # no short wait cures that, whatever the body states
+        return _DAILY_QUOTA_WAIT_S
+    stated_s = [float(seconds) for seconds in _STATED_WAIT.findall(body)]
+    return max(stated_s) + 1 if stated_s else None  # it is rounded down to whole seconds
 
 
 def _worth_waiting_for(error: BaseException) -> bool:
     return isinstance(error, Outage) and (error.retry_after_s or 0) <= MAX_WAIT_S
 
 
+def _error_of(state: tenacity.RetryCallState) -> BaseException | None:
+    return state.outcome.exception() if state.outcome else None
+
+
 def _wait_s(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    told_when = isinstance(error, Outage) and error.retry_after_s is not None
-    return 0 if told_when else _BACKOFF(state)  # `_send` sits out a Retry-After
+    error = _error_of(state)
+    if isinstance(error, Outage) and error.retry_after_s is not None:
+        return 0  # `_send` sits that out
+    return _BACKOFF(state) * (_RATE_LIMIT_PATIENCE if isinstance(error, RateLimited) else 1)

@@ -77,6 +77,13 @@ class _Choice(BaseModel):
 class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    total_tokens: int | None = None
+
+    @property
+    def output_tokens(self) -> int:
+        """With the thinking, which is billed as output but which Gemini puts only in the total."""
+        rest = (self.total_tokens or 0) - self.prompt_tokens if self.prompt_tokens else 0
+        return max(self.completion_tokens or 0, rest)
 
 
 class _Completion(BaseModel):
@@ -101,7 +108,7 @@ def read_completion(body: bytes, latency_s: float, max_tokens: int) -> Reply:
         content = "".join(part.text for part in content if part.type == "text")
     is_empty = not (content.strip() or message.tool_calls)
     # When thinking takes the whole budget, some gateways give no reason, or no choice at all.
-    budget_spent = (usage.completion_tokens or 0) >= 0.95 * max_tokens
+    budget_spent = usage.output_tokens >= 0.95 * max_tokens
     truncated = reason in ("length", "max_tokens") or (is_empty and budget_spent)
     if choice.message is None and not truncated:
         raise ValueError("no message")
@@ -114,7 +121,7 @@ def read_completion(body: bytes, latency_s: float, max_tokens: int) -> Reply:
         tool_calls=[_tool_call(call) for call in message.tool_calls or ()],
         truncated=truncated,
         input_tokens=usage.prompt_tokens or 0,
-        output_tokens=usage.completion_tokens or 0,
+        output_tokens=usage.output_tokens,
         latency_s=latency_s,
         model=_storable(str(completion.model))[:200] if completion.model else None,
         extra=message.model_dump(include=_SENT_BACK, exclude_none=True),
