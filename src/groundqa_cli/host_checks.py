@@ -142,7 +142,8 @@ def _endpoint_checks(settings: Settings) -> dict[str, Callable[[], _Result]]:
 
 
 def _endpoint(name: str, settings: Settings) -> _Result:
-    model = ChatModel(replace(resolve_model(name, settings), timeout_s=PATIENCE_S), attempts=1)
+    endpoint = replace(resolve_model(name, settings), timeout_s=PATIENCE_S)
+    model = ChatModel(endpoint, attempts=1, announce=False)  # the picture is a grey square
     image = image_part(encode_jpeg(np.full((64, 64, 3), 128, np.uint8)))
     content = [image, {"type": "text", "text": "Reply with one word."}]
     reply = model.complete([{"role": "user", "content": content}], max_tokens=16)

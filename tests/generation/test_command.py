@@ -42,9 +42,10 @@ def test_a_dry_run_writes_nothing_and_names_the_buckets_out_of_reach(recording, 
 def test_an_unreachable_endpoint_is_named(recording):
     with ChatServer([]) as server:
         env = {"OPENAI_BASE_URL": server.url}
-    result = groundqa("generate", "--recording", recording, env=env)
+    result = groundqa("generate", "--recording", recording, "--author-model", "m", env=env)
     assert result.returncode == 1
-    assert f"cannot reach gpt-4o-mini at {server.url}" in result.stderr
+    assert f"Pictures are sent to {server.endpoint().host}" in result.stderr
+    assert f"cannot reach m at {server.url}" in result.stderr
 
 
 @pytest.mark.services

@@ -198,16 +198,6 @@ def test_an_agentic_run(recording, output, monkeypatch):
     assert truth.author.rejections == ["proposal-2:not_an_object"]
 
 
-@pytest.mark.parametrize(("key", "author"), [("", None), ("secret", "gpt-4o-mini")])
-def test_the_default_author_follows_the_settings(recording, monkeypatch, key, author):
-    monkeypatch.setenv("OPENAI_API_KEY", key)
-    plan = plan_locally(
-        RunSpec(recording=str(recording)), Settings(), lambda: SCRIPTED_MODELS, None
-    )
-    assert (plan.spec.author_model, bool(plan.spec.objects)) == (author, not author)
-    assert "secret" not in plan.model_dump_json()
-
-
 def test_a_resume_sees_through_a_listed_name(recording, output, home):
     with ChatServer(["[]"]) as server:
         entry = f'[models."lab"]\nendpoint = "{server.url}"\nmodel = '

@@ -50,6 +50,10 @@ class Endpoint:
     max_tokens: int | None = None
     prices: Prices | None = None
 
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).netloc
+
 
 class _Entry(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -85,6 +89,7 @@ class _Catalog(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     version: Literal[1] = 1
+    default_author: str | None = None
     models: dict[str, _Entry] = {}
 
     @model_validator(mode="after")
@@ -100,6 +105,9 @@ class _Catalog(BaseModel):
                 raise ValueError(f"{name} has both key and key_variable; keep one")
             if (entry.input_price is None) != (entry.output_price is None):
                 raise ValueError(f"{name} needs both input_price and output_price, or neither")
+        author = self.default_author
+        if author is not None and (author not in self.models or is_local(author)):
+            raise ValueError(f"default_author is {author!r}; list that model with an endpoint")
         return self
 
 
@@ -109,12 +117,23 @@ def is_local(name: str) -> bool:
 
 
 def listed_models(settings: Settings) -> list[str]:
-    return list(_read_catalog(settings))
+    return list(_read_catalog(settings).models)
+
+
+def default_author(settings: Settings) -> str | None:
+    """The model that the operator has chosen for runs that name neither objects nor an author."""
+    return _read_catalog(settings).default_author
+
+
+def listed_hosts(settings: Settings) -> dict[str, str]:
+    """The host that gets the pictures, for each listed model that is at an endpoint."""
+    models = _read_catalog(settings).models
+    return {name: host for name, one in models.items() if (host := _host_of(one.endpoint or ""))}
 
 
 def declared_points(name: str, settings: Settings) -> PointFormat | None:
     """The convention in which the operator says that the model writes points."""
-    return _read_catalog(settings).get(name, _Entry()).points
+    return _read_catalog(settings).models.get(name, _Entry()).points
 
 
 def require_listed(name: str, settings: Settings) -> None:
@@ -136,7 +155,7 @@ def resolve_model(name: str, settings: Settings, *, listed_only: bool = False) -
             f"{name} can be evaluated but not chatted with; "
             "serve it at an OpenAI-compatible endpoint and list that in models.toml"
         )
-    if entry := _read_catalog(settings).get(name):
+    if entry := _read_catalog(settings).models.get(name):
         source = f"{catalog_path(settings)}: the endpoint of {name}"
         url = _checked_url(entry.endpoint or "", source)
         key = _checked_key(_key_of(name, entry), f"the key of {name}")
@@ -149,6 +168,13 @@ def resolve_model(name: str, settings: Settings, *, listed_only: bool = False) -
             entry.request,
             entry.max_tokens,
             entry.prices,
+        )
+    if not settings.openai_base_url and _looks_local(name):
+        meant = LOCAL_PREFIX + re.sub(r"(?i)^\s*(hf|huggingface)[:/]", "", name)
+        raise InputError(
+            f"{name!r} looks like a hub name or a folder, so nothing is sent to OpenAI; to "
+            f"evaluate it on this machine write {meant}, or to use a server set OPENAI_BASE_URL "
+            f"or list it in {catalog_path(settings)}"
         )
     if not (settings.openai_base_url or settings.openai_api_key):
         raise InputError(
@@ -163,10 +189,23 @@ def catalog_path(settings: Settings) -> Path:
     return settings.home / "models.toml"
 
 
-def _read_catalog(settings: Settings) -> dict[str, _Entry]:
+def _looks_local(name: str) -> bool:
+    """No model of OpenAI's has a slash in its name."""
+    is_checkpoint = os.path.isfile(f"{name}/config.json")  # noqa: PTH113
+    return is_checkpoint or bool(re.search(r"(?i)[/\\]|^\s*(hf|huggingface):", name))
+
+
+def _host_of(url: str) -> str | None:
+    try:
+        return urlsplit(_checked_url(url, "")).netloc
+    except InputError:
+        return None
+
+
+def _read_catalog(settings: Settings) -> _Catalog:
     path = catalog_path(settings)
     if not path.exists():
-        return {}
+        return _Catalog()
     try:
         fields = tomllib.loads(read_text(path, MAX_CATALOG_CHARS))
     except tomllib.TOMLDecodeError as error:
@@ -176,11 +215,12 @@ def _read_catalog(settings: Settings) -> dict[str, _Entry]:
     if isinstance(version := fields.get("version"), int) and version > 1:
         raise InputError(f"{path} is of version {version}, from a later release; upgrade groundqa")
     try:
-        return _Catalog.model_validate(fields).models
+        return _Catalog.model_validate(fields)
     except ValidationError as error:
         raise InputError(
             f'{path}: {describe_invalid(error)} (each model is a table headed [models."NAME"], '
-            "with the quotes, and fields such as reasoning_effort go in its `request` table)"
+            "with the quotes; fields such as reasoning_effort go in its `request` table, and "
+            "default_author goes above the first table)"
         ) from None
 
 

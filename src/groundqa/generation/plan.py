@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
-from groundqa.chat.catalog import Endpoint, resolve_model
+from groundqa.chat.catalog import Endpoint, default_author, resolve_model
 from groundqa.dataset import blocks
 from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
@@ -21,7 +21,6 @@ from groundqa.sources.source import FrameSource
 from groundqa.spec import RunSpec
 
 MAX_COMPARED_ON_SERVER = 10_000  # each is decoded while the request waits
-DEFAULT_LANGUAGE_MODEL = "gpt-4o-mini"
 
 # Raise one when a change could alter a question or a label, so that old frames are not resumed.
 VERSIONS = {"question_author_version": 2, "question_parser_version": 1, "rules_version": 3}
@@ -40,6 +39,7 @@ class RunPlan(BaseModel):
     identity: RunIdentity
     on_server: bool
     warnings: list[str]  # about the recording
+    picture_hosts: dict[str, str] = {}  # by language model
     distinct_frames: list[int] | None = None  # those that `distinct_views` keeps
 
     @property
@@ -112,7 +112,7 @@ def plan_run(
     stop_index = min(spec.stop_index or frame_count, frame_count)
     spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
     names = filter(None, (spec.author_model, spec.oracle_model))
-    served_as = {name: endpoint_of(name, settings, on_server=on_server).model for name in names}
+    endpoints = {name: endpoint_of(name, settings, on_server=on_server) for name in names}
     family_names = choose_families(spec.families)
 
     identity = RunIdentity(
@@ -124,7 +124,7 @@ def plan_run(
         robot=spec.robot,
         author_model=spec.author_model,
         oracle_model=spec.oracle_model,
-        served_as=served_as,
+        served_as={name: endpoint.model for name, endpoint in endpoints.items()},
         gates=spec.gates,
         grounding=spec.grounding,
         range_edges_m=spec.range_edges_m,
@@ -133,7 +133,13 @@ def plan_run(
         models=models,
         **versions_for(family_names),
     )
-    plan = RunPlan(spec=spec, identity=identity, on_server=on_server, warnings=source.warnings)
+    plan = RunPlan(
+        spec=spec,
+        identity=identity,
+        on_server=on_server,
+        warnings=source.warnings,
+        picture_hosts={name: endpoint.host for name, endpoint in endpoints.items()},
+    )
     if not spec.distinct_views:
         return plan
     if on_server and (count := len(plan.requested_indices)) > MAX_COMPARED_ON_SERVER:
@@ -146,22 +152,20 @@ def plan_run(
 
 
 def endpoint_of(name: str, settings: Settings, *, on_server: bool) -> Endpoint:
-    """An operator who sets an endpoint or a key has thereby allowed the default author."""
-    return resolve_model(name, settings, listed_only=on_server and name != DEFAULT_LANGUAGE_MODEL)
+    return resolve_model(name, settings, listed_only=on_server)
 
 
 def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:
     if spec.objects:
         return spec
-    has_endpoint = bool(settings.openai_base_url or settings.openai_api_key)
-    author = spec.author_model or (DEFAULT_LANGUAGE_MODEL if has_endpoint else None)
+    author = spec.author_model or default_author(settings)
     if spec.question_mode == "constrained":
         chosen = {"author_model": author} if author else {"objects": list(DEFAULT_OBJECTS)}
         return spec.model_copy(update=chosen)
     if author is None:
         raise InputError(
-            "agentic mode needs a language model; set OPENAI_API_KEY or OPENAI_BASE_URL, "
-            "or give a listed author_model"
+            "agentic mode needs a language model; give author_model, or name a default_author in "
+            "$GROUNDQA_HOME/models.toml"
         )
     return spec.model_copy(
         update={"author_model": author, "oracle_model": spec.oracle_model or author}
