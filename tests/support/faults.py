@@ -25,6 +25,7 @@ from groundqa import Client
 from groundqa_common.accounts import users
 from groundqa_common.db.tables import ACTIVE, Batch, Job
 from groundqa_common.queue import presence
+from tests.support import faulty_worker
 from tests.support.cluster import Cluster, public_files, scene_spec
 from tests.support.eval_api import add_finished_run
 from tests.support.scenes import write_scene_recording
@@ -57,6 +58,9 @@ KINDS = (
     "fill_disk",
     "race_uploads",
     "drop_download",
+    "kill_in_each_stage",
+    "freeze_in_each_stage",
+    "cancel_in_each_stage",
 )
 
 
@@ -76,7 +80,7 @@ class _Trial:
     def __init__(self, cluster, chat, seed):
         self.cluster, self.chat, self.outcome = cluster, chat, Outcome()
         self.random = random.Random(seed)
-        self.workers = [cluster.add_worker(slots=2, remote_slots=1) for _ in range(2)]
+        self.workers = [cluster.add_worker(2, 1, program=faulty_worker.PROGRAM) for _ in range(2)]
         self.victim = cluster.add_user("cy")
         self.bystanders = {cluster.add_user(name): [] for name in ("ada", "bo")}
         self.names = (f"n{number}" for number in itertools.count())
@@ -142,6 +146,38 @@ class _Trial:
         self.cluster.wait_for_api()
         listed = self.victim.http.get("/me/disk").json()["recordings"]
         self.expect(name not in listed and not any(area.glob(".*/*/body")), f"{name} left a trace")
+
+    # A slot that is struck in the middle of a stage
+
+    def kill_in_each_stage(self):
+        for run_id, _ in self.struck_runs(signal.SIGKILL).values():
+            self.expect_whole(run_id)
+
+    def freeze_in_each_stage(self):
+        for run_id, slot in self.struck_runs(signal.SIGSTOP).values():
+            self.expect_whole(run_id)
+            os.kill(slot, signal.SIGCONT)  # and it must not undo what the others have done
+            self.wait_for_bystanders()
+            self.expect_whole(run_id)
+
+    def cancel_in_each_stage(self):
+        for stage in faulty_worker.METHODS:
+            [(run_id, slot)] = self.struck_runs(signal.SIGSTOP, [stage]).values()
+            if self.victim.http.post(f"/runs/{run_id}/cancel").is_success:  # unless it was too late
+                frames = self.until_ended(f"/runs/{run_id}", "a cancel to end")["frames"]
+                self.expect(frames["done"] == frames["observed"], f"{run_id} ended with {frames}")
+                self.victim.retry(run_id)
+            os.kill(slot, signal.SIGCONT)
+            self.expect_whole(run_id)
+
+    def struck_runs(self, number, stages=faulty_worker.METHODS):
+        """For each stage, a run in which a slot got this signal, and that slot's process id."""
+        started = {}
+        for stage in stages:
+            pid_file = faulty_worker.arm(self.cluster.home, name := next(self.names), stage, number)
+            started[stage] = self.victim.submit(scene_spec(name, FRAMES_PER_RUN))["id"], pid_file
+        self.until(lambda: all(pid_file.exists() for _, pid_file in started.values()))
+        return {stage: (run, int(file.read_text())) for stage, (run, file) in started.items()}
 
     # Models that say nothing
 

@@ -21,12 +21,17 @@ _FAILURES_SHOWN = 5
 
 
 def _status(run: dict[str, Any]) -> str:
-    return f"{run['ending_as']}, writing out" if run.get("ending_as") else str(run["status"])
+    if run["ending_as"]:
+        return f"{run['ending_as']}, writing out"
+    return f"running: {run['stage']}" if run["status"] == "running" else str(run["status"])
 
 
 def _frames(run: dict[str, Any]) -> str:
-    failed = run["frames"]["failed"]
-    return "{done}/{total}".format(**run["frames"]) + (f", {failed} failed" if failed else "")
+    frames = run["frames"]
+    text = "{done}/{total}".format(**frames)
+    if frames["observed"] > frames["done"]:
+        text += f", {frames['observed']} observed"
+    return text + (f", {frames['failed']} failed" if frames["failed"] else "")
 
 
 def _print_run(run: dict[str, Any], as_json: bool) -> None:
@@ -84,7 +89,7 @@ def show(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> Non
 
 @app.command()
 def cancel(run_id: RunId, server: Server = None, as_json: JsonFlag = False) -> None:
-    """Stop a run. Its finished frames are kept and written out."""
+    """Stop a run's models. The frames that they have observed are kept and written out."""
     _print_run(groundqa.Client(server).cancel(run_id), as_json)
 
 
