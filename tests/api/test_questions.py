@@ -65,11 +65,13 @@ def test_a_request_indexes_a_bounded_number_of_frames(ada, run, monkeypatch):
 
 
 def test_a_damaged_index_is_rebuilt_and_a_damaged_frame_is_named(ada, run):
-    total, folder = len(all_questions(ada, run)), folder_of(ada, run)
+    total, folder = len(all_questions(ada, run, status="answered")), folder_of(ada, run)
     (folder / "audit/frame-000001/ground_truth.json").write_text("{")
     next(folder.glob(".index/*.sqlite")).write_bytes(b"not a database" * 100)
     assert "frame-000001" in ada.get(f"{run}/overview").json()["problem"]
-    assert 0 < len(all_questions(ada, run)) < total
+    shown = all_questions(ada, run, status="answered")
+    assert len(shown) == total
+    assert {one["frame"] for one in shown if not one["basis"]} == {1}
 
 
 @pytest.mark.parametrize("target", ["hf", "inspect", "vlmevalkit", "llava"])

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from groundqa import __version__
 from groundqa.dataset import layout
 from groundqa.dataset.balance import LabelValue, Prompt
+from groundqa.dataset.cases import rows_of
 from groundqa.dataset.records import read_outcome
 from groundqa.dataset.summary import FrameCounts
 from groundqa.errors import InputError
@@ -92,14 +93,10 @@ def _gather(root: Path, recording: str, frames: Iterable[int]) -> Block:
     for index in frames:
         frame = read_outcome(root, index)
         counts.add(frame)
-        image = layout.image_path(frame.frame_index)
-        for q in frame.answered:
-            rows[layout.CASES].append(durable.json_line(q.case_row(image)))
-            rows[layout.LABELS].append(durable.json_line(q.label_row()))
-            rows[layout.DETAILS].append(
-                durable.json_line(q.details_row(recording, frame.frame_index))
-            )
-            label = Prompt(q.family, q.question, tuple(q.choices)), q.answer or ""
-            cases.append((q.id, labels.setdefault(label, len(labels))))
+        for case in frame.cases(recording):
+            for name, row in rows_of(case).items():
+                rows[name].append(durable.json_line(row))
+            label = Prompt(case.family, case.question, case.choices), case.answer.value
+            cases.append((case.id, labels.setdefault(label, len(labels))))
     lines = {name: b"".join(listed).decode() for name, listed in rows.items()}
     return Block(counts=counts, rows=lines, labels=list(labels), cases=cases)

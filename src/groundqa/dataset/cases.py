@@ -1,10 +1,11 @@
 """A dataset's cases, and the lists that hold them. Nothing under `audit/` is opened."""
 
 import json
+import posixpath
 import re
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -22,6 +23,7 @@ from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choic
 
 MAX_IMAGES = 16
 
+_OUTSIDE = "lies outside the dataset; move it in and give a relative path"
 _PathCheck = Callable[[str], str | None]  # says what is wrong with a path in the dataset
 AnswerType = Literal["choice", "number", "point"]
 
@@ -88,6 +90,9 @@ class _Details(BaseModel):
     range_m: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
 
+_DETAIL_KEYS = ("id", *_Details.model_fields)
+
+
 def split_names(root: Path) -> list[str]:
     names = {path.stem for path in root.glob("splits/*.txt")}
     return sorted(names | {reviews.SPLIT} if (root / reviews.REVIEWS).exists() else names)
@@ -123,14 +128,20 @@ def load_cases(root: Path, split: str | None = None, *, generated: bool = False)
 
 
 def iter_cases(
-    root: Path, split: str | None = None, *, generated: bool = False, snapshot: Path | None = None
+    root: Path,
+    split: str | None = None,
+    *,
+    generated: bool = False,
+    snapshot: Path | None = None,
+    files_checked: bool = True,
 ) -> Iterator[Case]:
     """Stream the cases in file order, raising `InputError` with the file and line of a fault.
 
     `split` may name several splits, as in "test,balanced", for the cases that are in all of them.
     Reviewers' corrections take the place of labels, and a label that one of them found wrong is
     otherwise left out, unless `generated` asks for the labels as they were made. `snapshot` is a
-    folder with copies of the dataset's lists, which are read in place of its own.
+    folder with copies of the dataset's lists, which are read in place of its own. Without
+    `files_checked`, a case's pictures need not exist.
     """
     lists = snapshot or root
     if not (lists / layout.CASES).is_file():
@@ -139,7 +150,8 @@ def iter_cases(
     listed = [path for path in files if path != lists / reviews.REVIEWS]
     reviewed = reviews.standings(reviews.read_reviews(lists)) if listed != files else {}
     only_reviewed = len(_named_splits(lists, split)) > len(listed)
-    checked = lru_cache(maxsize=64)(partial(_path_fault, root.resolve()))
+    fault_of = partial(_path_fault, root.resolve()) if files_checked else _spelling_fault
+    checked = lru_cache(maxsize=64)(fault_of)
     # The files are joined in a scratch database that spills to disk, so memory stays flat.
     with closing(sqlite3.connect("", check_same_thread=False)) as index:
         index.executescript("""
@@ -169,27 +181,30 @@ def iter_cases(
             )
 
 
+def rows_of(case: Case) -> dict[str, dict[str, Any]]:
+    """The case's row in each of the three lists, by the list's name. Nothing else writes one."""
+    row: dict[str, Any] = {"id": case.id, "image": case.image, "question": case.question}
+    label: dict[str, Any] = {"id": case.id, "answer": case.answer.value}
+    match case.answer:
+        case Choice(choices=choices):
+            row["choices"] = choices
+        case Number(unit=unit):
+            row |= {"answer_type": "number", "unit": unit}
+        case Point(mask=mask):
+            row["answer_type"], label["mask"] = "point", mask
+    if case.images[1:]:
+        row["images"] = case.images
+    details = {key: getattr(case, key) for key in _DETAIL_KEYS}
+    return {layout.CASES: row, layout.LABELS: label, layout.DETAILS: details}
+
+
 def write_cases(root: Path, cases: Iterable[Case]) -> None:
     """Write the three lists that `iter_cases` reads."""
-    with (
-        replacing(root / layout.CASES) as public,
-        replacing(root / layout.LABELS) as labels,
-        replacing(root / layout.DETAILS) as details,
-    ):
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(replacing(root / name)) for name in layout.LISTS}
         for case in cases:
-            row: dict[str, Any] = {"id": case.id, "image": case.image, "question": case.question}
-            label: dict[str, Any] = {"id": case.id, "answer": case.answer.value}
-            match case.answer:
-                case Choice(choices=choices):
-                    row["choices"] = choices
-                case Number(unit=unit):
-                    row |= {"answer_type": "number", "unit": unit}
-                case Point(mask=mask):
-                    row["answer_type"], label["mask"] = "point", mask
-            public.write(json_line(row | {"images": case.images} if case.images[1:] else row))
-            labels.write(json_line(label))
-            known = {key: getattr(case, key) for key in ("id", *_Details.model_fields)}
-            details.write(json_line(known))
+            for name, row in rows_of(case).items():
+                files[name].write(json_line(row))
 
 
 def _corrected(answer: Answer, review: reviews.Review, checked: _PathCheck) -> Answer:
@@ -334,11 +349,16 @@ def _file(checked: _PathCheck, path: str, kind: str, place: str) -> str:
     return path
 
 
+def _spelling_fault(path: str) -> str | None:
+    is_outside = posixpath.normpath(path).partition("/")[0] in ("", "..") or "\0" in path
+    return _OUTSIDE if is_outside else None
+
+
 def _path_fault(real_root: Path, path: str) -> str | None:
     try:
         found = (real_root / path).resolve()
         if Path(path).is_absolute() or not found.is_relative_to(real_root):
-            return "lies outside the dataset; move it in and give a relative path"
+            return _OUTSIDE
         return None if found.is_file() else "is missing; restore it or remove the case"
     except (OSError, RuntimeError, ValueError):
         return "is not a usable path; correct it"

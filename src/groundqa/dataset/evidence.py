@@ -1,60 +1,120 @@
-"""The cases of a merged dataset, or of one made by other means, as frames with their evidence."""
+"""A dataset's cases as frames. The lists say what the cases are; the audit only explains them."""
 
-from contextlib import suppress
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from groundqa.dataset import layout
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.dataset.prompts import image_size
-from groundqa.dataset.provenance import audit_of
-from groundqa.dataset.records import GroundTruth, read_record
-from groundqa.dataset.reviews import Label, subject_of
+from groundqa.dataset.provenance import audit_of, origin_of
+from groundqa.dataset.records import GroundTruth, case_of, read_record
 from groundqa.errors import InputError
+from groundqa.files.text import read_jsonl
 from groundqa.questions.records import QuestionRecord
 
 
-class ListedQuestion(QuestionRecord):
-    """A case as the dataset's lists have it, which may be in any unit and between pixels."""
+def number_pictures(root: Path, images: Iterable[str]) -> dict[int, str]:
+    """Each frame's picture by its number, given the distinct pictures that the cases are about.
 
-    answer: Label | None = None  # type: ignore[assignment]
-    unit: str = "m"
-
-    @classmethod
-    def of(cls, case: Case) -> "ListedQuestion":
-        answer = case.answer
-        return cls(
-            id=case.id,
-            family=case.family,
-            question=case.question,
-            choices=list(case.choices),
-            objects=list(case.objects),
-            status="answered",
-            answer_type=answer.type,
-            answer=answer.value,
-            unit=answer.unit if isinstance(answer, Number) else "m",
-            mask=answer.mask if isinstance(answer, Point) else None,
-            images=list(case.images) if case.images[1:] else [],
-            range_m=case.range_m,
-            explanation="This label was made by other means, and came with no evidence.",
-        )
+    A generated dataset's frames keep their indices, with or without cases. Any other picture
+    follows those, in the order of the lists.
+    """
+    frames, others = {}, list(images)
+    if origin_of(root) == "generated":
+        named = (re.fullmatch(r"assets/frame-([0-9]{6,9})\.jpg", image) for image in others)
+        indices = {*layout.complete_frames(root), *(int(found[1]) for found in named if found)}
+        frames = {index: layout.image_path(index) for index in sorted(indices)}
+        numbered = set(frames.values())
+        others = [image for image in others if image not in numbered]
+    return frames | dict(enumerate(others, max(frames, default=-1) + 1))
 
 
-def frame_of(root: Path, number: int, image: str, listed: list[ListedQuestion]) -> GroundTruth:
-    """The questions about one image, with the evidence and the rejections that its audit has."""
-    truth, prefix = None, ""
-    if audit := audit_of(root, image):
-        with suppress(InputError):  # another program's audit
-            truth, prefix = read_record(GroundTruth, audit[0] / layout.FRAME_GROUND_TRUTH), audit[1]
-    if truth is None:
+def read_audit(root: Path, image: str) -> tuple[GroundTruth | None, str | None]:
+    """The audit's record of a picture, with the ids that the lists use, or why it is unreadable."""
+    if not (found := audit_of(root, image)):
+        return None, None
+    folder, id_prefix = found
+    try:
+        audit = read_record(GroundTruth, folder / layout.FRAME_GROUND_TRUTH)
+    except InputError as error:
+        return None, str(error)
+    for record in audit.questions:
+        record.id = id_prefix + record.id
+    return audit, None
+
+
+def frame_of(
+    root: Path, number: int, image: str, cases: Sequence[Case], audit: GroundTruth | None
+) -> GroundTruth:
+    """The cases about one picture, in their order, among the audit's rejections.
+
+    A case has evidence only if the audit's record is of the same question with the same label.
+    """
+    try:
         width, height = image_size(root / image)
-        truth = GroundTruth(frame_index=number, image_ts=0, width=width, height=height)
-    records = [one.model_copy(update={"id": prefix + one.id}) for one in truth.questions]
-    measured = {subject_of(one): one for one in records}
-    questions = [
-        measured.get(subject_of(one), one).model_copy(
-            update={"mask": one.mask, "images": one.images}
-        )
-        for one in listed
-    ]
-    questions += [one for one in records if one.status == "rejected"]
-    return truth.model_copy(update={"frame_index": number, "questions": questions})
+    except InputError:
+        if audit is None:
+            raise
+        width, height = audit.width, audit.height
+    if audit is None or (audit.width, audit.height) != (width, height):
+        audit = GroundTruth(frame_index=number, image_ts=0, width=width, height=height)
+    records = {record.id: record for record in audit.answered}
+    listed = iter([_explained(case, records.get(case.id)) for case in cases])
+    ids, questions = {case.id for case in cases}, []
+    for record in audit.questions:
+        if record.status == "answered":
+            questions.append(next(listed, None))
+        elif record.id not in ids:
+            questions.append(record)
+    questions = [*filter(None, questions), *listed]
+    return audit.model_copy(update={"frame_index": number, "questions": questions})
+
+
+def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
+    answer = case.answer
+    listed = {
+        "family": case.family,
+        "mask": answer.mask if isinstance(answer, Point) else None,
+        "images": list(case.images) if case.images[1:] else [],
+    }
+    if record and _is_record_of(case, record):
+        # The first release wrote no details, so its cases name no objects.
+        return record.model_copy(update=listed | {"objects": list(case.objects or record.objects)})
+    why = "was edited after it was measured" if record else "was made by other means"
+    return QuestionRecord(
+        **listed,
+        id=case.id,
+        question=case.question,
+        choices=list(case.choices),
+        objects=list(case.objects),
+        status="answered",
+        answer_type=answer.type,
+        answer=answer.value,
+        unit=answer.unit if isinstance(answer, Number) else "m",
+        range_m=case.range_m,
+        explanation=f"This case {why}, so it has no evidence.",
+    )
+
+
+def _is_record_of(case: Case, record: QuestionRecord) -> bool:
+    """Files are compared by name, since a merge moves them to a folder for each source."""
+    measured = case_of(record, case.image)
+    return (
+        case.subject == measured.subject
+        and _file_names(case) == _file_names(measured)
+        and (not isinstance(case.answer, Number) or case.answer == measured.answer)
+    )
+
+
+def _file_names(case: Case) -> list[str]:
+    mask = [case.answer.mask] if isinstance(case.answer, Point) else []
+    return [path.rpartition("/")[2] for path in (*case.images, *mask)]
+
+
+def count_lists(root: Path) -> tuple[int, int]:
+    """The numbers of frames and of cases. Only `cases.jsonl` is read, and it is not checked."""
+    rows = (row for _, row in read_jsonl(root / layout.CASES))
+    images = Counter(str(row.get("image") or row.get("images")) for row in rows)
+    return len(number_pictures(root, images)), images.total()

@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from groundqa.dataset import layout
+from groundqa.dataset.cases import Answer, Case, Choice, Number, Point
 from groundqa.dataset.identity import RunIdentity
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.text import MAX_DOCUMENT_CHARS, read_json
@@ -40,6 +41,10 @@ class FrameOutcome(BaseModel, Generic[_Question]):
     @property
     def answered(self) -> list[_Question]:
         return [question for question in self.questions if question.status == "answered"]
+
+    def cases(self, recording: str | None = None) -> list[Case]:
+        image = layout.image_path(self.frame_index)
+        return [case_of(one, image, recording, self.frame_index) for one in self.answered]
 
 
 class GroundTruth(FrameOutcome[QuestionRecord]):
@@ -96,6 +101,31 @@ class FrameResult:
                 path = layout.earlier_image_path(index, earlier_index)
                 question.images, files[path] = [path, layout.image_path(index)], jpeg
         return files
+
+
+def case_of(
+    question: QuestionOutcome, image: str, recording: str | None = None, index: int | None = None
+) -> Case:
+    """The case that an answered question about this image makes."""
+    answer: Answer
+    match question.answer:
+        case tuple(point):
+            answer = Point(point, str(question.mask))
+        case float() | int() as number:
+            answer = Number(number, question.unit)
+        case choice:
+            answer = Choice(str(choice), tuple(question.choices))
+    return Case(
+        id=question.id,
+        images=tuple(question.images or [image]),
+        question=question.question,
+        answer=answer,
+        family=question.family,
+        objects=tuple(question.objects),
+        recording=recording,
+        frame_index=index,
+        range_m=question.range_m,
+    )
 
 
 def parse_record(kind: type[_Record], fields: Any, path: Path) -> _Record:

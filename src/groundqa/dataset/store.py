@@ -10,6 +10,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from groundqa.dataset import layout
+from groundqa.dataset.cases import rows_of
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
@@ -78,6 +79,7 @@ class DatasetStore:
         truth, answered = result.truth, result.truth.answered
         folder = self._attempt_folder(truth.frame_index, attempt)
         other_files = result.place_other_files()
+        rows = list(map(rows_of, truth.cases()))
         marker = FrameMarker(
             frame_index=truth.frame_index,
             image=layout.image_path(truth.frame_index),
@@ -92,8 +94,8 @@ class DatasetStore:
             _STAGED_IMAGE: result.jpeg,
             **{path.replace("/", _STAGED_SLASH): data for path, data in other_files.items()},
             layout.FRAME_GROUND_TRUTH: durable.json_line(truth.model_dump()),
-            layout.FRAME_CASES: durable.json_line([one.case_row(marker.image) for one in answered]),
-            layout.FRAME_LABELS: durable.json_line([one.label_row() for one in answered]),
+            layout.FRAME_CASES: durable.json_line([one[layout.CASES] for one in rows]),
+            layout.FRAME_LABELS: durable.json_line([one[layout.LABELS] for one in rows]),
             layout.FRAME_MARKER: durable.json_line(marker.model_dump()),
         }
         # Nobody reads this folder until this method has returned, so no file needs a rename.

@@ -24,23 +24,13 @@ class QuestionOutcome(BaseModel):
     objects: list[str]
     status: Literal["answered", "rejected"]
     answer_type: AnswerType = "choice"
-    answer: str | float | tuple[int, int] | None = None  # a choice, metres, or column and row
+    # A choice, a number, or a column and a row.
+    answer: str | float | tuple[int, int] | tuple[float, float] | None = None
+    unit: str = "m"  # of a number
     mask: str | None = None  # for a point: the file that shows every pixel that is right
     images: list[str] = []  # for two images: their files, in order
     reason: str | None = None  # a rejection's code
     range_m: float | None = None  # of the nearest measured object that it is about
-
-    def case_row(self, image: str) -> dict[str, Any]:
-        keys = {"id", "question", "choices" if self.answer_type == "choice" else "answer_type"}
-        row = self.model_dump(include=keys | {"images"}, exclude_defaults=True)
-        return {**row, "image": image, **({"unit": "m"} if self.answer_type == "number" else {})}
-
-    def label_row(self) -> dict[str, Any]:
-        return self.model_dump(include={"id", "answer", "mask"}, exclude_none=True)
-
-    def details_row(self, recording: str, frame_index: int) -> dict[str, Any]:
-        details = self.model_dump(include={"id", "family", "objects", "range_m"})
-        return {**details, "recording": recording, "frame_index": frame_index}
 
 
 class QuestionRecord(QuestionOutcome):

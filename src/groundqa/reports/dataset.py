@@ -14,9 +14,9 @@ import numpy as np
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import Case, iter_cases
-from groundqa.dataset.evidence import ListedQuestion, frame_of
+from groundqa.dataset.evidence import frame_of, number_pictures, read_audit
 from groundqa.dataset.provenance import origin_of, sources_of
-from groundqa.dataset.records import GroundTruth, read_ground_truth, read_record
+from groundqa.dataset.records import GroundTruth, read_record
 from groundqa.dataset.summary import Guessability, RunRecord
 from groundqa.errors import FrameError, InputError
 from groundqa.files import durable
@@ -46,7 +46,7 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
 
     With `board`, the first page opens with that leaderboard.
     """
-    frames, heading = _generated(root) if origin_of(root) == "generated" else _listed(root)
+    frames, heading = _contents(root)
     if query:
         frames = [frame for frame in frames if _matching(frame[2](), query).questions]
         if not frames:
@@ -74,19 +74,13 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
     return [root / name for name in names]
 
 
-def _generated(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any]]:
+def _contents(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any]]:
     """Each frame's title, image and reader, and what the top of a page shows."""
-    if not (root / layout.RUN_RECORD).exists():
-        raise InputError(f"{root} has no {layout.RUN_RECORD}; finish `groundqa generate` first")
-    run = read_record(RunRecord, root / layout.RUN_RECORD)
-    return [
-        (f"Frame {index}", layout.image_path(index), partial(read_ground_truth, root, index))
-        for index in layout.complete_frames(root)
-    ], {"run": run, "summary": run.summary}
-
-
-def _listed(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any]]:
-    """The same for a merged dataset, or one made by other means."""
+    run = None
+    if origin_of(root) == "generated":
+        if not (root / layout.RUN_RECORD).exists():
+            raise InputError(f"{root} has no {layout.RUN_RECORD}; finish `groundqa generate` first")
+        run = read_record(RunRecord, root / layout.RUN_RECORD)
     by_image: defaultdict[str, list[Case]] = defaultdict(list)
     tally = AnswerTally()
     for case in iter_cases(root, generated=True):
@@ -94,28 +88,35 @@ def _listed(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any]]
         tally.add(Prompt(case.family, case.question, case.choices), case.answer.value)
 
     def read(number: int, image: str) -> GroundTruth:
-        return frame_of(root, number, image, list(map(ListedQuestion.of, by_image[image])))
+        return frame_of(root, number, image, by_image[image], read_audit(root, image)[0])
+
+    def title(number: int, image: str) -> str:
+        is_own = run and image == layout.image_path(number)
+        return f"Frame {number}" if is_own else image.removeprefix("assets/")
 
     frames: list[tuple[str, str, _Reader]] = [
-        (image.removeprefix("assets/"), image, partial(read, number, image))
-        for number, image in enumerate(by_image)
+        (title(number, image), image, partial(read, number, image))
+        for number, image in number_pictures(root, by_image).items()
     ]
     rejections = Counter(
         one.reason for *_, frame in frames for one in frame().questions if one.reason
     )
-    balanced = layout.split_path(root, "balanced")
+    ids = {case.id for cases in by_image.values() for case in cases}
+    split = layout.split_path(root, "balanced")
+    balanced = ids.intersection(id for _, id in read_lines(split)) if split.exists() else ()
     families = sorted({prompt.family for prompt in tally.answers})
     summary = {
         "frame_count": len(frames),
-        "accepted_question_count": sum(map(len, by_image.values())),
+        "accepted_question_count": len(ids),
         "rejected_question_count": rejections.total(),
         "rejections": dict(rejections.most_common()),
         "families": {family: Guessability.of(tally, family) for family in families},
-        "balanced": {"case_count": len(list(read_lines(balanced))) if balanced.exists() else 0},
-        "why_no_questions": None,
-        "failed_frames": {},
+        "full": Guessability.of(tally),
+        "balanced": {"case_count": len(balanced)},
+        "why_no_questions": run.summary.why_no_questions if run and not ids else None,
+        "failed_frames": run.summary.failed_frames if run else {},
     }
-    return frames, {"run": None, "sources": sources_of(root), "summary": summary}
+    return frames, {"run": run, "sources": sources_of(root), "summary": summary}
 
 
 def _frame(root: Path, title: str, image: str, truth: GroundTruth) -> _Frame:

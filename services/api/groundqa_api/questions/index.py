@@ -27,7 +27,7 @@ from groundqa.dataset.label_accuracy import (
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings, subject_of
 
-FORMAT_VERSION = 3  # part of the file's name, so releases never read each other's
+FORMAT_VERSION = 4  # part of the file's name, so releases never read each other's
 SCHEMA = """
     CREATE TABLE kinds (
         kind INTEGER PRIMARY KEY, family, status, outcome, review, compared, count,

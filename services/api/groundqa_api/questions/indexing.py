@@ -1,22 +1,25 @@
 """Keeping a dataset's index up to date, a bounded number of frames at a time.
 
-A generated dataset is read from its audit, so that frames appear while a run makes them. Any other
-is read from its lists, and its pictures are numbered as frames in the order that they come.
+The cases come from the lists, and their evidence from the audit. While a run is writing, the frames
+that the lists lack show the audit's cases, so that they appear as they are made.
 """
 
+import hashlib
 import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import reduce
 from pathlib import Path
 
+from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from groundqa.dataset import layout, reviews
-from groundqa.dataset.cases import iter_cases
-from groundqa.dataset.evidence import ListedQuestion, frame_of
-from groundqa.dataset.provenance import origin_of
-from groundqa.dataset.records import GroundTruth, read_ground_truth
+from groundqa.dataset.cases import Case, iter_cases
+from groundqa.dataset.evidence import frame_of, number_pictures, read_audit
+from groundqa.dataset.provenance import audit_of, origin_of
+from groundqa.dataset.records import GroundTruth
 from groundqa.errors import InputError, Outage
 from groundqa_api.questions import index
 from groundqa_common import datasets
@@ -27,28 +30,34 @@ from groundqa_common.web.dependencies import Resources
 
 FOLDER = ".index"
 FRAMES_PER_REQUEST = 300
+MAX_CASES_BYTES_PER_REQUEST = 4 << 20  # about 20,000 cases; longer lists are read by a job
 # Jobs can commit out of the order of their times. One later still is found when the run ends.
 COMMIT_SLACK_S = 10
 _SEAM_BYTES = 256  # of the reviews read so far, which show whether the file only grew
+_CASE = TypeAdapter(Case)
 
 _SCHEMA = """
-    CREATE TABLE frames (arrival INTEGER PRIMARY KEY, frame UNIQUE, state, problem);
+    CREATE TABLE frames (arrival INTEGER PRIMARY KEY, frame UNIQUE, state, digest, problem);
     CREATE INDEX unreadable ON frames (frame) WHERE problem IS NOT NULL;
     CREATE TABLE backlog (frame INTEGER PRIMARY KEY);
     CREATE TABLE pictures (frame INTEGER PRIMARY KEY, image UNIQUE);
-    CREATE TABLE listed (frame, fields);
-    CREATE INDEX listed_by_frame ON listed (frame);
-    CREATE TABLE progress (backlog, listed_at, heard_until, reviews_at, reviews_end, reviews_seam);
-    INSERT INTO progress VALUES (0, NULL, 0, NULL, 0, NULL);
+    CREATE TABLE listed (image, id, fields);
+    CREATE INDEX listed_by_image ON listed (image);
+    CREATE INDEX listed_by_id ON listed (id);
+    CREATE TABLE progress (
+        backlog, listed_at, run_seen, heard_until, reviews_at, reviews_end, reviews_seam
+    );
+    INSERT INTO progress VALUES (0, NULL, NULL, 0, NULL, 0, NULL);
 """
 
 
 class Indexed:
     """A dataset with its index."""
 
-    def __init__(self, root: Path, database: sqlite3.Connection, *, from_audit: bool) -> None:
+    def __init__(self, root: Path, database: sqlite3.Connection) -> None:
         self.root, self.questions = root, index.QuestionIndex(database)
-        self._database, self._sql, self._from_audit = database, database.execute, from_audit
+        self._database, self._sql = database, database.execute
+        self._is_unfinished = False  # whether the lists may lack some of the audit's frames
 
     @property
     def frames_pending(self) -> int:
@@ -71,27 +80,50 @@ class Indexed:
         return str(row[0]) if row else layout.image_path(frame)
 
     def truth(self, frame: int) -> GroundTruth:
-        if self._from_audit:
-            return read_ground_truth(self.root, frame).model_copy(update={"frame_index": frame})
-        rows = self._sql("SELECT fields FROM listed WHERE frame = ? ORDER BY rowid", (frame,))
-        listed = [ListedQuestion.model_validate_json(fields) for (fields,) in rows]
-        return frame_of(self.root, frame, self.image(frame), listed)
+        image = self.image(frame)
+        return frame_of(
+            self.root, frame, image, self._cases(image), read_audit(self.root, image)[0]
+        )
+
+    def is_listed(self, case_id: str) -> bool:
+        return bool(self._sql("SELECT 1 FROM listed WHERE id = ?", (case_id,)).fetchone())
 
     def find(self, case_id: str) -> index.Entry | None:
         """The case, even if its frame's turn has not come."""
-        if self._from_audit and (named := re.match(r"frame-([0-9]{6,10})-", case_id)):
+        listed = "SELECT frame FROM listed JOIN pictures USING (image) WHERE id = ?"
+        row = self._sql(listed, (case_id,)).fetchone()
+        named = re.match(r"frame-([0-9]{6,10})-", case_id)
+        if row or (named and self._is_unfinished and (row := [int(named[1])])):
             with self._database:
-                self._read_frame(int(named[1]))
+                self._read_frame(row[0])
         return self.questions.find(case_id)
 
     def catch_up(self, server: Resources, run: Batch | None) -> None:
+        """`run` is the one that is writing to the dataset, if any is."""
+        self._is_unfinished = bool(run) or not (self.root / layout.CASES).exists()
         with self._database:
-            if self._from_audit:
+            if self._is_unfinished:
                 self._note_new_frames(server, run)
             else:
-                self._note_pictures()
+                self.note_lists()
             self._read_backlog()
         self.read_new_reviews()
+
+    def note_lists(self) -> None:
+        """Take in the lists if they have changed, and drop each frame whose cases have."""
+        stage = _lists_state(self.root)
+        if self._sql("SELECT listed_at FROM progress").fetchone()[0] == stage:
+            return
+        self._sql("DELETE FROM pictures")
+        self._sql("DELETE FROM listed")
+        digests = self._list(iter_cases(self.root, generated=True, files_checked=False))
+        pictures = number_pictures(self.root, digests)
+        self._database.executemany("INSERT INTO pictures VALUES (?, ?)", pictures.items())
+        for frame, digest in self._sql("SELECT frame, digest FROM frames").fetchall():
+            if frame not in pictures or digest != digests.get(pictures[frame]):
+                self._drop(frame)
+        self._queue("SELECT frame FROM pictures", [()])
+        self._sql("UPDATE progress SET listed_at = ?, run_seen = NULL", (stage,))
 
     def read_new_reviews(self) -> None:
         """Only what was appended is read, unless the file was rewritten."""
@@ -110,39 +142,42 @@ class Indexed:
             )
 
     def _note_new_frames(self, server: Resources, run: Batch | None) -> None:
-        """The folder is listed when a run is first seen and when it ends. Between, jobs tell."""
-        stage = repr((run and (run.id, run.finished_at), _state(self.root, layout.RUN_RECORD)))
-        listed_at, heard_until = self._sql("SELECT listed_at, heard_until FROM progress").fetchone()
-        if listed_at == stage and not (run and run.is_active):
-            return
+        """The folder is listed when a run is first seen. From then on, its jobs tell."""
+        known = self._sql("SELECT listed_at, run_seen, heard_until FROM progress")
+        listed_at, run_seen, heard_until = known.fetchone()
+        if listed_at is None:
+            with suppress(InputError):  # there are no lists yet, or they are being replaced
+                self.note_lists()
         with server.database.read() as session:
             heard = now(session) - COMMIT_SLACK_S
-            if run and listed_at == stage:
+            if run and run_seen == run.id:
                 recent = Job.batch_id == run.id, Job.finished_at >= heard_until
                 positions = session.scalars(select(Job.position).where(*recent))
                 self._queue(
                     "SELECT ?1 WHERE ?1 NOT IN (SELECT frame FROM frames)",
                     [(frame_index(run, at),) for at in positions],
                 )
-        if listed_at != stage:
+        stage = run.id if run else "no run"
+        if run_seen != stage:
             self._queue("SELECT frame FROM frames", [()])
             self._queue("VALUES (?)", [(frame,) for frame in layout.complete_frames(self.root)])
-        self._sql("UPDATE progress SET listed_at = ?, heard_until = ?", (stage, heard))
+        self._sql(
+            "UPDATE progress SET listed_at = 'unfinished', run_seen = ?, heard_until = ?",
+            (stage, heard),
+        )
 
-    def _note_pictures(self) -> None:
-        stage = repr([_state(self.root, name) for name in layout.LISTS])
-        if self._sql("SELECT listed_at FROM progress").fetchone()[0] == stage:
-            return
-        for table in ("pictures", "listed", "frames", "questions", "kinds"):
-            self._sql(f"DELETE FROM {table}")
-        numbers: dict[str, int] = {}
-        for case in iter_cases(self.root, generated=True):
-            fields = ListedQuestion.of(case).model_dump_json()
-            frame = numbers.setdefault(case.image, len(numbers))
-            self._sql("INSERT INTO listed VALUES (?, ?)", (frame, fields))
-        self._database.executemany("INSERT INTO pictures VALUES (?, ?)", enumerate(numbers))
-        self._queue("SELECT frame FROM pictures", [()])
-        self._sql("UPDATE progress SET listed_at = ?", (stage,))
+    def _list(self, cases: Iterable[Case]) -> dict[str, bytes]:
+        """Store the cases, and give the digest of those of each picture."""
+        digests: dict[str, bytes] = {}
+        for case in cases:
+            digests[case.image] = _digest(digests.get(case.image), case)
+            row = case.image, case.id, _CASE.dump_json(case)
+            self._sql("INSERT INTO listed VALUES (?, ?, ?)", row)
+        return digests
+
+    def _cases(self, image: str) -> list[Case]:
+        rows = self._sql("SELECT fields FROM listed WHERE image = ? ORDER BY rowid", (image,))
+        return [_CASE.validate_json(fields) for (fields,) in rows]
 
     def _queue(self, frames: str, parameters: list[tuple[int, ...]]) -> None:
         added = self._database.executemany(f"INSERT OR IGNORE INTO backlog {frames}", parameters)
@@ -158,61 +193,109 @@ class Indexed:
 
     def _read_frame(self, frame: int) -> bool:
         """Whether it had changed."""
-        state = self._frame_state(frame)
+        image = self.image(frame)
+        is_listed = self._sql("SELECT 1 FROM pictures WHERE frame = ?", (frame,)).fetchone()
+        found = audit_of(self.root, image)
+        state = None
+        if is_listed or (found and self._is_unfinished):
+            state = f"{image} {found and _state(found[0], layout.FRAME_GROUND_TRUTH)}"
         known = self._sql("SELECT state FROM frames WHERE frame = ?", (frame,)).fetchone()
         if state == (known and known[0]):
             return False
-        self.questions.remove(frame)
-        self._sql("DELETE FROM frames WHERE frame = ?", (frame,))
-        if state:
-            problem = None
-            try:
-                self.questions.add(self.truth(frame))
-            except InputError as error:
-                problem = str(error)
-            self._sql("INSERT INTO frames VALUES (NULL, ?, ?, ?)", (frame, state, problem))
+        self._drop(frame)
+        if not state:
+            return True
+        audit, problem = read_audit(self.root, image)
+        if not is_listed:
+            self._sql("DELETE FROM listed WHERE image = ?", (image,))
+            self._list(audit.model_copy(update={"frame_index": frame}).cases() if audit else ())
+        if problem and origin_of(self.root) != "generated":
+            problem = None  # it may be another program's audit
+        cases = self._cases(image)
+        try:
+            self.questions.add(frame_of(self.root, frame, image, cases, audit))
+        except InputError as error:
+            problem = problem or str(error)
+        digest = reduce(_digest, cases, None)
+        self._sql("INSERT INTO frames VALUES (NULL, ?, ?, ?, ?)", (frame, state, digest, problem))
         return True
 
-    def _frame_state(self, frame: int) -> str | None:
-        if not self._from_audit:
-            row = self._sql("SELECT image FROM pictures WHERE frame = ?", (frame,)).fetchone()
-            return str(row[0]) if row else None
-        if not layout.is_complete(self.root, frame):
-            return None
-        return _state(self.root, layout.record_path(frame, layout.FRAME_GROUND_TRUTH))
+    def _drop(self, frame: int) -> None:
+        self.questions.remove(frame)
+        self._sql("DELETE FROM frames WHERE frame = ?", (frame,))
 
 
 @contextmanager
 def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
     root = datasets.folder(dataset)
     with server.database.read() as session:
-        runs = datasets.batches_of(session, dataset, RUN)
-    # A retry can make an old run the one that ended last.
-    run = max(runs, key=lambda one: (one.is_active, one.finished_at or 0), default=None)
-    from_audit = run is not None or origin_of(root) == "generated"
-    name = f"{'questions' if from_audit else 'listed'}-v{index.FORMAT_VERSION}.sqlite"
-    path = root / FOLDER / name
+        run = next(
+            (one for one in datasets.batches_of(session, dataset, RUN) if one.is_active), None
+        )
+    # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
+    with (
+        datasets.holding(server.settings, server.database, dataset),
+        _opened(root, lambda indexed: indexed.catch_up(server, run)) as indexed,
+    ):
+        yield indexed
+
+
+def needs_building(root: Path) -> bool:
+    """Whether the index lacks lists that are too long for a request to read."""
+    size, _ = layout.size_and_time(root, layout.CASES) or (0, 0)
+    if size <= MAX_CASES_BYTES_PER_REQUEST:
+        return False
+    try:
+        with closing(sqlite3.connect(f"{_path(root).as_uri()}?mode=ro", uri=True)) as database:
+            [listed_at] = database.execute("SELECT listed_at FROM progress").fetchone()
+    except sqlite3.Error:
+        return True
+    return bool(listed_at != _lists_state(root))
+
+
+def build_index(root: Path) -> None:
+    """Read the lists and the reviews whole. The caller holds the dataset, or is still making it."""
+    with _opened(root, Indexed.note_lists) as indexed:
+        indexed.read_new_reviews()
+
+
+@contextmanager
+def _opened(root: Path, update: Callable[[Indexed], None]) -> Iterator[Indexed]:
+    """The index after `update`. One that is damaged is begun again."""
+    (path := _path(root)).parent.mkdir(exist_ok=True)
 
     @contextmanager
-    def caught_up() -> Iterator[Indexed]:
+    def updated() -> Iterator[Indexed]:
         with closing(sqlite3.connect(path)) as database:
             if not database.execute("SELECT 1 FROM sqlite_master").fetchone():
                 database.executescript(f"BEGIN; {index.SCHEMA} {_SCHEMA} COMMIT;")
-            indexed = Indexed(root, database, from_audit=from_audit)
-            indexed.catch_up(server, run)
+            with database:
+                update(indexed := Indexed(root, database))
             yield indexed
 
-    # One user at a time and no WAL, which is how SQLite is safe on a network filesystem.
-    with datasets.holding(server.settings, server.database, dataset), ExitStack() as stack:
-        path.parent.mkdir(exist_ok=True)
+    with ExitStack() as stack:
         try:
-            indexed = stack.enter_context(caught_up())
+            indexed = stack.enter_context(updated())
         except sqlite3.OperationalError as error:
             raise Outage(f"{path} cannot be used ({error}); is the disk full?") from None
         except sqlite3.DatabaseError:
             path.unlink()
-            indexed = stack.enter_context(caught_up())
+            indexed = stack.enter_context(updated())
         yield indexed
+
+
+def _path(root: Path) -> Path:
+    return root.absolute() / FOLDER / f"questions-v{index.FORMAT_VERSION}.sqlite"
+
+
+def _lists_state(root: Path) -> str:
+    return repr([_state(root, name) for name in (*layout.LISTS, layout.RUN_RECORD)])
+
+
+def _digest(earlier: bytes | None, case: Case) -> bytes:
+    """Of what the index holds of this case, and of those before it about the same picture."""
+    held = _CASE.dump_json(case, include={"id", "family", "question", "answer"})
+    return hashlib.sha256((earlier or b"") + held).digest()
 
 
 def _appended_reviews(

@@ -61,12 +61,14 @@ def get_balance(server: Server, dataset: VisibleDataset) -> Balance:
     """What a guesser with no image would score on the generated labels that the folder holds."""
     with open_index(server, dataset) as indexed:
         tally, pending = indexed.questions.tally(), indexed.frames_pending
-    split = layout.split_path(indexed.root, "balanced")
+        split, balanced = layout.split_path(indexed.root, "balanced"), None
+        if split.exists():
+            balanced = sum(indexed.is_listed(case_id) for _, case_id in read_lines(split))
     families = sorted({prompt.family for prompt in tally.answers})
     return Balance(
         full=Guessability.of(tally),
         families={family: Guessability.of(tally, family) for family in families},
-        balanced_cases=sum(1 for _ in read_lines(split)) if split.exists() else None,
+        balanced_cases=balanced,
         frames_pending=pending,
     )
 
@@ -119,7 +121,8 @@ def get_image(
     server: Server, dataset: VisibleDataset, frame: Annotated[int, Path(ge=0, le=MAX_INDEX)]
 ) -> FileResponse:
     """A finished frame's image. The evidence is in its pixels."""
-    if origin_of(root := datasets.folder(dataset)) == "generated":
+    root = datasets.folder(dataset)
+    if layout.is_complete(root, frame) and origin_of(root) == "generated":
         return _picture(root, layout.image_path(frame))
     with open_index(server, dataset) as indexed:
         return _picture(root, indexed.image(frame))

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
-from groundqa.dataset.evidence import ListedQuestion
 from groundqa.dataset.reviews import Label, Standing, subject_of
 from groundqa.dataset.summary import Guessability
 from groundqa.observation.sightings import InstanceRecord
+from groundqa.questions.records import QuestionRecord
 from groundqa_api.questions.index import Status
 from groundqa_api.questions.indexing import Indexed
 from groundqa_common.db.tables import Dataset
@@ -40,7 +40,7 @@ class Balance(BaseModel):
     frames_pending: int
 
 
-class Question(ListedQuestion):
+class Question(QuestionRecord):
     frame: int = Field(description="Outside a generated dataset, the picture's place in it.")
     start: str = Field(description="The `start` of a page that begins with this question.")
     width: int
