@@ -7,6 +7,7 @@ from statistics import median
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from groundqa.geometry.floor import find_floor
 from groundqa.geometry.transforms import invert, turn_deg
@@ -19,10 +20,10 @@ _CLIPPED_SHARE = 0.01
 _MOVED_SHARE, _TURNED_DEG = 0.01, 2  # after which a real surface is not at the same depth
 _TILT_DEG = 3, 80  # a plane that faces a camera pitched this much is neither a wall nor a floor
 
-# At a depth of 1. The wrong reading bends a patch this wide by about 1.5% of its distance.
-_PATCHES, _PATCH_RADIUS = 400, 0.18
-_FLAT, _MIN_FLAT_SHARE = 0.004, 0.1
-_SAMPLED_POINTS = 5000
+# Patches are discs at a depth of 1. The wrong reading bends a flat one by 1% of its distance.
+_PATCHES, _PATCH_RADIUS, _PATCH_POINTS = 200, 0.15, 120
+_FLAT = 0.008  # of the distance: the roughness of a real sensor's wall
+_MIN_FLAT_PATCHES, _AGREEING_SHARE = 25, 0.7
 
 _USUAL_DEPTH_M, _DEPTH_LIMITS_M, _MAX_CAMERA_HEIGHT_M = 2.5, (0.08, 100), 3.5
 
@@ -66,8 +67,9 @@ def check_ray_depth(sample: Sample) -> Finding | None:
     views = [view for view in sample.views if view.cloud.depth_unit_m]
     if sample.recording.options.model_dump().get("depth_along_ray") is not None or not views:
         return None
-    as_depth, as_range = np.mean([_flat_shares(view) for view in views], axis=0)
-    if as_range < max(_MIN_FLAT_SHARE, 2 * as_depth):
+    as_depth, as_range = np.hstack([_roughness(view) for view in views])
+    is_flatter = (as_range < as_depth)[np.minimum(as_depth, as_range) < _FLAT]
+    if len(is_flatter) < _MIN_FLAT_PATCHES or is_flatter.mean() < _AGREEING_SHARE:
         return None
     return Finding(
         "the depth holds the distance along each ray, not along the camera's axis: only then are "
@@ -76,22 +78,22 @@ def check_ray_depth(sample: Sample) -> Finding | None:
     )
 
 
-def _flat_shares(view: View) -> list[float]:
-    """How many wide triangles have their middle on their plane: as depth, and as range."""
+def _roughness(view: View) -> NDArray[np.float64]:
+    """(2, N): how far patches of the view are from a plane, taken as depth and as range."""
     chance, points_xyz = np.random.default_rng(0), view.cloud.points_xyz
-    xyz = points_xyz[chance.integers(len(points_xyz), size=_SAMPLED_POINTS)].astype(np.float64)
-    xy, middles = xyz[:, :2] / xyz[:, 2:], np.arange(_PATCHES)
-    angles = chance.uniform(0, 2 * np.pi, (_PATCHES, 1)) + np.radians([0, 120, 240])
-    wanted = xy[middles, None] + _PATCH_RADIUS * np.stack([np.cos(angles), np.sin(angles)], axis=-1)
-    misses, corners = scipy.spatial.KDTree(xy).query(wanted)
-    is_whole = misses.max(axis=1) < _PATCH_RADIUS / 4
-    shares = []
-    for points in (xyz, along_rays(xyz)):
-        (a, b, c), middle = points[corners[is_whole].T], points[middles[is_whole]]
-        normals = np.cross(b - a, c - a)
-        off, away = (np.abs(np.einsum("ij,ij->i", normals, each)) for each in (middle - a, a))
-        shares.append(np.count_nonzero(off < _FLAT * away) / max(len(middle), _PATCHES / 4))
-    return shares
+    xy = points_xyz[:, :2] / points_xyz[:, 2:]
+    area = float(np.prod(np.ptp(xy, axis=0)))
+    count = min(round(_PATCH_POINTS * area / (np.pi * _PATCH_RADIUS**2)), len(xy))
+    if count < 2 * _PATCH_POINTS:
+        return np.empty((2, 0))
+    chosen = chance.choice(len(xy), count, replace=False)
+    xyz, xy = points_xyz[chosen].astype(np.float64), xy[chosen]
+    _, patches = scipy.spatial.KDTree(xy).query(xy[:_PATCHES], _PATCH_POINTS)
+    # On a plane, the inverse of depth is linear in the image's coordinates.
+    basis = np.linalg.qr(np.dstack([xy[patches], np.ones(patches.shape)]))[0]
+    nearness = 1 / np.dstack([xyz[patches, 2], along_rays(xyz)[patches, 2]])
+    residuals = nearness - basis @ (basis.swapaxes(1, 2) @ nearness)
+    return np.asarray(residuals.std(axis=1) / nearness.mean(axis=1)).T
 
 
 def check_depth_size(sample: Sample) -> Finding | None:

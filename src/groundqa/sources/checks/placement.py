@@ -9,10 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
 from groundqa.geometry.edges import CELL_DEG, REACH_CELLS
-from groundqa.geometry.transforms import Matrix, Pose, invert
+from groundqa.geometry.transforms import Matrix, Pose, invert, turn_deg
 from groundqa.sources.checks.edges import (
     CHANCE,
     Scores,
@@ -33,6 +34,12 @@ _MIN_FLOOR_POINTS = 500
 _LAYER_M, _LAYER_SHARE = 0.15, 0.04  # the floor is this thick, and holds this much of a cloud
 # How much wider than the colour camera a depth camera may see. A Kinect's 0.9 is tolerated.
 _ZOOMS = 0.67, 0.75, 1.3, 1.42, 1.55, 1.75
+# About x, y and z. The search for a shift covers 12 degrees round each pitch and yaw.
+_WIDE_TURNS_DEG = [
+    tuple(sign * angle for angle in turn)
+    for turn in ((22, 0, 0), (0, 22, 0), (0, 44, 0), (0, 0, 12), (0, 0, 25))
+    for sign in (1, -1)
+]
 
 _NOT_OPTICAL = (
     "the camera's frame is probably not its optical one (z forward, y down); name the optical "
@@ -70,6 +77,7 @@ def check_mount(sample: Sample) -> Finding | None:
         advice = _NOT_ALIGNED if is_registered else f"the mount or the lens is off; {_RECALIBRATE}"
         fault = None if most(view.cloud.is_depth for view in views) else _by_up(views)
         fault = fault or _by_shift(views, advice) or _by_mistake(views) or _by_chance(views, advice)
+        fault = fault or _by_turn(views, advice)
     return Finding(fault, withholds_ranges=True, withholds_poses=True) if fault else None
 
 
@@ -120,13 +128,9 @@ def _by_zoom(views: Sequence[View]) -> str | None:
 
 def _by_shift(views: Sequence[View], advice: str) -> str | None:
     scores = scores_of(views)
-    if len(scores) < _MANY_VIEWS or not _is_sure(best(scores), scores):
+    if not (_is_sure(best(scores), scores) and _is_shared(scores)):
         return None
-    total = combined(scores)
-    place = np.unravel_index(total.argmax(), total.shape)
-    if not most(each[place] > 2.5 for each in scores):
-        return None
-    down, right = ((int(cell) - REACH_CELLS) * CELL_DEG for cell in place)
+    down, right = _shift_deg(scores)
     return (
         f"depth edges meet the image's edges only when moved {abs(right):.0f} degrees "
         f"{'left' if right < 0 else 'right'} and {abs(down):.0f} "
@@ -148,6 +152,46 @@ def _by_chance(views: Sequence[View], advice: str) -> str | None:
     if is_dense and len(scores) > _MANY_VIEWS + 1 and in_place(scores) < CHANCE:
         return f"depth edges do not follow the image's edges: {advice}"
     return None
+
+
+def _by_turn(views: Sequence[View], advice: str) -> str | None:
+    """Look round the placement for a turn that is too wide for one shift to undo."""
+    views = [view for view in views if view.edge_scores is not None][: _MANY_VIEWS + 1]
+    if len(views) < _MANY_VIEWS:
+        return None
+    tried = [(turn, scores_of(views, turn.__matmul__)) for turn in map(_turn, _WIDE_TURNS_DEG)]
+    for turn, scores in sorted(tried, key=lambda each: -best(each[1]))[:2]:
+        if scores:
+            down_deg, right_deg = _shift_deg(scores)
+            refined = _turn((-down_deg, right_deg, 0)) @ turn
+            scores = scores_of(views, refined.__matmul__)
+            if _is_sure(in_place(scores), scores_of(views)) and _is_shared(scores):
+                return (
+                    f"depth edges meet the image's edges only when turned by about "
+                    f"{turn_deg(refined):.0f} degrees: {advice}"
+                )
+    return None
+
+
+def _turn(xyz_deg: Sequence[float]) -> Matrix:
+    turn = np.eye(4)
+    turn[:3, :3] = scipy.spatial.transform.Rotation.from_rotvec(xyz_deg, degrees=True).as_matrix()
+    return turn
+
+
+def _peak(scores: Scores) -> tuple[np.intp, ...]:
+    total = combined(scores)
+    return np.unravel_index(total.argmax(), total.shape)
+
+
+def _shift_deg(scores: Scores) -> list[float]:
+    """How far down and to the right the points meet the image's edges best."""
+    return [(int(cell) - REACH_CELLS) * CELL_DEG for cell in _peak(scores)]
+
+
+def _is_shared(scores: Scores) -> bool:
+    """Whether several views agree on the best shift, so that it is not one view's chance."""
+    return len(scores) >= _MANY_VIEWS and most(each[_peak(scores)] > 2.5 for each in scores)
 
 
 def _is_sure(score: float, own: Scores) -> bool:

@@ -98,17 +98,15 @@ def check_poses(sample: Sample) -> Finding | None:
 
 def _motions(sample: Sample, indices: Sequence[tuple[int, int]], *, at_clouds: bool) -> _Motions:
     pairs = load_pairs(sample, indices)
-    views = [view for pair in pairs for view in (pair.first, pair.second)]
-    delays_s = {view: view.cloud.ts - view.frame.image_ts if at_clouds else 0 for view in views}
-    return _with_poses(sample, pairs, delays_s)
+    pose_of, poses = sample.recording.recorded_pose, {}
+    for view in (view for pair in pairs for view in (pair.first, pair.second)):
+        pose = pose_of(view.frame.index, view.cloud.ts - view.frame.image_ts) if at_clouds else None
+        poses[view] = pose_of(view.frame.index, 0) if pose is None else pose
+    return _posed(pairs, poses)
 
 
-def _with_poses(sample: Sample, pairs: list[Pair], delays_s: dict[View, float]) -> _Motions:
-    recorded, pose_of = {}, sample.recording.recorded_pose
-    for view, delay_s in delays_s.items():
-        index = view.frame.index
-        if (pose := pose_of(index, delay_s)) is not None or (pose := pose_of(index, 0)) is not None:
-            recorded[view] = pose
+def _posed(pairs: list[Pair], poses: dict[View, Matrix | None]) -> _Motions:
+    recorded = {view: pose for view, pose in poses.items() if pose is not None}
     return _Motions([p for p in pairs if p.first in recorded and p.second in recorded], recorded)
 
 
@@ -201,12 +199,7 @@ def _unexplained(
     sample: Sample, motions: _Motions, stated: PoseConvention, as_stated: _Fit
 ) -> Finding | None:
     """No convention fits. Poses are withheld on evidence: a better clock, or contradictions."""
-    fits = {}
-    for delay_s in _DELAYS_S.tolist():
-        delayed = _with_poses(sample, motions.pairs, dict.fromkeys(motions.recorded, delay_s))
-        fits[delay_s] = delayed.fit(stated, [1])
-    delay_s = max(fits, key=lambda each: fits[each].scores.mean())
-    if _meets(fits[delay_s]) and beats(fits[delay_s].scores, as_stated.scores):
+    if (delay_s := _best_delay_s(sample, motions, as_stated)) is not None:
         text = (
             f"{_APART}, but do with the poses of {abs(delay_s):.2f} s "
             f"{'later' if delay_s > 0 else 'earlier'}: their clocks differ"
@@ -225,6 +218,22 @@ def _unexplained(
         text = f"{_APART} {tried}; check that they are this camera's poses, and its mount and lens"
         return Finding(text, withholds_poses=True)
     return None
+
+
+def _best_delay_s(sample: Sample, motions: _Motions, as_stated: _Fit) -> float | None:
+    """How long after its frame the pose is stamped that makes the clouds meet, if one does."""
+    scores = {}
+    for delay_s in _DELAYS_S.tolist():
+        poses = {
+            v: sample.recording.recorded_pose(v.frame.index, delay_s) for v in motions.recorded
+        }
+        delayed = _posed(motions.pairs, poses)
+        if 2 * len(delayed.pairs) >= len(motions.pairs):
+            fit = delayed.fit(as_stated.convention, [1])
+            undelayed = as_stated.scores[[pair in delayed.pairs for pair in motions.pairs]]
+            if _meets(fit) and beats(fit.scores, undelayed):
+                scores[delay_s] = fit.scores.mean()
+    return max(scores, key=scores.__getitem__, default=None)
 
 
 def _frozen(sample: Sample) -> Finding | None:

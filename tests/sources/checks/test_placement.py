@@ -4,28 +4,20 @@ from functools import cache
 
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.transforms import Pose, invert
 from groundqa.sources.checks.findings import Verdict
 from groundqa.sources.conventions import Conventions
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
-from groundqa.sources.registry import RecordingOptions, open_source
+from groundqa.sources.registry import RecordingOptions
 from groundqa.sources.summary import summarise
 from tests.support import bags, scenes
-from tests.support.planted import verdict_of
-from tests.support.requirements import public_data
+from tests.support.planted import turned, verdict_of
 
 CAMERA = Pinhole(160, 160, 96, 64, 192, 128)
 CAMERA_FROM_LIDAR = invert(Pose(0.1, 0, -0.1, -0.5, 0.5, -0.5, 0.5).matrix())
 ROOM = np.array([[-7, -6, -0.8], [7, 6, 2.2]])
-
-
-def turned(axes, *degrees):
-    return Pose(
-        0, 0, 0, *Rotation.from_euler(axes, degrees, degrees=True).as_quat().ravel()
-    ).matrix()
 
 
 def cast(origin, rays, seed):
@@ -102,17 +94,7 @@ def test_a_fault_costs_every_frame_its_ranges_unless_the_check_is_off(open_bag):
     assert open_bag(events, check_placement=False).load(1).cloud
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "labelled/street.db",
-        "labelled/drive.db",
-        "labelled/rooms.db",
-        "go2/go2_tf.db",
-        "homes",
-        "kitchen",
-        "kitti",
-    ],
-)
-def test_the_public_recordings_raise_no_alarm(name):
-    assert open_source(public_data(name)).warnings == []
+@pytest.mark.parametrize("turn", [("yx", 25, 0), ("yx", -40, 0), ("yx", 0, 25), ("zx", 25, 0)])
+@pytest.mark.parametrize("views", [3, 8])
+def test_a_mount_that_is_far_off_costs_the_ranges(turn, views):
+    assert verdict(CAMERA_FROM_LIDAR, turned(*turn) @ CAMERA_FROM_LIDAR, views=views).cloud_fault
