@@ -88,6 +88,7 @@ class RunSpec(RecordingOptions):
     stop_index: Count | None = None
     stride: Count = 1
     distinct_views: bool = False
+    map: bool = True
     question_mode: Literal["constrained", "agentic"] = "constrained"
     grounding: Grounding = Grounding()
     output: PathText | None = None

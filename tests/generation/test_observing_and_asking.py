@@ -8,6 +8,7 @@ from groundqa.dataset.records import read_ground_truth
 from groundqa.generation.asking import FrameAsker
 from groundqa.generation.local import plan_locally
 from groundqa.generation.observing import FrameObserver, ObservedFrame
+from groundqa.mapping.objects import RecordingMap
 from groundqa.questions.registry import families
 from groundqa.settings import Settings
 from groundqa.spec import parse_spec
@@ -69,8 +70,10 @@ def test_a_stored_frame_is_small_and_is_asked_with_no_model(recording, output):
 
     restored = ObservedFrame.model_validate_json(stored)
     assert (restored, restored.model_dump_json()) == (observed, stored)
-    result = asker(no_models).ask(restored, observed.sure_names)
-    assert result == asker(no_models).ask(observed, observed.sure_names)
+    result = asker(no_models).ask(restored, RecordingMap(recognised_names=observed.sure_names))
+    assert result == asker(no_models).ask(
+        observed, RecordingMap(recognised_names=observed.sure_names)
+    )
     assert outcomes(result)["Is there a dog in the image?"] == "no"
 
 
@@ -93,7 +96,7 @@ def test_a_no_needs_evidence_that_the_models_can_see_the_thing(
     recording, output, name, recognised, outcome
 ):
     observer, asker = stages(recording, output, ScriptedPerception(), objects=[name])
-    result = asker(no_models).ask(observer.observe(0), frozenset(recognised))
+    result = asker(no_models).ask(observer.observe(0), RecordingMap(recognised_names=recognised))
     assert list(outcomes(result).values()) == [outcome, {"no": "0"}.get(outcome, outcome)]
 
 
@@ -113,7 +116,7 @@ def test_an_image_authors_questions_survive_storing(recording, output, home):
         fields = {"author_model": "author", "families": ["largest_in_image", "within_distance"]}
         observer, asker = stages(recording, output, ScriptedPerception(), **fields)
         stored = observer.observe(0).model_dump_json()
-    result = asker(no_models).ask(ObservedFrame.model_validate_json(stored), frozenset())
+    result = asker(no_models).ask(ObservedFrame.model_validate_json(stored), RecordingMap())
     assert list(outcomes(result).values()) == ["areas_too_close", "yes"]
     assert result.truth.author.replies == [json.dumps(items)]
 
@@ -137,5 +140,5 @@ def test_the_oracle_calls_a_model_only_for_a_noun_of_its_own(
         fields = {"author_model": "author", "question_mode": "agentic"}
         observer, asker = stages(recording, output, perception, **fields)
         observed = observer.observe(0)
-        result = asker(no_models if listed else lambda: perception).ask(observed, frozenset())
+        result = asker(no_models if listed else lambda: perception).ask(observed, RecordingMap())
     assert list(outcomes(result).values()) == [outcome]

@@ -65,6 +65,7 @@ class Case:
     recording: str | None = None
     frame_index: int | None = None
     range_m: float | None = None
+    object_ids: tuple[int | None, ...] = ()  # in the recording's map, one for each name
 
     @property
     def image(self) -> str:
@@ -88,6 +89,7 @@ class _Details(BaseModel):
     recording: str | None = None
     frame_index: int | None = Field(default=None, ge=0, lt=1 << 63)
     range_m: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    object_ids: tuple[int | None, ...] | None = None
 
 
 _DETAIL_KEYS = ("id", *_Details.model_fields)
@@ -195,6 +197,8 @@ def rows_of(case: Case) -> dict[str, dict[str, Any]]:
     if case.images[1:]:
         row["images"] = case.images
     details = {key: getattr(case, key) for key in _DETAIL_KEYS}
+    if not case.object_ids:
+        del details["object_ids"]
     return {layout.CASES: row, layout.LABELS: label, layout.DETAILS: details}
 
 
@@ -276,7 +280,7 @@ def _join(
     )
     stored = index.execute("SELECT fields FROM details WHERE id = ?", (case_id,)).fetchone()
     details = json.loads(stored[0]) if stored else {}
-    details["objects"] = tuple(details.get("objects", ()))
+    details |= {key: tuple(details.get(key, ())) for key in ("objects", "object_ids")}
     families = filter(_is_text, (details.get("family"), row.get("family")))
     details["family"] = next(families, None) or family_of(question)
     return Case(case_id, images, question, answer, **details), splits

@@ -18,6 +18,7 @@ class RunIdentity(BaseModel):
     objects: list[str] | None
     families: list[str] = list(DEFAULT_FAMILIES)
     robot: Robot = Robot()
+    map: bool = False
     author_model: str | None
     oracle_model: str | None
     served_as: dict[str, str]  # what the endpoints call those two, since a listed name is an alias

@@ -15,6 +15,8 @@ AUDIT = "audit"
 RUN_RECORD = "audit/run.json"
 MERGE_RECORD = "audit/merge.json"
 MAP = "audit/map.json"
+VOTED_MAP = "audit/map-before-review.json"
+OBJECT_VERDICTS = "reviews/objects.jsonl"
 OBSERVATIONS = "audit/observations"
 STAGING = "audit/.staging"
 

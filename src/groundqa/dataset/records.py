@@ -81,6 +81,7 @@ class FrameMarker(BaseModel):
     rejected_question_count: int
     skip_reason: str | None
     identity: RunIdentity
+    map_digest: str | None = None  # of what the map said of this frame
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ class FrameResult:
     jpeg: bytes
     truth: GroundTruth
     identity: RunIdentity
+    map_digest: str | None = None
 
     def place_other_files(self) -> dict[str, bytes]:
         """Give each mask and earlier image its path in the dataset, and return them by path."""
@@ -122,6 +124,7 @@ def case_of(
         answer=answer,
         family=question.family,
         objects=tuple(question.objects),
+        object_ids=tuple(question.object_ids),
         recording=recording,
         frame_index=index,
         range_m=question.range_m,

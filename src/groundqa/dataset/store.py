@@ -89,6 +89,7 @@ class DatasetStore:
             rejected_question_count=len(truth.questions) - len(answered),
             skip_reason=truth.skip_reason,
             identity=result.identity,
+            map_digest=result.map_digest,
         )
         files = {
             _STAGED_IMAGE: result.jpeg,

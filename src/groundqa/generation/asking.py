@@ -1,5 +1,6 @@
 """The last stage of a run: an observed frame's questions get their labels or rejections."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
@@ -7,6 +8,8 @@ from groundqa.files.images import encode_jpeg
 from groundqa.generation.observing import ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.generation.run_setup import RunSetup, frame_seed
+from groundqa.mapping.objects import RecordingMap
+from groundqa.mapping.settling import digest, settled
 from groundqa.observation.observe import observe
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
@@ -30,24 +33,22 @@ class FrameAsker:
         self._plan, self._spec, self._perception = plan, plan.spec, perception
         self._setup = RunSetup(plan, settings)
 
-    def ask(self, observed: ObservedFrame, recognised_names: frozenset[str]) -> FrameResult:
-        """Load the frame again and answer its questions. Weak evidence gives a rejection.
-
-        `recognised_names` are the casefolded names that are sure in some frame of the dataset.
-        """
+    def ask(self, observed: ObservedFrame, recording_map: RecordingMap) -> FrameResult:
+        """Load the frame again and answer its questions. Weak evidence gives a rejection."""
         spec, source = self._spec, self._setup.open_recording()
         frame = source.load(observed.frame_index)
         jpeg = encode_jpeg(frame.image_rgb)
         truth = _frame_facts(frame)
         truth.skip_reason, truth.author = observed.skip_reason, observed.author
         if observation := observed.observation:
-            scene = self._scene(frame, jpeg, observation, recognised_names)
+            observation = settled(observation, recording_map.views_in(frame.index))
+            scene = self._scene(frame, jpeg, observation, frozenset(recording_map.recognised_names))
             names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
             context = Context(scene, spec.range_edges_m, names, seed, spec.robot, source)
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
-            _note_ranges(truth)
-        return FrameResult(jpeg, truth, self._plan.identity)
+            _note_objects(truth)
+        return FrameResult(jpeg, truth, self._plan.identity, digest(recording_map, frame.index))
 
     def _scene(
         self,
@@ -75,11 +76,18 @@ class FrameAsker:
         return answer_questions(questions + vocabulary_questions(setup.families, context), context)
 
 
-def _note_ranges(truth: GroundTruth) -> None:
+def _note_objects(truth: GroundTruth) -> None:
+    """Give each question the range of its nearest object, and each of its names' map object."""
+    sure = sorted(
+        (one for one in truth.instances if not one.doubt), key=lambda one: one.range_m or math.inf
+    )
+    nearest = {one.name: one.object_id for one in reversed(sure)}
     ranges_m = {one.id: one.range_m for one in truth.instances if one.range_m and not one.doubt}
     for question in truth.questions:
         measured = filter(None, map(ranges_m.get, question.instance_ids))
         question.range_m = min(measured, default=None)
+        if any(object_ids := [nearest.get(name) for name in question.objects]):
+            question.object_ids = object_ids
 
 
 def _frame_facts(frame: CalibratedFrame) -> GroundTruth:

@@ -62,6 +62,7 @@ class ObservedFrame(BaseModel):
 class FrameObserver:
     def __init__(self, plan: RunPlan, perception: Perception, settings: Settings) -> None:
         self._spec, self._perception = plan.spec, perception
+        self._has_map = plan.identity.map
         self._setup = RunSetup(plan, settings)
 
     def observe(self, index: int) -> ObservedFrame:
@@ -75,7 +76,15 @@ class FrameObserver:
         jpeg = encode_jpeg(frame.image_rgb)
         authored, names = self._choose_names(index, jpeg)
         seed = frame_seed(jpeg, index) if self._spec.objects else None
-        observation = observe(frame, jpeg, self._perception, setup.gates, names, absence_seed=seed)
+        observation = observe(
+            frame,
+            jpeg,
+            self._perception,
+            setup.gates,
+            names,
+            absence_seed=seed,
+            for_map=self._has_map,
+        )
         observed = authored.model_copy(update={"observation": observation})
         # Through JSON, so that asking at once and asking from a stored copy cannot differ.
         return ObservedFrame.model_validate_json(observed.model_dump_json())

@@ -122,6 +122,7 @@ def plan_run(
         objects=spec.objects and sorted(spec.objects),
         families=family_names,
         robot=spec.robot,
+        map=spec.map and spec.gates == "careful",
         author_model=spec.author_model,
         oracle_model=spec.oracle_model,
         served_as={name: endpoint.model for name, endpoint in endpoints.items()},

@@ -1,27 +1,21 @@
 """The three stages of a run. The local command and the workers both call these functions."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 
-from pydantic import BaseModel, ValidationError
-
 from groundqa.dataset import layout
+from groundqa.dataset.object_map import read_map, read_voted_map, write_map
 from groundqa.dataset.observations import ObservationHeader, ObservationLost
 from groundqa.dataset.store import DatasetStore
-from groundqa.files import durable
 from groundqa.generation.asking import FrameAsker
 from groundqa.generation.observing import FrameObserver, ObservedFrame
 from groundqa.generation.plan import RunPlan
+from groundqa.mapping.building import build_map
+from groundqa.mapping.objects import RecordingMap
+from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
 from groundqa.settings import Settings
-
-
-class RecordingMap(BaseModel):
-    """`audit/map.json`: what the dataset's observations show together."""
-
-    format_version: int = 1
-    recognised_names: list[str]  # those that the models were sure of in some frame
 
 
 class Stages:
@@ -36,6 +30,8 @@ class Stages:
         self.store = DatasetStore(plan.output)
         self._observations = self.store.observations
         self._plan, self._settings, self._perception = plan, settings, perception
+        self._map = RecordingMap()
+        self._map_state: tuple[int, int] | None = None
 
     def is_observed(self, index: int) -> bool:
         return self._observations.has(index) or self.store.is_complete(index)
@@ -53,15 +49,15 @@ class Stages:
 
     def make_map(self) -> None:
         """Gather the observations of this run and of those before it, and drop damaged ones."""
-        names: set[str] = set()
+        root, names = self._plan.output, set[str]()
         for index in (indices := self._observations.indices()):
-            try:
+            with self._dropping_if_lost(index):
                 names.update(self._observations.header(index).sure_names)
-            except ObservationLost:
-                self._observations.remove(index)
         if indices:
-            made = RecordingMap(recognised_names=sorted(names))
-            durable.write_json(self._plan.output / layout.MAP, made.model_dump())
+            made = RecordingMap()
+            if self._plan.identity.map:
+                made = build_map(self._stored_observations, read_voted_map(root))
+            write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
 
     def ask(self, index: int, attempt: str) -> None:
         """Raises `ObservationLost` if the frame must be observed again, and then it will be."""
@@ -70,16 +66,31 @@ class Stages:
         except ObservationLost:
             self._observations.remove(index)
             raise
-        result = self._asker.ask(observed, frozenset(self._read_map().recognised_names))
+        result = self._asker.ask(observed, self._current_map())
         if self._plan.output.is_dir():
             self.store.stage(result, attempt)
 
-    def _read_map(self) -> RecordingMap:
-        path = self._plan.output / layout.MAP
-        with suppress(FileNotFoundError, ValidationError):
-            return RecordingMap.model_validate_json(path.read_bytes())
-        self.make_map()
-        return RecordingMap.model_validate_json(path.read_bytes())
+    def _stored_observations(self) -> Iterator[tuple[int, Observation]]:
+        for index in self._observations.indices():
+            with self._dropping_if_lost(index):
+                if observation := self._observations.body(index, ObservedFrame).observation:
+                    yield index, observation
+
+    @contextmanager
+    def _dropping_if_lost(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        except ObservationLost:
+            self._observations.remove(index)
+
+    def _current_map(self) -> RecordingMap:
+        """The stored map, which is read again only when it has changed."""
+        root = self._plan.output
+        if not layout.size_and_time(root, layout.MAP):
+            self.make_map()
+        if (state := layout.size_and_time(root, layout.MAP)) != self._map_state:
+            self._map, self._map_state = read_map(root), state
+        return self._map
 
     @cached_property
     def _observer(self) -> FrameObserver:

@@ -15,6 +15,12 @@ class DoubtKind(StrEnum):
     RIVAL_FITS_AS_WELL = "rival_fits_as_well"
     ONLY_POINTED_AT = "only_pointed_at"
     WRONG_MASK = "wrong_mask"
+    # The rest come from the map.
+    OBJECT_IN_DOUBT = "object_in_doubt"
+    OBJECT_RULED_OUT = "object_ruled_out"
+    SAME_OBJECT = "same_object"
+    PARTLY_SEEN = "partly_seen"
+    NOT_BOXED = "not_boxed"
 
 
 _WORDING = {
@@ -28,6 +34,11 @@ _WORDING = {
     DoubtKind.RIVAL_FITS_AS_WELL: "fits {rival} nearly as well",
     DoubtKind.ONLY_POINTED_AT: "only pointed at, and the verifier does not confirm it",
     DoubtKind.WRONG_MASK: "its mask is of something else, or of a part",
+    DoubtKind.OBJECT_IN_DOUBT: "its other views leave it in doubt",
+    DoubtKind.OBJECT_RULED_OUT: "its other views, or a reviewer, rule it out",
+    DoubtKind.SAME_OBJECT: "a second box on one object",
+    DoubtKind.PARTLY_SEEN: "the box shows too little of it",
+    DoubtKind.NOT_BOXED: "the map has it in view, and the detector gave no box",
 }
 
 

@@ -19,6 +19,7 @@ from groundqa.observation.detection import Detections
 from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.gates import VERIFIER_SAYS_NO, Gates
 from groundqa.observation.name_check import NameChecker, boxes_for_namer
+from groundqa.observation.range_grid import RangeGrid
 from groundqa.observation.ranging import RangeFinder
 from groundqa.observation.segmentation import Outliner, has_wrong_mask
 from groundqa.observation.sightings import Absence, Observation
@@ -37,21 +38,31 @@ def observe(
     names: Iterable[str],
     *,
     absence_seed: str | None = None,
+    for_map: bool = False,
 ) -> Observation:
     """Look for the names in the frame. With no names, no model is called.
 
     Most names of a fixed list are absent from any one frame, and the verifier is costly. So for a
     list, give `absence_seed`: it draws about as many absent names to verify as there are present
     ones. Without it, every name that has no box is pointed at and verified.
+
+    With `for_map`, a frame that has a pose and points also keeps what the map needs.
     """
     pose = None if frame.world_from_camera is None else frame.world_from_camera.tolist()
-    fields = {"camera": asdict(frame.camera), "world_from_camera": pose}
+    fields: dict[str, object] = {"camera": asdict(frame.camera), "world_from_camera": pose}
+    ranger = frame.cloud and RangeFinder(frame.cloud, frame.camera, gates)
+    if for_map and pose and ranger:
+        fields["range_grid"] = RangeGrid.of(ranger.points, frame.camera)
+        fields |= {
+            "image_ts": frame.image_ts,
+            "up": None if frame.up is None else frame.up.tolist(),
+        }
     if not (names := sorted(set(names))):
         return Observation.model_validate(fields)
     rounds = _Rounds(frame, jpeg, perception, gates, names)
     rounds.detect(point_at_missing=absence_seed is None)
     checker = rounds.check_names()
-    rounds.segment()
+    rounds.segment(ranger, outline_all="range_grid" in fields)
     absences = rounds.verify(checker, absence_seed)
     sightings = [one.as_sighting(number) for number, one in enumerate(rounds.candidates, 1)]
     pointed_at = rounds.outliner.pointed_at
@@ -108,14 +119,15 @@ class _Rounds:
         self._drop_lone_faint_boxes()
         return checker
 
-    def segment(self) -> None:
-        """Only a name with a sure box can give a label, so only its boxes are outlined."""
+    def segment(self, ranger: RangeFinder | None, *, outline_all: bool) -> None:
+        """Outline the names that have a sure box. No other gives a label, unless the map says."""
         detections, boxed, present = self._detections, self._boxed(), self._present()
-        outlined = [one for one in boxed if one.name in present]
+        outlined = [one for one in boxed if outline_all or one.name in present]
         loose = (one for name in self._loose_things() for one in detections.candidates(name))
         others = [one for one in (*boxed, *loose) if not (one.ruled_out or detections.is_weak(one))]
         self.outliner.outline(outlined, others)
-        self._measure([*outlined, *(one for one in self.candidates if one.is_pointed)])
+        if ranger:
+            self._measure(ranger, [*outlined, *(one for one in self.candidates if one.is_pointed)])
         for one in outlined if self._gates.check_masks else ():
             if has_wrong_mask(one, boxed):
                 one.doubt = one.doubt or Doubt(DoubtKind.WRONG_MASK)
@@ -150,10 +162,7 @@ class _Rounds:
         self.candidates = [c for c in self.candidates if not (c.is_pointed and c.name in absent)]
         return absences
 
-    def _measure(self, candidates: list[Candidate]) -> None:
-        if not (cloud := self._frame.cloud):
-            return
-        ranger = RangeFinder(cloud, self._frame.camera, self._gates)
+    def _measure(self, ranger: RangeFinder, candidates: list[Candidate]) -> None:
         for one in candidates:
             if one.mask is not None:
                 one.measurement = ranger.measure(one.mask)

@@ -11,6 +11,7 @@ from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import outline_path
 from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.gates import VERIFIER_SAYS_NO
+from groundqa.observation.range_grid import RangeGrid
 from groundqa.perception.messages import PackedMask, unpack_mask
 from groundqa.perception.protocol import Mask, Point
 
@@ -50,6 +51,7 @@ class InstanceRecord(BaseModel):
     confidence: float | None
     doubt: str | None = None  # why it may not be what it is called, in words
     doubt_kind: DoubtKind | None = None  # datasets from before there were kinds have only words
+    object_id: int | None = None  # in the map
     mask_path: str | None = None  # SVG path data in image pixels, to be filled even-odd
     point_count: int | None = None
     support_uvr: list[tuple[int, int, float]] = []  # a sample: column, row and range in metres
@@ -75,6 +77,7 @@ class Sighting(_Frozen):
     overlapping_name: str | None = None  # of another object that covers much of its mask
     measurement: Measurement | None = None
     at_least_m: float | None = None  # with no measurement: how far it must be
+    object_id: int | None = None  # in the map, once that has settled the frame
 
     def __hash__(self) -> int:
         return hash(self.id)
@@ -103,7 +106,8 @@ class Sighting(_Frozen):
         The sure box shows what the name scores in this picture. Far below that, a box on the same
         spot is another outline of the same object, and one elsewhere must suit the namer.
         """
-        if self.confidence is None or sure.confidence is None:
+        is_known_object = self.doubt == Doubt(DoubtKind.PARTLY_SEEN)
+        if is_known_object or self.confidence is None or sure.confidence is None:
             return True
         own, other = self.box_xyxy, sure.box_xyxy
         if max(own.share_inside(other), other.share_inside(own)) >= _SAME_SPOT_SHARE:
@@ -116,6 +120,7 @@ class Sighting(_Frozen):
             id=self.id,
             name=self.name,
             box_xyxy=(x_min, y_min, x_max, y_max),
+            object_id=self.object_id,
             confidence=self.confidence and round(self.confidence, 3),
             mask_path=None if self.mask is None else outline_path(self.mask),
             at_least_m=self.at_least_m and round(self.at_least_m, 3),
@@ -148,6 +153,9 @@ class Observation(_Frozen):
 
     camera: Pinhole
     world_from_camera: tuple[tuple[float, ...], ...] | None = None  # (4, 4)
+    image_ts: float = 0
+    up: tuple[float, float, float] | None = None  # in the camera's frame, if it was recorded
+    range_grid: RangeGrid | None = None  # of a frame that the map will place
     names: tuple[str, ...] = ()  # those that were looked for
     sightings: tuple[Sighting, ...] = ()  # name by name, the surest first
     absences: dict[str, Absence] = {}  # for the names whose absence was checked

@@ -22,6 +22,7 @@ class QuestionOutcome(BaseModel):
     question: str
     choices: list[str]
     objects: list[str]
+    object_ids: list[int | None] = []  # for each name, its nearest sure object in the map
     status: Literal["answered", "rejected"]
     answer_type: AnswerType = "choice"
     # A choice, a number, or a column and a row.

@@ -32,6 +32,9 @@ def generate(
     distinct_views: Annotated[
         bool, Option("--distinct-views", help="Leave out frames that add no new view.")
     ] = False,
+    no_map: Annotated[
+        bool, Option("--no-map", help="Judge each frame alone, even where there are poses.")
+    ] = False,
     question_mode: Annotated[str | None, Option(help="constrained (default) or agentic.")] = None,
     objects: Annotated[
         str | None, Option(metavar="A,B", help="Ask about these, with no language model.")
@@ -86,6 +89,7 @@ def generate(
         stop_index=stop_index,
         stride=stride,
         distinct_views=distinct_views or None,
+        map=False if no_map else None,
         question_mode=question_mode,
         objects=None if objects is None else _items(objects),
         families=None if families is None else _items(families),

@@ -19,6 +19,11 @@ const EXAMPLES = {
 
 const choice = (label, name, choices, hint) => field(label, select(name, choices), hint);
 
+function asBoolean(control) {
+  control.dataset.type = "boolean";
+  return control;
+}
+
 const section = (title, ...content) =>
   h("details", h("summary", title), h("div.fields.wide", content));
 
@@ -90,6 +95,16 @@ export function specFields(offer, files) {
           ["literal", "Literal"],
         ],
         "The checks that evidence must pass. Careful ones keep fewer, surer labels.",
+      ),
+      field(
+        "Object map",
+        asBoolean(
+          select("map", [
+            ["", "On"],
+            ["false", "Off"],
+          ]),
+        ),
+        "Where frames have poses and points, each object is judged once from all its views.",
       ),
       choice("Author", "author_model", named("Default"), "Writes questions, in place of objects."),
       choice("Oracle", "oracle_model", named("The author"), "Answers with tools, in agentic mode."),

@@ -1,0 +1,88 @@
+"""Carrying the map's judgement of each object into one frame's sightings."""
+
+import hashlib
+from collections.abc import Sequence
+
+from groundqa.mapping.objects import Fit, MapObject, RecordingMap, State, View
+from groundqa.observation.doubts import Doubt, DoubtKind
+from groundqa.observation.sightings import Observation, Sighting
+
+_SAME_BOX_IOU = 0.7
+_NEAREST_SLACK = 0.9
+
+_Shown = tuple[MapObject, View]
+
+
+def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
+    """The observation with each sighting as sure as its object is. Its measurements stay its own.
+
+    A sighting that the map could not place stays as it is. An object that is in view and has no
+    box becomes a doubtful sighting, so that it blocks a "no", a count and "the nearest".
+    """
+    placed = {view.sighting_id: (one, view) for one, view in shown if view.sighting_id}
+    sightings = [
+        _as_judged(sighting, *placed[sighting.id]) if sighting.id in placed else sighting
+        for sighting in observation.sightings
+    ]
+    sightings += [
+        _unboxed(one, view)
+        for one, view in shown
+        if view.fit == Fit.missed and one.state != State.ruled_out
+    ]
+    names = sorted({*observation.names, *(one.name for one in sightings if one.is_sure)})
+    return observation.model_copy(
+        update={"names": tuple(names), "sightings": tuple(_without_repeats(sightings))}
+    )
+
+
+def digest(recording_map: RecordingMap, frame_index: int) -> str | None:
+    """Changes whenever the map would settle this frame differently. None if it has no object."""
+    shown = recording_map.views_in(frame_index)
+    facts = [(one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if shown else None
+
+
+def _as_judged(sighting: Sighting, one: MapObject, view: View) -> Sighting:
+    doubt, ruled_out = sighting.doubt, sighting.ruled_out
+    if one.state == State.ruled_out:
+        doubt, ruled_out = Doubt(DoubtKind.OBJECT_RULED_OUT), True
+    elif view.fit == Fit.repeat:
+        doubt, ruled_out = Doubt(DoubtKind.SAME_OBJECT), True
+    elif one.state == State.doubtful:
+        doubt = doubt or Doubt(DoubtKind.OBJECT_IN_DOUBT)
+    else:
+        is_whole = sighting.is_sure or view.fit == Fit.plain
+        doubt, ruled_out = None if is_whole else Doubt(DoubtKind.PARTLY_SEEN), False
+    change = {"name": one.name, "object_id": one.id, "doubt": doubt, "ruled_out": ruled_out}
+    return sighting.model_copy(update=change)
+
+
+def _unboxed(one: MapObject, view: View) -> Sighting:
+    return Sighting(
+        id=f"object-{one.id}",
+        name=one.name,
+        object_id=one.id,
+        box_xyxy=view.box_xyxy,
+        confidence=None,
+        doubt=Doubt(DoubtKind.NOT_BOXED),
+        at_least_m=view.range_m and _NEAREST_SLACK * view.range_m,
+    )
+
+
+def _without_repeats(sightings: list[Sighting]) -> list[Sighting]:
+    """The surest first. A join or a new name can leave one object with two boxes of one name."""
+    kept: list[Sighting] = []
+    for one in sorted(sightings, key=lambda one: (one.name, not one.is_sure)):
+        standing = (other for other in kept if other.name == one.name and not other.ruled_out)
+        if not one.ruled_out and any(_is_repeat(one, other) for other in standing):
+            one = one.model_copy(update={"doubt": Doubt(DoubtKind.SAME_OBJECT), "ruled_out": True})
+        kept.append(one)
+    return kept
+
+
+def _is_repeat(one: Sighting, other: Sighting) -> bool:
+    if one.object_id is not None and one.object_id == other.object_id:
+        return True
+    are_boxed = one.packed_mask is not None and other.packed_mask is not None
+    is_placed = one.object_id is not None or other.object_id is not None
+    return are_boxed and is_placed and one.box_xyxy.iou(other.box_xyxy) >= _SAME_BOX_IOU

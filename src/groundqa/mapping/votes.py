@@ -1,0 +1,132 @@
+"""Judging each object once, from all its views."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+
+from groundqa.mapping.evidence import Evidence
+from groundqa.mapping.nearby import TrackIndex
+from groundqa.mapping.objects import Fit, State, Waypoint
+from groundqa.mapping.tracks import bounds
+from groundqa.observation import vocabulary
+
+_SURE_VIEWS = 2
+_SURE_SHARE = 0.25  # of the clear views
+_VIEWS_TO_RULE_OUT = 3
+_RIVAL_LEAD = 2.0
+_RARELY_BOXED_SHARE = 0.2  # of the clear views
+_SAME_BOX_IOU = 0.7
+_CLEAR_WIN = 3  # times the loser's sure views
+_DRIFT_SHARE, _MAX_DRIFT_M = 0.05, 3.0  # of the way travelled
+
+
+class Judgement(NamedTuple):
+    state: State
+    reason: str
+
+
+def judge(evidence: Sequence[Evidence], path: Sequence[Waypoint]) -> dict[Evidence, Judgement]:
+    judgements = {one: _by_its_views(one) for one in evidence}
+    sure = [one for one in evidence if judgements[one].state == State.sure]
+    return judgements | _possible_doubles(sure, path) | _other_names(evidence, judgements)
+
+
+def moves(one: Evidence) -> bool:
+    """Whether it was followed as it moved, or its place was seen empty more often than not."""
+    return one.track.moves or one.times_vacated > _boxed_views(one) + one.clear_misses
+
+
+def _by_its_views(one: Evidence) -> Judgement:
+    sure, clear = _sure_views(one), one.clear_views
+    tally = f"sure in {sure} of {clear} clear {'view' if clear == 1 else 'views'}"
+    if sure and sure >= min(_SURE_VIEWS, clear) and sure >= _SURE_SHARE * clear:
+        return Judgement(State.sure, tally)
+    if not sure and len(one.leads) >= _VIEWS_TO_RULE_OUT and median(one.leads) >= _RIVAL_LEAD:
+        [(rival, _)] = Counter(one.rivals).most_common(1)
+        return Judgement(State.ruled_out, f"{tally}, and it fits {rival} better")
+    boxed = clear - one.clear_misses
+    if not sure and one.clear_misses >= _VIEWS_TO_RULE_OUT and boxed <= _RARELY_BOXED_SHARE * clear:
+        return Judgement(State.ruled_out, f"{tally}, and boxed in only {boxed}")
+    return Judgement(State.doubtful, tally if clear else "never in clear view")
+
+
+def _other_names(
+    evidence: Sequence[Evidence], judgements: dict[Evidence, Judgement]
+) -> dict[Evidence, Judgement]:
+    """Where two names claim one thing, the one that was sure far more often has it."""
+    by_frame = defaultdict(list)
+    for one in evidence:
+        for view in one.views:
+            if view.sighting_id and view.fit != Fit.repeat:
+                by_frame[view.frame_index].append((one, view.box_xyxy))
+    shared = Counter(
+        (one, other)
+        for boxes in by_frame.values()
+        for one, box in boxes
+        for other, other_box in boxes
+        if judgements[other].state == State.sure
+        and vocabulary.differ(one.track.name, other.track.name)
+        and box.iou(other_box) >= _SAME_BOX_IOU
+    )
+    changed = {}
+    for (one, other), frames in shared.items():
+        if 2 * frames <= _boxed_views(one):
+            continue
+        if _sure_views(other) >= _CLEAR_WIN * max(_sure_views(one), 1):
+            changed[one] = Judgement(State.ruled_out, f"it is the sure {other.track.name} there")
+        elif judgements[one].state == State.sure and _sure_views(other) * _CLEAR_WIN > _sure_views(
+            one
+        ):
+            changed.setdefault(one, Judgement(State.doubtful, f"it may be a {other.track.name}"))
+    return changed
+
+
+def _possible_doubles(
+    sure: Sequence[Evidence], path: Sequence[Waypoint]
+) -> dict[Evidence, Judgement]:
+    """Odometry drifts, so a second visit may find one chair a little way from where it was.
+
+    Two objects that no frame shows together may be that chair. The less seen is then in doubt.
+    """
+    steps_m = (
+        np.linalg.norm(np.diff([at.position_m for at in path], axis=0), axis=1) if path else []
+    )
+    travelled_m = dict(zip((at.frame_index for at in path), np.cumsum([0, *steps_m]), strict=False))
+    still = {one.track: one for one in sure if not one.track.moves}
+    index, doubles = TrackIndex(), {}
+    for track, one in sorted(still.items(), key=lambda item: -_sure_views(item[1])):
+        for other in map(still.__getitem__, index.near(track.points, _MAX_DRIFT_M)):
+            if _may_be_one(one, other, travelled_m):
+                reason = f"it may be the {track.name} beside it, since no frame shows both"
+                doubles[one] = Judgement(State.doubtful, reason)
+        if one not in doubles:
+            index.add(track, track.points)
+    return doubles
+
+
+def _may_be_one(one: Evidence, other: Evidence, travelled_m: dict[int, float]) -> bool:
+    if one.track.name != other.track.name or _frames(one) & _frames(other):
+        return False
+    own_m, other_m = ([travelled_m[at] for at in _frames(it)] for it in (one, other))
+    drift_m = _DRIFT_SHARE * np.abs(np.subtract.outer(own_m, other_m)).min()
+    if one.times_vacated and other.times_vacated:  # each visit found the other's place empty
+        drift_m = _MAX_DRIFT_M
+    own_box, other_box = bounds(one.track.points), bounds(other.track.points)
+    apart_m = np.linalg.norm(own_box.mean(axis=0) - other_box.mean(axis=0))
+    radius_m = np.linalg.norm(other_box[1] - other_box[0]) / 2
+    return bool(apart_m <= radius_m + min(drift_m, _MAX_DRIFT_M))
+
+
+def _sure_views(one: Evidence) -> int:
+    return sum(view.was_sure for view in one.views)
+
+
+def _boxed_views(one: Evidence) -> int:
+    return len(_frames(one))
+
+
+def _frames(one: Evidence) -> set[int]:
+    return {view.frame_index for view in one.views if view.sighting_id}
