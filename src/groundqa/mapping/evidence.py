@@ -36,7 +36,7 @@ class Evidence:
     clear_misses: int = 0
     leads: list[float] = field(default_factory=list)  # of the namer's favourite over its name
     rivals: list[str] = field(default_factory=list)  # those favourites, where they led
-    times_vacated: int = 0
+    vacated_frames: set[int] = field(default_factory=set)  # which show its place empty
     best_xyz: Points | None = None  # its points in one view, for an object that moves
     _best_area: float = 0
 
@@ -65,7 +65,7 @@ class Evidence:
     def add_miss(self, frame: PlacedFrame, look: Look) -> None:
         box = look.box_xyxy
         if look.share_seen_through >= VACATED_SHARE:
-            self.times_vacated += 1
+            self.vacated_frames.add(frame.index)
         elif box and look.share_visible >= _NOTICEABLE_SHARE:
             is_whole = look.share_in_image >= _IN_FULL_VIEW_SHARE
             is_near = look.nearest_m <= _DETECTABLE_RANGE * self.track.farthest_m

@@ -17,6 +17,7 @@ from groundqa.observation.sightings import Observation, Sighting
 
 MIN_POINTS = 5
 _EDGE = 0.01  # of the image's side
+_DEPTH_PER_EXTENT = 0.6  # either side of its median range, as a share of its size in the image
 _BOX_QUANTILES = (0.02, 0.98)
 
 
@@ -120,16 +121,18 @@ class PlacedFrame:
         is_at_edge = self.is_at_edge(sighting.box_xyxy)
         if not (measured := sighting.measurement):
             return PlacedSighting(sighting, np.empty((0, 3)), np.inf, is_at_edge)
-        uvr = _main_body(np.array(measured.points_uvr))
+        box = sighting.box_xyxy
+        extent_m = max(box.width, box.height) / self.camera.fx * measured.range_m
+        uvr = _main_body(np.array(measured.points_uvr), _DEPTH_PER_EXTENT * extent_m)
         rays = self.camera.unproject(uvr[:, :2], 1)
         camera_xyz = rays * (uvr[:, 2] / np.linalg.norm(rays, axis=1))[:, None]
         world_xyz = camera_xyz @ self._rotation.T + self.position
         return PlacedSighting(sighting, world_xyz, measured.range_m, is_at_edge)
 
 
-def _main_body(points_uvr: Points) -> Points:
-    """The points that join the median one with no gap in range: a mask spills onto the wall."""
+def _main_body(points_uvr: Points, within_m: float) -> Points:
+    """The points near the median range, with no gap between: a mask spills onto floor and wall."""
     ordered = points_uvr[np.argsort(points_uvr[:, 2], kind="stable")]
-    ranges_m = ordered[:, 2]
+    ranges_m, middle = ordered[:, 2], len(ordered) // 2
     bodies = np.cumsum(np.diff(ranges_m, prepend=ranges_m[0]) > noise.SAME_SURFACE.at(ranges_m))
-    return ordered[bodies == bodies[len(bodies) // 2]]
+    return ordered[(bodies == bodies[middle]) & (np.abs(ranges_m - ranges_m[middle]) <= within_m)]

@@ -14,10 +14,10 @@ from groundqa.mapping.tracks import bounds
 from groundqa.observation import vocabulary
 
 _SURE_VIEWS = 2
-_SURE_SHARE = 0.25  # of the clear views
+_SURE_SHARE, _SURE_SHARE_IF_OUTNAMED = 0.25, 0.5  # of the clear views
 _VIEWS_TO_RULE_OUT = 3
 _RIVAL_LEAD = 2.0
-_RARELY_BOXED_SHARE = 0.2  # of the clear views
+_MISSES_PER_BOX = 4
 _SAME_BOX_IOU = 0.7
 _CLEAR_WIN = 3  # times the loser's sure views
 _DRIFT_SHARE, _MAX_DRIFT_M = 0.05, 3.0  # of the way travelled
@@ -36,20 +36,23 @@ def judge(evidence: Sequence[Evidence], path: Sequence[Waypoint]) -> dict[Eviden
 
 def moves(one: Evidence) -> bool:
     """Whether it was followed as it moved, or its place was seen empty more often than not."""
-    return one.track.moves or one.times_vacated > _boxed_views(one) + one.clear_misses
+    return one.track.moves or len(one.vacated_frames) > _boxed_views(one) + one.clear_misses
 
 
 def _by_its_views(one: Evidence) -> Judgement:
     sure, clear = _sure_views(one), one.clear_views
     tally = f"sure in {sure} of {clear} clear {'view' if clear == 1 else 'views'}"
-    if sure and sure >= min(_SURE_VIEWS, clear) and sure >= _SURE_SHARE * clear:
+    is_outnamed = len(one.leads) >= _VIEWS_TO_RULE_OUT and median(one.leads) >= _RIVAL_LEAD
+    share = _SURE_SHARE_IF_OUTNAMED if is_outnamed else _SURE_SHARE
+    if sure >= max(min(_SURE_VIEWS, len(one.views)), share * clear):
         return Judgement(State.sure, tally)
-    if not sure and len(one.leads) >= _VIEWS_TO_RULE_OUT and median(one.leads) >= _RIVAL_LEAD:
+    if is_outnamed:
         [(rival, _)] = Counter(one.rivals).most_common(1)
-        return Judgement(State.ruled_out, f"{tally}, and it fits {rival} better")
-    boxed = clear - one.clear_misses
-    if not sure and one.clear_misses >= _VIEWS_TO_RULE_OUT and boxed <= _RARELY_BOXED_SHARE * clear:
-        return Judgement(State.ruled_out, f"{tally}, and boxed in only {boxed}")
+        state = State.doubtful if sure else State.ruled_out
+        return Judgement(state, f"{tally}, and it fits {rival} better")
+    boxed, misses = _boxed_views(one), one.clear_misses
+    if not sure and misses >= _MISSES_PER_BOX * boxed:
+        return Judgement(State.ruled_out, f"missed in {misses} clear views, and boxed in {boxed}")
     return Judgement(State.doubtful, tally if clear else "never in clear view")
 
 
@@ -111,13 +114,19 @@ def _may_be_one(one: Evidence, other: Evidence, travelled_m: dict[int, float]) -
     if one.track.name != other.track.name or _frames(one) & _frames(other):
         return False
     own_m, other_m = ([travelled_m[at] for at in _frames(it)] for it in (one, other))
-    drift_m = _DRIFT_SHARE * np.abs(np.subtract.outer(own_m, other_m)).min()
-    if one.times_vacated and other.times_vacated:  # each visit found the other's place empty
+    between_m = np.abs(np.subtract.outer(own_m, other_m)).min()
+    drift_m = _DRIFT_SHARE * between_m
+    are_exclusive = _unfound_in(one) & _frames(other) and _unfound_in(other) & _frames(one)
+    if are_exclusive and between_m > _MAX_DRIFT_M:  # each visit found one, and not the other
         drift_m = _MAX_DRIFT_M
     own_box, other_box = bounds(one.track.points), bounds(other.track.points)
     apart_m = np.linalg.norm(own_box.mean(axis=0) - other_box.mean(axis=0))
     radius_m = np.linalg.norm(other_box[1] - other_box[0]) / 2
     return bool(apart_m <= radius_m + min(drift_m, _MAX_DRIFT_M))
+
+
+def _unfound_in(one: Evidence) -> set[int]:
+    return one.vacated_frames | {view.frame_index for view in one.views if not view.sighting_id}
 
 
 def _sure_views(one: Evidence) -> int:
