@@ -22,6 +22,7 @@ from groundqa.scoring.answerers import (
 )
 from groundqa.scoring.asking import answer_and_score
 from groundqa.scoring.figures import decimal, percent, skill_span, title_of
+from groundqa.scoring.latency import turns_at
 from groundqa.scoring.planning import default_folder, earlier_manifest, plan_evaluation
 from groundqa.scoring.predictions import predictions_setup
 from groundqa.scoring.rounds import NEXT, ReusePolicy, replace_with_next, round_within
@@ -150,9 +151,13 @@ def evaluate_answerer(
     with round_within(folder, policy, answerer.weights) as asked_into:
         earlier_manifest(folder, setup)  # another model's result must not be replaced
         manifest = target.plan(asked_into, setup, prices=answerer.prices, weights=answerer.weights)
+        try:
+            turns = turns_at(Settings.from_env().home, answerer.queue)
+        except OSError:  # with `output`, the home need not be writable
+            turns = turns_at(folder, answerer.queue)
         with watching(manifest, asked_into != folder) as on_progress:
             summary = answer_and_score(
-                asked_into, answerer, concurrency=concurrency, on_progress=on_progress
+                asked_into, answerer, concurrency=concurrency, turns=turns, on_progress=on_progress
             )
         if asked_into != folder and summary.errored < summary.total:
             replace_with_next(folder)

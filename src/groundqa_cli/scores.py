@@ -37,6 +37,11 @@ def print_scores(summary: Summary) -> None:
     if summary.input_tokens:
         cost = "" if summary.cost is None else f", costing {summary.cost:.4g}"
         say(f"tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out{cost}")
+    if summary.latency_samples:
+        say(
+            f"latency: {summary.median_latency_s:.2f} s, and {summary.p95_latency_s:.2f} s at the "
+            f"95th percentile, of {summary.latency_samples} requests timed one at a time"
+        )
     if summary.model_versions:
         say(f"answered by: {', '.join(summary.model_versions)}")
 

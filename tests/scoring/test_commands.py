@@ -109,9 +109,8 @@ def test_reuse_is_announced_and_a_fresh_start_asks_again(dataset, home, tmp_path
     assert [json.loads(run.stdout)["reused"] for run in (first, again, fresh)] == [0, 12, 0]
     assert "stored replies reused: 12, up to" in again.stderr
     assert (len(server.requests), server.requests[0]["reasoning_effort"]) == (24, "low")
-    assert text_of(server.requests[0]).startswith(
-        "Look closely. Is there a chair in the image?\nA."
-    )
+    start = "Look closely. Is there a chair in the image?\nA."
+    assert any(text_of(body).startswith(start) for body in server.requests)
     scores = json.loads(fresh.stdout)
     assert (scores["model_versions"], scores["skill"]) == (["m-0614"], 0)
     assert scores["cost"] == pytest.approx(12 * (500 * 2 + 5 * 10) / 1e6)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 import threading
 import time
 from collections import Counter
@@ -37,6 +38,7 @@ class LocalAnswerer:
         # A small budget: small models can repeat themselves for minutes on a CPU.
         self.setup = Setup(model=name, max_tokens=64)
         self.prices: Prices | None = None
+        self.queue = socket.gethostname()  # all the models on a machine share its processors
         self._lock = threading.Lock()
         self._model: Any = None
         self._processor: Any = None
@@ -67,7 +69,6 @@ class LocalAnswerer:
     def answer(
         self, prompts: Sequence[str], images: Sequence[bytes], max_tokens: int
     ) -> list[Reply]:
-        """Prompts that are answered together each report an equal share of the time."""
         import torch
 
         with self._lock, torch.inference_mode():
@@ -86,7 +87,7 @@ class LocalAnswerer:
                     input_tokens=read,
                     output_tokens=len(written),
                     model=self.weights,
-                    latency_s=(time.monotonic() - started) / len(prompts),
+                    latency_s=time.monotonic() - started,
                 )
                 for read, written in completions
             ]

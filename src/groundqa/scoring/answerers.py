@@ -1,6 +1,7 @@
 """The models that an evaluation can ask: at an endpoint, in this process, or a plain function."""
 
 import json
+import socket
 import time
 from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
@@ -27,6 +28,7 @@ class Answerer(Protocol):
     setup: Setup  # its name, and how it is asked by default
     prices: Prices | None
     batch_size: int  # how many prompts about the same images it gains by answering together
+    queue: str  # names what its requests wait for, which other evaluations may be asking too
 
     @property
     def source(self) -> str:
@@ -80,6 +82,7 @@ class ChatAnswerer:
     def __init__(self, model: ChatModel) -> None:
         self._model, endpoint = model, model.endpoint
         self.source, self.prices = endpoint.url, endpoint.prices
+        self.queue = f"{endpoint.host} {endpoint.model}"
         self.setup = Setup(
             model=endpoint.name,
             served_as=endpoint.model,
@@ -103,7 +106,7 @@ class FunctionAnswerer:
 
     def __init__(self, function: ModelFunction, name: str | None = None) -> None:
         self._function = function
-        self.source = "function"
+        self.source, self.queue = "function", f"{socket.gethostname()} function"
         self.prices: Prices | None = None
         self.setup = Setup(model=name or getattr(function, "__name__", type(function).__name__))
 

@@ -4,6 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import count, groupby, islice
 from pathlib import Path
@@ -13,6 +14,7 @@ from groundqa.errors import InputError, Outage
 from groundqa.redaction import without_addresses
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
+from groundqa.scoring.latency import Turns
 from groundqa.scoring.store import Manifest, Question, ReplySlot, StoredReply
 from groundqa.scoring.summary import Summary, score_evaluation
 
@@ -26,6 +28,7 @@ class _Request:
     rotation: int
     slot: ReplySlot
     position: int  # in the order of asking
+    is_timed: bool
 
 
 _Batch = list[_Request]
@@ -52,6 +55,7 @@ def answer_and_score(
     answerer: Answerer,
     *,
     concurrency: int = 1,
+    turns: Turns | None = None,
     on_progress: Callable[[], None] = lambda: None,
 ) -> Summary:
     """Finish a planned evaluation. Raises Outage if the model could not be asked every case."""
@@ -63,6 +67,7 @@ def answer_and_score(
                 store.read_manifest(folder).chunks,
                 answerer,
                 concurrency=concurrency,
+                turns=turns,
                 record_outages=True,
                 on_progress=on_progress,
             )
@@ -85,6 +90,7 @@ def answer_chunks(
     answerer: Answerer,
     *,
     concurrency: int = 1,
+    turns: Turns | None = None,
     record_outages: bool = False,
     on_progress: Callable[[], None] = lambda: None,
 ) -> None:
@@ -92,7 +98,8 @@ def answer_chunks(
 
     Any number of processes may do so at once, and any may be killed. An Outage is raised and
     leaves no mark, so that a job can wait. With `record_outages` the case is stored as errored
-    instead, until it is plain that the endpoint is down.
+    instead, until it is plain that the endpoint is down. With `turns`, the sampled cases are asked
+    alone and timed.
 
     `on_progress` is called once for each request that is settled, now or earlier, and may raise to
     stop the work. However this ends, replies that are on their way are awaited and kept.
@@ -101,7 +108,7 @@ def answer_chunks(
     errored: list[_Request] = []
 
     def never_asked() -> Iterator[_Request]:
-        for request in _requests(folder, manifest, chunks):
+        for request in _requests(folder, manifest, chunks, timing=turns is not None):
             if (stored := request.slot.read()) is None:
                 yield request
             elif stored.error:
@@ -110,7 +117,7 @@ def answer_chunks(
                 on_progress()
 
     def ask(batch: _Batch) -> Outage | None:
-        return _ask(batch, manifest, answerer, record_outages)
+        return _ask(batch, manifest, answerer, turns, record_outages)
 
     streak, batches = _FailureStreak(), _batches(never_asked(), answerer.batch_size, manifest)
     with ThreadPoolExecutor(concurrency) as pool:
@@ -140,19 +147,25 @@ def is_endpoints_fault(outage: Outage) -> bool:
     return isinstance(outage, Unreachable | RateLimited) or outage.retry_after_s is not None
 
 
-def _requests(folder: Path, manifest: Manifest, chunks: Iterable[int]) -> Iterator[_Request]:
-    positions = count()
+def _requests(
+    folder: Path, manifest: Manifest, chunks: Iterable[int], *, timing: bool = False
+) -> Iterator[_Request]:
+    """A timed case goes before the others about its image, while the image is new to the model."""
+    positions, timed = count(), set(manifest.timed_cases if timing else ())
     for chunk in chunks:
-        for question in store.read_chunk(folder, manifest, chunk):
-            for rotation in range(len(question.prompts)):
-                slot = ReplySlot(folder, question, rotation)
-                yield _Request(question, rotation, slot, next(positions))
+        for _, alike in groupby(store.read_chunk(folder, manifest, chunk), lambda q: q.image):
+            for question in sorted(alike, key=lambda q: q.id not in timed):
+                for rotation in range(len(question.prompts)):
+                    slot = ReplySlot(folder, question, rotation)
+                    is_timed = question.id in timed and rotation == 0
+                    yield _Request(question, rotation, slot, next(positions), is_timed)
 
 
 def _batches(requests: Iterator[_Request], size: int, manifest: Manifest) -> Iterator[_Batch]:
-    """Runs of requests that show the same images."""
-    for _, alike in groupby(requests, lambda r: manifest.setup.blind or r.question.images):
-        while batch := list(islice(alike, size)):
+    """Runs of requests that show the same images. A timed one has a batch to itself."""
+    runs = groupby(requests, lambda r: (r.is_timed, manifest.setup.blind or r.question.images))
+    for (is_timed, _), alike in runs:
+        while batch := list(islice(alike, 1 if is_timed else size)):
             yield batch
 
 
@@ -174,7 +187,7 @@ def _as_answered(
 
 
 def _ask(
-    batch: _Batch, manifest: Manifest, answerer: Answerer, record_outages: bool
+    batch: _Batch, manifest: Manifest, answerer: Answerer, turns: Turns | None, record_outages: bool
 ) -> Outage | None:
     def record(error: Exception) -> None:
         for request in batch:
@@ -184,7 +197,8 @@ def _ask(
         shown = [] if manifest.setup.blind else batch[0].question.images
         images = [_planned_image(manifest.dataset.path, *image) for image in shown]
         prompts = [request.question.prompts[request.rotation] for request in batch]
-        replies = answerer.answer(prompts, images, manifest.setup.max_tokens)
+        with turns.take(alone=batch[0].is_timed) if turns else nullcontext(False) as was_alone:
+            replies = answerer.answer(prompts, images, manifest.setup.max_tokens)
     except RequestRefused as refusal:
         record(refusal)
         return None
@@ -202,7 +216,8 @@ def _ask(
                 truncated=reply.truncated,
                 input_tokens=reply.input_tokens,
                 output_tokens=reply.output_tokens,
-                latency_s=round(reply.latency_s, 3),
+                latency_s=round(reply.latency_s, 3) if was_alone else None,
+                timed_alone=was_alone,
                 model=reply.model,
                 received_at=round(time.time(), 3),
             )

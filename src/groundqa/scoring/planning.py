@@ -19,6 +19,7 @@ from groundqa.dataset.prompts import image_size, prompt_for_case
 from groundqa.errors import InputError
 from groundqa.files.durable import json_line, replacing, write_bytes, write_json
 from groundqa.scoring import store
+from groundqa.scoring.latency import sample_cases
 from groundqa.scoring.predictions import read_predictions
 from groundqa.scoring.rounds import is_finished
 from groundqa.scoring.store import DatasetRecord, Manifest, Question, ReplySlot, Setup
@@ -100,6 +101,7 @@ def plan_evaluation(
             request_count += len(row["prompts"])
         rows = steps.counted("Looking for stored replies", _rows(cases), case_count)
         reused, oldest = _reusable(folder, rows if earlier else ())
+        shown = ((row["id"], row["image_sha256"]) for row in _rows(cases))
         questions.seek(0)
         manifest = Manifest(
             setup=setup,
@@ -120,6 +122,7 @@ def plan_evaluation(
             prices=prices,
             reused=reused,
             oldest_reused_at=oldest,
+            timed_cases=sample_cases(shown, case_count, chunk_cases),
             weights=earlier.weights if earlier else weights,
             was_finished=earlier is not None and is_finished(folder),
         )

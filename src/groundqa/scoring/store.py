@@ -77,6 +77,7 @@ class Manifest(BaseModel):
     prices: Prices | None = None
     reused: int = 0  # the replies that were already stored when it was planned
     oldest_reused_at: datetime | None = None
+    timed_cases: list[str] = []  # the ids of the sample that gives the latency
     weights: str | None = None  # as `Answerer.weights` was when the first reply was asked for
     was_finished: bool = False  # before it was planned again, which removes its scores
 
@@ -131,6 +132,7 @@ class StoredReply(BaseModel):
     input_tokens: int = 0
     output_tokens: int = 0
     latency_s: float | None = None
+    timed_alone: bool = False  # earlier releases timed every reply, with the queue before it
     model: str | None = None  # as the endpoint named it
     received_at: float | None = None
 

@@ -1,14 +1,14 @@
 """The last step: score whatever has been answered, overall and by family, object and distance."""
 
-from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from pathlib import Path
+from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, Field, computed_field
+from pydantic import BaseModel, Field, computed_field, model_validator
 
 from groundqa.chat.catalog import Prices
 from groundqa.chat.points import CONVENTIONS, PointFormat
@@ -16,6 +16,7 @@ from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import AnswerType
 from groundqa.files.durable import json_line, replacing, write_json
 from groundqa.scoring import store
+from groundqa.scoring.latency import LatencyTally
 from groundqa.scoring.outcomes import OUTCOMES, Result, score_cases
 from groundqa.scoring.scorers import PointScorer, Scorer, score_of, scorers_for
 from groundqa.scoring.skill import Skill, SkillTally
@@ -86,8 +87,16 @@ class Usage(BaseModel):
     mean_latency_s: float | None
     median_latency_s: float | None = None
     p95_latency_s: float | None = None
+    latency_samples: int = 0  # the requests that were timed, one at a time
     cost: float | None = None
     model_versions: list[str] = []
+
+    @model_validator(mode="after")
+    def _only_sampled_latency(self) -> Self:
+        """What earlier releases stored as latency included our own queue."""
+        if not self.latency_samples:
+            self.mean_latency_s = self.median_latency_s = self.p95_latency_s = None
+        return self
 
 
 class Summary(Score, Usage):
@@ -169,7 +178,7 @@ class _ReplyTally:
 
     def __init__(self, folder: Path) -> None:
         self._tokens: Counter[str] = Counter()
-        self._latencies_s = array("d")
+        self._latency = LatencyTally()
         self._versions: set[str] = set()
         self._point_scorers = {points: PointScorer(folder, points) for points in CONVENTIONS}
         self._hits: Counter[PointFormat] = Counter()
@@ -179,7 +188,7 @@ class _ReplyTally:
     def add(self, result: Result) -> None:
         for reply in filter(None, (attempt.reply for attempt in result.attempts)):
             self._tokens.update(input=reply.input_tokens, output=reply.output_tokens)
-            self._latencies_s.extend([] if reply.latency_s is None else [reply.latency_s])
+            self._latency.add(reply)
             self._versions.update(filter(None, [reply.model]))
             self.first_error = self.first_error or reply.error
             if result.answer_type == "point" and result.parsed is not None:
@@ -194,9 +203,10 @@ class _ReplyTally:
         tokens_in, tokens_out = self._tokens["input"], self._tokens["output"]
         usage = Usage(input_tokens=tokens_in, output_tokens=tokens_out, mean_latency_s=None)
         usage.model_versions = sorted(self._versions)
-        if self._latencies_s:
-            usage.mean_latency_s = float(np.mean(self._latencies_s))
-            median, p95 = np.percentile(self._latencies_s, [50, 95]).tolist()
+        if latencies_s := self._latency.latencies_s():
+            usage.latency_samples = len(latencies_s)
+            usage.mean_latency_s = float(np.mean(latencies_s))
+            median, p95 = np.percentile(latencies_s, [50, 95]).tolist()
             usage.median_latency_s, usage.p95_latency_s = median, p95
         if prices and tokens_in + tokens_out:
             usage.cost = (tokens_in * prices.input + tokens_out * prices.output) / 1e6

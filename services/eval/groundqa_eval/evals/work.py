@@ -19,6 +19,7 @@ from groundqa.files.durable import write_bytes
 from groundqa.reports.evaluation import write_report
 from groundqa.scoring.answerers import Answerer, open_answerer
 from groundqa.scoring.asking import answer_chunks, is_endpoints_fault, stored_replies
+from groundqa.scoring.latency import turns_at
 from groundqa.scoring.store import read_manifest
 from groundqa.scoring.summary import score_evaluation
 from groundqa_common.db.tables import Batch
@@ -88,10 +89,12 @@ class EvaluationWork:
         return summary.model_dump(mode="json")
 
     def _ask(self, chunk: int, *, record_outages: bool) -> None:
+        answerer = self._answerer()
         answer_chunks(
             self._folder,
             [chunk],
-            self._answerer(),
+            answerer,
+            turns=turns_at(self._settings.home, answerer.queue),
             concurrency=1 if is_local(self._plan.setup.model) else REQUESTS_PER_JOB,
             record_outages=record_outages,
         )
