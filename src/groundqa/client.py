@@ -1,9 +1,9 @@
 """The Python client of a GroundQA server."""
 
-import json
 import os
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from email.message import Message
@@ -16,7 +16,6 @@ from urllib.parse import quote
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
-from groundqa import steps
 from groundqa.errors import GroundQAError, InputError, Outage
 from groundqa.files import durable
 from groundqa.files.text import read_text
@@ -27,6 +26,7 @@ SERVER_URL_FILE = "server.url"
 _DEFAULT_SERVER = "http://127.0.0.1:8000"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _PAGE_SIZE = 500
+_TASK_INTERVAL_S = 0.5
 _OUTAGE_PATIENCE_S = 300
 
 
@@ -75,10 +75,11 @@ class Client:
     def submit(
         self, spec: Mapping[str, Any], *, idempotency_key: str | None = None
     ) -> dict[str, Any]:
-        """Queue a run. Submitting again under the same key returns the first run."""
+        """Queue a run, and return it once planned. The same key again returns the first run."""
         headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         retrying = _retrying(patience_s=3)
-        return retrying(self._json, "POST", "/runs", json=dict(spec), headers=headers)
+        run = retrying(self._json, "POST", "/runs", json=dict(spec), headers=headers)
+        return self._finished(run, "/runs")
 
     def run(self, run_id: str) -> dict[str, Any]:
         return self._json("GET", _run_path(run_id))
@@ -124,7 +125,7 @@ class Client:
     ) -> dict[str, Any]:
         """Merge datasets, given by id, into a new one. Those in `test` make its test split."""
         body = {"name": name, "datasets": list(datasets), "test": list(test)}
-        return self._json("POST", "/datasets", json=body, timeout=httpx.Timeout(None, connect=10))
+        return self._finished(self._json("POST", "/datasets", json=body), "/datasets")
 
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
         """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids.
@@ -137,7 +138,8 @@ class Client:
         """Queue an evaluation. The options are the fields of `POST /evals`, such as `split`."""
         body = {"run_id": run_id, "model": model, **options}
         headers = {"Idempotency-Key": str(uuid.uuid4())}
-        return _retrying(patience_s=3)(self._json, "POST", "/evals", json=body, headers=headers)
+        queued = _retrying(patience_s=3)(self._json, "POST", "/evals", json=body, headers=headers)
+        return self._finished(queued, "/evals")
 
     def follow_evaluation(
         self, evaluation_id: str, *, interval_s: float = 0.5
@@ -155,11 +157,20 @@ class Client:
     def recordings(self) -> Iterator[dict[str, Any]]:
         return self._pages("/recordings")
 
-    def upload(self, path: str | os.PathLike[str], *, name: str | None = None) -> dict[str, Any]:
-        """Stream a recording, or a calibration file, into your own area."""
+    def upload(
+        self, path: str | os.PathLike[str], *, name: str | None = None, replace: bool = False
+    ) -> dict[str, Any]:
+        """Stream a recording, or a calibration file, into your own area.
+
+        With `replace`, it takes the place of your upload of that name once it has arrived whole.
+        """
         with Path(path).open("rb") as file:
             target = f"/recordings/{quote(name or Path(path).name, safe='')}"
-            return self._json("PUT", target, content=file)
+            stored = self._json("PUT", target, content=file, params={"replace": replace})
+        if not stored.get("task"):
+            return stored
+        self._wait_for(stored["task"])
+        return next(one for one in self.recordings() if one["name"] == stored["name"])
 
     def _follow(self, path: str, interval_s: float) -> Iterator[dict[str, Any]]:
         while True:
@@ -196,21 +207,21 @@ class Client:
         raise InputError(f"{self.server} does not answer as a GroundQA server; check the address")
 
     def _answer(self, method: str, path: str, **options: Any) -> httpx.Response:
-        """A slow request's steps keep it from timing out, here and at any proxy."""
-        headers = {"Accept": f"application/json, {steps.MEDIA_TYPE}", **options.pop("headers", {})}
-        with self._request(method, path, headers=headers, **options) as response:
+        with self._request(method, path, **options) as response:
             response.read()
-        if response.headers.get("content-type") != steps.MEDIA_TYPE:
-            return response
-        try:
-            last = json.loads(response.content.rstrip().rpartition(b"\n")[2])
-            status, body = last["status"], json.dumps(last["body"])
-        except (ValueError, KeyError):
-            raise Outage(f"{self.server} broke off its answer; try again") from None
-        answer = httpx.Response(status, text=body, request=response.request)
-        if not answer.is_success:
-            raise self._refusal(answer)
-        return answer
+        return response
+
+    def _finished(self, made: dict[str, Any], path: str) -> dict[str, Any]:
+        """Return what a request made, at `path`, once the task that it left under way has ended."""
+        if not made.get("task"):
+            return made
+        self._wait_for(made["task"])
+        return _retrying(_OUTAGE_PATIENCE_S)(self._json, "GET", f"{path}/{made['id']}")
+
+    def _wait_for(self, task: Mapping[str, Any]) -> None:
+        [task] = deque(self._follow(f"/tasks/{task['id']}", _TASK_INTERVAL_S), maxlen=1)
+        if task["status"] == "failed":
+            raise _error(task["error"], task)
 
     @contextmanager
     def _request(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
@@ -227,12 +238,20 @@ class Client:
 
     def _refusal(self, response: httpx.Response) -> GroundQAError:
         detail = f"{self.server} answered {response.status_code}; is it a GroundQA server?"
+        problem: dict[str, Any] = {}
         response.read()
         with suppress(ValueError, KeyError, TypeError):
-            detail = str(response.json()["detail"])
+            detail, problem = str(response.json()["detail"]), response.json()
         if response.status_code == 401 and "Authorization" not in self._http.headers:
             detail = f"{self.server} needs a token; set GROUNDQA_TOKEN"
-        return Outage(detail) if response.is_server_error else InputError(detail)
+        return Outage(detail) if response.is_server_error else _error(detail, problem)
+
+
+def _error(message: str, problem: Mapping[str, Any]) -> GroundQAError:
+    """As the request itself would have been refused, where no room is the server's trouble."""
+    if problem.get("code") == "no_room":
+        return Outage(message)
+    return InputError(message, code=problem.get("code"), field=problem.get("field"))
 
 
 def _retrying(patience_s: float) -> Retrying:

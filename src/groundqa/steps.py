@@ -10,8 +10,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-MEDIA_TYPE = "application/x-ndjson"  # in which a server sends a slow request's steps
-
 T = TypeVar("T")
 
 

@@ -11,6 +11,7 @@ from schemathesis.checks import not_a_server_error
 
 from groundqa_common.accounts import users
 from groundqa_common.db.tables import UserRole
+from groundqa_common.queue import tasks
 from tests.support import tick_logs as logs
 from tests.support.challenge import COUNT_MUGS, truth_row
 from tests.support.chat_server import ChatServer
@@ -41,6 +42,7 @@ def objects(api, ada, run, tmp_path):
     truth = {"gt": json.dumps(truth_row(COUNT_MUGS, 2)).encode()}
     score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
     return {
+        "/tasks/{id}": api.do(tasks.latest).id,
         "/runs/{id}": run_id,
         "/datasets/{id}": ada.get(run).json()["dataset_id"],
         "/recordings/{name}": "own.db",

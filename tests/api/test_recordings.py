@@ -18,7 +18,12 @@ def names(user):
 def test_an_upload_can_be_run_and_is_kept_while_it_is_read(api, ada):
     content = api.recording.read_bytes()
     stored = ada.put("/recordings/my walk.db", content=iter([content[:999], content[999:]])).json()
-    assert stored == {"name": "my walk.db", "size_bytes": len(content), "uploaded": True}
+    assert stored == {
+        "name": "my walk.db",
+        "size_bytes": len(content),
+        "uploaded": True,
+        "task": None,
+    }
     assert names(ada) == ["my walk.db", "scene.db"]
     assert ada.put("/recordings/my walk.db", content=b"other").status_code == 409
 
@@ -101,7 +106,7 @@ def test_a_zip_that_is_not_one_recording_leaves_nothing(
         write_rgbd_folder(tmp_path / "runs" / name, ["0"])
     response = ada.put("/recordings/walk.zip", content=zipped(tmp_path / "runs", inside))
     assert (response.status_code, message in response.json()["detail"]) == (422, True)
-    assert not [path for path in home.glob("users/**/*") if path.is_file()]
+    assert not [path for path in home.glob("users/**/*") if path.is_file() and path.name != ".lock"]
 
 
 @pytest.mark.parametrize("name", ["walk.db", "walk.zip"])

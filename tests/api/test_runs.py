@@ -289,19 +289,13 @@ def test_a_run_waits_while_its_owner_is_over_quota(monkeypatch, home):
     assert counts(refreshed(ada, run)) == ("succeeded", 3, 0)
 
 
-def test_a_dataset_goes_with_the_last_run_that_wrote_to_it(api, ada):
-    first = submit(ada)
-    assert ada.delete(f"/runs/{first['id']}").status_code == 409
+def test_a_run_is_deleted_only_once_it_has_ended_and_its_files_are_counted(api, ada):
+    run = submit(ada)
+    assert ada.delete(f"/runs/{run['id']}").status_code == 409
     api.work()
-    second = submit(ada, frames=4)
-    api.work()
-    disk = ada.get("/me/disk").json()
-    files = [path for path in Path(first["output"]).rglob("*") if path.is_file()]
-    assert disk["datasets"] == {"scene": sum(path.stat().st_size for path in files)}
-    for run, is_kept in ((first, True), (second, False)):
-        assert ada.delete(f"/runs/{run['id']}").status_code == 204
-        assert Path(run["output"]).exists() == is_kept
-    assert ada.get("/me/disk").json()["total_bytes"] == 0
+    files = [path for path in Path(run["output"]).rglob("*") if path.is_file()]
+    size = sum(path.stat().st_size for path in files)
+    assert ada.get("/me/disk").json()["datasets"] == {"scene": size}
 
 
 def test_a_closer_that_was_killed_leaves_no_partial_file(api, ada):

@@ -7,6 +7,7 @@ import threading
 import pytest
 import uvicorn
 
+from groundqa_common.web.tasks import asked_patience_s
 from tests.support.browser import chromium
 from tests.support.eval_api import LocalEvalApi
 from tests.support.scenes import write_scene_recording
@@ -19,6 +20,8 @@ def api(tmp_path_factory):
     """Its recordings are `scene.db` and `day2/run.db`."""
     with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", 0)) as listener:
         api = LocalEvalApi(patch, home=tmp_path_factory.mktemp("server"))
+        # The page waits only seconds for work to end, which is too few on a busy machine.
+        api.app.dependency_overrides[asked_patience_s] = lambda: 600
         write_scene_recording(api.recording.parent / "day2/run.db", 4)
         api.url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         server = uvicorn.Server(uvicorn.Config(api.app, log_config=None))

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from groundqa.dataset.cases import load_cases
+from groundqa_common.web.tasks import asked_patience_s
 from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import scene_spec
@@ -158,37 +159,50 @@ def test_a_phone_keeps_its_page_of_a_list_and_fits_a_case(api, browser, user):
         expect(tile).to_have_attribute("data-key", pages[1])
 
 
-def test_a_slow_merge_shows_its_step_and_can_be_stopped_or_left(api, browser, user, monkeypatch):
+@pytest.fixture
+def reading(api, monkeypatch):
+    """Holds tasks, and has their requests answered at once."""
+    monkeypatch.setitem(api.app.dependency_overrides, asked_patience_s, lambda: 0)
+    yield (held := HeldReading(monkeypatch))
+    held.release()
+
+
+def test_a_slow_merge_shows_its_step_and_can_be_stopped_or_left(api, browser, user, reading):
     for name in ("street", "park"):
         write_dataset(api.settings.home / "users" / user.name / "datasets" / name)
-    reading = HeldReading(monkeypatch)
-    with signed_in(api, browser, user) as page:
+
+    def merge():
         press(page, "Merge datasets")
         field(page, "Name").fill("both")
         field(page, "street").select_option("train")
         press(page, "Merge")
-        expect(page.get_by_role("dialog")).to_contain_text("Reading the cases of street… 2 of 12")
-        press(page, "Stop")
-        expect_text(page, "You stopped it")
+        expect_text(page, "Being built")
+        expect(page.locator("main")).to_contain_text("Reading the cases of street… 2 of 12")
+
+    with signed_in(api, browser, user) as page:
+        merge()
+        press(page, "Delete")
+        press(page, "Delete the dataset")
+        expect(page.locator("li")).to_have_count(2)
         wait_for(lambda: not any(api.settings.home.glob(f"users/{user.name}/.incoming/*")))
 
-        press(page, "Merge")
-        expect(page.get_by_role("button", name="Stop")).to_be_visible()
-        press(page, "Close")
-        expect(page.get_by_role("status")).to_contain_text("2 of 12")
+        merge()
+        follow(page, "Datasets")
+        expect(page.locator("li").first).to_contain_text("2 of 12")
+        follow(page, "both")
+        expect_text(page, "Being built")
         reading.release()
-        expect_text(page, "is ready")
-        expect(page.get_by_role("button", name="Stop")).to_have_count(0)
+        expect(page.locator(".tile")).to_have_count(12)
 
 
-def test_a_slow_upload_shows_its_step_and_then_its_fault(api, browser, user, monkeypatch, tmp_path):
+def test_a_slow_upload_shows_its_step_and_then_its_fault(api, browser, user, reading, tmp_path):
     (write_dataset(tmp_path / "street") / "assets/frame-000003.jpg").unlink()
     archive = shutil.make_archive(tmp_path / "street", "zip", tmp_path / "street")
-    reading = HeldReading(monkeypatch)
     with signed_in(api, browser, user) as page:
         press(page, "Upload a dataset")
         field(page, "Zipped folder").set_input_files(archive)
         press(page, "Upload")
-        expect(page.get_by_role("dialog")).to_contain_text("2 of 12")
+        expect(page.locator("main")).to_contain_text("2 of 12")
         reading.release()
-        expect(field(page, "Zipped folder")).to_have_accessible_description(re.compile("missing"))
+        expect(page.get_by_role("alert")).to_contain_text("frame-000003.jpg")
+        expect_text(page, "Failed")

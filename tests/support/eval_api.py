@@ -10,7 +10,7 @@ from groundqa_common.queue import batches
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.queue.runs import RUN
 from groundqa_common.web.app import create_app
-from groundqa_eval.app import EVAL_ROUTERS
+from groundqa_eval.app import EVAL_ROUTERS, EVAL_TASKS
 from groundqa_eval.evals.work import EvaluationWork
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset
@@ -35,9 +35,11 @@ def add_finished_run(database, home, owner, name="street", frames=9, shared=Fals
 class LocalEvalApi(LocalApi):
     def __init__(self, monkeypatch, **settings):
         super().__init__(monkeypatch, **settings)
-        self.app = create_app(self.settings, self.database, (*API_ROUTERS, *EVAL_ROUTERS))
+        self.app = create_app(
+            self.settings, self.database, (*API_ROUTERS, *EVAL_ROUTERS), self.start_tasks
+        )
         self.anonymous = TestClient(self.app)
-        self.kinds[EVALUATION] = EvaluationWork
+        self.kinds |= {EVALUATION: EvaluationWork, **EVAL_TASKS}
 
     def add_finished_run(self, owner, **options):
         return add_finished_run(self.database, self.settings.home, owner, **options)

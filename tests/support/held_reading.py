@@ -1,24 +1,26 @@
-"""Making a request as slow as a test needs, by holding it in the middle of a dataset's cases."""
+"""Making a task as slow as a test needs, by holding it in the middle of a dataset's cases."""
 
 import threading
 
 from groundqa import steps
-from groundqa.dataset import cases
 from tests.support.waiting import wait_for
 
 
 class HeldReading:
-    """Reading stands at the third case until `release` is called, or its client has left."""
+    """Reading stands at the third case until `release` is called, or the work is abandoned."""
 
     def __init__(self, monkeypatch):
-        self.lines_read, self._released = [], threading.Event()
-        self.release, join = self._released.set, cases._join
+        self.holds, self._released = [], threading.Event()
+        self.release, begin = self._released.set, steps.begin
 
-        def held_join(index, root, checked, line, row):
-            self.lines_read.append(line)
-            follower = steps._follower.get() or steps.Follower()
-            if line == 3:
+        def held_begin(step, done=None, total=None):
+            begin(step, done, total)
+            follower = steps._follower.get()
+            if follower and step.startswith("Reading the cases") and done == 2:
+                self.holds.append(follower)
                 wait_for(lambda: self._released.is_set() or follower.has_left)
-            return join(index, root, checked, line, row)
 
-        monkeypatch.setattr(cases, "_join", held_join)
+        monkeypatch.setattr(steps, "begin", held_begin)
+
+    def wait(self, holds=1):
+        wait_for(lambda: len(self.holds) >= holds)

@@ -9,12 +9,12 @@ from pathlib import Path
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from groundqa.dataset import layout
+from groundqa.dataset import layout, writers
 from groundqa.settings import Settings
 from groundqa_common.db.database import Database, newest_first, now, take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict, Forbidden, NotFound
-from groundqa_common.queue import batches
+from groundqa_common.queue import batches, tasks
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.queue.runs import RUN
 from groundqa_common.web.areas import UserArea
@@ -25,13 +25,15 @@ def at_path(session: Session, path: Path) -> Dataset | None:
 
 
 def paths_of(session: Session, owner: User) -> set[str | None]:
-    return set(session.scalars(select(Dataset.path).where(Dataset.user_id == owner.id)))
+    """Return the folders that have a record, and those that are being deleted."""
+    doomed = {task.output for task in tasks.active(session, Batch.user_id == owner.id)}
+    return {*session.scalars(select(Dataset.path).where(Dataset.user_id == owner.id)), *doomed}
 
 
 def ensure(session: Session, owner: User, path: Path) -> Dataset:
     """The record of the folder at `path`. A new one is private."""
     take_control(session)
-    if dataset := at_path(session, path):
+    if (dataset := at_path(session, path)) and not forget_if_failed(session, dataset):
         return dataset
     dataset = Dataset(
         id=secrets.token_hex(8),
@@ -86,14 +88,20 @@ def batches_of(session: Session, dataset: Dataset, kind: str) -> Sequence[Batch]
 def folder(dataset: Dataset) -> Path:
     root = Path(dataset.path or "")
     if not dataset.path or root.is_symlink() or not root.is_dir():
-        raise Conflict(f"the folder of {dataset.name} is no longer on the server; make it again")
+        raise Conflict(
+            f"the folder of {dataset.name} is not on the server; wait for it, or make it again"
+        )
     return root
 
 
 def finished_folder(session: Session, dataset: Dataset) -> Path:
     """The folder, if its public files are written and no run is changing them."""
-    batches.check_not_being_written(session, str(dataset.path))
-    if not ((root := folder(dataset)) / layout.CASES).is_file():
+    try:
+        batches.check_not_being_written(session, str(dataset.path))
+    except Conflict as writer:
+        raise writers.BeingWritten(str(writer)) from None
+    writers.check_idle(root := folder(dataset))
+    if not (root / layout.CASES).is_file():
         raise Conflict(f"no run has written the cases of {dataset.name} yet; retry its run")
     return root
 
@@ -114,28 +122,49 @@ def check_not_deleted(session: Session, dataset: Dataset) -> None:
 
 @contextmanager
 def reading(database: Database, user: User, ids: Sequence[str]) -> Iterator[list[Path]]:
-    """The finished folders, for long work. It fails truthfully if one is deleted meanwhile."""
-    with database.read() as session:
-        folders = [finished_folder(session, get_visible(session, user, id)) for id in ids]
-    try:
-        yield folders
-    finally:
+    """Yield the finished folders, for long work. It fails if one changes or goes meanwhile."""
+
+    def finished_folders() -> list[Path]:
         with database.read() as session:
-            for id in ids:
-                get_visible(session, user, id)
+            return [finished_folder(session, get_visible(session, user, id)) for id in ids]
+
+    folders = finished_folders()
+    try:
+        with writers.unchanged(folders):
+            yield folders
+    finally:
+        finished_folders()
 
 
-def delete(session: Session, dataset: Dataset) -> None:
-    """Forget its folder and its runs, and cancel its evaluations that are under way.
+def build_of(session: Session, dataset: Dataset) -> Batch | None:
+    """Return the merge or the upload that makes the dataset, unless that has succeeded."""
+    task = tasks.latest(session, Batch.dataset_id == dataset.id, tasks.BUILDS_A_DATASET)
+    return task if task and task.status != Status.succeeded else None
+
+
+def forget_if_failed(session: Session, dataset: Dataset) -> bool:
+    """Free the name of a dataset that could not be built, and return whether it was one."""
+    build = build_of(session, dataset)
+    if has_failed := bool(build and not build.is_active and not Path(build.output).exists()):
+        dataset.path = None
+        session.flush()
+    return has_failed
+
+
+def forget(session: Session, dataset: Dataset) -> None:
+    """Forget its folder and its runs, and cancel its tasks and evaluations that are under way.
 
     The record stays, so that finished evaluations keep their leaderboard.
     """
+    for task in tasks.active(session, Batch.dataset_id == dataset.id):
+        tasks.cancel(session, task)
     batches.check_not_being_written(session, str(dataset.path))
     for run in batches_of(session, dataset, RUN):
         batches.delete(session, run)
     for evaluation in batches_of(session, dataset, EVALUATION):
         if evaluation.is_active:
             batches.stop(session, evaluation, Status.cancelled, "its dataset was deleted")
+    tasks.settle_planning(session)
     dataset.path = None
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 import structlog
 
 from groundqa.remote_calls import RemoteCall, oldest_call
+from groundqa.steps import Follower
 from groundqa_common.db.database import Database, DatabaseDown
 from groundqa_common.db.tables import Pool
 from groundqa_common.queue import leases, presence
@@ -44,6 +45,7 @@ class Heartbeat:
         self._announced: str | None = None
         self._announce_at = -math.inf
         self._abandonable: Claim | None = None
+        self._followed: tuple[Claim | None, Follower] | None = None
         self._lock = threading.Lock()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="heartbeat", daemon=True)
@@ -66,6 +68,15 @@ class Heartbeat:
             with self._lock:
                 self._abandonable = None
 
+    @contextmanager
+    def reporting(self, follower: Follower) -> Iterator[None]:
+        """Record the job's step at each beat, and tell the follower if the job is lost."""
+        self._followed = self.claim, follower
+        try:
+            yield
+        finally:
+            self._followed = None
+
     def stop(self) -> None:
         self._stopped.set()
         self._thread.join()
@@ -84,6 +95,11 @@ class Heartbeat:
     def _renew(self, claim: Claim, silent: RemoteCall | None) -> None:
         with self._database.write() as session:
             is_held = leases.renew(session, claim, self._settings.lease_s, silent)
+            followed, follower = self._followed or (None, None)
+            if follower and followed is claim:
+                follower.has_left = not is_held
+                if step := follower.latest:
+                    leases.note_step(session, claim, step)
         with self._lock:
             if not is_held and self._abandonable is claim and self._exit_process:
                 log.warning("job stopped", run_id=claim.batch_id, position=claim.position)

@@ -24,10 +24,13 @@ from groundqa_common.db.tables import CLOSING, Batch, Pool
 from groundqa_common.queue import closing, leases
 from groundqa_common.queue.dispatch import JobKey
 from groundqa_common.queue.leases import Claim
+from groundqa_common.queue.tasks import Attempt, Task
 from groundqa_common.queue.work import NextStage, Work, WorkKinds
 from groundqa_common.settings import ClusterSettings
+from groundqa_common.web.areas import UserArea
 from groundqa_worker.database_writer import DatabaseWriter
 from groundqa_worker.heartbeat import Heartbeat
+from groundqa_worker.tasks import run_task
 
 BATCHES_KEPT_OPEN = 8
 LONGEST_RETRY_AFTER_S = 3600
@@ -93,6 +96,11 @@ class Slot:
     def _do(self, claim: Claim) -> None:
         started = time.monotonic()
         batch, work = self._open(claim.batch_id, claim.stage)
+        if isinstance(work, Task):
+            _check_is_mounted(str(UserArea(self._settings, batch.user).root))
+            attempt = Attempt(self._settings, self._database, batch, claim)
+            run_task(work, attempt, self._heartbeat, self._writer)
+            return
         _check_is_mounted(batch.output)
         if claim.position == CLOSING:
             self._close(claim, work)
@@ -179,7 +187,7 @@ class Slot:
             cause = f"{type(error).__name__}: {error}"
             self._writer.transaction(leases.spend_attempt, claim, cause, self._settings)
 
-    def _open_batch(self, batch_id: str, stage: Stage | None) -> tuple[Batch, Work]:
+    def _open_batch(self, batch_id: str, stage: Stage | None) -> tuple[Batch, Work | Task]:
         batch = self._writer.transaction(lambda session: session.get_one(Batch, batch_id))
         if (kind := stage or batch.kind) not in self._kinds:
             raise ModelMismatch(f"this release cannot do a {batch.kind}; upgrade it")

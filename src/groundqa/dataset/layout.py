@@ -14,6 +14,7 @@ LISTS = (CASES, LABELS, DETAILS)
 AUDIT = "audit"
 RUN_RECORD = "audit/run.json"
 MERGE_RECORD = "audit/merge.json"
+WRITER_LOCK = "audit/.lock"
 MAP = "audit/map.json"
 OBSERVATIONS = "audit/observations"
 STAGING = "audit/.staging"

@@ -29,11 +29,13 @@ def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
 
 
 def _work_kinds() -> "WorkKinds":
+    from groundqa_api.app import API_TASKS
     from groundqa_common.queue.evaluations import EVALUATION
+    from groundqa_eval.app import EVAL_TASKS
     from groundqa_eval.evals.work import EvaluationWork
     from groundqa_worker.frames import STAGE_WORK
 
-    return {**STAGE_WORK, EVALUATION: EvaluationWork}
+    return {**STAGE_WORK, EVALUATION: EvaluationWork, **API_TASKS, **EVAL_TASKS}
 
 
 @app.command()
@@ -49,13 +51,16 @@ def api(
     from groundqa_common.web.app import create_app, serve
     from groundqa_eval.app import EVAL_ROUTERS
     from groundqa_worker.housekeeping import Housekeeper
+    from groundqa_worker.stand_in import StandIn
 
     settings, database = _prepare("api")
     Housekeeper(settings, database, _work_kinds()).start()
-    application = both = create_app(settings, database, (*API_ROUTERS, *EVAL_ROUTERS))
+    (stand_in := StandIn(settings, database, _work_kinds())).start()
+    routers = (*API_ROUTERS, *EVAL_ROUTERS)
+    application = both = create_app(settings, database, routers, stand_in.wake)
     if not with_eval:
         # Behind a proxy the two services share one address, and so this one's /docs.
-        application = create_app(settings, database, API_ROUTERS)
+        application = create_app(settings, database, API_ROUTERS, stand_in.wake)
         application.openapi = both.openapi  # type: ignore[method-assign]
     serve(application, host, port)
 
@@ -86,7 +91,12 @@ def worker(
         int, typer.Option(min=1, max=256, help="How many frames to work on at once.")
     ] = 2,
     remote_slots: Annotated[
-        int, typer.Option(min=0, max=256, help="Further slots, for evaluations over an endpoint.")
+        int,
+        typer.Option(
+            min=0,
+            max=256,
+            help="Further slots, for evaluations over an endpoint, merges and uploads.",
+        ),
     ] = 4,
 ) -> None:
     """Make frames and ask the models under evaluation. Run any number."""

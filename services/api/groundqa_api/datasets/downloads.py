@@ -1,12 +1,13 @@
 """A dataset or an export as a zip. It is made while it is sent, from one state of the folder."""
 
+import asyncio
 import io
 import os
 import re
 import shutil
 import time
 import zipfile
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
@@ -15,18 +16,21 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from urllib.parse import quote
 
+from fastapi import Request
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from groundqa.dataset import writers
 from groundqa.dataset.exports.export import export_files
 from groundqa.dataset.exports.selection import File, Selection
-from groundqa.steps import Abandoned, stop_if_abandoned
+from groundqa.steps import Abandoned, Follower, following, stop_if_abandoned
 from groundqa_common import datasets
 from groundqa_common.db.tables import Dataset
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 
 CHUNK_BYTES = 1 << 20
+CLIENT_CHECKED_EVERY_S = 1.0
 # What a run or a review rewrites. Every other file stays as it is once it has been written.
 _LISTS = ("*.jsonl", "splits/*.txt", "reviews/*.jsonl", "audit/*.json")
 
@@ -52,6 +56,22 @@ def _attachment(name: str) -> str:
     in_ascii = re.sub(r"[^A-Za-z0-9._-]", "_", name)
     in_full = "" if in_ascii == name else f"; filename*=UTF-8''{quote(name, safe='')}"
     return f'attachment; filename="{in_ascii}"{in_full}'
+
+
+async def stop_with_its_client(request: Request) -> AsyncIterator[None]:
+    """A dependency that abandons a download's work once its client has left."""
+
+    async def watch(follower: Follower) -> None:
+        while not follower.has_left:
+            await asyncio.sleep(CLIENT_CHECKED_EVERY_S)
+            follower.has_left = await request.is_disconnected()
+
+    with following() as follower:
+        watching = asyncio.create_task(watch(follower))
+        try:
+            yield
+        finally:
+            watching.cancel()
 
 
 def folder_files(server: Resources, dataset: Dataset) -> Generator[File, None, None]:
@@ -80,15 +100,16 @@ def _snapshot(server: Resources, dataset: Dataset) -> Iterator[tuple[Path, Path,
         with UserArea(server.settings, dataset.user).locked():  # so no run starts meanwhile
             with server.database.read() as session:
                 root = datasets.finished_folder(session, dataset)
-            for path in chain.from_iterable(map(root.glob, _LISTS)):
-                if path.resolve().is_relative_to(root.resolve()):
-                    (copy := scratch / path.relative_to(root)).parent.mkdir(exist_ok=True)
-                    shutil.copyfile(path, copy)
-            entries = [
-                entry
-                for child in _children(root)
-                for entry in (_children(child) if child.is_dir() else [child])
-            ]
+            with writers.unchanged([root]):  # nor a command
+                for path in chain.from_iterable(map(root.glob, _LISTS)):
+                    if path.resolve().is_relative_to(root.resolve()):
+                        (copy := scratch / path.relative_to(root)).parent.mkdir(exist_ok=True)
+                        shutil.copyfile(path, copy)
+                entries = [
+                    entry
+                    for child in _children(root)
+                    for entry in (_children(child) if child.is_dir() else [child])
+                ]
         yield root, Path(scratch), entries
 
 

@@ -11,7 +11,12 @@ from groundqa.chat.points import PointFormat
 from groundqa.dataset.exports.export import export_name
 from groundqa.dataset.exports.selection import Selection
 from groundqa_api.datasets import service
-from groundqa_api.datasets.downloads import ZipResponse, exported_files, folder_files
+from groundqa_api.datasets.downloads import (
+    ZipResponse,
+    exported_files,
+    folder_files,
+    stop_with_its_client,
+)
 from groundqa_api.datasets.schemas import Dataset, MergeRequest, dataset_view
 from groundqa_common import datasets
 from groundqa_common.db import tables
@@ -27,7 +32,7 @@ from groundqa_common.web.dependencies import (
     Server,
     VisibleDataset,
 )
-from groundqa_common.web.slow_requests import stop_with_its_client
+from groundqa_common.web.tasks import Patience, error_of, wait_for
 
 router = APIRouter(prefix="/datasets", tags=["datasets"])
 downloads = APIRouter(  # under a dataset
@@ -35,6 +40,10 @@ downloads = APIRouter(  # under a dataset
 )
 log = structlog.get_logger()
 
+_BUILT: dict[str, Any] = {
+    "status_code": 201,
+    "responses": {202: {"model": Dataset, "description": "It is still being built."}},
+}
 _ZIP: dict[str, Any] = {
     "response_class": StreamingResponse,
     "responses": {200: {"content": {"application/zip": {}}}},
@@ -62,32 +71,33 @@ def list_datasets(
         return Page(items=[dataset_view(session, dataset) for dataset in found], total=total)
 
 
-@router.post(
-    "", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=documented_as(MergeRequest)
-)
-def merge_datasets(
+@router.post("", **_BUILT, openapi_extra=documented_as(MergeRequest))
+async def merge_datasets(
     server: Server,
     user: CurrentUser,
     request: Annotated[MergeRequest, Depends(json_body(MergeRequest))],
     response: Response,
+    patience_s: Patience,
 ) -> Dataset:
     """Merge datasets into a new one of your own, as `groundqa merge` does."""
-    return _created(server, service.merge(server, user, request), response)
+    task = await run_in_threadpool(service.start_merge, server, user, request)
+    return await _built(server, task, patience_s, response)
 
 
-@router.post("/upload", status_code=201, dependencies=[LIMIT_UPLOADS], openapi_extra=BINARY_BODY)
+@router.post("/upload", **_BUILT, dependencies=[LIMIT_UPLOADS], openapi_extra=BINARY_BODY)
 async def upload_dataset(
     server: Server,
     user: CurrentUser,
     name: Annotated[str, Query(max_length=200)],
     request: Request,
     response: Response,
+    patience_s: Patience,
 ) -> Dataset:
     """Add a dataset that was made elsewhere. The body is a zip of its folder."""
-    target = await run_in_threadpool(service.new_folder, server, user, name)
+    await run_in_threadpool(service.check_may_start, server, user, name)
     async with uploads.received(server, user, request) as body:
-        dataset = await run_in_threadpool(service.unpack, server, user, body, target)
-    return await run_in_threadpool(_created, server, dataset, response)
+        task = await run_in_threadpool(service.start_upload, server, user, name, body)
+    return await _built(server, task, patience_s, response)
 
 
 @router.get("/{id}")
@@ -108,12 +118,15 @@ def unshare_dataset(server: Server, user: CurrentUser, id: str) -> Dataset:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_dataset(server: Server, user: CurrentUser, dataset: VisibleDataset) -> None:
-    """Delete the folder, its reviews and its runs.
+async def delete_dataset(
+    server: Server, user: CurrentUser, dataset: VisibleDataset, patience_s: Patience
+) -> None:
+    """Delete the folder, its reviews and its runs, or stop the merge or the upload that builds it.
 
     Evaluations under way are cancelled. Finished ones keep their reports and their leaderboard.
     """
-    service.delete(server, user, dataset)
+    deletion = await run_in_threadpool(service.delete, server, user, dataset)
+    await wait_for(server, deletion, patience_s)
 
 
 @downloads.get("/dataset", **_ZIP)
@@ -139,10 +152,24 @@ def export(
     )
 
 
-def _created(server: Resources, dataset: tables.Dataset, response: Response) -> Dataset:
-    log.info("created", dataset_id=dataset.id, user=dataset.user.name)
+async def _built(
+    server: Resources, task: tables.Batch, patience_s: float, response: Response
+) -> Dataset:
+    def view() -> Dataset:
+        with server.database.read() as session:
+            dataset = session.get_one(tables.Dataset, task.dataset_id)
+            datasets.check_not_deleted(session, dataset)
+            return dataset_view(session, dataset)
+
+    log.info("building", dataset_id=task.dataset_id, user=task.user.name)
+    task = await wait_for(server, task, patience_s)
+    if task.status == tables.Status.failed:
+        await run_in_threadpool(service.forget_failed, server, task)
+        raise error_of(task)
+    dataset = await run_in_threadpool(view)
+    response.status_code = 202 if dataset.task else 201
     response.headers["Location"] = f"/datasets/{dataset.id}"
-    return get_dataset(server, dataset)
+    return dataset
 
 
 def _set_shared(server: Resources, user: tables.User, id: str, *, shared: bool) -> Dataset:

@@ -21,6 +21,7 @@ from groundqa_common.db import tables
 from groundqa_common.db.database import moment
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.queue.runs import RUN
+from groundqa_common.web.tasks import TaskState, task_view
 
 _Ids = Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=MAX_SOURCES)]
 
@@ -62,7 +63,12 @@ class Dataset(Contents):
     name: str
     owner: str
     shared: bool
-    status: Literal["writing", "ready", "unwritten"]
+    status: Literal["building", "failed", "writing", "ready", "unwritten"] = Field(
+        description="A merge or an upload is `building` or has `failed`. A run is `writing`, or "
+        "has left it `unwritten`."
+    )
+    task: TaskState | None = Field(description="Its merge or upload, until that has succeeded.")
+    created_by: str | None = Field(description="The run that it may be deleted with.")
     output: str = Field(description="The folder's absolute path on the server.")
     runs: list[DatasetRun] = Field(description="Those that wrote to it, oldest first.")
     evaluations: EvaluationCounts = Field(description="Everyone's.")
@@ -76,14 +82,21 @@ def dataset_view(session: Session, dataset: tables.Dataset) -> Dataset:
     with suppress(OSError):
         written = [root / layout.CASES, *root.glob(layout.RUN_RECORD)]
         contents = _contents(root, max(path.stat().st_mtime_ns for path in written))
-    is_writing = any(run.is_active for run in runs)
+    status = (
+        "writing" if any(run.is_active for run in runs) else "ready" if contents else "unwritten"
+    )
+    build = datasets.build_of(session, dataset)
+    if build and (build.is_active or not contents):
+        status = "building" if build.is_active else "failed"
     return Dataset(
         **dict(contents or Contents()),
         id=dataset.id,
         name=dataset.name,
         owner=dataset.user.name,
         shared=dataset.shared,
-        status="writing" if is_writing else "ready" if contents else "unwritten",
+        status=status,
+        task=task_view(session, build) if build and status in ("building", "failed") else None,
+        created_by=dataset.created_by,
         output=str(root),
         runs=[
             DatasetRun(

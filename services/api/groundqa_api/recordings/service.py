@@ -17,14 +17,16 @@ from groundqa.sources.locate import (
     with_files_located,
 )
 from groundqa.sources.options import SourceOptions
-from groundqa.sources.zipped import unpack_recording
 from groundqa_api.recordings import storage
-from groundqa_common.db.tables import User
+from groundqa_api.recordings.storage import RecordingUpload
+from groundqa_common import deletions
+from groundqa_common.db.tables import Batch, User
 from groundqa_common.errors import NotFound
+from groundqa_common.queue import tasks
 from groundqa_common.web import uploads
 from groundqa_common.web.areas import UserArea, entry
 from groundqa_common.web.dependencies import Resources
-from groundqa_common.web.disk import Room, scratch_folder
+from groundqa_common.web.disk import Room
 
 UPLOAD_SUFFIXES = (*RECORDING_SUFFIXES, ".zip", *FILE_SUFFIXES)
 
@@ -59,57 +61,57 @@ def names_and_paths(area: UserArea) -> dict[str, Path]:
 
 async def store_upload(
     server: Resources, user: User, name: str, request: Request, *, replace: bool
-) -> Path:
-    """Store a file, or the folder in a zip under the zip's stem.
+) -> tuple[Path, Batch | None]:
+    """Store a file, or queue the task that unpacks a zip under its stem. Return where, and that.
 
     It appears whole or not at all, and what it replaces stays until then.
     """
-    path = entry(UserArea(server.settings, user).uploads, name)
-    if path.suffix.lower() not in UPLOAD_SUFFIXES:
+    area = UserArea(server.settings, user)
+    target = entry(area.uploads, name)
+    if target.suffix.lower() not in UPLOAD_SUFFIXES:
         raise InputError(f"the name of an upload must end in one of {', '.join(UPLOAD_SUFFIXES)}")
-    if is_zip := path.suffix.lower() == ".zip":
-        path = entry(path.parent, path.stem)
-    await run_in_threadpool(_check_may_write, server, path, replace)
+    if is_zip := target.suffix.lower() == ".zip":
+        target = entry(target.parent, target.stem)
+
+    def check() -> None:
+        with server.database.read() as session:
+            storage.check_may_write(session, target, replace=replace)
+
+    def keep(body: Path) -> Batch | None:
+        with area.locked():
+            storage.recover(area)
+            check()
+            Room(server.settings, user).check_quota()  # other uploads may have arrived meanwhile
+            if not is_zip:
+                storage.put_in_place(body, target, body.parent)
+                return None
+            with server.database.write() as session:
+                tasks.check_may_build(session, user)
+                task = tasks.submit(session, user, RecordingUpload(replace=replace), output=target)
+                uploads.hand_over(area, body, task)
+            return task
+
+    await run_in_threadpool(check)
     async with uploads.received(server, user, request) as body:
-        finished = await run_in_threadpool(_unpacked, server, user, body) if is_zip else body
-        await run_in_threadpool(_keep, server, user, finished, path, body.parent, replace)
-    return path
+        return target, await run_in_threadpool(keep, body)
 
 
-def delete_upload(server: Resources, area: UserArea, name: str) -> None:
-    with area.locked():
+def delete_upload(server: Resources, user: User, name: str) -> Batch:
+    with (area := UserArea(server.settings, user)).locked():
         storage.recover(area)
         names = name, _as_unpacked(name)
         path = next((path for path in area.uploads.glob("[!.]*") if path.name in names), None)
         if path is None:
             raise NotFound(f"you have no upload named {name[:80]!r}")
-        with server.database.read() as session:
-            storage.check_unread(session, path)
-        with scratch_folder(area) as scratch:  # so that no run can find half of a folder
-            path.rename(scratch / "deleted")
-
-
-def _check_may_write(server: Resources, target: Path, replace: bool) -> None:
-    with server.database.read() as session:
-        storage.check_may_write(session, target, replace=replace)
-
-
-def _keep(
-    server: Resources, user: User, finished: Path, target: Path, scratch: Path, replace: bool
-) -> None:
-    with (area := UserArea(server.settings, user)).locked():
-        storage.recover(area)
-        _check_may_write(server, target, replace)
-        Room(server.settings, user).check_quota()  # other uploads may have arrived meanwhile
-        storage.put_in_place(finished, target, scratch)
+        with server.database.write() as session:
+            storage.check_may_write(session, path, replace=True)
+            task = deletions.queue(session, user, path)
+        deletions.move_aside(server.settings, server.database, task)
+    return task
 
 
 def _as_unpacked(name: str) -> str:
     return re.sub(r"(?i)(?<=.)\.zip$", "", name)
-
-
-def _unpacked(server: Resources, user: User, body: Path) -> Path:
-    return unpack_recording(body, body.with_name("unpacked"), Room(server.settings, user).take)
 
 
 def _readable(area: UserArea, name: str, path: Path) -> Path:

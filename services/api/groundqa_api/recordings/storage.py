@@ -1,21 +1,52 @@
-"""Putting an upload in its place. Hold the area's lock around each of these."""
+"""Putting an upload in its place, which is done under its area's lock."""
 
+from functools import partial
 from pathlib import Path
 
 from sqlalchemy.orm import Session
 
 from groundqa.files import durable
 from groundqa.sources.registry import FILE_KEYS
+from groundqa.sources.zipped import unpack_recording
 from groundqa_common.errors import Conflict
 from groundqa_common.queue import batches
 from groundqa_common.queue.runs import RUN
+from groundqa_common.queue.tasks import Attempt, Task, TaskKind
 from groundqa_common.web.areas import UserArea
-from groundqa_common.web.disk import scratch_folder
+from groundqa_common.web.disk import reserve, scratch_folder
+from groundqa_common.web.uploads import body_of
 
 _SET_ASIDE = ".replaced-"  # before the name of a folder whose replacement is not yet in place
 
 
+class RecordingUpload(Task):
+    """Unpacks a zipped folder. Its `output` holds the name meanwhile."""
+
+    kind = TaskKind.recording_upload
+
+    replace: bool
+
+    def run(self, attempt: Attempt) -> None:
+        settings, task = attempt.settings, attempt.batch
+        area, target = UserArea(settings, task.user), Path(task.output)
+        if attempt.is_repeat and target.exists() and not self.replace:  # killed after the rename
+            return
+        with scratch_folder(area) as scratch:
+            take_room = partial(reserve, settings, task.user, scratch)
+            folder = unpack_recording(body_of(settings, task), scratch / "unpacked", take_room)
+            with area.locked():
+                recover(area)
+                with attempt.fenced() as session:
+                    check_replaceable(session, target, replace=self.replace)
+                put_in_place(folder, target, scratch)
+
+
 def check_may_write(session: Session, target: Path, *, replace: bool) -> None:
+    batches.check_not_being_written(session, str(target))
+    check_replaceable(session, target, replace=replace)
+
+
+def check_replaceable(session: Session, target: Path, *, replace: bool) -> None:
     if not target.exists():
         return
     if not replace:

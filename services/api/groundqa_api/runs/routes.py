@@ -4,6 +4,7 @@ from typing import Annotated
 
 import structlog
 from fastapi import APIRouter, Depends, Response
+from fastapi.concurrency import run_in_threadpool
 
 from groundqa.spec import MAX_SPEC_CHARS, RunSpec
 from groundqa_api.runs import service
@@ -21,24 +22,27 @@ from groundqa_common.web.dependencies import (
     Resources,
     Server,
 )
+from groundqa_common.web.tasks import Patience, once_planned, wait_for
 
 router = APIRouter(prefix="/runs", tags=["runs"])
 log = structlog.get_logger()
 
 
 @router.post("", status_code=202, openapi_extra=documented_as(RunSpec))
-def submit_run(
+async def submit_run(
     server: Server,
     user: CurrentUser,
     spec: Annotated[RunSpec, Depends(json_body(RunSpec, MAX_SPEC_CHARS))],
     response: Response,
+    patience_s: Patience,
     idempotency_key: IdempotencyKey = None,
 ) -> Run:
     """Queue a spec. Frames that its output already holds are not made again."""
-    run = service.submit(server, user, spec, idempotency_key)
+    run = await run_in_threadpool(service.submit, server, user, spec, idempotency_key)
+    run = await once_planned(server, run, patience_s, service.withdraw)
     log.info("submitted", run_id=run.id, user=user.name, frames=run.total)
     response.headers["Location"] = f"/runs/{run.id}"
-    return _view(server, run)
+    return await run_in_threadpool(_view, server, run)
 
 
 @router.get("")
@@ -94,9 +98,10 @@ def unshare_run(server: Server, user: CurrentUser, id: str) -> Run:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_run(server: Server, user: CurrentUser, id: str) -> None:
-    """Delete a run that has ended, and its dataset unless another run also wrote to it."""
-    service.delete(server, user, id)
+async def delete_run(server: Server, user: CurrentUser, id: str, patience_s: Patience) -> None:
+    """Delete a run that has ended, and the dataset that it created unless that holds other work."""
+    if deletion := await run_in_threadpool(service.delete, server, user, id):
+        await wait_for(server, deletion, patience_s)
 
 
 def _set_shared(server: Resources, user: User, run_id: str, *, shared: bool) -> Run:

@@ -13,6 +13,7 @@ from groundqa_common.db.tables import Batch, Dataset, Job, JobState, Status
 from groundqa_common.queue import stages
 from groundqa_common.queue.progress import JobKind, progress_of
 from groundqa_common.queue.runs import frame_index
+from groundqa_common.web.tasks import TaskState, planning_view, why_unplanned
 
 
 class FrameStatus(StrEnum):
@@ -60,12 +61,13 @@ class Run(BaseModel):
         description="Set from the moment that it is stopped until its frames are written out. "
         "`status` then takes this value."
     )
-    stage: Stage | None = Field(description="Null once it has ended.")
+    stage: Stage | None = Field(description="Null until it is planned, and once it has ended.")
     frames: FrameCounts
     frames_per_s: float | None = Field(description="In this stage.")
     time_left_s: float | None = Field(description="Of this stage.")
     waiting: str | None = Field(description="Why the run is not advancing.")
     error: str | None = Field(description="Why the run as a whole failed.")
+    task: TaskState | None = Field(description="Its planning, until that has succeeded.")
     warnings: list[str] = Field(description="What is suspicious in the recording.")
     output: str = Field(description="The dataset's absolute path on the server.")
     dataset_id: str
@@ -91,6 +93,8 @@ class Frame(BaseModel):
 def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Run:
     progress, dataset = progress_of(session, batch), session.get_one(Dataset, batch.dataset_id)
     done = stages.done_in(batch, Stage.ask)
+    planning = planning_view(session, batch)
+    models = batch.payload["identity"]["models"] if batch.planned else {}
     return Run(
         id=batch.id,
         owner=batch.user.name,
@@ -106,14 +110,15 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         ),
         frames_per_s=progress.jobs_per_s,
         time_left_s=progress.time_left_s,
-        waiting=progress.waiting,
+        waiting=why_unplanned(planning) or progress.waiting,
         error=batch.error,
-        warnings=batch.payload["warnings"],
+        task=planning,
+        warnings=batch.payload.get("warnings", []),
         output=batch.output,
         dataset_id=dataset.id,
         shared=dataset.shared,
         spec=batch.payload["spec"],
-        models={key: name for key, name in batch.payload["identity"]["models"].items() if name},
+        models={key: name for key, name in models.items() if name},
         summary=batch.result if with_summary else None,
         created_at=moment(batch.created_at),
         started_at=moment(batch.started_at),

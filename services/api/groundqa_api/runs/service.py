@@ -3,49 +3,79 @@
 Work on a folder can be slow, so it is done outside any transaction, under its area's lock.
 """
 
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from groundqa import steps
+from sqlalchemy.orm import Session
+
+from groundqa.dataset import layout
+from groundqa.dataset.cases import split_names
+from groundqa.dataset.merge import BALANCED
 from groundqa.dataset.store import DatasetStore
+from groundqa.dataset.writers import BeingWritten
 from groundqa.errors import InputError
-from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
+from groundqa.generation.plan import RunPlan, default_dataset_name
 from groundqa.generation.progress import Stage
 from groundqa.spec import RunSpec
+from groundqa_api.datasets import service as dataset_service
 from groundqa_api.recordings.service import find_recording, with_files_found
-from groundqa_common import datasets
-from groundqa_common.db.tables import Batch, Status, User
+from groundqa_api.runs.planning import RunPlanning, claiming
+from groundqa_common import datasets, deletions
+from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict
-from groundqa_common.queue import batches
-from groundqa_common.queue.runs import RUN, writer_name
-from groundqa_common.web.areas import UserArea, leaving_no_folder
+from groundqa_common.queue import batches, tasks
+from groundqa_common.queue.evaluations import EVALUATION
+from groundqa_common.queue.runs import RUN, frame_index, writer_name
+from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room
 
 
 def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | None) -> Batch:
+    """Queue a run, and the task that plans it. What needs no recording opened is checked here."""
     idempotency = batches.Idempotency.of(idempotency_key, spec)
-    area = UserArea(server.settings, user)
+    with server.database.read() as session:
+        if earlier := batches.submitted_before(session, user, idempotency):
+            return earlier
+    area, models = UserArea(server.settings, user), server.perception.models_to_pin()
+    Room(server.settings, user).check_quota()
     with area.locked():
-        with server.database.read() as session:
+        recording = find_recording(area, spec.recording)
+        output = area.dataset(spec.output or default_dataset_name(recording))
+        placed = {"recording": str(recording), "output": str(output)}
+        spec = with_files_found(area, spec).model_copy(update=placed)
+        with server.database.write() as session:
             if earlier := batches.submitted_before(session, user, idempotency):
                 return earlier
-        plan = _plan(server, area, spec)
-        with _claiming(server, user, plan), server.database.write() as session:
-            return batches.submit(
+            known = datasets.at_path(session, output)
+            dataset = datasets.ensure(session, user, output)
+            run = batches.submit(
                 session,
                 user,
                 RUN,
-                payload=plan.model_dump(mode="json"),
-                total=len(plan.frame_indices),
+                payload={"spec": spec.model_dump(mode="json")},
+                total=0,
+                output=output,
                 stage=Stage.observe,
-                output=plan.output,
                 max_active=server.settings.max_active_runs,
                 idempotency=idempotency,
-                dataset_id=datasets.ensure(session, user, plan.output).id,
+                dataset_id=dataset.id,
             )
+            if dataset is not known and not output.exists():
+                dataset.created_by = run.id
+            tasks.submit_planning(session, run, RunPlanning(spec=spec, models=models))
+    return run
+
+
+def withdraw(server: Resources, run: Batch) -> None:
+    """Forget a run whose planning was refused, so that the refusal leaves nothing."""
+    with server.database.write() as session:
+        tasks.withdraw(session, run)
+        dataset = session.get_one(Dataset, run.dataset_id)
+        is_unused = dataset.created_by == run.id and not datasets.batches_of(session, dataset, RUN)
+        if is_unused and not Path(run.output).exists():
+            dataset.path = None
 
 
 def cancel(server: Resources, user: User, run_id: str) -> Batch:
@@ -53,6 +83,7 @@ def cancel(server: Resources, user: User, run_id: str) -> Batch:
         run = batches.get_controlled(session, user, RUN, run_id)
         never_started = run.status == Status.queued
         batches.stop(session, run, Status.cancelled)
+        tasks.settle_planning(session)
     if never_started:  # so nothing will close it, and let go of its folder
         with UserArea(server.settings, run.user).locked(), suppress(Conflict):
             with server.database.read() as session:
@@ -69,41 +100,50 @@ def retry(server: Resources, user: User, run_id: str) -> Batch:
             plan.open_unchanged()
         except InputError as change:
             raise Conflict(str(change)) from None
-        with _claiming(server, run.user, plan), server.database.write() as session:
+        limit = server.settings.max_active_runs
+        with server.database.read() as session:
+            batches.check_may_start(session, run.user, RUN, run.output, limit)
+        Room(server.settings, run.user).check_quota()
+        with claiming(run.user, plan), server.database.write() as session:
             run = batches.get_controlled(session, user, RUN, run_id)
-            batches.retry(session, run, server.settings.max_active_runs)
+            batches.retry(session, run, limit)
     return run
 
 
-def delete(server: Resources, user: User, run_id: str) -> None:
-    """The dataset goes too, unless another run also wrote to it."""
-    with _changing(server, user, run_id):
-        steps.begin("Deleting the files")
+def delete(server: Resources, user: User, run_id: str) -> Batch | None:
+    """Delete the run, and return the task that deletes its dataset if that goes too."""
+    with server.database.read() as session:
+        batches.get_controlled(session, user, RUN, run_id)
+        dataset = datasets.get_controlled(session, user, run_id)
+
+    with ExitStack() as held:
+        may_go = False
+        if dataset.created_by == run_id:
+            with suppress(BeingWritten):  # by a command, whose work it then holds
+                held.enter_context(dataset_service.undisturbed(server, dataset))
+                may_go = True
         with server.database.write() as session:
-            run = batches.get_controlled(session, user, RUN, run_id)
-            dataset = datasets.get_controlled(session, user, run_id)
-            if was_last := batches.delete(session, run):
-                datasets.delete(session, dataset)
-        if was_last:
-            shutil.rmtree(run.output, ignore_errors=True)
+            batches.delete(session, run := batches.get_controlled(session, user, RUN, run_id))
+            if not (may_go and _is_all_its_own(session, run)):
+                return None
+            task = dataset_service.forget(session, session.get_one(Dataset, dataset.id))
+        deletions.move_aside(server.settings, server.database, task)
+    return task
 
 
-def _plan(server: Resources, area: UserArea, spec: RunSpec) -> RunPlan:
-    recording = find_recording(area, spec.recording)
-    plan = plan_run(
-        with_files_found(area, spec),
-        server.settings,
-        server.perception.models_to_pin(),
-        recording=recording,
-        output=area.dataset(spec.output or default_dataset_name(recording)),
-        on_server=True,
+def _is_all_its_own(session: Session, run: Batch) -> bool:
+    """Whether a run created its dataset, and nobody has since added to it or evaluated it."""
+    dataset, root = session.get_one(Dataset, run.dataset_id), Path(run.output)
+    evaluators = {one.user_id for one in datasets.batches_of(session, dataset, EVALUATION)}
+    own_frames = {frame_index(run, position) for position in range(run.total)}
+    return (
+        dataset.created_by == run.id
+        and not datasets.batches_of(session, dataset, RUN)
+        and evaluators <= {run.user_id}
+        and not any(path.stat().st_size for path in root.glob("reviews/*.jsonl"))
+        and set(split_names(root)) <= {BALANCED}
+        and set(layout.complete_frames(root)) <= own_frames
     )
-    if len(plan.frame_indices) > server.settings.max_frames_per_run:
-        raise InputError(
-            f"{len(plan.frame_indices):,} frames are over this server's limit of "
-            f"{server.settings.max_frames_per_run:,} a run; raise stride or lower stop_index"
-        )
-    return plan
 
 
 @contextmanager
@@ -112,23 +152,3 @@ def _changing(server: Resources, user: User, run_id: str) -> Iterator[Batch]:
         run = batches.get_controlled(session, user, RUN, run_id)
     with UserArea(server.settings, run.user).locked():
         yield run
-
-
-@contextmanager
-def _claiming(server: Resources, owner: User, plan: RunPlan) -> Iterator[None]:
-    """Hold the dataset for the run that the block queues."""
-    with server.database.read() as session:
-        limit = server.settings.max_active_runs
-        batches.check_may_start(session, owner, RUN, str(plan.output), limit)
-    steps.begin("Preparing the dataset's folder")
-    Room(server.settings, owner).check_quota()
-    store = DatasetStore(plan.output)
-    with leaving_no_folder(plan.output):
-        store.claim(plan.identity, writer_name(owner))
-        try:
-            steps.stop_if_abandoned()
-            yield
-        except Exception:
-            with suppress(OSError):
-                store.release(writer_name(owner))
-            raise

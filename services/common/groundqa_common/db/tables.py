@@ -37,7 +37,7 @@ class Pool(StrEnum):
     """Slots come in two kinds, so that waiting for someone's endpoint never idles a GPU."""
 
     compute = "compute"  # frames, and models that the worker runs itself
-    remote = "remote"  # jobs that only wait for an endpoint
+    remote = "remote"  # jobs that need no model of their own: endpoints' requests, and tasks
 
 
 ACTIVE = (Status.queued, Status.running)

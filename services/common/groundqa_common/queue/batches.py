@@ -169,6 +169,8 @@ def check_retryable(batch: Batch) -> None:
     _check_not_writing_out(batch)
     if batch.is_active:
         raise Conflict(f"this {batch.kind} is still {batch.status}; retry it once it has ended")
+    if not batch.planned:
+        raise Conflict(f"this {batch.kind} ended before it was planned; submit it again")
     if batch.status == Status.succeeded and not batch.failed:
         raise Conflict(f"nothing in this {batch.kind} failed, so there is nothing to retry")
 

@@ -32,7 +32,7 @@ _IN_FLIGHT = select(*(getattr(Job, name) for name in InFlight._fields)).where(
 )
 _ACTIVE = (
     select(Batch, exists().where(Job.state == JobState.pending, Job.batch_id == Batch.id))
-    .where(Batch.status.in_(ACTIVE))
+    .where(Batch.status.in_(ACTIVE), Batch.planned)
     .order_by(Batch.created_at)
     .options(defer(Batch.payload))
 )

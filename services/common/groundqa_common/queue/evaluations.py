@@ -24,9 +24,10 @@ class EvaluationPlan(BaseModel):
     split: str | None
     setup: Setup
     source: str  # as `Answerer.source` was at submission
-    case_count: int
-    chunk_cases: int
-    questions_sha256: str
+    # These are known once it is planned.
+    case_count: int = 0
+    chunk_cases: int = 0
+    questions_sha256: str = ""
 
 
 def list_own(

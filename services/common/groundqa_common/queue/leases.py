@@ -14,6 +14,7 @@ from sqlalchemy.orm import Session
 
 from groundqa.generation.progress import Stage
 from groundqa.remote_calls import RemoteCall
+from groundqa.steps import Step
 from groundqa_common.db.database import Now, now, storable, take_control
 from groundqa_common.db.tables import CLOSING, Batch, Job, JobState, Status
 from groundqa_common.queue import batches, stages
@@ -52,6 +53,7 @@ _CLAIM = (
         worker=bindparam("claimant"),
         silent_model=None,
         silent_since=None,
+        step=None,
     )
     .returning(*_CLAIMED)
 )
@@ -88,6 +90,10 @@ def renew(session: Session, claim: Claim, lease_s: float, silent: RemoteCall | N
         silent_model=storable(silent.callee) if silent else None,
         silent_since=Now() - silent.age_s if silent else None,
     )
+
+
+def note_step(session: Session, claim: Claim, step: Step) -> None:
+    _fenced(session, claim, step=step._asdict())
 
 
 def commit(connection: Connection, claim: Claim) -> bool:

@@ -23,7 +23,7 @@ def first_stage(batch: Batch) -> Stage | None:
 
 
 def shown_stage(run: Batch) -> Stage | None:
-    if not run.is_active:
+    if not (run.is_active and run.planned):
         return None
     is_observed = run.ending_as or run.done + run.failed == run.total
     return Stage.map if run.stage == Stage.observe and is_observed else run.stage

@@ -1,11 +1,14 @@
 """What a kind of work must provide to run under leases and fair share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from groundqa.generation.progress import Stage
 from groundqa_common.db.tables import Batch
 from groundqa_common.settings import ClusterSettings
+
+if TYPE_CHECKING:
+    from groundqa_common.queue.tasks import Task
 
 
 class NextStage(NamedTuple):
@@ -52,4 +55,4 @@ class Work(Protocol):
 
 
 # By a batch's kind, or by its stage if it has stages.
-WorkKinds = Mapping[str, Callable[[Batch, ClusterSettings], Work]]
+WorkKinds = Mapping[str, Callable[[Batch, ClusterSettings], "Work | Task"]]

@@ -1,7 +1,7 @@
 """Assembling and serving an application, from any service's routers."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import structlog
 import uvicorn
@@ -13,12 +13,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from groundqa import __version__
 from groundqa_common.db.database import Database
 from groundqa_common.settings import ClusterSettings
-from groundqa_common.web import cluster
+from groundqa_common.web import cluster, tasks
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.metrics import REQUEST_SECONDS
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_common.web.problems import PROBLEM_RESPONSES, answer_errors_with_problems
-from groundqa_common.web.slow_requests import StreamSteps
 
 SHUTDOWN_PATIENCE_S = 10
 
@@ -26,7 +25,10 @@ log = structlog.get_logger()
 
 
 def create_app(
-    settings: ClusterSettings, database: Database, routers: Sequence[APIRouter]
+    settings: ClusterSettings,
+    database: Database,
+    routers: Sequence[APIRouter],
+    on_new_task: Callable[[], object] = lambda: None,
 ) -> FastAPI:
     """Whatever its routers, an application has health checks, metrics and problem documents."""
     app = FastAPIOffline(  # its /docs page needs no other host
@@ -36,12 +38,11 @@ def create_app(
         responses=PROBLEM_RESPONSES,
         swagger_ui_parameters={"validatorUrl": None},
     )
-    app.state.resources = Resources(settings, database, PerceptionProbe(settings))
-    for router in (*routers, cluster.router):
+    app.state.resources = Resources(settings, database, PerceptionProbe(settings), on_new_task)
+    for router in (*routers, cluster.router, tasks.router):
         app.include_router(router)
     answer_errors_with_problems(app)
     app.add_middleware(_Observed)
-    app.add_middleware(StreamSteps)  # outside that, so that the log has the true status
     app.add_middleware(_Private)
     return app
 

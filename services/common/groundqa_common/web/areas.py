@@ -9,14 +9,12 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from groundqa import steps
 from groundqa.errors import InputError, Outage
 from groundqa.settings import Settings
 from groundqa_common.db.tables import User
 
 MAX_NAME_BYTES = 200
 LOCK_PATIENCE_S = 60
-_UNREMARKED_WAIT_S = 3
 
 
 class UserArea:
@@ -25,6 +23,8 @@ class UserArea:
         self.root = self._everyone / user.name
         self.datasets = self.root / "datasets"
         self.uploads = self.root / "recordings"
+        self.received = self.root / ".received"  # zips, each named after the task that unpacks it
+        self.trash = self.root / ".deleted"  # likewise, what tasks are removing
         self.recording_folders = (self.uploads, *settings.recording_folders)
 
     def dataset(self, output: str) -> Path:
@@ -32,17 +32,16 @@ class UserArea:
         return entry(self.datasets, output.replace("\\", "/").rstrip("/").rpartition("/")[2])
 
     def locked(self) -> AbstractContextManager[object]:
-        """One change to its datasets and uploads at a time, across every replica of the API."""
+        """One change to its folders at a time, across every replica of the API."""
         return self._locked(".lock")
-
-    def evaluations_locked(self) -> AbstractContextManager[object]:
-        """The same for its evaluations. Planning one can take minutes, and only reads a dataset."""
-        return self._locked(".evals.lock")
 
     def dataset_locked(self, dataset_id: str) -> AbstractContextManager[object]:
         """The same for one dataset. The lock lies outside it, so that a deletion can hold it."""
-        (self.root / ".locks").mkdir(parents=True, exist_ok=True)
         return self._locked(f".locks/{dataset_id}")
+
+    def evaluation_locked(self, folder: Path) -> AbstractContextManager[object]:
+        """The same for planning into one folder, which can take minutes."""
+        return self._locked(f".locks/{folder.parent.name}-{folder.name}")
 
     def may_read(self, path: Path) -> bool:
         """False for other users' files, even if a recording folder happens to hold them."""
@@ -50,37 +49,34 @@ class UserArea:
         return not real.is_relative_to(self._everyone) or real.is_relative_to(self.uploads)
 
     def _locked(self, name: str) -> AbstractContextManager[object]:
-        self.root.mkdir(parents=True, exist_ok=True)
-        return holding(self.root / name)
+        (lock_file := self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        return holding(lock_file)
 
 
 @contextmanager
 def holding(lock_file: Path) -> Iterator[None]:
     """Wait for the request that has the lock, but not for ever."""
-    lock = FileLock(lock_file)
     try:
-        held = lock.acquire(timeout=_UNREMARKED_WAIT_S)
+        held = FileLock(lock_file).acquire(timeout=LOCK_PATIENCE_S)
     except Timeout:
-        steps.begin("Waiting for an earlier request")
-        try:
-            held = lock.acquire(timeout=LOCK_PATIENCE_S)
-        except Timeout:
-            raise Outage("an earlier request is still changing these files; try again") from None
+        raise Outage("an earlier request is still changing these files; try again") from None
     with held:
-        steps.stop_if_abandoned()
         yield
 
 
-def entry(folder: Path, name: str) -> Path:
+def entry(folder: Path, name: str, field: str | None = None) -> Path:
     """The file or folder of this name, directly inside `folder`."""
     is_plain = name.isprintable() and name.strip() and not {"/", "\\"} & set(name)
     if not is_plain or name.startswith(".") or name == "~" or len(name.encode()) > MAX_NAME_BYTES:
         raise InputError(
             f"{name[:80]!r} cannot be used as a name; give up to {MAX_NAME_BYTES} bytes of "
-            "printable text with no slash and no leading dot"
+            "printable text with no slash and no leading dot",
+            field=field,
         )
     if (folder / name).is_symlink():
-        raise InputError(f"{name} is a link, which could lead out of your area; use another name")
+        raise InputError(
+            f"{name} is a link, which could lead out of your area; use another name", field=field
+        )
     return folder / name
 
 
@@ -97,7 +93,7 @@ def size_on_disk(path: Path | str) -> int:
 
 @contextmanager
 def leaving_no_folder(folder: Path) -> Iterator[None]:
-    """Remove the folder if the block makes it and then fails. Hold the area's lock meanwhile."""
+    """Remove the folder if the block makes it and then fails. Hold its lock meanwhile."""
     is_new, has_new_parent = not folder.exists(), not folder.parent.exists()
     try:
         yield

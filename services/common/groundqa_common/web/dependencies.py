@@ -1,5 +1,6 @@
 """What routes ask for: the server's resources, the signed-in user, and a page of a list."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
@@ -7,6 +8,7 @@ from fastapi import Depends, Header, HTTPException, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pydantic import BaseModel
 
+from groundqa.errors import InputError
 from groundqa_common import datasets
 from groundqa_common.accounts import users
 from groundqa_common.db.database import Database
@@ -24,6 +26,7 @@ class Resources:
     settings: ClusterSettings
     database: Database
     perception: PerceptionProbe
+    on_new_task: Callable[[], object]  # so that this replica's stand-in need not wait for its round
 
 
 async def _resources(request: Request) -> Resources:
@@ -71,9 +74,15 @@ TokenUser = Annotated[User, Depends(_token_user)]
 IdempotencyKey = Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")]
 
 
-def _visible_dataset(server: Server, user: CurrentUser, id: str) -> Dataset:
+def _visible_dataset(server: Server, user: CurrentUser, id: str) -> Iterator[Dataset]:
     with server.database.read() as session:
-        return datasets.get_visible(session, user, id)
+        dataset = datasets.get_visible(session, user, id)
+    try:
+        yield dataset
+    except (InputError, OSError):  # a deletion may have taken the files from under the request
+        with server.database.read() as session:
+            datasets.check_not_deleted(session, dataset)
+        raise
 
 
 # The dataset that a path names, by its own id or a run's, if this user may see it.

@@ -17,6 +17,7 @@ from groundqa_common.web.areas import UserArea, size_on_disk
 
 DISK_IS_FULL = "the server's disk is full; delete a dataset or an upload, or tell its operator"
 _SCRATCH = ".incoming"
+_RESERVED = "reserved-"  # begins the name of an empty file in a scratch folder, before the bytes
 
 
 def quota_mb(settings: ClusterSettings, user: User) -> int | None:
@@ -24,9 +25,10 @@ def quota_mb(settings: ClusterSettings, user: User) -> int | None:
 
 
 def used_bytes(area: UserArea) -> int:
-    """All that the user holds, uploads under way included. It visits every file."""
+    """All that the user holds, and all that work under way has reserved. It visits every file."""
     remove_abandoned(area)
-    return size_on_disk(area.root)
+    # In this order, so that what a task writes meanwhile is counted twice and not missed.
+    return sum(map(_still_to_write, area.root.glob(f"{_SCRATCH}/*/"))) + size_on_disk(area.root)
 
 
 def has_free_space(settings: ClusterSettings, folder: Path, for_bytes: int = 0) -> bool:
@@ -72,12 +74,24 @@ def scratch_folder(area: UserArea) -> Iterator[Path]:
             _remove(folder)
 
 
+def reserve(settings: ClusterSettings, user: User, scratch: Path, size_bytes: int) -> None:
+    """Set room aside for what will be written to a scratch folder, for as long as it exists."""
+    with UserArea(settings, user).locked():
+        Room(settings, user).take(size_bytes)
+        (scratch / f"{_RESERVED}{size_bytes}").touch()
+
+
 def remove_abandoned(area: UserArea) -> None:
-    """Remove the uploads that killed servers left unfinished."""
+    """Remove the uploads and drafts that killed processes left unfinished."""
     durable.remove_partials(area.uploads)  # where earlier releases kept them
     for folder in (area.root / _SCRATCH).glob("*/"):
         with suppress(Timeout), _lock_of(folder).acquire(blocking=False):
             _remove(folder)
+
+
+def _still_to_write(scratch: Path) -> int:
+    reserved = sum(int(path.name[len(_RESERVED) :]) for path in scratch.glob(f"{_RESERVED}*"))
+    return reserved and max(reserved - size_on_disk(scratch), 0)
 
 
 def _lock_of(folder: Path) -> FileLock:

@@ -15,6 +15,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from groundqa.dataset.writers import BeingWritten
 from groundqa.errors import (
     GroundQAError,
     InputError,
@@ -32,10 +33,11 @@ from groundqa_common.web.disk import DISK_IS_FULL
 MEDIA_TYPE = "application/problem+json"
 DATABASE_IS_DOWN = "the database is unavailable or busy; try again, or tell the operator"
 MAX_DETAIL_CHARS = 4000  # a message may quote the request
-_STATUSES: dict[type[GroundQAError], int] = {
+STATUSES: dict[type[GroundQAError], int] = {
     Forbidden: 403,
     NotFound: 404,
     Conflict: 409,
+    BeingWritten: 409,
     LimitReached: 429,
     NoRoom: 507,
     InputError: 422,
@@ -43,7 +45,7 @@ _STATUSES: dict[type[GroundQAError], int] = {
     ModelMismatch: 503,
     GroundQAError: 422,
 }
-_CODES = {status: kind.code for kind, status in reversed(_STATUSES.items())} | {
+_CODES = {status: kind.code for kind, status in reversed(STATUSES.items())} | {
     **dict.fromkeys((400, 405, 406, 415), InputError.code),
     401: "not_signed_in",
     413: "too_large",
@@ -86,7 +88,7 @@ def problem(
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(GroundQAError)
     async def _ours(_: Request, error: GroundQAError) -> Response:
-        status = next(code for kind, code in _STATUSES.items() if isinstance(error, kind))
+        status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
         if status != 503:
             return problem(status, error)
         log.warning("unavailable", cause=str(error))

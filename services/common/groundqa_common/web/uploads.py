@@ -9,7 +9,9 @@ from fastapi import Request
 from fastapi.concurrency import contextmanager_in_threadpool, run_in_threadpool
 
 from groundqa.errors import InputError
-from groundqa_common.db.tables import User
+from groundqa.files import durable
+from groundqa.settings import Settings
+from groundqa_common.db.tables import Batch, User
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import limited_stream
 from groundqa_common.web.dependencies import Resources
@@ -36,3 +38,14 @@ async def received(server: Resources, user: User, request: Request) -> AsyncIter
             file.flush()
             await run_in_threadpool(os.fsync, file.fileno())
         yield path
+
+
+def hand_over(area: UserArea, body: Path, task: Batch) -> None:
+    """Keep a received body until its task has ended. Call it in the transaction that queues it."""
+    area.received.mkdir(exist_ok=True)
+    body.rename(area.received / task.id)
+    durable.sync_folder(area.received)
+
+
+def body_of(settings: Settings, task: Batch) -> Path:
+    return UserArea(settings, task.user).received / task.id

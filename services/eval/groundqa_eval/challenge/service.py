@@ -5,7 +5,6 @@ from pathlib import Path
 
 from starlette.datastructures import UploadFile
 
-from groundqa import steps
 from groundqa.challenge.scoring import score_run
 from groundqa.ticks.archive import ArchiveLimits, unpack_log
 from groundqa_eval.challenge.schemas import ChallengeScore
@@ -35,7 +34,6 @@ def store(
         with errors_without_folders(*hidden):
             truth = save(gt, scratch / "gt" / plain_name(gt))
             paths = [*logs, *_save_predictions(shelf, pred, scratch / "pred")]
-            steps.begin("Scoring the answers")
             score = score_run(truth, paths).to_json()
     for key in ("warnings", "cautions"):
         score[key] = [without_folders(message, *hidden) for message in score[key]]

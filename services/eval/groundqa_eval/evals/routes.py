@@ -4,6 +4,7 @@ from typing import Annotated
 
 import structlog
 from fastapi import APIRouter, Depends, Query, Response
+from fastapi.concurrency import run_in_threadpool
 
 from groundqa.chat.catalog import listed_models
 from groundqa_common.db.tables import Batch
@@ -19,6 +20,7 @@ from groundqa_common.web.dependencies import (
     Server,
     VisibleDataset,
 )
+from groundqa_common.web.tasks import Patience, once_planned, wait_for
 from groundqa_eval.evals import service
 from groundqa_eval.evals.schemas import (
     DatasetEvaluationRequest,
@@ -37,18 +39,20 @@ OptionalId = Annotated[str | None, Query(pattern=r"^[0-9A-Za-z]{1,64}$")]
 
 
 @router.post("", status_code=202, openapi_extra=documented_as(EvaluationRequest))
-def submit_evaluation(
+async def submit_evaluation(
     server: Server,
     user: CurrentUser,
     request: Annotated[EvaluationRequest, Depends(json_body(EvaluationRequest))],
     response: Response,
+    patience_s: Patience,
     idempotency_key: IdempotencyKey = None,
 ) -> Evaluation:
     """Queue an evaluation. An unfinished one of the same request resumes."""
-    batch = service.submit(server, user, request, idempotency_key)
+    batch = await run_in_threadpool(service.submit, server, user, request, idempotency_key)
+    batch = await once_planned(server, batch, patience_s, service.withdraw)
     log.info("submitted", evaluation_id=batch.id, user=user.name, model=request.model)
     response.headers["Location"] = f"/evals/{batch.id}"
-    return _view(server, batch)
+    return await run_in_threadpool(_view, server, batch)
 
 
 @router.get("")
@@ -99,25 +103,29 @@ def retry_evaluation(server: Server, user: CurrentUser, id: str) -> Evaluation:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_evaluation(server: Server, user: CurrentUser, id: str) -> None:
+async def delete_evaluation(
+    server: Server, user: CurrentUser, id: str, patience_s: Patience
+) -> None:
     """Delete an evaluation that has ended, and its replies unless another one uses them."""
-    service.delete(server, user, id)
+    if deletion := await run_in_threadpool(service.delete, server, user, id):
+        await wait_for(server, deletion, patience_s)
 
 
 @under_dataset.post(
     "/evals", status_code=202, openapi_extra=documented_as(DatasetEvaluationRequest)
 )
-def evaluate_on_dataset(
+async def evaluate_on_dataset(
     server: Server,
     user: CurrentUser,
     dataset: VisibleDataset,
     request: Annotated[EvaluationRequest, Depends(json_body(DatasetEvaluationRequest))],
     response: Response,
+    patience_s: Patience,
     idempotency_key: IdempotencyKey = None,
 ) -> Evaluation:
     """Queue an evaluation of this dataset, as `POST /evals` does."""
     request = request.model_copy(update={"run_id": dataset.id})
-    return submit_evaluation(server, user, request, response, idempotency_key)
+    return await submit_evaluation(server, user, request, response, patience_s, idempotency_key)
 
 
 @under_dataset.get("/evals")

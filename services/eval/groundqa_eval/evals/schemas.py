@@ -15,6 +15,7 @@ from groundqa_common.db.database import moment
 from groundqa_common.db.tables import Batch, Status
 from groundqa_common.queue.evaluations import EvaluationPlan
 from groundqa_common.queue.progress import progress_of
+from groundqa_common.web.tasks import TaskState, planning_view, why_unplanned
 
 
 class EvaluationRequest(BaseModel):
@@ -76,6 +77,7 @@ class Evaluation(BaseModel):
     time_left_s: float | None
     waiting: str | None = Field(description="Why the evaluation is not advancing.")
     error: str | None = Field(description="Why the evaluation as a whole failed.")
+    task: TaskState | None = Field(description="Its planning, until that has succeeded.")
     summary: dict[str, Any] | None = Field(description="As `groundqa eval --json` prints it.")
     report: str | None = Field(description="The report's URL, once there is one.")
     output: str = Field(description="The evaluation's absolute path on the server.")
@@ -102,6 +104,7 @@ def report_url(batch: Batch) -> str:
 def evaluation_view(session: Session, batch: Batch) -> Evaluation:
     plan, progress = EvaluationPlan.model_validate(batch.payload), progress_of(session, batch)
     summary = batch.result and {k: v for k, v in batch.result.items() if k not in PAIRING_FIELDS}
+    planning = planning_view(session, batch)
     if summary:
         done = summary["total"] - summary["missing"]
     else:
@@ -120,8 +123,9 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         split=plan.split,
         cases=CaseCounts(total=plan.case_count, done=done),
         time_left_s=progress.time_left_s,
-        waiting=progress.waiting,
+        waiting=why_unplanned(planning) or progress.waiting,
         error=batch.error,
+        task=planning,
         summary=summary,
         report=report_url(batch) if summary else None,
         output=batch.output,

@@ -3,73 +3,110 @@
 Each round of a request has a folder in its owner's area, shared by the evaluations that resume it.
 """
 
-import shutil
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 
-from groundqa import steps
 from groundqa.chat.catalog import is_local, require_listed
 from groundqa.errors import InputError
 from groundqa.scoring import store
 from groundqa.scoring.answerers import open_answerer, setup_of
-from groundqa.scoring.planning import default_folder, plan_evaluation
+from groundqa.scoring.planning import default_folder
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.rounds import ReusePolicy, choose_numbered_round, numbered_rounds, round_of
 from groundqa.scoring.summary import Summary, summarise
-from groundqa_common import datasets
+from groundqa_common import datasets, deletions
 from groundqa_common.db.database import take_control
 from groundqa_common.db.tables import Batch, Pool, Status, User
 from groundqa_common.errors import Conflict, NotFound
-from groundqa_common.queue import batches, evaluations
+from groundqa_common.queue import batches, evaluations, tasks
 from groundqa_common.queue.evaluations import EVALUATION, EvaluationPlan
-from groundqa_common.web.areas import UserArea, leaving_no_folder
+from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room
+from groundqa_eval.evals.planning import EvaluationPlanning
 from groundqa_eval.evals.schemas import EvaluationRequest, Leaderboard, report_url
 from groundqa_eval.evals.work import report_path
-
-CASES_PER_JOB = 8  # few, so that a slot soon passes to whoever's turn it is
 
 
 def submit(
     server: Resources, user: User, request: EvaluationRequest, idempotency_key: str | None
 ) -> Batch:
+    """Queue an evaluation, and the task that plans it. What needs no case read is checked here."""
     idempotency = batches.Idempotency.of(idempotency_key, request)
-    with UserArea(server.settings, user).evaluations_locked(), ExitStack() as undo:
-        with server.database.read() as session:
-            if earlier := batches.submitted_before(session, user, idempotency):
-                return earlier
-        with datasets.reading(server.database, user, [request.run_id]) as [dataset]:
-            folder, plan, jobs = _plan(server, user, dataset, request, undo)
+    with server.database.read() as session:
+        if earlier := batches.submitted_before(session, user, idempotency):
+            return earlier
+        dataset = datasets.finished_folder(
+            session, datasets.get_visible(session, user, request.run_id)
+        )
+    require_listed(request.model, server.settings)
+    answerer = open_answerer(request.model, server.settings)
+    setup = setup_of(
+        answerer,
+        **request.model_dump(include={"blind", "circular", "max_tokens", "prompt", "points"}),
+    )
+    plan = EvaluationPlan(
+        run_id=request.run_id,
+        dataset=dataset,
+        split=request.split,
+        source=answerer.source,
+        setup=setup,
+    )
+    area, weights = UserArea(server.settings, user), answerer.weights
+    first = default_folder(area.root, dataset, request.split, setup, answerer.source)
+    Room(server.settings, user).check_quota()
+    with area.locked():
+        planning = EvaluationPlanning(
+            folder=choose_numbered_round(first, ReusePolicy(request.fresh, request.reuse), weights),
+            generated_labels=request.generated_labels,
+            prices=answerer.prices,
+            weights=weights,
+        )
         with server.database.write() as session:
             take_control(session)  # so that the dataset cannot be deleted once it is found
-            return batches.submit(
+            if earlier := batches.submitted_before(session, user, idempotency):
+                return earlier
+            for other in numbered_rounds(first):
+                batches.check_not_being_written(session, str(other))
+            batch = batches.submit(
                 session,
                 user,
                 EVALUATION,
                 payload=plan.model_dump(mode="json"),
-                total=jobs,
-                output=folder,
+                total=0,
+                output=planning.folder,
                 max_active=server.settings.max_active_runs,
                 idempotency=idempotency,
                 dataset_id=datasets.get_visible(session, user, request.run_id).id,
                 pool=Pool.compute if is_local(request.model) else Pool.remote,
             )
+            tasks.submit_planning(session, batch, planning)
+    return batch
+
+
+def withdraw(server: Resources, batch: Batch) -> None:
+    """Forget an evaluation whose planning was refused, so that the refusal leaves nothing."""
+    with server.database.write() as session:
+        tasks.withdraw(session, batch)
 
 
 def cancel(server: Resources, user: User, evaluation_id: str) -> Batch:
     with server.database.write() as session:
         batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
         batches.stop(session, batch, Status.cancelled)
+        tasks.settle_planning(session)
     return batch
 
 
 def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
     with _changing(server, user, evaluation_id) as batch:
         plan = EvaluationPlan.model_validate(batch.payload)
-        if store.read_manifest(Path(batch.output)).questions_sha256 != plan.questions_sha256:
+        if (
+            batch.planned
+            and store.read_manifest(Path(batch.output)).questions_sha256 != plan.questions_sha256
+        ):
             raise Conflict("the dataset has changed since; submit the evaluation again")
         with server.database.write() as session:
             batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
@@ -79,16 +116,17 @@ def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
     return batch
 
 
-def delete(server: Resources, user: User, evaluation_id: str) -> None:
-    """The replies go too, unless another evaluation also uses them."""
+def delete(server: Resources, user: User, evaluation_id: str) -> Batch | None:
+    """Delete it, and return the task that deletes its replies unless another one uses them."""
     with _changing(server, user, evaluation_id):
-        steps.begin("Deleting the files")
         with server.database.write() as session:
             batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
             was_last = batches.delete(session, batch)
+            task = deletions.queue(session, batch.user, Path(batch.output)) if was_last else None
         report_path(batch).unlink(missing_ok=True)
-        if was_last:
-            shutil.rmtree(batch.output, ignore_errors=True)
+        if task:
+            deletions.move_aside(server.settings, server.database, task)
+    return task
 
 
 def leaderboard(server: Resources, user: User, run_id: str) -> Leaderboard:
@@ -132,49 +170,9 @@ def _scored_again(folder: Path, fingerprint: str, finished_at: float | None) -> 
         return None
 
 
-def _plan(
-    server: Resources, user: User, dataset: Path, request: EvaluationRequest, undo: ExitStack
-) -> tuple[Path, EvaluationPlan, int]:
-    area = UserArea(server.settings, user)
-    require_listed(request.model, server.settings)
-    answerer = open_answerer(request.model, server.settings)
-    setup = setup_of(
-        answerer,
-        **request.model_dump(include={"blind", "circular", "max_tokens", "prompt", "points"}),
-    )
-    first = default_folder(area.root, dataset, request.split, setup, answerer.source)
-    policy = ReusePolicy(request.fresh, request.reuse)
-    folder = choose_numbered_round(first, policy, answerer.weights)
-    with server.database.read() as session:
-        for other in numbered_rounds(first):
-            batches.check_not_being_written(session, str(other))
-        limit = server.settings.max_active_runs
-        batches.check_may_start(session, user, EVALUATION, str(folder), limit)
-    Room(server.settings, user).check_quota()
-    undo.enter_context(leaving_no_folder(folder))
-    manifest = plan_evaluation(
-        folder,
-        dataset,
-        setup,
-        split=request.split,
-        generated_labels=request.generated_labels,
-        prices=answerer.prices,
-        weights=answerer.weights,
-        chunk_cases=CASES_PER_JOB,
-    )
-    plan = EvaluationPlan(
-        run_id=request.run_id,
-        dataset=dataset,
-        split=request.split,
-        source=answerer.source,
-        **manifest.model_dump(include={"setup", "case_count", "chunk_cases", "questions_sha256"}),
-    )
-    return folder, plan, len(manifest.chunks)
-
-
 @contextmanager
 def _changing(server: Resources, user: User, evaluation_id: str) -> Iterator[Batch]:
     with server.database.read() as session:
         batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
-    with UserArea(server.settings, batch.user).evaluations_locked():
+    with UserArea(server.settings, batch.user).locked():
         yield batch

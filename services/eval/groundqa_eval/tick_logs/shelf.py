@@ -13,7 +13,6 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel
 
-from groundqa import steps
 from groundqa.files import durable
 from groundqa_common.errors import Conflict, NotFound
 from groundqa_common.web.areas import UserArea
@@ -59,7 +58,6 @@ class Shelf:
             # Uploads may hold half a surrogate pair, which no response could carry.
             content = json.dumps(document, ensure_ascii=False).encode(errors="replace")
             durable.write_bytes(draft / name, content)
-        steps.stop_if_abandoned()
         self._root.mkdir(exist_ok=True)
         draft.rename(self._root / id)
         durable.sync_folder(self._root)

@@ -189,5 +189,5 @@ function controls(one, changed) {
   const loss = "Its replies go too, unless another evaluation uses them.";
   const remove = deleteButton(`this evaluation of ${one.model}`, path, changed, loss);
   const isIncomplete = one.status !== "succeeded" || one.summary.errored + one.summary.missing > 0;
-  return [isIncomplete && action("Retry", post("retry")), remove];
+  return [isIncomplete && !one.task && action("Retry", post("retry")), remove];
 }

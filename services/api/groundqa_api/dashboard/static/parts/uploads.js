@@ -59,8 +59,10 @@ export function uploadDialog({ title, fields, required, verb, request, done, bla
   dialog.addEventListener("close", () => sent !== null && sent < 1 && cancel.abort());
 }
 
-function announce({ name, warnings = [] }) {
-  toast(warnings.length ? "warn" : "good", [`${name} is ready.`, ...warnings].join(" "));
+/** Tells of something that was made after its dialog was closed. */
+export function announce({ name, task, warnings = [] }) {
+  const state = `${name} is ${task ? "being built" : "ready"}.`;
+  toast(warnings.length ? "warn" : "good", [state, ...warnings].join(" "));
   connection.dispatchEvent(new Event("changed"));
 }
 

@@ -11,7 +11,8 @@ def upgrade() -> None:
     # Earlier releases did not record this, so no run deletes one of their datasets.
     op.add_column("datasets", sa.Column("created_by", sa.Text()))
     op.add_column("jobs", sa.Column("step", sa.JSON(none_as_null=True)))
-    planned = sa.Column("planned", sa.Boolean(), nullable=False, server_default=sa.true())
-    op.add_column("batches", planned)
+    op.add_column(
+        "batches", sa.Column("planned", sa.Boolean(), nullable=False, server_default=sa.true())
+    )
     op.add_column("batches", sa.Column("parent_id", sa.Text()))
     op.create_index("ix_batches_parent_id", "batches", ["parent_id"])

@@ -10,7 +10,8 @@ import { heading, separated, when } from "../../parts/figures.js";
 import { field, fieldError, form, input, select } from "../../parts/forms.js";
 import { rowList } from "../../parts/lists.js";
 import { empty, toast } from "../../parts/notices.js";
-import { uploadDialog } from "../../parts/uploads.js";
+import { taskProgress } from "../../parts/tasks.js";
+import { announce, uploadDialog } from "../../parts/uploads.js";
 
 const MAX_LISTED = 1000;
 const ROLES = [
@@ -31,6 +32,7 @@ export function datasetsPage({ signal }) {
         datasetState(dataset),
       ),
       h("p.small.muted", datasetFacts(dataset)),
+      taskProgress(dataset.task),
     );
   const nothing = () =>
     empty(
@@ -49,12 +51,16 @@ export function datasetsPage({ signal }) {
     rowList(signal, "/datasets", {
       row,
       nothing,
-      every: ({ items }) => (items.some(({ status }) => status === "writing") ? BUSY_MS : IDLE_MS),
+      every: ({ items }) => (items.some(isChanging) ? BUSY_MS : IDLE_MS),
     }),
   );
 }
 
+export const isChanging = ({ status }) => status === "writing" || status === "building";
+
 export const datasetState = ({ status, shared }) => [
+  status === "building" && h("span.pill.accent", "Being built"),
+  status === "failed" && h("span.pill.bad", "Failed"),
   status === "writing" && h("span.pill.accent", "Being written"),
   status === "unwritten" && h("span.pill.warn", "No cases yet"),
   shared && h("span.pill.good", "Shared"),
@@ -72,7 +78,7 @@ export function datasetFacts(dataset) {
 }
 
 const aboutTheName = (error) =>
-  /\b(another name|as a name)\b/.test(error.message) ? fieldError("name", error.message) : error;
+  error.field === "name" ? fieldError("name", error.message) : error;
 
 /** Those that have cases and are not being written. */
 export async function readyDatasets() {
@@ -94,10 +100,10 @@ async function mergeDatasets() {
     if (!request.name) throw fieldError("name", "give the merged dataset a name");
     if (!request.datasets.length) throw new Error("choose the datasets to include");
     try {
-      const { id, name } = await send("POST", "/datasets", request);
+      const merged = await send("POST", "/datasets", request);
       // The user may have moved on while the server worked.
-      if (dialog.open) go(`datasets/${id}`);
-      else toast("good", `${name} is ready.`);
+      if (dialog.open) go(`datasets/${merged.id}`);
+      else announce(merged);
     } catch (error) {
       if (!dialog.open) toast("bad", `${request.name} was not made: ${error.message}`);
       throw aboutTheName(error);

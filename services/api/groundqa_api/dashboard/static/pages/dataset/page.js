@@ -9,6 +9,7 @@ import { action, confirmed } from "../../parts/actions.js";
 import { headline, reportLink } from "../../parts/figures.js";
 import { isActive } from "../../parts/lists.js";
 import { empty, notice } from "../../parts/notices.js";
+import { taskProgress } from "../../parts/tasks.js";
 import { datasetFacts, datasetState } from "./list.js";
 import { DATASET_TABS, lossOf, shareButton, tabbedPage } from "./tabs.js";
 
@@ -37,7 +38,7 @@ function header({ dataset, run, leaderboard }, changed) {
   const path = `/datasets/${dataset.id}`;
 
   async function remove() {
-    const loss = lossOf(await get(path));
+    const loss = dataset.task ? "What was built of it is removed." : lossOf(await get(path));
     if (!(await confirmed(`Delete ${dataset.name}?`, loss, "Delete the dataset"))) return;
     await send("DELETE", path);
     go("datasets");
@@ -50,9 +51,10 @@ function header({ dataset, run, leaderboard }, changed) {
       h("div.row", h("h1", dataset.name), datasetState(dataset)),
       datasetFacts(dataset),
       run.id && h("a.button", { href: href(`runs/${run.id}`) }, "Follow the run"),
-      shareButton(dataset, changed),
+      !dataset.task && shareButton(dataset, changed),
       mayChange(dataset) && !run.id && action("Delete", remove, "quiet"),
     ),
+    taskProgress(dataset.task),
     dataset.problem && notice("bad", dataset.problem),
     leaked > 0 &&
       notice(

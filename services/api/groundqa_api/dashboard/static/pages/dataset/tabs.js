@@ -11,6 +11,7 @@ import { reviewTab } from "../review/tab.js";
 import { evaluationsTab } from "../run/evaluations.js";
 import { balanceTab } from "./balance.js";
 import { downloadsTab } from "./downloads.js";
+import { isChanging } from "./list.js";
 import { questionsTab } from "./questions.js";
 
 export const DATASET_TABS = [
@@ -43,6 +44,10 @@ export function tabbedPage(place, section, id, tab, { tabs, load, header, above 
       body.replaceChildren();
       return header(state);
     }
+    if (state.dataset.task || state.run.task) {
+      setTitle(state.dataset.name);
+      return header(state, head.refresh); // there is nothing to show in the tabs yet
+    }
     const before = stage;
     stage = JSON.stringify([state.dataset.status, state.dataset.case_count, state.run.frames]);
     Object.assign(view, state);
@@ -61,7 +66,7 @@ export function tabbedPage(place, section, id, tab, { tabs, load, header, above 
         throw error;
       }),
     render,
-    every: ({ dataset }) => dataset && (dataset.status === "writing" ? BUSY_MS : IDLE_MS),
+    every: ({ dataset }) => dataset && (isChanging(dataset) ? BUSY_MS : IDLE_MS),
   });
   return h("div.stack", head, body);
 }

@@ -9,6 +9,7 @@ import { confirmed, deleteButton } from "../../parts/actions.js";
 import { reportLink } from "../../parts/figures.js";
 import { field, fieldError, options, select } from "../../parts/forms.js";
 import { failure, toast } from "../../parts/notices.js";
+import { finished, taskProgress } from "../../parts/tasks.js";
 import { uploadProgress } from "../../parts/uploads.js";
 
 // An upload goes on while other pages are shown, so it is kept here and not in the form.
@@ -160,10 +161,11 @@ function uploader(control, signal, { has, arrived }) {
   }
 
   function showProgress() {
-    const { name, share, cancel } = uploads.get(key) ?? {};
+    const { name, share, cancel, task } = uploads.get(key) ?? {};
     button.disabled = Boolean(name);
     const stop = h("button.quiet", { type: "button", onclick: () => cancel.abort() }, "Cancel");
-    patch(progress, name && h("div.beside.centred", uploadProgress(name, share), share < 1 && stop));
+    const sending = name && h("div.beside.centred", uploadProgress(name, share), share < 1 && stop);
+    patch(progress, taskProgress(task) ?? sending);
   }
 
   function onEnd(event) {
@@ -187,8 +189,8 @@ function uploader(control, signal, { has, arrived }) {
 async function transfer(key, content, replace) {
   const pending = { name: content.name, share: 0, cancel: new AbortController() };
   const detail = { key };
-  const onProgress = (share) => {
-    pending.share = share;
+  const onProgress = (share, task) => {
+    Object.assign(pending, { share, task });
     news.dispatchEvent(new Event("progress"));
   };
   uploads.set(key, pending);
@@ -199,7 +201,9 @@ async function transfer(key, content, replace) {
       throw new Error(`the file is over this server's limit of ${bytes(limit)}`);
     }
     const path = url(pathOf(content.name), { replace: replace || null });
-    detail.name = (await upload("PUT", path, content, onProgress, pending.cancel.signal)).name;
+    const { name, task } = await upload("PUT", path, content, onProgress, pending.cancel.signal);
+    if (task) await finished(task, (state) => onProgress(1, state));
+    detail.name = name;
     arrivals += 1;
   } catch (error) {
     detail.error = error;

@@ -15,7 +15,7 @@ import {
   runProgress,
   statusPill,
 } from "../../parts/run_status.js";
-import { DATASET_TABS, lossOf, shareButton, tabbedPage } from "../dataset/tabs.js";
+import { DATASET_TABS, shareButton, tabbedPage } from "../dataset/tabs.js";
 import { framesTab, latestFrames } from "./frames.js";
 
 const TABS = DATASET_TABS.toSpliced(1, 0, ["frames", "Frames", framesTab]);
@@ -32,9 +32,10 @@ function header({ run, dataset }, changed) {
   async function remove() {
     const latest = await get(`/datasets/${dataset.id}`);
     const loss =
-      latest.runs.length > 1
-        ? "Its frames stay in the dataset, which other runs also wrote to."
-        : `It is its dataset's only run. ${lossOf(latest)}`;
+      latest.created_by === run.id
+        ? "The dataset that it made is deleted too, unless that holds reviews or others' work. " +
+          "This cannot be undone."
+        : "Its dataset stays, with all its frames.";
     if (!(await confirmed(`Delete this run of ${runName(run)}?`, loss, "Delete the run"))) return;
     await send("DELETE", `/runs/${run.id}`);
     go("runs");

@@ -1,0 +1,63 @@
+"""Planning a run as a task: opening its recording can take minutes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from groundqa import steps
+from groundqa.dataset.store import DatasetStore
+from groundqa.errors import InputError
+from groundqa.generation.plan import RunPlan, plan_run
+from groundqa.perception.protocol import ModelSet
+from groundqa.spec import RunSpec
+from groundqa_common.db.tables import Dataset, User
+from groundqa_common.queue import tasks
+from groundqa_common.queue.runs import writer_name
+from groundqa_common.queue.tasks import Attempt, Task, TaskKind
+from groundqa_common.web.areas import UserArea, leaving_no_folder
+
+
+class RunPlanning(Task):
+    kind = TaskKind.run_planning
+
+    spec: RunSpec  # with its files found and its output placed
+    models: ModelSet
+
+    def run(self, attempt: Attempt) -> None:
+        settings, owner = attempt.settings, attempt.batch.user
+        plan = plan_run(
+            self.spec,
+            settings,
+            self.models,
+            recording=Path(self.spec.recording),
+            output=Path(str(self.spec.output)),
+            on_server=True,
+        )
+        if len(plan.frame_indices) > settings.max_frames_per_run:
+            raise InputError(
+                f"{len(plan.frame_indices):,} frames are over this server's limit of "
+                f"{settings.max_frames_per_run:,} a run; raise stride or lower stop_index"
+            )
+        steps.begin("Preparing the dataset's folder")
+        with UserArea(settings, owner).locked():
+            with attempt.fenced() as session:
+                tasks.unplanned_parent(session, attempt)
+            with claiming(owner, plan), attempt.fenced() as session:
+                run = tasks.record_plan(session, attempt, plan, len(plan.frame_indices))
+                dataset = session.get_one(Dataset, run.dataset_id)
+                if dataset.created_by != run.id:
+                    dataset.created_by = None
+
+
+@contextmanager
+def claiming(owner: User, plan: RunPlan) -> Iterator[None]:
+    """Hold the dataset for the run that the block queues. Hold the area's lock meanwhile."""
+    store = DatasetStore(plan.output)
+    with leaving_no_folder(plan.output):
+        store.claim(plan.identity, writer_name(owner))
+        try:
+            yield
+        except Exception:
+            with suppress(OSError):
+                store.release(writer_name(owner))
+            raise
