@@ -7,6 +7,7 @@ from zipfile import ZipFile
 from groundqa import steps
 from groundqa.dataset import layout
 from groundqa.dataset.cases import iter_cases
+from groundqa.dataset.limits import check_limits
 from groundqa.dataset.merge import merge_datasets
 from groundqa.errors import InputError
 from groundqa.files import durable, zips
@@ -84,6 +85,7 @@ class DatasetUpload(_Build):
             size = sum(member.file_size for member, _ in members)
             if size > most_mb << 20 or zips.entry_count(members) > MAX_ZIP_MEMBERS:
                 raise too_large
+            check_limits(archive, members)
             reserve(attempt.settings, attempt.batch.user, draft.parent, size)
             for member, parts in steps.counted("Unpacking the files", members):
                 zips.extract(archive, member, draft.joinpath(*parts))
