@@ -1,10 +1,13 @@
 """What programs may rely on, described so that two versions can be compared."""
 
 import inspect
+import json
 
+import pytest
 import typer
 
 import groundqa
+import groundqa.plugins
 import groundqa.ticks
 from groundqa_cli.main import command_line
 
@@ -14,26 +17,57 @@ def describe(api):
     lines = list(_commands(typer.main.get_command(command_line()), "groundqa"))
     lines += _routes(api.app.openapi())
     lines += [f"setting {name}" for name in type(api.settings).model_fields]
-    lines += _python("groundqa.Client", groundqa.Client)
-    for name in groundqa.ticks.__all__:
-        lines += _python(f"groundqa.ticks.{name}", getattr(groundqa.ticks, name))
+    for module in (groundqa, groundqa.plugins, groundqa.ticks):
+        for name in set(module.__all__) - {"__version__"}:
+            lines += _python(f"{module.__name__}.{name}", getattr(module, name))
     return set(lines)
 
 
-def lost_keys(old, new, path=""):
-    """The keys of a JSON document that a newer one lacks, or holds as another type."""
-    if old is None or new is None:
+def differences(old, new, path="", facts=()):
+    """Where a newer JSON document lacks a key or an item, or holds it as another type or as null.
+
+    The values under the keys in `facts` must be equal too.
+    """
+    if old is None:
         return []
     if _json_type(old) != _json_type(new):
-        return [f"{path} is no longer {_json_type(old).__name__}"]
+        return [f"{path} is no longer {_json_type(old).__name__}: {new!r:.80}"]
+    found = []
     if isinstance(old, list):
-        return lost_keys(old[0], new[0], f"{path}[0]") if old and new else []
-    if not isinstance(old, dict):
-        return []
-    lost = [f"{path}.{key}" for key in old if key not in new]
-    for key in old.keys() & new.keys():
-        lost += lost_keys(old[key], new[key], f"{path}.{key}")
-    return lost
+        if len(new) < len(old):
+            return [f"{path} has {len(new)} items of {len(old)}"]
+        by_id = {item["id"]: item for item in new if _id_of(item)}  # these may change places
+        for at, item in enumerate(old):
+            found += differences(item, by_id.get(_id_of(item), new[at]), f"{path}[{at}]", facts)
+    elif isinstance(old, dict):
+        for key, value in old.items():
+            if key not in new:
+                found.append(f"{path}.{key} is gone")
+            elif key not in facts or _holds_objects(value):
+                found += differences(value, new[key], f"{path}.{key}", facts)
+            elif new[key] != pytest.approx(value):
+                found.append(f"{path}.{key} was {value!r:.80} and is {new[key]!r:.80}")
+    return found
+
+
+def read_dataset(path, split=None, generated_labels=False):
+    """Each documented field of each case, as JSON."""
+    fields = "id image images question choices family objects recording frame_index range_m"
+    rows = [
+        {field: getattr(case, field) for field in fields.split()}
+        | {"type": case.answer.type, "value": case.answer.value}
+        for case in groundqa.open_dataset(path, split, generated_labels=generated_labels)
+    ]
+    return json.loads(json.dumps(rows))
+
+
+def _id_of(item):
+    return item.get("id") if isinstance(item, dict) else None
+
+
+def _holds_objects(value):
+    items = value if isinstance(value, list) else [value]
+    return any(isinstance(item, dict | list) for item in items)
 
 
 def _json_type(value):
@@ -69,10 +103,14 @@ def _keys(schema, openapi):
 
 def _python(name, value):
     yield name
+    if inspect.isroutine(value):
+        for position, parameter in enumerate(inspect.signature(value).parameters.values()):
+            is_named = parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
+            yield f"{name} {'*' if is_named else position} {parameter.name}"
+        return
     for attribute, member in inspect.getmembers(value):
         if attribute == "__init__" or not attribute.startswith("_"):
-            yield f"{name}.{attribute}"
-            if inspect.isfunction(member) or inspect.ismethod(member):
-                for position, parameter in enumerate(inspect.signature(member).parameters.values()):
-                    is_named = parameter.kind in (parameter.KEYWORD_ONLY, parameter.VAR_KEYWORD)
-                    yield f"{name}.{attribute} {'*' if is_named else position} {parameter.name}"
+            is_ours = inspect.isfunction(member) or inspect.ismethod(member)
+            yield from (
+                _python(f"{name}.{attribute}", member) if is_ours else [f"{name}.{attribute}"]
+            )
