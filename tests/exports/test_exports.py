@@ -1,7 +1,11 @@
 import base64
 import hashlib
 import json
+import runpy
+import subprocess
+import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -10,9 +14,9 @@ import yaml
 from groundqa.dataset.cases import load_cases
 from groundqa.dataset.exports.export import FORMATS, export_dataset
 from groundqa.dataset.exports.selection import Selection
-from groundqa.dataset.exports.templates import task_utils
 from groundqa.dataset.prompts import prompt_for_case
 from groundqa.errors import InputError
+from groundqa.evaluation import Target, evaluate_predictions
 from groundqa.questions.wording import COUNTS
 from tests.support.cli import groundqa
 from tests.support.eval_datasets import (
@@ -158,11 +162,62 @@ def test_one_export_holds_train_and_test_with_a_card_and_a_task(dataset, tmp_pat
     monkeypatch.chdir(output)
     loaded = datasets.load_dataset(task["dataset_path"], cache_dir=cache, **task["dataset_kwargs"])
     number, point, pair = loaded[task["test_split"]]
+    task_utils = SimpleNamespace(**runpy.run_path("lmms/utils.py"))
     assert [len(task_utils.doc_to_visual(doc)) for doc in (number, pair)] == [1, 2]
-    count = rows["train"][0]
-    replies = [(number, "3 m"), (point, "(9, 5)"), (point, "[5, 9]"), (count, "E."), (count, "A")]
-    scores = [task_utils.process_results(doc, [reply])["score"] for doc, reply in replies]
-    assert scores == [0.7, 1, 0, 1, 0]
+    assert task_utils.process_results(point, [point["reply"]]) == {"score": 1}
+
+
+SCORE_WITHOUT_GROUNDQA = """
+import json, runpy, sys
+sys.modules.update(dict.fromkeys(["groundqa", "inflection", "numpy", "pydantic"]))
+score = runpy.run_path("lmms/utils.py")["process_results"]
+print([score(doc, [reply])["score"] for doc, reply in json.load(sys.stdin)])
+"""
+
+
+@pytest.mark.parametrize(
+    ("points", "point"),
+    [("pixels", [12, 8]), ("unit", [0.391, 0.354]), ("thousand-yx", [354, 391])],
+)
+def test_the_lmms_task_scores_as_we_do_without_groundqa(dataset, tmp_path, points, point):
+    output = tmp_path / "out"
+    groundqa(
+        "export", add_measured_cases(dataset), "--format=hf", "--points", points, "--output", output
+    )
+    docs = {row["id"]: row for row in read_rows(output / "test/metadata.jsonl")}
+    assert json.loads(docs["point"]["reply"]) == point
+    replies = {
+        "go2-0-presence": "Answer: A",
+        "go2-0-direction": "A door is on the left.",
+        "go2-1-count": "<think>Three?</think>There are two chairs.",
+        "number": '{"answer": 300, "unit": "cm"}',
+        "pair": "0.8 - 1 m",
+        "point": json.dumps([{"point_2d": point, "label": "chair"}]),
+    }
+    theirs = subprocess.check_output(
+        [sys.executable, "-c", SCORE_WITHOUT_GROUNDQA],
+        input=json.dumps([(docs[id], reply) for id, reply in replies.items()]).encode(),
+        cwd=output,
+    )
+    rows = [{"id": id, "answer": reply} for id, reply in replies.items()]
+    ours = evaluate_predictions(
+        Target(dataset, None, False, tmp_path / "ours"),
+        write_rows(tmp_path / "replies.jsonl", rows),
+        blind=False,
+        points=points,
+    )
+    scores = {row["id"]: row["score"] for row in read_rows(ours.evaluation / "results.jsonl")}
+    assert json.loads(theirs) == [scores[id] for id in replies] == [1, 0, 1, 0.7, 0, 1]
+
+
+def test_llava_gives_image_one_type_so_that_datasets_loads_it(dataset, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    index = export_one(Selection(add_measured_cases(dataset)), "llava", tmp_path / "out")
+    assert {type(row["image"]) for row in json.loads(index.read_text())} == {list}
+    rows = datasets.load_dataset("json", data_files=str(index), cache_dir=str(tmp_path / "cache"))
+    assert [len(images) for images in rows["train"]["image"]] == [1] * 8 + [2]
 
 
 def test_numbers_points_and_pairs_go_where_the_format_holds_them(dataset, tmp_path):

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from groundqa.dataset.prompts import letters_of, rotated
+from groundqa.chat.letters import letters_of
+from groundqa.dataset.prompts import rotated
 from groundqa.questions.wording import COUNTS, LEFT_RIGHT, SIDES, YES_NO, range_choices
 from groundqa.scoring.replies.choices import read_choice
 from groundqa.scoring.replies.points import read_point
@@ -107,7 +108,7 @@ REPLIES = {
     (COUNT, "0"): ["0", "None", "0.", "Answer: 0 chairs"],
     (COUNT, None): [
         "2-3", "2 or 3", "at least 3", "0.5", "more than 2", "no one", "-1", "1-20", "B. 5",
-        "One chair and another behind it", "3 m", "2 here, 3 there", "9" * 5000 + "x", "1e3",
+        "One chair and another behind it", "3 m", "2 here, 3 there", "9" * 5000 + "x", "1e999",
         "One moment", "I see 1 chair and 0 tables", "There are 3 tables.",
     ],
     (RANGE, "1 to under 2 m"): [
@@ -235,7 +236,9 @@ NUMBERS = {
     (HEIGHT, 0.9): [
         "The chair is 0.9 m tall.", "Its top is 90 cm above the floor.", "The height is 0.9 m",
     ],
-    (HEIGHT, None): ["The chair is 2 m away."],
+    (HEIGHT, None): [
+        "The chair is 2 m away.", "The window frame is 2 m tall.", "The camera is 1.2 m high.",
+    ],
     (PATH, 2.5): ["A robot 0.6 meters wide can drive about 2.5 meters.", "2.5 m before the wall"],
 }  # fmt: skip
 

@@ -19,6 +19,16 @@ def test_files_as_people_save_them_score_the_same(folder, dataset, tmp_path, enc
     assert (summary.total, summary.correct, summary.missing) == (12, 11, 1)
 
 
+@pytest.mark.parametrize(("name", "indent"), [("p.json", 2), ("p.json", None), ("p.jsonl", 1)])
+def test_predictions_as_one_json_array(folder, dataset, tmp_path, name, indent):
+    rows, path = read_rows(dataset / "labels.jsonl"), tmp_path / name
+    path.write_text(json.dumps(rows, indent=indent), "utf-16")
+    assert score_predictions(folder, dataset, path).correct == 12
+    path.write_text(json.dumps([rows[0], "yes"]))
+    with pytest.raises(InputError, match="item 2: expected"):
+        score_predictions(tmp_path / "other", dataset, path)
+
+
 def test_json_values_that_are_not_strings(folder, dataset, tmp_path):
     answers = {"0-presence": True, "0-count": 0, "1-count": None, "2-count": float("nan"), "x": "A"}
     rows = [{"id": f"go2-{name}", "answer": answer} for name, answer in answers.items()]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from string import ascii_uppercase
 
+from groundqa.chat.letters import letters_of
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.errors import FrameError, InputError
@@ -62,13 +62,6 @@ def check_template(template: str) -> str:
     if "question" not in names:
         raise InputError("the prompt has no {question}; write that where the question goes")
     return template.strip()
-
-
-def letters_of(choices: Sequence[str]) -> str:
-    """The choices' letters; none if they could be mistaken for a choice."""
-    if any(len(choice) == 1 and choice.upper() in ascii_uppercase for choice in choices):
-        return ""
-    return ascii_uppercase[: len(choices)]
 
 
 def rotated(choices: Sequence[str], rotation: int) -> list[str]:

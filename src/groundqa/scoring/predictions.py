@@ -1,4 +1,4 @@
-"""Reading a file of answers that were made elsewhere: JSONL, CSV, TSV or an Excel workbook."""
+"""Reading answers that were made elsewhere: JSON, JSONL, CSV, TSV or an Excel workbook."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from groundqa.chat.points import PointFormat
 from groundqa.errors import InputError
-from groundqa.files.text import MAX_LINE_CHARS, read_jsonl, read_lines, read_text
+from groundqa.files.text import MAX_LINE_CHARS, read_json, read_jsonl, read_lines, read_text
 from groundqa.scoring.store import Setup, file_sha256
 
 _ID_KEYS = ("id", "question_id")
@@ -24,7 +24,7 @@ _DELIMITERS = ",\t;|"
 MAX_TITLE_ROWS = 10
 MAX_TABLE_BYTES = 256 << 20  # of a workbook, once unzipped
 
-_Row = tuple[int, dict[str, Any]]
+_Row = tuple[str, dict[str, Any]]  # with its place in the file
 
 
 def predictions_setup(
@@ -32,7 +32,7 @@ def predictions_setup(
 ) -> tuple[Setup, str]:
     """The setup of an evaluation of this file, and the source that keys its default folder."""
     if not path.is_file():
-        raise InputError(f"{path} is not a file; give a JSONL, CSV or xlsx file of id and answer")
+        raise InputError(f"{path} is not a file; give a JSON, CSV or xlsx file of id and answer")
     return Setup(model=path.stem, predictions=True, blind=blind, points=points), file_sha256(path)
 
 
@@ -42,7 +42,7 @@ def read_predictions(path: Path, case_ids: Iterable[str]) -> tuple[dict[str, str
     by_folded_id: dict[str, str] = {}
     matched = stray = 0
     answer_key = None
-    for line, row in _rows(path):
+    for place, row in _rows(path):
         fields = {key.strip().casefold(): value for key, value in row.items()} | row
         is_llava = {"question_id", "text"} <= fields.keys() and "prediction" not in fields
         key = "text" if is_llava else next((key for key in _ANSWER_KEYS if key in fields), None)
@@ -50,10 +50,10 @@ def read_predictions(path: Path, case_ids: Iterable[str]) -> tuple[dict[str, str
         if key and key != answer_key:
             # Falling back on `answer` where a row lacks its prediction would score the label.
             raise InputError(
-                f"{path}:{line}: this row's answer is in \"{key}\" and the first row's in "
+                f"{place}: this row's answer is in \"{key}\" and the first row's in "
                 f'"{answer_key}"; give every row the same keys'
             )
-        case_id, answer = _prediction(fields, key, f"{path}:{line}")
+        case_id, answer = _prediction(fields, key, place)
         if case_id not in answers:
             by_folded_id = by_folded_id or {known.casefold(): known for known in answers}
             case_id = by_folded_id.get(case_id.strip().casefold(), case_id)
@@ -65,7 +65,7 @@ def read_predictions(path: Path, case_ids: Iterable[str]) -> tuple[dict[str, str
             continue
         earlier = answers[case_id]
         if earlier is not None and earlier.strip().casefold() != answer.strip().casefold():
-            raise InputError(f"{path}:{line}: {case_id!r} has two different answers; keep one")
+            raise InputError(f"{place}: {case_id!r} has two different answers; keep one")
         answers[case_id] = sys.intern(answer)
     if stray and not matched:
         raise InputError(f"{path}: no id is one of the dataset's; check --dataset and --split")
@@ -92,10 +92,19 @@ def _prediction(fields: dict[str, Any], key: str | None, place: str) -> tuple[st
 def _rows(path: Path) -> Iterator[_Row]:
     if path.suffix.lower() in (".xlsx", ".xlsm", ".xls", ".ods"):
         return _table_rows(path, _sheet(path))
-    _, first_line = next(read_lines(path), (0, "{"))
-    if first_line.startswith(("{", "[")) or path.suffix.lower().startswith(".json"):
-        return read_jsonl(path)
+    # One array may be a single line, longer than a line may be.
+    is_json = path.suffix.lower() == ".json"
+    start = read_text(path, MAX_TABLE_BYTES) if is_json else next(read_lines(path), (0, "{"))[1]
+    if start.lstrip().startswith("["):
+        return _array_rows(path)
+    if start.startswith("{") or path.suffix.lower().startswith(".json"):
+        return ((f"{path}:{line}", row) for line, row in read_jsonl(path))
     return _table_rows(path, _delimited(path))
+
+
+def _array_rows(path: Path) -> Iterator[_Row]:
+    for number, row in enumerate(read_json(path, MAX_TABLE_BYTES), 1):
+        yield f"{path}, item {number}", row if isinstance(row, dict) else {}
 
 
 def _delimited(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -142,7 +151,7 @@ def _table_rows(path: Path, table: Iterator[tuple[int, list[Any]]]) -> Iterator[
         if any(str(cell).strip() for cell in cells[len(names) :]):
             raise InputError(f"{path}:{line}: more cells than headings; put the answer in quotes")
         values = map(_cell_value, cells)
-        yield line, dict.fromkeys(names) | dict(zip(names, values, strict=False))
+        yield f"{path}:{line}", dict.fromkeys(names) | dict(zip(names, values, strict=False))
 
 
 def _cell_value(cell: Any) -> Any:

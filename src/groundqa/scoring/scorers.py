@@ -64,7 +64,7 @@ class PointScorer(Scorer):
         self._folder, self._points = folder, points
 
     def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> Pair | None:
-        if not (written := read_point(reply.text, truncated=reply.truncated)):
+        if not (written := read_point(reply.text, case.question, truncated=reply.truncated)):
             return None
         x, y = np.multiply(written.to_fractions(self._points, case.size_wh), case.size_wh).round(6)
         return float(x), float(y)

@@ -11,10 +11,10 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from groundqa import __version__
+import groundqa
 from groundqa.dataset import reviews
 from groundqa.dataset.balance import AnswerTally, Prompt
-from groundqa.dataset.cases import Case, Point, iter_cases
+from groundqa.dataset.cases import Case, Number, Point, iter_cases
 from groundqa.dataset.exports.selection import (
     UNASSIGNED,
     Copies,
@@ -31,6 +31,8 @@ from groundqa.dataset.summary import Guessability
 from groundqa.files.durable import json_line
 
 TEMPLATES = Path(__file__).with_name("templates")
+_READER = "groundqa_reader"
+_READER_MODULES = ("scoring/replies/*.py", "chat/letters.py", "chat/points.py")
 _TYPED_FROM_BYTES = 5 << 20  # `datasets` takes a column's type from so much of a split's start
 # The hub refuses a card whose `license` is not on its list. Any other goes in the card's text.
 _HUB_LICENCE = re.compile(
@@ -58,7 +60,23 @@ def hugging_face_files(selection: Selection, splits: Splits) -> Iterator[File]:
     scored = next(split for split in (*HELD_OUT[::-1], UNASSIGNED, *splits) if split in splits)
     # `datasets` would take a path with "eval" or "test" in it for a split.
     yield "lmms/task.yaml", [_render("task.yaml", task=task, split=scored)]
-    yield "lmms/utils.py", [(TEMPLATES / "task_utils.py").read_bytes()]
+    yield from _task_code()
+
+
+def _task_code() -> Iterator[File]:
+    """The task's functions, with a copy of the code that reads replies.
+
+    The copy has a name of its own, so that it scores alike whichever GroundQA is installed, if any.
+    """
+    package = Path(groundqa.__file__).parent
+    sources = {"utils.py": TEMPLATES / "task_utils.py"} | {
+        f"{_READER}/{path.relative_to(package).as_posix()}": path
+        for pattern in _READER_MODULES
+        for path in sorted(package.glob(pattern))
+    }
+    for name, path in sources.items():
+        code = path.read_text("utf-8").replace("\nfrom groundqa.", f"\nfrom {_READER}.")
+        yield f"lmms/{name}", [code.encode()]
 
 
 def _split_files(
@@ -80,6 +98,7 @@ def _split_files(
 def _row(selection: Selection, case: Case, images: list[str]) -> dict[str, Any]:
     answer = case.answer
     mask = (selection.root / answer.mask).read_bytes() if isinstance(answer, Point) else b""
+    unit = answer.unit if isinstance(answer, Number) else selection.points if mask else ""
     return {
         "file_name": images[-1],
         "file_names": images,
@@ -88,6 +107,7 @@ def _row(selection: Selection, case: Case, images: list[str]) -> dict[str, Any]:
         "choices": case.choices,
         "answer": answer_text(case),
         "answer_type": answer.type,
+        "unit": unit,
         "family": case.family,
         "prompt": selection.prompt(case),
         "reply": selection.expected_reply(case),
@@ -114,7 +134,7 @@ def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> I
         "card.md",
         name=name,
         pretty_name=re.sub(r"[^\w.-]+", " ", name),
-        version=__version__,
+        version=groundqa.__version__,
         licence=licence,
         licence_id=listed[0] if listed else "other" if licence else "unknown",
         splits={split: Guessability.of(tally) for split, tally in tallies.items()},

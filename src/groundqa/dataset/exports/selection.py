@@ -12,11 +12,12 @@ from string import ascii_uppercase
 from tempfile import TemporaryFile
 from typing import IO
 
+from groundqa.chat.letters import letters_of
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset import reviews
 from groundqa.dataset.cases import Case, iter_cases
 from groundqa.dataset.partitions import PARTITIONS, TRAIN, read_partitions
-from groundqa.dataset.prompts import image_size, letters_of, prompt_for_case
+from groundqa.dataset.prompts import image_size, prompt_for_case
 from groundqa.errors import InputError
 from groundqa.steps import stop_if_abandoned
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from groundqa.dataset.prompts import letters_of
-from groundqa.questions.wording import find_choice
+from groundqa.chat.letters import letters_of
 from groundqa.scoring.replies.markup import find_answer
 from groundqa.scoring.replies.quantities import bucket_of
 from groundqa.scoring.replies.topic import CLAUSE_END, DOUBT, is_denied, is_on_topic
@@ -20,7 +19,7 @@ _SPELLINGS = [
         (r"[^\S\n]+", " "),
         (r"\b(?:centre|centered|centred|central|middle)\b", "center"),
         (r"(?<=\d) ?(?:meters?|metres?|m)\b", " m"),
-        (r"(?<=\d) ?(?:-|to) ?(?=\d)", "-"),
+        (r"(?<=\d) ?(?:[-~]|to) ?(?=\d)", "-"),
         (r"(?<=\d)(?: \+| or more\b)", "+"),
         (r"\bless than\b", "under"),
         (r"\Ano (?=(?:i|it|the|there|they)\b)", "no, "),
@@ -69,7 +68,8 @@ def read_choice(
     reply: str, choices: Sequence[str], question: str = "", *, truncated: bool = False
 ) -> str | None:
     """The choice that the reply makes, of `choices` in the order shown, or None."""
-    if not truncated and (spelled := find_choice(reply, list(choices))):
+    verbatim = {choice.casefold().rstrip("."): choice for choice in choices}  # it may hold markup
+    if not truncated and (spelled := verbatim.get(reply.strip().casefold().rstrip("."))):
         return spelled
     read = partial(_read_statement, choices=choices, question=question)
     return find_answer(

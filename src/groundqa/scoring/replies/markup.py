@@ -28,7 +28,16 @@ _ANSWERING = re.compile(r"answer|solution|conclusion|final|result|of_box", re.I)
 _SPECIAL_TOKEN = re.compile(r"<\|[^<>\s]{1,40}\|>|</?(?:s|eos|bos|pad|end_of_\w{1,20})>")
 _DECORATION = re.compile(r"```\w*|[*`$]|(?<!\w)_{1,3}|_{1,3}(?!\w)|\\[()\[\],; ]")
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf)\{([^{}]*)\}")
-_CORRECTION = re.compile(r"\b(?:wait|actually|correction|on second thought)\b", re.I)
+_LATEX_FRACTION = re.compile(r"\\[dt]?frac\{([^{}]{1,30})\}\{([^{}]{1,30})\}")
+_TIMES = re.compile(r"(?<=[\w)]) \* (?=[\d.(])|(?<=[\dm)])\*(?=\.?\d)|\\(?:times|cdot)")
+_RAISED = re.compile(r"(?<=\d)(?=[\xb2\xb3\xb9\u2070-\u207b])")
+_VULGAR_FRACTION = re.compile(r"(?<=\d)(?=[\xbc-\xbe\u2150-\u215e])")
+_STEP = re.compile(
+    r"^[ \t#>]{0,9}(?:step ?\d{1,2}\b[.:)]?|\(?(?P<number>\d{1,2})(?:[.)](?=\s|\Z)|\Z))"
+    r"(?=(?P<rest>.*))",
+    re.I | re.M,
+)
+CORRECTION = re.compile(r"\b(?:wait|actually|correction|on second thought|I mean)\b", re.I)
 _SUPPOSITION = re.compile(r"\b(?:if|whether|not|cannot|unless)\b|n't\b", re.I)
 
 _IS = r"""(?:\s{0,9}[:=]|\s+(?:is|would\ be|must\ be|should\ be)\b\s{0,9}:?)"""
@@ -41,7 +50,7 @@ _ANSWER_ABROAD = (
 _FLAGS = re.I | re.X | re.S
 _JSON_KEY = re.compile(
     r"""["'](?:final[_ ]?)?(?:answer|choice)["']\s{0,9}:\s{0,9}(?:\[\s{0,9}(?=[^,\]]{1,500}\]))?
-        (?P<value>"[^"]{0,500}"|'[^']{0,500}'|[\w.+-]{1,50})""",
+        (?P<value>"(?:\\.|[^"\\]){0,500}"|'[^']{0,500}'|[\w.+-][^,}\]\n]{0,49})""",
     _FLAGS,
 )
 _MARKS = [
@@ -58,13 +67,20 @@ _IN_PROSE = re.compile(
 )
 
 
+def own_words(reply: str) -> str:
+    """What the model said in its own turn, less its thinking."""
+    # Normalising would otherwise run the digits together, and make "11/2" of one and a half.
+    text = _RAISED.sub("^", _VULGAR_FRACTION.sub(" ", _INVISIBLE.sub("", reply)))
+    text = unicodedata.normalize("NFKC", text)
+    return _without_thinking(_UNTAGGED_THOUGHT.sub("", _OWN_TURN.split(text)[-1].lstrip()))
+
+
 def visible_text(reply: str, *, truncated: bool = False) -> tuple[str, bool]:
-    """What the model said in its own turn, less its thinking, and whether that is complete.
+    """The model's own words, and whether they are complete.
 
     Where tags enclose an answer, it is the text in the last and innermost pair.
     """
-    text = unicodedata.normalize("NFKC", _INVISIBLE.sub("", reply))
-    text = _without_thinking(_UNTAGGED_THOUGHT.sub("", _OWN_TURN.split(text)[-1].lstrip()))
+    text = own_words(reply)
     opened_at, enclosed = None, None
     for tag in _TAG.finditer(text):
         if not _ANSWERING.search(tag["name"]):
@@ -113,7 +129,8 @@ def find_answer(
     text, is_complete = visible_text(reply, truncated=truncated)
     if not is_complete:
         text = text.rpartition("\n")[0]
-    text = _DECORATION.sub("", _LATEX_TEXT.sub(r"\1", text))
+    text, ends_mid_step = _without_step_numbers(_without_decoration(text))
+    is_complete &= not ends_mid_step
     if question:
         text = re.sub(re.escape(question), " ", text, flags=re.I)
     if found := list(_JSON_KEY.finditer(text)):
@@ -133,6 +150,30 @@ def find_answer(
     return read(text) if len(text) <= MAX_PROSE_CHARS else None
 
 
+def _without_decoration(text: str) -> str:
+    text = _LATEX_FRACTION.sub(r" \1/\2", _LATEX_TEXT.sub(r"\1", text.replace("{,}", ",")))
+    return _DECORATION.sub("", _TIMES.sub(" \xd7 ", text)).strip()
+
+
+def _without_step_numbers(text: str) -> tuple[str, bool]:
+    """The text less the numbers of its list, and whether it stops at the start of a step.
+
+    A saved reply has no flag to say that it was cut off, so that is the only sign.
+    """
+    step, ends_mid_step = 0, False
+
+    def unnumbered(found: re.Match[str]) -> str:
+        nonlocal step, ends_mid_step
+        number, rest = int(found["number"] or step + 1), found["rest"].strip()
+        if not ((step and number == step + 1) or (number == 1 and rest) or not found["number"]):
+            return found[0]
+        step = number
+        ends_mid_step = not rest and found.end("rest") == len(text)
+        return ""
+
+    return _STEP.sub(unnumbered, text), ends_mid_step
+
+
 def _supposed(declaration: re.Match[str]) -> bool:
     """As in "I don't think the answer is B"."""
     before = declaration.string[max(0, declaration.start() - 200) : declaration.start()]
@@ -140,11 +181,14 @@ def _supposed(declaration: re.Match[str]) -> bool:
 
 
 def _declared(found: list[re.Match[str]], read: Callable[[str], _Value | None]) -> _Value | None:
-    """The last declaration, unless it contradicts an earlier one without taking that back."""
+    """The last declaration, unless it contradicts an earlier one or is itself taken back."""
     *earlier, last = found[-MAX_DECLARATIONS:]
     answer = read(last["value"])
+    _, *second_thoughts = CORRECTION.split(last.string[last.end("value") :][:MAX_PROSE_CHARS])
+    if second_thoughts and read(second_thoughts[-1]) not in (answer, None):
+        return None
     for declaration in reversed(earlier):
-        if _CORRECTION.search(last.string, declaration.end(), last.start()):
+        if CORRECTION.search(last.string, declaration.end(), last.start()):
             break
         if read(declaration["value"]) not in (answer, None):
             return None

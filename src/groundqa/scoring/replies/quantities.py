@@ -4,63 +4,72 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
-from inflection import singularize
-
-from groundqa.scoring.replies.markup import find_answer
-from groundqa.scoring.replies.topic import CLAUSE_END, is_denied, is_on_topic
+from groundqa.scoring.replies.markup import CORRECTION, MAX_PROSE_CHARS, find_answer, own_words
+from groundqa.scoring.replies.notation import (
+    NUMBER,
+    UNIT,
+    plain,
+    unit_given_apart,
+    unit_of,
+    value_of,
+)
+from groundqa.scoring.replies.topic import (
+    CLAUSE_END,
+    CONCLUSION,
+    is_adjective,
+    is_denied,
+    is_label_on_topic,
+    is_on_topic,
+    stem,
+)
 
 MAX_QUANTITIES = 50  # prose with more has not settled on one
 RESTATEMENT_TOLERANCE = 0.15  # "1.5 m (5 feet)" is one length, roughly converted
 
-_WORDS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_METRES_IN = {
-    "km|kilomet(?:er|re)s?": 1000.0,
-    "cm|centimet(?:er|re)s?|\u5398\u7c73": 0.01,
-    "mm|millimet(?:er|re)s?|\u6beb\u7c73": 0.001,
-    "m|met(?:er|re|ro)s?|m\xe8tres?|\u7c73|\u043c": 1.0,
-    "ft|f(?:oo|ee)t": 0.3048,
-    r"inch(?:es)?|in(?![ -]\w)": 0.0254,
-    "yd|yards?": 0.9144,
-}
-_NUMBER = rf"(?<![\w.,])(?:\d{{1,9}}(?:[.,]\d{{1,9}})?|\.\d{{1,9}}|(?:{'|'.join(_WORDS)})\b)"
-_UNIT = rf"(?:(?:{'|'.join(_METRES_IN)}|percent)(?![a-z])|%)"
+_TO = r"(?:-|\ (?:to|up\ to|through|or|and)\ |,?\ (?:or\ )?(?:maybe|perhaps|possibly)\ )"
 _QUANTITY = re.compile(
-    rf"""(?P<least>{_NUMBER})(?:\ ?(?P<first_unit>{_UNIT})(?=-|\ (?:to|or|and)\ ))?
-    (?:(?:\ ?-\ ?|\ (?:to|or|and)\ )(?:under\ )?(?P<most>{_NUMBER}))?
-    (?:[\ -]?(?P<unit>{_UNIT})(?:\ (?P<rest>{_NUMBER})\ ?(?P<rest_unit>cm|inch(?:es)?|in)\b)?)?""",
+    rf"""(?P<least>{NUMBER})(?:\ ?(?P<first_unit>{UNIT})(?={_TO}))?
+    (?:{_TO}(?:under\ |about\ |maybe\ )?(?P<most>{NUMBER}))?
+    (?:[\ ~-]?(?P<unit>{UNIT})
+       (?:,?\ (?P<rest>{NUMBER})\ ?(?P<rest_unit>cm|centimet(?:er|re)s?|inch(?:es)?|in)\b)?)?""",
     re.X | re.A,
 )
-_SPELLINGS = [
-    (re.compile(pattern), spelling)
-    for pattern, spelling in (
-        ("[\u2010-\u2015\u2212]", "-"),
-        (r"[^\S\n]+", " "),
-        (r",? ?(?:\xb1|\+/-|give or take|plus or minus) ?\d*\.?\d+", ""),
-        (r"\bhalf an? ", "0.5 "),
-        (r"\ban? (?=(?:met(?:er|re)|foot|yard)\b)", "1 "),
-        (r"(?<![\d.,])([1-9]\d{0,2}),(\d{3})(?= ?(?:mm|milli|cm|centi))", r"\1\2"),
-        (r"\b(\d+)' ?(\d+)\"?", r"\1 ft \2 in"),
-    )
-]
-_AND_A_HALF = re.compile(rf"({_NUMBER}) and a half")
-_BOUND = re.compile(
-    r"\b(?:least|most|more|less|than|over|under|above|below|within|beyond|up to|plus|option|choice)"
-    r" \Z|[-+<>/]\ ?\Z"
+# A number is not the answer where it is a bound, a term of a sum, or a part of a longer number.
+_BOUNDS = "least|most|more|less|than|over|under|above|below|within|beyond|up to|exceeds?"
+_OPERATORS = r"plus|minus|times|twice|half of|x"
+_LONGER_NUMBERS = r"hundred(?: and)?|thousand|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
+_INEXACT_BEFORE = re.compile(
+    rf"(?:\b(?:{_BOUNDS}|{_OPERATORS}|{_LONGER_NUMBERS}|option|choice) "
+    r"|(?:[-+<>/^\xb7\xd7\xf7\u2044\u2264\u2265\u221a]|[<>]=|\\[lg]eq?|sqrt[({]) ?"
+    r"|\d,? "
+    r"|\d (?!is|in|at|[cm]?m |ft )[^\W\d]{1,3} "  # a span in another language, as in "1 bis 2"
+    r")\Z"
 )
-_INEXACT_AFTER = re.compile(r"\w|[-+/]|[.,]\d| (?:or (?:more|less)|hundred|thousand|dozen)\b")
+_INEXACT_AFTER = re.compile(
+    r"\w|[-+/^\xb7\u2044]|[.,]\d| ?[+/\xd7\xf7] ?[\d(]| \d| x ?\d"
+    r"| (?:or (?:more|less|closer|nearer|f[au]rther|greater)|at (?:most|least)|max|min"
+    r"|plus|minus|times|hundred|thousand|dozen|and (?:a|one|three) (?:quarter|third))"
+)
+_THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}(?:,\d{3}(?!\d)|\.\d{3} ?m(?:m|illi))")
+_LABEL = re.compile(r"([^.,;:!?\n{=]*)[:=][\s\"'\[~]*(?:(?:about|approx\w*\.?|roughly|around) )?\Z")
+# Without a unit, a number that follows any other word numbers that thing, as in "image 2".
+_BEFORE_A_BARE_NUMBER = re.compile(
+    r"(?:\A|[^a-z ]|\b(?:is|be|it's|about|approx\w*|roughly|around|maybe|probably|say|estimate"
+    r"|guess|of|at|so|therefore)) ?\Z"
+)
 _MORE_TO_COUNT = re.compile(r"\b(?:and|or|plus|another|others?|each|more|one of)\b")
-_ASIDE = re.compile(r"\([^()]{0,200}\)")
-_BARE_OPENING = re.compile(rf"{_NUMBER} ?{_UNIT}?(?=\.?\n\s*[a-z])")
-_CONCLUSION = re.compile(r"\b(?:so|therefore|thus|hence|overall|in total)\b")
+_ASIDE = re.compile(r"\((?!or |maybe )[^()]{0,200}\)")
+_BARE_OPENING = re.compile(rf"{NUMBER} ?{UNIT}?(?=\.?\n\s*[a-z])")
 
 
 class Quantity(NamedTuple):
     least: float
     most: float  # the same, unless it is a span such as "2-4 m"
     unit: str | None  # "m", "%" or none
+    size: float  # of the unit that it was written in
     start: int
     end: int
 
@@ -74,30 +83,50 @@ def read_number(
         is_bare = [len(line.split()) <= 3 and re.search(r"\d", line) for line in lines[-2:]]
         return read(lines[-1]) if is_bare[1] and not is_bare[0] else None
 
-    read = partial(_number_in, unit=unit, question=question)
+    words = own_words(reply)[-MAX_PROSE_CHARS:]
+    read = partial(_number_in, reply=words, unit=unit.casefold(), question=question)
     return find_answer(reply, question, read, read_last_line, truncated=truncated)
 
 
-def _number_in(text: str, unit: str, question: str) -> float | None:
-    text, (kind, scale) = _plain(text), _unit(unit.casefold())
-    opening = _BARE_OPENING.match(text)
-    parts = (text, _ASIDE.sub("", text), _CONCLUSION.split(text)[-1], opening[0] if opening else "")
+def _number_in(text: str, reply: str, unit: str, question: str) -> float | None:
+    """The number in one statement of the reply."""
+    text, (kind, size) = plain(text), unit_of(unit)
+    parts = [text, CONCLUSION.split(text)[-1]]
+    if not CORRECTION.search(text):
+        opening = _BARE_OPENING.match(text)
+        parts = [text, _ASIDE.sub("", text), parts[1], opening[0] if opening else ""]
     for part in dict.fromkeys(parts):
         found = list(_asserted(part, question))
-        # Among words, a number with no unit is more likely a count or a step than a length.
-        is_bare = kind != "m" or len(re.findall(r"[a-z]+", part)) <= 4
-        fitting = [q for q, _ in found if q.unit == kind] or [
-            q._replace(least=q.least * scale, most=q.most * scale)
-            for q, after in found
-            if q.unit is None and _is_alone(after, unit) and (is_bare or re.search(r"\d\.\d", part))
-        ]
-        if (quantity := _agreed(fitting)) and quantity.least == quantity.most:
-            return round(quantity.least / scale, 9)
+        fitting = [quantity for quantity, _ in found if quantity.unit and quantity.unit == kind]
+        bare = [q for q, after in found if _may_be_bare_answer(q, part, after, unit)]
+        quantity = _agreed(fitting or bare, size)
+        if not quantity or quantity.least != quantity.most:
+            continue
+        if fitting:
+            return round(quantity.least / size, 9)
+        given = unit_given_apart(quantity.least, reply, unit)
+        return round(quantity.least * given[1] / size, 9) if given and given[0] == kind else None
     return None
 
 
+def _may_be_bare_answer(quantity: Quantity, text: str, after: str, unit: str) -> bool:
+    """Among words, a whole number with no unit is more likely a count than a length."""
+    is_in_a_list = re.match(r", ?\d", text[quantity.end : quantity.end + 3])
+    if quantity.unit or is_in_a_list or not _is_alone(after, unit):
+        return False
+    before = text[max(0, quantity.start - 30) : quantity.start]
+    return unit_of(unit)[0] != "m" or bool(
+        _BEFORE_A_BARE_NUMBER.search(before)
+        and (
+            "." in text[quantity.start : quantity.end]
+            or _LABEL.search(before)
+            or len(re.findall(r"[a-z]+", text)) <= 4
+        )
+    )
+
+
 def _is_alone(after: str, unit: str) -> bool:
-    return not re.match(r" ?[^\W\d]", after) or after.lstrip().startswith(unit.casefold())
+    return not re.match(r" ?[^\W\d]", after) or bool(re.match(rf" ?{re.escape(unit)}s?\b", after))
 
 
 def bucket_of(text: str, choices: Sequence[str], question: str) -> str | None:
@@ -105,7 +134,7 @@ def bucket_of(text: str, choices: Sequence[str], question: str) -> str | None:
     buckets = {choice: bucket for choice in choices if (bucket := _bucket(choice))}
     if not buckets:
         return None
-    text, units = _plain(text), {unit for _, _, unit in buckets.values()}
+    text, units = plain(text), {unit for _, _, unit in buckets.values()}
     found = list(_asserted(text, question))
     if None in units:
         rest, numbers = _QUANTITY.subn("one", text)
@@ -128,15 +157,15 @@ def _counts_what_was_asked(count: Quantity, after: str, question: str) -> bool:
     """True of "two." and "two red chairs", but not of "one moment"."""
     if not count.least.is_integer():
         return False
-    asked = set(map(singularize, re.findall(r"\w{3,}", question.casefold()))) - {"the"}
+    asked = set(map(stem, re.findall(r"\w{3,}", question.casefold()))) - {stem("the")}
     nouns = re.findall(r"\w+", after[:60])[:2]
-    return not nouns or any(singularize(noun) in asked for noun in nouns)
+    return not nouns or any(stem(noun) in asked for noun in nouns)
 
 
 @lru_cache(maxsize=1024)
 def _bucket(choice: str) -> tuple[float, float, str | None] | None:
     """The choice as the values from a first up to a second, and their unit."""
-    text = _plain(choice)
+    text = plain(choice)
     if not (found := _QUANTITY.search(text)):
         return None
     least, most, unit, *_ = _quantity(found)
@@ -152,54 +181,50 @@ def _bucket(choice: str) -> tuple[float, float, str | None] | None:
     return None
 
 
-def _plain(text: str) -> str:
-    text = _AND_A_HALF.sub(lambda found: str(_value(found[1]) + 0.5), text.casefold())
-    for pattern, spelling in _SPELLINGS:
-        text = pattern.sub(spelling, text)
-    return text
-
-
 def _asserted(text: str, question: str) -> Iterator[tuple[Quantity, str]]:
     """The exact quantities that the text gives for what was asked, each with what follows it."""
-    asked = _plain(question)
-    if len(_QUANTITY.findall(text)) > MAX_QUANTITIES:
+    asked, matches = plain(question), list(islice(_QUANTITY.finditer(text), MAX_QUANTITIES + 1))
+    if len(matches) > MAX_QUANTITIES:
         return
-    for clause in CLAUSE_END.split(text):
-        for found in () if is_denied(clause, question) else _QUANTITY.finditer(clause):
-            before, after = clause[: found.start()], clause[found.end() :]
-            is_quoted = found["unit"] and re.match(r" \w", after) and found[0] + after[:4] in asked
-            if is_quoted or _BOUND.search(before[-12:]) or _INEXACT_AFTER.match(after):
-                continue
-            if is_on_topic(clause, found.start(), found.end(), question):
-                yield _quantity(found), after
+    breaks = [(0, 0), *(found.span() for found in CLAUSE_END.finditer(text)), (len(text),) * 2]
+    for found in matches:
+        start = max(end for _, end in breaks if end <= found.start())
+        clause = text[start : min(begin for begin, _ in breaks if begin >= found.end())]
+        before = text[max(0, found.start() - 100) : found.start()]
+        after = clause[found.end() - start :]
+        is_quoted = found["unit"] and re.match(r" \w", after) and found[0] + after[:4] in asked
+        if is_quoted or is_denied(clause, question) or _THOUSANDS_OR_DECIMALS.match(found[0]):
+            continue
+        if _INEXACT_BEFORE.search(before.removesuffix(" - ")[-20:]) or _INEXACT_AFTER.match(after):
+            continue
+        label = _LABEL.search(before)
+        if label and not re.search(r"\d", label[1]) and not is_label_on_topic(label[1], question):
+            continue
+        quantity = _quantity(found)
+        if quantity.unit == "m" and is_adjective(after, question):
+            continue
+        if is_on_topic(clause, found.start() - start, found.end() - start, question):
+            yield quantity, after
 
 
-def _agreed(quantities: list[Quantity]) -> Quantity | None:
-    """The first, if the others only repeat it, perhaps converted right after it."""
+def _agreed(quantities: list[Quantity], size: float = 1.0) -> Quantity | None:
+    """The one that the others only repeat or convert, preferably in a unit of that `size`."""
     for before, quantity in pairwise(quantities):
-        tolerance = RESTATEMENT_TOLERANCE if 0 <= quantity.start - before.end < 20 else 0.02
+        is_converted = quantity.size != before.size and quantity.start - before.end < 20
+        tolerance = RESTATEMENT_TOLERANCE if is_converted else 0.02
         if not math.isclose(quantity.most, quantities[0].most, rel_tol=tolerance):
             return None
-    return quantities[0] if quantities else None
+    return min(quantities, key=lambda quantity: quantity.size != size, default=None)
 
 
 def _quantity(found: re.Match[str]) -> Quantity:
-    kind, scale = _unit(found["unit"] or found["first_unit"])
-    least = _value(found["least"]) * (
-        _unit(found["first_unit"])[1] if found["first_unit"] else scale
+    kind, size = unit_of(found["unit"] or found["first_unit"])
+    least = value_of(found["least"]) * (
+        unit_of(found["first_unit"])[1] if found["first_unit"] else size
     )
-    if found["rest"]:
-        least += _value(found["rest"]) * _unit(found["rest_unit"])[1]
-    most = _value(found["most"]) * scale if found["most"] else least
-    return Quantity(round(least, 9), round(most, 9), kind, *found.span())
-
-
-def _unit(name: str | None) -> tuple[str | None, float]:
-    if name in ("%", "percent"):
-        return "%", 1.0
-    scales = (scale for names, scale in _METRES_IN.items() if re.fullmatch(names, name or ""))
-    return next((("m", scale) for scale in scales), (None, 1.0))
-
-
-def _value(number: str) -> float:
-    return float(_WORDS.index(number) if number in _WORDS else number.replace(",", "."))
+    # Only a whole number has a rest: "0.8 m, 80 cm" says one thing twice.
+    if found["rest"] and value_of(found["least"]).is_integer():
+        rest = value_of(found["rest"]) * unit_of(found["rest_unit"])[1]
+        least += rest if rest < size else 0
+    most = value_of(found["most"]) * size if found["most"] else least
+    return Quantity(round(least, 9), round(most, 9), kind, size, *found.span())

@@ -12,7 +12,7 @@ doc_to_visual: !function utils.doc_to_visual
 doc_to_text: !function utils.doc_to_text
 doc_to_target: reply
 generation_kwargs:
-  max_new_tokens: 64
+  max_new_tokens: 1024
   temperature: 0
   do_sample: false
 process_results: !function utils.process_results
@@ -21,4 +21,4 @@ metric_list:
     aggregation: mean
     higher_is_better: true
 metadata:
-  version: 1
+  version: 2

@@ -1,14 +1,21 @@
-"""What lmms-eval calls to ask and score a GroundQA case. It does not need GroundQA itself.
+"""What lmms-eval calls to ask and score a GroundQA case.
 
-Scores are those of `groundqa eval`, but only a reply in the form that was asked for is understood.
+Replies are read by GroundQA's own code, of which an export has a copy beside this file.
 """
 
 import base64
 import io
-import re
+import sys
+from pathlib import Path
 from typing import Any
 
 from PIL import Image
+
+sys.path.append(str(Path(__file__).parent))  # lmms-eval loads this file by its path
+
+from groundqa.scoring.replies.choices import read_choice
+from groundqa.scoring.replies.points import read_point
+from groundqa.scoring.replies.quantities import read_number
 
 TOLERANCES = [step / 20 for step in range(1, 11)]  # 5%, 10%, ... 50%
 
@@ -22,16 +29,30 @@ def doc_to_text(doc: dict[str, Any], lmms_eval_specific_kwargs: object = None) -
 
 
 def process_results(doc: dict[str, Any], results: list[str]) -> dict[str, float]:
-    reply = results[0].strip()
-    numbers = [float(text) for text in re.findall(r"-?\d*\.?\d+", reply)]
-    if doc["answer_type"] == "number":
-        error = abs(numbers[0] / float(doc["answer"]) - 1) if numbers else 1
-        return {"score": sum(error <= limit + 1e-9 for limit in TOLERANCES) / len(TOLERANCES)}
-    if doc["answer_type"] == "point":
-        mask = Image.open(io.BytesIO(base64.b64decode(doc["mask_base64"]))).convert("RGB")
-        x, y = numbers[:2] if len(numbers) >= 2 else (-1, -1)
-        is_inside = 0 <= x < mask.width and 0 <= y < mask.height
-        return {"score": float(is_inside and mask.getpixel((int(x), int(y))) != (0, 0, 0))}
-    letter = re.match(r"[(*]*([A-Z])(?:[).:*]|$)", reply)
-    is_right = reply.rstrip(".").casefold() == doc["answer"].rstrip(".").casefold()
-    return {"score": float(is_right or bool(letter and letter[1] == doc["reply"]))}
+    score = {"choice": _choice_score, "number": _number_score, "point": _point_score}
+    return {"score": float(score[doc["answer_type"]](doc, results[0]))}
+
+
+def _choice_score(doc: dict[str, Any], reply: str) -> float:
+    return bool(read_choice(reply, doc["choices"], doc["question"]) == doc["answer"])
+
+
+def _number_score(doc: dict[str, Any], reply: str) -> float:
+    if (number := read_number(reply, doc["unit"], doc["question"])) is None:
+        return 0
+    error = abs(number / float(doc["answer"]) - 1)
+    return sum(error <= limit + 1e-9 for limit in TOLERANCES) / len(TOLERANCES)
+
+
+def _point_score(doc: dict[str, Any], reply: str) -> float:
+    if not (point := read_point(reply, doc["question"])):
+        return 0
+    mask = Image.open(io.BytesIO(base64.b64decode(doc["mask_base64"]))).convert("RGB")
+    # Under the default, a form that has a scale of its own is read on that scale.
+    fractions = point.to_fractions(None if doc["unit"] == "pixels" else doc["unit"], mask.size)
+    if not all(0 <= fraction <= 1 for fraction in fractions):
+        return 0
+    x, y = (
+        min(int(f * side + 1e-6), side - 1) for f, side in zip(fractions, mask.size, strict=True)
+    )
+    return mask.getpixel((x, y)) != (0, 0, 0)
