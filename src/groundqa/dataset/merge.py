@@ -148,6 +148,7 @@ class _Part:
         return own if self.split != TEST and own else self.split
 
     def described(self) -> list[Source]:
+        changes: list[dict[str, object]]
         if origin_of(self.root) == "merged":
             changes = [
                 {"name": f"{self.name}/{source.name}", "split": self.partition(source.split)}
