@@ -24,7 +24,8 @@ from groundqa.perception.protocol import Perception
 from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception import hardware
-from groundqa_perception.configuration import configure
+from groundqa_perception.adapters.built_in import MoonDream
+from groundqa_perception.configuration import Configuration, configure
 from groundqa_perception.connect import configured_models, open_engine
 from groundqa_perception.known_answers import KNOWN_ANSWERS
 from groundqa_perception.launcher import why_triton_cannot_run
@@ -34,6 +35,8 @@ _INFERENCE_PATIENCE_S = 120.0  # a busy server has a queue
 _AT_ONCE = 32  # silent services are waited for together
 _RECENT_RUNS = 20
 _LOW_DISK_GB = 1.0
+_GPU_GB_NEEDED = {"gpu": 7.5, "cpu": 4.0}  # the weights, room to work, and one frame's embeddings
+_SMALLER_MODELS = "GROUNDQA_PROFILE=cpu with GROUNDQA_DEVICE=cuda"
 
 Status = Literal["ok", "warning", "failed", "skipped"]
 _Result = tuple[Status, str]
@@ -175,7 +178,33 @@ def _models_here(settings: Settings) -> Iterator[Finding]:
         yield Finding("Triton", "warning", f"{reason}, so each worker slot runs its own models")
     yield (finding := _run("device", device))
     if finding.status != "failed":
+        if (chosen := configure(settings)).device == "cuda":
+            yield _run("GPU memory", partial(_gpu_memory, chosen))
+            yield _run("bf16", partial(_bf16, chosen))
         yield from _known_answers(open_engine(settings), "")
+
+
+def _gpu_memory(chosen: Configuration) -> _Result:
+    models = chosen.identity.models
+    free_gb, needed_gb = hardware.spare_gpu_bytes() / 1e9, _GPU_GB_NEEDED[models.profile]
+    detail = f"{free_gb:.1f} GB is free, and the {models.profile} profile needs {needed_gb} GB"
+    if free_gb >= needed_gb:
+        return "ok", detail
+    if models.overrides:
+        return "warning", f"{detail}; the models in perception.toml may need less"
+    smaller = _SMALLER_MODELS if models.profile == "gpu" else "GROUNDQA_DEVICE=cpu"
+    return "failed", f"{detail}; stop what else uses this GPU, or set {smaller}"
+
+
+def _bf16(chosen: Configuration) -> _Result:
+    if hardware.gpu_has_bf16():
+        return "ok", "the GPU has it"
+    lack = "the GPU lacks it (it came with compute capability 8.0)"
+    if isinstance(chosen.adapters["detector"], MoonDream):
+        return "failed", f"{lack}, and MoonDream needs it; set {_SMALLER_MODELS}"
+    if chosen.identity.precision == "bf16":
+        return "failed", f"{lack}; set GROUNDQA_PRECISION=fp32"
+    return "ok", f"{lack}, and these models do not need it"
 
 
 def _known_answers(perception: Perception, where: str) -> Iterable[Finding]:

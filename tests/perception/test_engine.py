@@ -158,13 +158,13 @@ def test_a_long_call_is_sent_in_parts_and_keeps_its_order():
 
 
 def test_a_failing_model_is_an_outage_and_the_engine_goes_on():
-    class OutOfMemoryOnce(ScriptedModel):
+    class FailingOnce(ScriptedModel):
         def encode(self, images):
             self.encode = super().encode
-            raise RuntimeError("CUDA out of memory.\nTried to allocate")
+            raise RuntimeError("CUDA error:\nunspecified launch failure")
 
-    engine = engine_of(OutOfMemoryOnce())
-    with pytest.raises(Outage, match=r"detector failed .* out of memory\. Tried"):
+    engine = engine_of(FailingOnce())
+    with pytest.raises(Outage, match=r"detector failed .* CUDA error: unspecified"):
         engine.point(picture(), "red box")
     assert engine.point(picture(), "red box") == [RED.centre]
 

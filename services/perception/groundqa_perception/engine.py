@@ -2,7 +2,6 @@
 
 import logging
 import threading
-from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
@@ -10,7 +9,7 @@ from typing import NamedTuple, cast, get_args
 
 from groundqa.errors import GroundQAError, Outage
 from groundqa.geometry.boxes import Box
-from groundqa.perception.adapters import Embedding, Encoder, Namer, Verifier
+from groundqa.perception.adapters import Encoder, Namer, Verifier
 from groundqa.perception.backend import NAMES_KEPT, Backend
 from groundqa.perception.messages import (
     ROLE_OF,
@@ -23,7 +22,9 @@ from groundqa.perception.messages import (
     pack_vector,
 )
 from groundqa.perception.protocol import Check, verify_in_turn
+from groundqa_perception import hardware
 from groundqa_perception.crops import Crop, crop_of
+from groundqa_perception.embedding_cache import EmbeddingCache, LoadedModel
 from groundqa_perception.outputs import outputs_for, rounded_score
 
 _log = logging.getLogger(__name__)
@@ -49,33 +50,7 @@ class Call(NamedTuple):
         return [crop_of(self.jpeg, request.region)] * len(request.items)
 
 
-class _LoadedModel:
-    """A model with the embeddings that it used last."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
-        self.crops_encoded = 0
-        self._embeddings: OrderedDict[Crop, Embedding] = OrderedDict()
-
-    def encode(self, jpegs: dict[Crop, bytes]) -> None:
-        """Encode the crops that are new, in batches."""
-        new = [crop for crop in jpegs if crop not in self._embeddings]
-        for start in range(0, len(new), self.encoder.batch_size):
-            batch = new[start : start + self.encoder.batch_size]
-            embeddings = self.encoder.encode([crop.pixels(jpegs[crop]) for crop in batch])
-            self._embeddings.update(zip(batch, embeddings, strict=True))
-            self.crops_encoded += len(batch)
-
-    def embedding(self, crop: Crop) -> Embedding:
-        self._embeddings.move_to_end(crop)
-        return self._embeddings[crop]
-
-    def forget_oldest(self) -> None:
-        while len(self._embeddings) > self.encoder.embeddings_kept:
-            self._embeddings.popitem(last=False)
-
-
-def _verify(model: _LoadedModel, jpeg: bytes, question: str, region: Box | None) -> float:
+def _verify(model: LoadedModel, jpeg: bytes, question: str, region: Box | None) -> float:
     crop = crop_of(jpeg, region)
     model.encode({crop: jpeg})
     return rounded_score(cast(Verifier, model.encoder).verify(model.embedding(crop), question))
@@ -87,7 +62,8 @@ class Engine(Backend):
     def __init__(self, identity: EngineIdentity, load: Callable[[ModelRole], Encoder]) -> None:
         self._identity = identity
         self._load = load
-        self._models: dict[ModelRole, _LoadedModel] = {}
+        self._models: dict[ModelRole, LoadedModel] = {}
+        self._cache = EmbeddingCache()
         self._lock = threading.Lock()
         # Every worker slot asks for the same few hundred names when it starts.
         self._name_vector = lru_cache(NAMES_KEPT)(self._embed_name)
@@ -118,33 +94,28 @@ class Engine(Backend):
                     model, [call for call in calls if ROLE_OF[call.request.operation] == role]
                 )
             outcomes = [self._outcome(call) for call in calls]
-            for model in self._models.values():
-                model.forget_oldest()
+            self._cache.trim()
             return outcomes
 
-    def _encode_together(self, model: _LoadedModel, calls: list[Call]) -> None:
+    def _encode_together(self, model: LoadedModel, calls: list[Call]) -> None:
         # After any failure here each call encodes alone, which shows whose fault it is.
         if len(calls) > 1 and model.encoder.batch_size > 1:
             with suppress(Exception):
                 model.encode({crop: call.jpeg for call in calls for crop in call.crops()})
 
     def _outcome(self, call: Call) -> list[Output] | GroundQAError:
-        jpeg, request = call
-        if not request.items:
-            return []
-        role = ROLE_OF[request.operation]
+        role = ROLE_OF[call.request.operation]
         try:
-            crops, model = call.crops(), self._model(role)
-            model.encode(dict.fromkeys(crops, jpeg))
-            if isinstance(request, CheckRequest):
-                verify = partial(_verify, model, jpeg)
-                return [verify_in_turn(check, verify) for check in map(Check._make, request.items)]
-            embeddings = [model.embedding(crop) for crop in crops]
-            if request.operation == "embed_regions":
-                return list(map(pack_vector, embeddings))
-            if request.operation == "embed_names":
-                return list(map(self._name_vector, request.items))
-            return outputs_for(request, model.encoder, embeddings, [crop.bounds for crop in crops])
+            try:
+                return self._outputs(call)
+            except (RuntimeError, MemoryError) as error:
+                if not hardware.is_out_of_memory(error):
+                    raise
+            # Outside the handler, whose traceback holds the failed attempt's tensors.
+            _log.warning("the %s ran out of memory; dropping the kept images and retrying", role)
+            self._cache.clear()
+            hardware.release_gpu_memory()
+            return self._outputs(call, one_at_a_time=True)
         except GroundQAError as error:
             return error
         except Exception as error:  # out of memory, a lost GPU: nothing that the frame did wrong
@@ -152,10 +123,26 @@ class Engine(Backend):
             cause = " ".join(str(error).split())[:300]
             return Outage(f"the {role} failed with {type(error).__name__}: {cause}")
 
+    def _outputs(self, call: Call, *, one_at_a_time: bool = False) -> list[Output]:
+        jpeg, request = call
+        if not request.items:
+            return []
+        crops, model = call.crops(), self._model(ROLE_OF[request.operation])
+        model.encode(dict.fromkeys(crops, jpeg), one_at_a_time=one_at_a_time)
+        if isinstance(request, CheckRequest):
+            verify = partial(_verify, model, jpeg)
+            return [verify_in_turn(check, verify) for check in map(Check._make, request.items)]
+        embeddings = [model.embedding(crop) for crop in crops]
+        if request.operation == "embed_regions":
+            return list(map(pack_vector, embeddings))
+        if request.operation == "embed_names":
+            return list(map(self._name_vector, request.items))
+        return outputs_for(request, model.encoder, embeddings, [crop.bounds for crop in crops])
+
     def _embed_name(self, name: str) -> Output:
         return pack_vector(cast(Namer, self._model("namer").encoder).embed_name(name))
 
-    def _model(self, role: ModelRole) -> _LoadedModel:
+    def _model(self, role: ModelRole) -> LoadedModel:
         if role not in self._models:
-            self._models[role] = _LoadedModel(self._load(role))
+            self._models[role] = LoadedModel(self._load(role), self._cache)
         return self._models[role]

@@ -1,10 +1,14 @@
-"""What this machine offers the models. Only `start_device` imports torch."""
+"""What this machine offers the models. Only what starts or checks a GPU imports torch."""
 
+import gc
+import math
 import os
 import subprocess
+import sys
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from groundqa.errors import InputError
 
@@ -32,6 +36,33 @@ def start_device(device: str) -> str:
     return str(torch.cuda.get_device_name())
 
 
+def spare_gpu_bytes() -> float:
+    """What torch could still allocate on the GPU. It is infinite where no model is on one."""
+    if not (cuda := _started_cuda()):
+        return math.inf
+    free, total = cuda.mem_get_info()
+    allowed = total * cuda.get_per_process_memory_fraction()
+    return float(min(free + cuda.memory_reserved(), allowed) - cuda.memory_allocated())
+
+
+def is_out_of_memory(error: Exception) -> bool:
+    # cuBLAS and cuDNN allocate outside torch, and report it in their own words.
+    causes = ("out of memory", "_ALLOC_FAILED", "_ALLOCATION_FAILED")
+    return isinstance(error, MemoryError) or any(cause in str(error) for cause in causes)
+
+
+def release_gpu_memory() -> None:
+    gc.collect()
+    if cuda := _started_cuda():
+        cuda.empty_cache()
+
+
+def gpu_has_bf16() -> bool:
+    import torch
+
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+
+
 def fastest_precision(device: str) -> str:
     if device == "cuda":
         return "bf16" if _gpu_capability() >= 8 else "fp32"
@@ -46,6 +77,11 @@ def cpu_has(instructions: str) -> bool:
         return instructions in Path("/proc/cpuinfo").read_text().split()
     except OSError:
         return False
+
+
+def _started_cuda() -> Any:
+    torch = sys.modules.get("torch")
+    return torch.cuda if torch and torch.cuda.is_initialized() else None
 
 
 def _has_gpu_extra() -> bool:

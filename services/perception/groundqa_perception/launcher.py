@@ -15,6 +15,7 @@ from groundqa.errors import InputError
 MODEL_REPOSITORY = Path(__file__).with_name("model_repository")
 _CONTAINER_TRITON = Path("/opt/tritonserver")
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_LIBPYTHON = f"libpython{_PYTHON}.so.1.0"
 _STUB = "triton_python_backend_stub"
 
 
@@ -37,8 +38,8 @@ def why_triton_cannot_run() -> str | None:
         return "nvidia-pytriton is not installed (the `triton` extra has it; it needs glibc 2.35)"
     if wheel is None or not _wheel_stub(wheel).exists():
         return f"nvidia-pytriton has no backend for Python {_PYTHON}; use Python 3.11 or 3.12"
-    if _libpython_folder() is None:
-        return f"this Python has no shared library (libpython{_PYTHON}.so.1.0), which Triton loads"
+    if _libpython() is None:
+        return f"this Python has no shared library ({_LIBPYTHON}), which Triton loads"
     if not version("numpy").startswith("1."):
         return "Triton's Python backend aborts on NumPy 2 (the `triton` extra installs NumPy 1)"
     return None
@@ -67,7 +68,8 @@ def triton_command(
     else:
         root, backends = wheel, _assemble_backends(wheel, run_dir / "backends")
         wheel_libraries = wheel.parents[1] / "nvidia_pytriton.libs"
-        env["LD_LIBRARY_PATH"] = _before("LD_LIBRARY_PATH", _libpython_folder(), wheel_libraries)
+        libpython = _link_libpython(run_dir / "libpython")
+        env["LD_LIBRARY_PATH"] = _before("LD_LIBRARY_PATH", libpython, wheel_libraries)
     argv = [
         str(root / "bin" / "tritonserver"),
         f"--model-repository={(repository or MODEL_REPOSITORY).absolute()}",
@@ -107,10 +109,18 @@ def _wheel_stub(wheel: Path) -> Path:
     return wheel / "python_backend_stubs" / _PYTHON / _STUB
 
 
-def _libpython_folder() -> Path | None:
+def _libpython() -> Path | None:
     """Left to itself, the loader may take another Python's library and fail in strange ways."""
     folders = [Path(sys.base_prefix, "lib"), Path(sysconfig.get_config_var("LIBDIR") or "/")]
-    return next((at for at in folders if (at / f"libpython{_PYTHON}.so.1.0").exists()), None)
+    return next((at / _LIBPYTHON for at in folders if (at / _LIBPYTHON).exists()), None)
+
+
+def _link_libpython(folder: Path) -> Path:
+    """A folder that holds nothing else. Its own may hold a cuDNN that would shadow torch's."""
+    folder.mkdir(exist_ok=True)
+    (folder / _LIBPYTHON).unlink(missing_ok=True)
+    (folder / _LIBPYTHON).symlink_to(str(_libpython()))
+    return folder
 
 
 def _assemble_backends(wheel: Path, backends: Path) -> Path:
@@ -121,5 +131,5 @@ def _assemble_backends(wheel: Path, backends: Path) -> Path:
     return backends
 
 
-def _before(variable: str, *folders: Path | None) -> str:
+def _before(variable: str, *folders: Path) -> str:
     return os.pathsep.join(str(part) for part in (*folders, os.environ.get(variable)) if part)

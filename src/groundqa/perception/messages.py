@@ -14,6 +14,7 @@ from groundqa.perception.protocol import DetectorTraits, Mask, ModelSet
 
 # A longer call is sent in parts, so that no request holds a server for long.
 MAX_ITEMS = 64
+PROBE_SIDE_PX = 32  # of the readiness probe's image, whose embedding a server never keeps
 MAX_SEARCHES = 512  # these share a few encoded views
 MAX_IMAGE_BYTES = 64 << 20
 

@@ -9,10 +9,17 @@ import numpy as np
 from groundqa.errors import InputError, ModelMismatch, Outage
 from groundqa.files.images import encode_jpeg
 from groundqa.perception.backend import Backend
-from groundqa.perception.messages import EngineIdentity, Output, Reply, Request, TextRequest
+from groundqa.perception.messages import (
+    PROBE_SIDE_PX,
+    EngineIdentity,
+    Output,
+    Reply,
+    Request,
+    TextRequest,
+)
 from groundqa.perception.triton_connection import TritonConnection
 
-_PROBE_JPEG = encode_jpeg(np.full((32, 32, 3), 128, np.uint8))
+_PROBE_JPEG = encode_jpeg(np.full((PROBE_SIDE_PX, PROBE_SIDE_PX, 3), 128, np.uint8))
 _PROBE = TextRequest(operation="detect", items=["object"])
 _NOTHING = TextRequest(operation="detect", items=[])
 _SHUN_S = 15.0  # how long a server that failed is tried last

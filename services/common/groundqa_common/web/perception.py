@@ -14,7 +14,8 @@ from groundqa.settings import Settings
 from groundqa_common.db.tables import User
 from groundqa_perception.connect import configured_models
 
-HEALTH_KEPT_S = 5.0
+HEALTH_KEPT_S = 15.0  # each probe costs a server the encoding of an image
+FAILURE_KEPT_S = 5.0
 HEALTH_TIMEOUT_S = 20.0
 PINNING_TIMEOUT_S = 5.0
 
@@ -63,7 +64,9 @@ class PerceptionProbe:
             try:
                 if time.monotonic() >= self._stale_at:
                     self._health = [self._check(address) for address in self._addresses]
-                    self._stale_at = time.monotonic() + HEALTH_KEPT_S
+                    is_well = not any(one.problem for one in self._health)
+                    kept_s = HEALTH_KEPT_S if is_well else FAILURE_KEPT_S
+                    self._stale_at = time.monotonic() + kept_s
             finally:
                 self._lock.release()
         return self._health
