@@ -27,7 +27,7 @@ def travel_and_left_turn(source, first, second):
         ("misread/frame-triplets/office", 4, 4),
         ("misread/foxglove-protobuf/sdk.mcap", 3, 0),
         ("misread/negative-focal-length/room", 2, 0),
-        ("misread/five-float-scans/street", 3, 0),
+        ("misread/five-float-scans/street", 3, 3),
     ],
 )
 def test_a_recording_reads_as_it_is_with_no_problem(name, frame_count, posed_count):

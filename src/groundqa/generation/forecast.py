@@ -82,7 +82,7 @@ def _sample(plan: RunPlan) -> list[CalibratedFrame]:
     frames = []
     for index in plan.frame_indices[:: len(plan.frame_indices) // _SAMPLED_FRAMES + 1]:
         with suppress(FrameError):
-            frames.append(source.load(index))
+            frames.append(source.load_without_pose(index))
     return frames
 
 

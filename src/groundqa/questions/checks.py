@@ -221,6 +221,12 @@ def an_earlier_view(
     return found
 
 
+def whose_poses(context: Context) -> str:
+    """How an explanation names the camera's poses."""
+    is_estimate = context.source is not None and context.source.poses_are_estimated
+    return "its poses, as estimated from the LiDAR," if is_estimate else "its poses"
+
+
 def need_cloud(scene: Scene) -> None:
     if scene.frame.cloud is None:
         raise Rejection("no_cloud", scene.frame.no_cloud_reason or "the frame has no cloud")

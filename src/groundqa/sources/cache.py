@@ -43,10 +43,14 @@ def cached_folder(key: str, build: Callable[[Path], None]) -> Path:
     if not folder.is_dir():
         steps.begin("Reading the recording")
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f"{name[:2]}.lock"):
+        # A lock of its own, since one build may need another entry. Once the entry is whole,
+        # nobody builds under the lock again, so its file can go.
+        with FileLock(lock := root / f"{name}.lock"):
             if not folder.is_dir():
                 _evict(root)
                 _build_whole(folder, build)
+        with suppress(OSError):
+            lock.unlink()
     with suppress(OSError):
         os.utime(folder)
     return folder

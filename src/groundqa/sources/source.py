@@ -15,6 +15,7 @@ from groundqa.errors import FrameError, InputError
 from groundqa.files.images import Image
 from groundqa.geometry.rectification import Rectifier
 from groundqa.geometry.transforms import Matrix, invert
+from groundqa.sources import odometry
 from groundqa.sources.calibration import Calibration, load_calibration
 from groundqa.sources.capture import Capture, fitted_rectifier
 from groundqa.sources.checks.findings import Verdict
@@ -26,6 +27,8 @@ from groundqa.sources.frame import AlignedCloud, CalibratedFrame, NoCloud
 from groundqa.sources.ignore_mask import IgnoreMask
 from groundqa.sources.options import SourceOptions
 from groundqa.sources.pixels import decode_pixels
+
+_NAMED_FILES = {"calibration", "ignore_mask"}  # whose content the fingerprint covers
 
 
 class FrameSource(ABC):
@@ -100,10 +103,6 @@ class FrameSource(ABC):
         """The same a little after the image, or before it, where poses have times of their own."""
         return None
 
-    def _estimated_pose(self, index: int) -> Matrix | None:
-        """For a frame with no recorded pose. The checks neither ask for it nor correct it."""
-        return None
-
     def _up(self, index: int, world_from_camera: Matrix | None) -> Matrix | None:
         """The up direction. The pose is given only if its world has z up."""
         return None if world_from_camera is None else world_from_camera[2, :3]
@@ -116,7 +115,29 @@ class FrameSource(ABC):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Identifies the recording's content, its options' files and what the checks change."""
+        """Identifies the recording's content, its options' files and how they are read."""
+        if not self.poses_are_estimated:
+            return self._content_fingerprint
+        estimated = f"{self._content_fingerprint} odometry {odometry.REVISION}"
+        return hashlib.sha256(estimated.encode()).hexdigest()[:32]
+
+    @property
+    def poses_are_estimated(self) -> bool:
+        """Whether they come from the LiDAR's scans. The checks never see those."""
+        with self._lock:
+            return bool(self._odometry and self._odometry.gives_poses)
+
+    @cached_property
+    def _odometry(self) -> odometry.LidarOdometry | None:
+        """Only where no pose is recorded, since the two would not share a world."""
+        recorded = (self._recorded_pose(index, 0) for index in self.sample_indices(32))
+        if not self.conventions.poses or any(pose is not None for pose in recorded):
+            return None
+        key = f"{self._content_fingerprint} {self.options.model_dump(exclude=_NAMED_FILES)}"
+        return odometry.LidarOdometry(self.load_without_pose, self.frame_count, key)
+
+    @cached_property
+    def _content_fingerprint(self) -> str:
         lens, transform = self.calibration.lens, self.calibration.camera_from_lidar
         with self._lock:
             parts: tuple[object, ...] = (
@@ -141,7 +162,8 @@ class FrameSource(ABC):
     def notes(self) -> list[str]:
         """What was assumed or noticed, and is no fault. A warning may be among them."""
         with self._lock:
-            return [*self._lens_findings[1], *filter(None, [self._verdict.roll_note])]
+            others = self._verdict.roll_note, self._odometry.note if self._odometry else None
+            return [*self._lens_findings[1], *filter(None, others)]
 
     @property
     def conventions(self) -> Conventions:
@@ -154,12 +176,12 @@ class FrameSource(ABC):
         return spread(self.frame_count, count)
 
     def pose(self, index: int) -> Matrix | None:
-        """A frame's `world_from_camera`, without decoding its image or its cloud."""
+        """A frame's `world_from_camera`, which decodes nothing unless it must be estimated."""
         self._check_index(index)
         with self._lock:
-            conventions = self.conventions
-            pose = self._pose_under(conventions, index)
-            return self._estimated_pose(index) if pose is None and conventions.poses else pose
+            if self._odometry and self._odometry.gives_poses:
+                return self._odometry.pose(index)
+            return self._pose_under(self.conventions, index)
 
     def picture(self, index: int) -> Image:
         """A frame's image alone, as it was recorded."""
@@ -171,12 +193,12 @@ class FrameSource(ABC):
     def load(self, index: int) -> CalibratedFrame:
         """Decode and rectify one frame. Raises FrameError if its data is damaged."""
         frame = self.load_without_pose(index)
-        if frame.world_from_camera is None:
+        if self.poses_are_estimated:
             frame = replace(frame, world_from_camera=self.pose(index))
         return _read_only(frame)
 
     def load_without_pose(self, index: int) -> CalibratedFrame:
-        """As `load`, but with no pose unless one is recorded: what estimating poses starts from."""
+        """As `load`, but with no pose unless one is recorded: estimating one takes time."""
         self._check_index(index)
         with self._lock:
             verdict = self._verdict

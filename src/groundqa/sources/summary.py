@@ -82,7 +82,7 @@ def _check_frames(source: FrameSource, known: list[str]) -> tuple[list[str], set
     sources = set()
     for index in indices:
         try:
-            frame = summarise_frame(source.load(index))
+            frame = summarise_frame(source.load_without_pose(index))
             sources.add(frame.transform_source or "")
             fault = frame_problem(frame)
         except FrameError as error:

@@ -81,7 +81,7 @@ def overlay(
     frames = open_source(*_located(UserArea(server.settings, user), reading), confined=True)
     if reading.frame >= frames.frame_count:
         raise InputError(f"there are {frames.frame_count} frames; give an index below that")
-    picture = draw_overlay(frames.load(reading.frame))
+    picture = draw_overlay(frames.load_without_pose(reading.frame))
     return Response(encode_jpeg(picture, quality=85), media_type="image/jpeg")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from groundqa.questions.checks import an_earlier_view
+from groundqa.questions.checks import an_earlier_view, whose_poses
 from groundqa.questions.family import Context, FrameFamily, Label
 from groundqa.questions.measuring.motion import Motion
 from groundqa.questions.wording import LEFT_RIGHT
@@ -37,6 +37,7 @@ class CameraTurn(FrameFamily):
         turn_deg = turns_deg(motion)[0]
         side = LEFT_RIGHT[turn_deg < 0]
         explanation = (
-            f"its poses turn {abs(turn_deg):.0f} degrees {side} from frame {earlier.index}"
+            f"{whose_poses(context)} turn {abs(turn_deg):.0f} degrees {side} "
+            f"from frame {earlier.index}"
         )
         return Label(side, explanation, earlier=earlier)
