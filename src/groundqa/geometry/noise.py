@@ -28,3 +28,8 @@ SAME_POINT = RangeNoise(0.05, 0.02)  # between one surface point in two frames' 
 SAME_OBSTACLE = RangeNoise(0.1, 0.02)  # between hits on one obstacle
 SAME_SURFACE = RangeNoise(0.1, 0.03)  # between points that are neighbours in the image
 SAME_BODY = RangeNoise(0.25, 0.05)  # the widest gap in depth within one object
+
+# The checks of a recording allow no fixed part, since the unit of its depth may be wrong.
+SMOOTH_PATCH = RangeNoise(0, 0.008)  # the roughness of a real depth camera's wall
+MEETS_SURFACE = RangeNoise(0, 0.03)  # a point this near another frame's surface lies on it
+CLEAR_OF_SURFACE = RangeNoise(0, 0.06)  # one this far in front of it was seen through

@@ -9,6 +9,7 @@ import scipy
 from numpy.typing import NDArray
 
 from groundqa.geometry.camera import Pinhole
+from groundqa.geometry.noise import CLEAR_OF_SURFACE, MEETS_SURFACE
 from groundqa.geometry.projection import MIN_DEPTH_M
 
 Points = NDArray[np.float64]  # (N, 3), in a camera's frame
@@ -17,8 +18,6 @@ _CELL_DEG = 1.2  # about a scanner's gap between lines, so that neighbours lie a
 _MAX_SIDE_CELLS = 160
 _MAX_FILL_CELLS = 2
 _NEIGHBOURS = 9
-# Shares of the range, so that a verdict does not depend on the unit of depth.
-_TOLERANCE, _CLEARANCE = 0.03, 0.06
 
 
 class Surface:
@@ -48,10 +47,11 @@ class Surface:
         """
         x, y, z = np.moveaxis(xyz, -1, 0)
         own_z, a, b, c, offset, nearest_z = self._table.take(self._cells(x, y, z), axis=1)
-        off_plane = np.abs(a * x + b * y + c * z - offset) / (_TOLERANCE * own_z)
-        is_beside = np.abs(z - own_z) < 10 * _TOLERANCE * own_z  # a plane holds only nearby
+        tolerance = MEETS_SURFACE.at(own_z)
+        off_plane = np.abs(a * x + b * y + c * z - offset) / tolerance
+        is_beside = np.abs(z - own_z) < 10 * tolerance  # a plane holds only nearby
         closeness = np.where(is_beside & (off_plane < 1), 1 - off_plane**2, 0)
-        return closeness, (closeness == 0) & (z < nearest_z * (1 - _CLEARANCE))
+        return closeness, (closeness == 0) & (z < nearest_z - CLEAR_OF_SURFACE.at(nearest_z))
 
     def _cells(self, *xyz: NDArray[np.float64]) -> NDArray[np.intp]:
         """Each point's cell, or -1."""

@@ -109,7 +109,7 @@ def test_poses_that_nothing_explains_are_withheld_and_ranges_kept(open_tum, shot
 def test_poses_on_another_clock_are_withheld(open_tum):
     shots = ray_cast_shots(Walk(0), 8)
     source = open_tum([replace(s, pose=later.pose) for s, later in pairwise(shots)])
-    assert "with the poses of 0.50 s earlier: their clocks differ" in source.warnings[0]
+    assert "with the poses of 0.5 s earlier: their clocks differ" in source.warnings[0]
     assert source.pose(1) is None
 
 

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-import numpy as np
-from numpy.typing import NDArray
-
-from groundqa.geometry.transforms import invert
 from groundqa.sources.checks.edges import AGREES, in_place, scores_of
 from groundqa.sources.checks.findings import Finding
-from groundqa.sources.checks.pairs import MEETS, beats, choose_pairs, load_pairs
+from groundqa.sources.checks.motions import Motions
+from groundqa.sources.checks.pairs import choose_pairs
 from groundqa.sources.checks.sample import Sample
+from groundqa.sources.conventions import USUAL_POSES
 
 CLOCK_SLACK_S = 0.1  # a simulator's recorder may read its clock this late
 USUAL_LATENCY_S = 1.0
@@ -20,7 +18,7 @@ _CLEARLY_BETTER = 1.3  # of edge scores
 
 def check_clocks(by_stamps: Sample) -> Finding | None:
     lead = by_stamps.recording.clock_lead
-    if lead is None or by_stamps.recording.options.model_dump()["cloud_time_offset_s"] is not None:
+    if lead is None or by_stamps.recording.stated("cloud_time_offset_s") is not None:
         return None
     is_impossible = lead.future_s > CLOCK_SLACK_S
     if not is_impossible and abs(lead.lead_s) <= _SWEEP_LATENCY_S:
@@ -53,18 +51,6 @@ def _fits_better(one: Sample, other: Sample) -> bool:
     own, rival = (in_place(scores_of(sample.views)) for sample in (one, other))
     if max(own, rival) >= max(AGREES, _CLEARLY_BETTER * min(own, rival)):
         return own > rival
-    indices = choose_pairs(one)
-    met, rival_met = (_meetings(sample, indices) for sample in (one, other))
-    shared = sorted(met.keys() & rival_met.keys())
-    scores, rival_scores = (np.array([each[key] for key in shared]) for each in (met, rival_met))
-    return bool(shared and scores.mean() >= MEETS and beats(scores, rival_scores))
-
-
-def _meetings(sample: Sample, indices: list[tuple[int, int]]) -> dict[int, NDArray[np.float64]]:
-    scores = {}
-    for number, each in enumerate(indices):
-        for pair in load_pairs(sample, [each]):
-            first, second = pair.first.frame.world_from_camera, pair.second.frame.world_from_camera
-            if first is not None and second is not None:
-                scores[number] = pair.meeting((invert(first) @ second)[None]).score[0]
-    return scores
+    indices, poses = choose_pairs(one), one.conventions.poses or USUAL_POSES
+    fit, rival_fit = (Motions.of(sample, indices).unscaled(poses) for sample in (one, other))
+    return fit.meets and fit.beats(rival_fit)

@@ -10,6 +10,7 @@ import scipy
 from numpy.typing import NDArray
 
 from groundqa.geometry.floor import find_floor
+from groundqa.geometry.noise import SMOOTH_PATCH
 from groundqa.geometry.transforms import invert, turn_deg
 from groundqa.sources.checks.findings import Finding, most
 from groundqa.sources.checks.poses import poses_confirm_scale
@@ -22,7 +23,6 @@ _TILT_DEG = 3, 80  # a plane that faces a camera pitched this much is neither a 
 
 # Patches are discs at a depth of 1. The wrong reading bends a flat one by 1% of its distance.
 _PATCHES, _PATCH_RADIUS, _PATCH_POINTS = 200, 0.15, 120
-_FLAT = 0.008  # of the distance: the roughness of a real sensor's wall
 _MIN_FLAT_PATCHES, _AGREEING_SHARE = 25, 0.7
 
 _USUAL_DEPTH_M, _DEPTH_LIMITS_M, _MAX_CAMERA_HEIGHT_M = 2.5, (0.08, 100), 3.5
@@ -65,10 +65,10 @@ def _is_tilted(view: View) -> bool:
 def check_ray_depth(sample: Sample) -> Finding | None:
     """Floors and walls are flat only if depth is taken the way that it was measured."""
     views = [view for view in sample.views if view.cloud.depth_unit_m]
-    if sample.recording.options.model_dump().get("depth_along_ray") is not None or not views:
+    if sample.recording.stated("depth_along_ray") is not None or not views:
         return None
     as_depth, as_range = np.hstack([_roughness(view) for view in views])
-    is_flatter = (as_range < as_depth)[np.minimum(as_depth, as_range) < _FLAT]
+    is_flatter = (as_range < as_depth)[np.minimum(as_depth, as_range) < SMOOTH_PATCH.share]
     if len(is_flatter) < _MIN_FLAT_PATCHES or is_flatter.mean() < _AGREEING_SHARE:
         return None
     return Finding(
@@ -106,8 +106,8 @@ def check_depth_size(sample: Sample) -> Finding | None:
     if not _DEPTH_LIMITS_M[0] < depth_m < _DEPTH_LIMITS_M[1]:
         text = f"the scene is typically {depth_m:,.3g} m away, so {advice}"
         return Finding(text, withholds_ranges=True, withholds_poses=True)
-    is_stated = sample.recording.options.model_dump().get("depth_scale")
-    if depth_m <= 2 * _USUAL_DEPTH_M or is_stated or poses_confirm_scale(sample):
+    is_guessed = clouds[0].depth_unit_m and not sample.recording.stated("depth_scale")
+    if depth_m <= 2 * _USUAL_DEPTH_M or not is_guessed or poses_confirm_scale(sample):
         return None
     factor = depth_m / _USUAL_DEPTH_M
     floors = [find_floor(np.float64(1 / factor) * cloud.points_xyz) for cloud in clouds[:4]]

@@ -11,10 +11,7 @@ from numpy.typing import NDArray
 
 from groundqa.geometry.overlap import Points
 from groundqa.geometry.transforms import invert, turn_deg
-from groundqa.sources.checks.findings import most
 from groundqa.sources.checks.sample import Sample, View
-
-MEETS = 0.25  # the least mean score of poses that are right. Real recordings have 0.4 to 0.7
 
 _STEPS = sorted({round(1.4**step) for step in range(21)})  # from 1 to about 800 frames
 # Two frames are far enough apart once the camera has turned or travelled this much.
@@ -41,15 +38,18 @@ class Meeting(NamedTuple):
         return np.asarray(self.contradicted > np.maximum(0.5 * self.met, 0.05))
 
 
-def beats(scores: NDArray[np.float64], others: NDArray[np.float64]) -> bool:
-    """Whether pairs' scores are clearly better than others, on the whole and in most pairs."""
-    return bool(scores.mean() > 1.12 * others.mean() + 0.02) and most(scores > others)
-
-
 @dataclass(frozen=True, eq=False)
 class Pair:
     first: View
     second: View
+
+    @property
+    def views(self) -> tuple[View, View]:
+        return self.first, self.second
+
+    @property
+    def indices(self) -> tuple[int, int]:
+        return self.first.frame.index, self.second.frame.index
 
     @cached_property
     def probes(self) -> list[Points]:
@@ -58,7 +58,7 @@ class Pair:
         A floor meets itself under any turn, and a corridor under any step, so they tell nothing.
         """
         probes = []
-        for own, other in ((self.first, self.second), (self.second, self.first)):
+        for own, other in (self.views, self.views[::-1]):
             xyz = own.surface.xyz[other.surface.compare(own.surface.xyz)[0] == 0]
             xyz = xyz if len(xyz) >= _MIN_CHANGED_SHARE * len(own.surface) else xyz[:0]
             probes.append(np.random.default_rng(0).permutation(xyz)[:_PROBES])
@@ -79,9 +79,7 @@ class Pair:
             view.surface.compare(
                 xyz[:probes] @ motion[:, :3, :3].swapaxes(1, 2) + motion[:, None, :3, 3]
             )
-            for xyz, motion, view in zip(
-                self.probes, motions, (self.second, self.first), strict=True
-            )
+            for xyz, motion, view in zip(self.probes, motions, self.views[::-1], strict=True)
         ]
         return Meeting(*(np.hstack(each).mean(axis=1) for each in zip(*results, strict=True)))
 

@@ -29,6 +29,7 @@ from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 
 _SURE_OF_MANY, _SURE_OF_FEW = 5.0, 6.5  # edge scores
 _MANY_VIEWS = 3
+_PARALLEL_DEG = 18
 _DENSE_POINTS = 5000
 _MIN_FLOOR_POINTS = 500
 _LAYER_M, _LAYER_SHARE = 0.15, 0.04  # the floor is this thick, and holds this much of a cloud
@@ -75,7 +76,7 @@ def check_mount(sample: Sample) -> Finding | None:
     fault = _by_zoom(views) if is_registered else None
     if not (fault or edges_meet(views)):
         advice = _NOT_ALIGNED if is_registered else f"the mount or the lens is off; {_RECALIBRATE}"
-        fault = None if most(view.cloud.is_depth for view in views) else _by_up(views)
+        fault = None if most(map(_shares_axes, views)) else _by_up(views)
         fault = fault or _by_shift(views, advice) or _by_mistake(views) or _by_chance(views, advice)
         fault = fault or _by_turn(views, advice)
     return Finding(fault, withholds_ranges=True, withholds_poses=True) if fault else None
@@ -96,6 +97,11 @@ def roll_note(sample: Sample) -> str | None:
         f"the images are {roll}, as the camera is mounted: ranges hold, but detectors miss more, "
         "and left and right are the image's"
     )
+
+
+def _shares_axes(view: View) -> bool:
+    """Whether the cloud is a depth camera's that looks the way the colour camera does."""
+    return view.cloud.is_depth and turn_deg(view.cloud.camera_from_cloud) < _PARALLEL_DEG
 
 
 def _by_up(views: Sequence[View]) -> str | None:

@@ -44,6 +44,10 @@ class Recording:
     recorded_pose: Callable[[int, float], Matrix | None]  # this many seconds after a frame's image
     clock_lead: ClockLead | None
 
+    def stated(self, key: str) -> object:
+        """An option's value, or None if it is not given or the format does not take it."""
+        return getattr(self.options, key, None)
+
 
 @dataclass(frozen=True, eq=False)
 class View:
