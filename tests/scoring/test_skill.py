@@ -5,21 +5,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from groundqa.dataset.cases import answer_of
 from groundqa.scoring import skill as skill_module
 from groundqa.scoring.comparison import judge
+from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import scorers_for
 from groundqa.scoring.skill import SkillTally
-from groundqa.scoring.store import StoredCase
 
 SCORERS = scorers_for(Path(), None)
 VALUES = {"choice": ["a", "b", "c"], "number": [0.5, 1.0, 1.2, 4.0]}
 
 
 def case_of(question, label):
-    answer_type = "choice" if isinstance(label, str) else "number"
-    return StoredCase.model_construct(
-        question=question, answer=label, answer_type=answer_type, choices=[], family=""
-    )
+    return Question("", (), question, answer_of(label, (), None, None), image_sha256s=())
 
 
 def skill_of(rows):

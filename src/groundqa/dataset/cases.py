@@ -52,6 +52,16 @@ class Point:
 Answer = Choice | Number | Point
 
 
+def answer_of(value: Any, choices: Iterable[str], unit: str | None, mask: str | None) -> Answer:
+    """The answer in a record that GroundQA wrote, whose value shows its type."""
+    match value:
+        case [x, y]:
+            return Point((x, y), str(mask))
+        case float() | int():
+            return Number(float(value), unit or "m")
+    return Choice(str(value), tuple(choices))
+
+
 @dataclass(frozen=True, slots=True)
 class Case:
     """A question about one or more images, with its label and where it came from."""

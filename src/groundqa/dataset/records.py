@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from groundqa.dataset import layout
-from groundqa.dataset.cases import Answer, Case, Choice, Number, Point
+from groundqa.dataset.cases import Case, answer_of
 from groundqa.dataset.identity import RunIdentity
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.text import MAX_DOCUMENT_CHARS, read_json
@@ -107,19 +107,11 @@ def case_of(
     question: QuestionOutcome, image: str, recording: str | None = None, index: int | None = None
 ) -> Case:
     """The case that an answered question about this image makes."""
-    answer: Answer
-    match question.answer:
-        case tuple(point):
-            answer = Point(point, str(question.mask))
-        case float() | int() as number:
-            answer = Number(number, question.unit)
-        case choice:
-            answer = Choice(str(choice), tuple(question.choices))
     return Case(
         id=question.id,
         images=tuple(question.images or [image]),
         question=question.question,
-        answer=answer,
+        answer=answer_of(question.answer, question.choices, question.unit, question.mask),
         family=question.family,
         objects=tuple(question.objects),
         recording=recording,

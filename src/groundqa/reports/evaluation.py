@@ -2,7 +2,6 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,7 +15,7 @@ from groundqa.files.images import data_url, decode_image, encode_jpeg
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures, store
 from groundqa.scoring.asking import read_image
-from groundqa.scoring.outcomes import OUTCOMES, Result
+from groundqa.scoring.outcomes import OUTCOMES, Result, read_results
 from groundqa.scoring.scorers import read_mask
 from groundqa.scoring.summary import Summary, score_evaluation
 
@@ -30,7 +29,7 @@ THUMBNAIL_THREADS = 4
 
 @dataclass
 class _Confusion:
-    choices: list[str]
+    choices: tuple[str, ...]
     counts: Counter[tuple[object, object]] = field(default_factory=Counter)  # (label, reply)
 
 
@@ -41,18 +40,19 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
     confusions: dict[str, dict[frozenset[str], _Confusion]] = defaultdict(dict)
     failures_by_image: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     seen: Counter[bool] = Counter()
-    for result in _results(path):
+    for result in read_results(path):
         tables, choices = confusions[result.family], frozenset(result.choices)
         if choices and (choices in tables or len(tables) < MAX_TABLES_PER_FAMILY):
             table = tables.setdefault(choices, _Confusion(result.choices))
-            table.counts[result.answer, result.parsed] += 1
+            table.counts[result.answer.value, result.parsed] += 1
         if result.outcome != "correct":
             is_missing = result.outcome == "missing"
             if (is_missing, seen[is_missing]) in shown:
                 # A point case has a picture to itself, since its target is drawn on it.
-                failures_by_image[result.mask_sha256 and result.id, *result.images].append(result)
+                picture = result.mask_sha256 and result.id, *result.hashed_images
+                failures_by_image[picture].append(result)
             seen[is_missing] += 1
-    images = {image for [first, *_] in failures_by_image.values() for image in first.images}
+    images = {image for [first, *_] in failures_by_image.values() for image in first.hashed_images}
     with ThreadPoolExecutor(THUMBNAIL_THREADS) as pool:
         made = pool.map(lambda image: _thumbnail(path, summary.dataset.path, *image), images)
         thumbnails = dict(zip(images, made, strict=True))
@@ -67,7 +67,7 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
         shown_count=len(shown),
         frames=(
             (
-                [(name, thumbnails[name, sha256]) for name, sha256 in failures[0].images],
+                [(name, thumbnails[name, sha256]) for name, sha256 in failures[0].hashed_images],
                 _target_outline(path, failures[0]),
                 failures,
             )
@@ -90,11 +90,6 @@ def _sample_failures(summary: Summary) -> set[tuple[bool, int]]:
         numbers = random.Random(0).sample(range(count), min(count, room - len(shown)))
         shown.update((is_missing, number) for number in numbers)
     return shown
-
-
-def _results(folder: Path) -> Iterator[Result]:
-    with (folder / store.RESULTS).open("rb") as file:
-        yield from map(Result.model_validate_json, file)
 
 
 def _target_outline(folder: Path, result: Result) -> str | None:

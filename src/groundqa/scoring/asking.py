@@ -15,7 +15,8 @@ from groundqa.redaction import without_addresses
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
 from groundqa.scoring.latency import Turns
-from groundqa.scoring.store import Manifest, Question, ReplySlot, StoredReply
+from groundqa.scoring.questions import Question
+from groundqa.scoring.store import Manifest, ReplySlot, StoredReply
 from groundqa.scoring.summary import Summary, score_evaluation
 
 MAX_IMAGE_BYTES = 32 << 20
@@ -163,7 +164,9 @@ def _requests(
 
 def _batches(requests: Iterator[_Request], size: int, manifest: Manifest) -> Iterator[_Batch]:
     """Runs of requests that show the same images. A timed one has a batch to itself."""
-    runs = groupby(requests, lambda r: (r.is_timed, manifest.setup.blind or r.question.images))
+    runs = groupby(
+        requests, lambda r: (r.is_timed, manifest.setup.blind or r.question.hashed_images)
+    )
     for (is_timed, _), alike in runs:
         while batch := list(islice(alike, 1 if is_timed else size)):
             yield batch
@@ -194,7 +197,7 @@ def _ask(
             request.slot.write(StoredReply(id=request.question.id, error=without_addresses(error)))
 
     try:
-        shown = [] if manifest.setup.blind else batch[0].question.images
+        shown = [] if manifest.setup.blind else batch[0].question.hashed_images
         images = [_planned_image(manifest.dataset.path, *image) for image in shown]
         prompts = [request.question.prompts[request.rotation] for request in batch]
         with turns.take(alone=batch[0].is_timed) if turns else nullcontext(False) as was_alone:

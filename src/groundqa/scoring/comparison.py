@@ -14,6 +14,7 @@ from groundqa.dataset.cases import AnswerType
 from groundqa.errors import InputError
 from groundqa.scoring import store
 from groundqa.scoring.outcomes import Result, score_cases
+from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import Scorer, scorers_for
 from groundqa.scoring.skill import Skill, SkillTally
 from groundqa.scoring.statistics import cluster_images, clustered_mean, excludes_zero
@@ -160,7 +161,6 @@ def _side(result: Result) -> _Side:
     return _Side(result.outcome == "correct", result.is_unanswered, result.settled)
 
 
-def _identity(case: store.StoredCase) -> bytes:
-    hashes = [sha256 for _, sha256 in case.images]
-    asked = [case.id, hashes, case.question, case.choices, case.answer, case.mask_sha256]
+def _identity(case: Question) -> bytes:
+    asked = [*case.subject, case.image_sha256s, case.mask_sha256]
     return hashlib.sha256(json.dumps(asked).encode()).digest()

@@ -14,20 +14,23 @@ from typing import IO, Any
 from groundqa import steps
 from groundqa.chat.catalog import Prices
 from groundqa.dataset import layout
-from groundqa.dataset.cases import Case, Number, Point, iter_cases, split_files
+from groundqa.dataset.cases import Case, Point, iter_cases, split_files
 from groundqa.dataset.prompts import image_size, prompt_for_case
-from groundqa.errors import InputError
+from groundqa.errors import FrameError, InputError
 from groundqa.files.durable import json_line, replacing, write_bytes, write_json
+from groundqa.files.images import decode_image
 from groundqa.scoring import store
 from groundqa.scoring.latency import sample_cases
 from groundqa.scoring.predictions import read_predictions
+from groundqa.scoring.questions import question_of, read_question
 from groundqa.scoring.rounds import is_finished
-from groundqa.scoring.store import DatasetRecord, Manifest, Question, ReplySlot, Setup
+from groundqa.scoring.store import DatasetRecord, Manifest, ReplySlot, Setup
 
 CHUNK_CASES = 32
 # What makes two cases the same test. Where a case is from plays no part.
 _IDENTITY = {"id", "image", "image_sha256", "question", "choices", "answer"}
 _IDENTITY |= {"earlier_images", "unit", "mask_sha256"}
+_UNSTATED = {"earlier_images": [], "size_wh": (0, 0)}  # as is any other key that is None
 
 
 def default_folder(home: Path, dataset: Path, split: str | None, setup: Setup, source: str) -> Path:
@@ -86,6 +89,8 @@ def plan_evaluation(
             labels_fingerprint.update(_label_line(case))
             if isinstance(case.answer, Point):
                 masks[row["mask_sha256"]] = dataset / case.answer.mask
+        for path in masks.values():  # a damaged mask is refused before any request
+            _check_decodes(path)
         if not case_count:
             raise InputError(f"{dataset} has no cases to evaluate; generate some, or drop --split")
         answers: dict[str, str | None] = {}
@@ -201,30 +206,16 @@ def _row(dataset: Path, case: Case, setup: Setup, sha256: Callable[[str], str]) 
         )
         for rotation in range(0 if setup.predictions else rotations)
     ]
-    row = {
-        "id": case.id,
-        "image": case.image,
-        "image_sha256": sha256(case.image),
-        "earlier_images": [(image, sha256(image)) for image in case.images[:-1]] or None,
-        "question": case.question,
-        "choices": case.choices,
-        "answer": case.answer.value,
-        "answer_type": case.answer.type,
-        "unit": case.answer.unit if isinstance(case.answer, Number) else None,
-        "family": case.family,
-        "objects": case.objects,
-        "recording": case.recording,
-        "frame_index": case.frame_index,
-        "range_m": case.range_m,
-        "prompts": prompts,
-    }
-    if isinstance(case.answer, Point):
-        image_size(dataset / case.answer.mask)  # a damaged mask is refused before any request
-        row |= {
-            "mask_sha256": sha256(case.answer.mask),
-            "size_wh": image_size(dataset / case.image),
-        }
-    return {key: value for key, value in row.items() if value is not None}
+    size_wh = image_size(dataset / case.image) if isinstance(case.answer, Point) else (0, 0)
+    row = question_of(case, sha256, size_wh=size_wh).row() | {"prompts": prompts}
+    return {key: value for key, value in row.items() if value != _UNSTATED.get(key)}
+
+
+def _check_decodes(path: Path) -> None:
+    try:
+        decode_image(path.read_bytes())
+    except FrameError as error:
+        raise InputError(f"{path}: {error}; restore it or remove its cases") from None
 
 
 def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
@@ -235,7 +226,7 @@ def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
 def _reusable(folder: Path, rows: Iterable[dict[str, Any]]) -> tuple[int, datetime | None]:
     """How many of the requests have a stored reply, and when the oldest was received."""
     count, oldest = 0, datetime.now(UTC).timestamp()
-    for question in map(Question.model_validate, rows):
+    for question in map(read_question, rows):
         for rotation in range(len(question.prompts)):
             if (reply := ReplySlot(folder, question, rotation).read()) and not reply.error:
                 count, oldest = count + 1, min(oldest, reply.received_at or oldest)

@@ -14,10 +14,11 @@ from groundqa.dataset.prompts import rotated
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import decode_image
 from groundqa.scoring import store
+from groundqa.scoring.questions import Question
 from groundqa.scoring.replies.choices import read_choice
 from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
-from groundqa.scoring.store import StoredCase, StoredReply
+from groundqa.scoring.store import StoredReply
 
 TOLERANCES = np.arange(1, 11) * 0.05  # of VSI-Bench's mean relative accuracy
 _ROUNDING = 1e-9  # so that a value exactly on an edge falls on the same side everywhere
@@ -26,10 +27,10 @@ _ROUNDING = 1e-9  # so that a value exactly on an edge falls on the same side ev
 class Scorer(Protocol):
     correct_from: float = 1.0  # the least score that counts as correct
 
-    def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> LabelValue | None:
+    def read(self, reply: StoredReply, case: Question, rotation: int) -> LabelValue | None:
         """The reply's answer, in the terms of the case's label."""
 
-    def portable(self, answer: LabelValue, case: StoredCase) -> LabelValue:
+    def portable(self, answer: LabelValue, case: Question) -> LabelValue:
         """The answer in a form that can be scored against another case's label."""
         return answer
 
@@ -38,7 +39,7 @@ class Scorer(Protocol):
 
 
 class ChoiceScorer(Scorer):
-    def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> str | None:
+    def read(self, reply: StoredReply, case: Question, rotation: int) -> str | None:
         shown = rotated(case.choices, rotation)
         return read_choice(reply.text, shown, case.question, truncated=reply.truncated)
 
@@ -49,7 +50,7 @@ class ChoiceScorer(Scorer):
 class NumberScorer(Scorer):
     correct_from = float(np.mean(TOLERANCES >= NUMBER_TOLERANCE - _ROUNDING))
 
-    def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> float | None:
+    def read(self, reply: StoredReply, case: Question, rotation: int) -> float | None:
         return read_number(reply.text, case.unit or "m", case.question, truncated=reply.truncated)
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
@@ -63,13 +64,13 @@ class PointScorer(Scorer):
     def __init__(self, folder: Path, points: PointFormat | None) -> None:
         self._folder, self._points = folder, points
 
-    def read(self, reply: StoredReply, case: StoredCase, rotation: int) -> Pair | None:
+    def read(self, reply: StoredReply, case: Question, rotation: int) -> Pair | None:
         if not (written := read_point(reply.text, case.question, truncated=reply.truncated)):
             return None
         x, y = np.multiply(written.to_fractions(self._points, case.size_wh), case.size_wh).round(6)
         return float(x), float(y)
 
-    def portable(self, answer: LabelValue, case: StoredCase) -> LabelValue:
+    def portable(self, answer: LabelValue, case: Question) -> LabelValue:
         x, y = np.divide(answer, case.size_wh)
         return float(x), float(y)
 
@@ -89,11 +90,14 @@ def scorers_for(folder: Path, points: PointFormat | None) -> dict[AnswerType, Sc
     }
 
 
-def score_of(scorer: Scorer, answer: LabelValue | None, case: StoredCase) -> float:
+def score_of(scorer: Scorer, answer: LabelValue | None, case: Question) -> float:
     """What an answer earns against its own case's label."""
     if answer is None:
         return 0.0
-    answers, label = np.array([scorer.portable(answer, case)]), scorer.portable(case.answer, case)
+    answers, label = (
+        np.array([scorer.portable(answer, case)]),
+        scorer.portable(case.answer.value, case),
+    )
     return float(scorer.scores(answers, label, case.mask_sha256)[0])
 
 

@@ -17,9 +17,9 @@ from pydantic import BaseModel
 
 from groundqa.dataset.balance import LabelValue
 from groundqa.dataset.cases import AnswerType
+from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import Scorer
 from groundqa.scoring.statistics import jackknife_interval
-from groundqa.scoring.store import StoredCase
 
 # A group with more distinct labels is dealt into random hands of this size.
 MAX_SWAPPED_LABELS = 1000
@@ -74,11 +74,11 @@ class SkillTally:
         self._scorers = scorers
         self._groups: dict[tuple[Any, ...], Counter[_Entry]] = defaultdict(Counter)
 
-    def add(self, case: StoredCase, answer: LabelValue | None, cluster: int) -> None:
-        portable = self._scorers[case.answer_type].portable
+    def add(self, case: Question, answer: LabelValue | None, cluster: int) -> None:
+        portable = self._scorers[case.answer.type].portable
         answer = None if answer is None else portable(answer, case)
-        entry = _Entry(cluster, portable(case.answer, case), case.mask_sha256, answer)
-        self._groups[case.answer_type, case.question, case.unit, *case.choices][entry] += 1
+        entry = _Entry(cluster, portable(case.answer.value, case), case.mask_sha256, answer)
+        self._groups[case.answer.type, case.question, case.unit, *case.choices][entry] += 1
 
     def skill(self) -> Skill:
         informative, totals = 0, np.zeros(2)

@@ -22,12 +22,10 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from groundqa.chat.catalog import Prices
 from groundqa.chat.points import PointFormat
-from groundqa.dataset.balance import LabelValue
-from groundqa.dataset.cases import AnswerType
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import write_json
 from groundqa.files.text import read_json
-from groundqa.questions.registry import family_of
+from groundqa.scoring.questions import Question, read_question
 
 FORMAT_VERSION = 1
 MANIFEST = "evaluation.json"
@@ -84,44 +82,6 @@ class Manifest(BaseModel):
     @property
     def chunks(self) -> range:
         return range(len(self.chunk_offsets))
-
-
-class StoredCase(BaseModel):
-    """A case with all that scoring it takes, so that an evaluation outlives its dataset."""
-
-    id: str
-    image: str  # the last, if there are several
-    image_sha256: str = Field(pattern="^[0-9a-f]{64}$")
-    question: str
-    choices: list[str]
-    answer: LabelValue
-    # The first release stored no family, and its datasets had none to store.
-    family: str = Field(default_factory=lambda fields: family_of(fields["question"]))
-    earlier_images: list[tuple[str, str]] = []  # each with its hash
-    answer_type: AnswerType = "choice"
-    unit: str | None = None
-    mask_sha256: str | None = Field(default=None, pattern="^[0-9a-f]{64}$")
-    size_wh: tuple[int, int] = (0, 0)  # of a point case's image
-    objects: list[str] = []
-    recording: str | None = None
-    frame_index: int | None = None
-    range_m: float | None = None
-
-    @property
-    def images(self) -> list[tuple[str, str]]:
-        return [*self.earlier_images, (self.image, self.image_sha256)]
-
-    @property
-    def place(self) -> tuple[str, int] | None:
-        """The recording and the frame that the case is from, if both are known."""
-        if self.recording is None or self.frame_index is None:
-            return None
-        return self.recording, self.frame_index
-
-
-class Question(StoredCase):
-    prompts: list[str]  # one for each rotation of the choices; none for predictions
-    prediction: str | None = None
 
 
 class StoredReply(BaseModel):
@@ -183,13 +143,13 @@ def read_questions(folder: Path) -> Iterator[Question]:
     if not path.is_file() or file_sha256(path) != manifest.questions_sha256:
         raise InputError(f"{path} is missing or edited; run `groundqa eval` again")
     with path.open("rb") as file:
-        yield from map(Question.model_validate_json, file)
+        yield from map(read_question, map(json.loads, file))
 
 
 def read_chunk(folder: Path, manifest: Manifest, chunk: int) -> list[Question]:
     with (folder / QUESTIONS).open("rb") as file:
         file.seek(manifest.chunk_offsets[chunk])
-        return list(map(Question.model_validate_json, islice(file, manifest.chunk_cases)))
+        return [read_question(json.loads(line)) for line in islice(file, manifest.chunk_cases)]
 
 
 class ReplySlot:
@@ -200,8 +160,8 @@ class ReplySlot:
     """
 
     def __init__(self, folder: Path, question: Question, rotation: int) -> None:
-        sent = [question.id, question.image_sha256, question.prompts[rotation]]
-        sent += [sha256 for _, sha256 in question.earlier_images]
+        sent = [question.id, question.image_sha256s[-1], question.prompts[rotation]]
+        sent += question.image_sha256s[:-1]
         name = hashlib.sha256(json.dumps(sent).encode()).hexdigest()
         # Strings, because pathlib would intern every one of these names.
         self._stem = f"{folder}/{REPLIES}/{name[:2]}/{name[2:32]}"

@@ -14,7 +14,7 @@ from groundqa.chat.catalog import Prices
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import AnswerType
-from groundqa.files.durable import json_line, replacing, write_json
+from groundqa.files.durable import replacing, write_json
 from groundqa.scoring import store
 from groundqa.scoring.latency import LatencyTally
 from groundqa.scoring.outcomes import OUTCOMES, Result, score_cases
@@ -144,8 +144,8 @@ class _ScoreTally(_SliceTally):
         super().add(result, cluster)
         self._outcomes[result.outcome] += 1
         self._correct[cluster] += result.outcome == "correct"
-        prompt = Prompt(result.family, result.question, tuple(result.choices))
-        self._labels.add(prompt, result.answer)
+        prompt = Prompt(result.family, result.question, result.choices)
+        self._labels.add(prompt, result.answer.value)
         self.gains.add(result, result.settled, cluster)
 
     def cluster_totals(self) -> list[tuple[int, int]]:
@@ -191,7 +191,7 @@ class _ReplyTally:
             self._latency.add(reply)
             self._versions.update(filter(None, [reply.model]))
             self.first_error = self.first_error or reply.error
-            if result.answer_type == "point" and result.parsed is not None:
+            if result.answer.type == "point" and result.parsed is not None:
                 self._points += 1
                 self._hits_now += round(result.score)
                 for points, scorer in self._point_scorers.items():
@@ -265,7 +265,7 @@ def score_evaluation(folder: Path) -> Summary:
     """Score the stored replies, and write results.jsonl and summary.json."""
     store.read_manifest(folder)  # before anything is written into a folder that is not ours
     with replacing(folder / store.RESULTS) as file:
-        summary = summarise(folder, lambda result: file.write(json_line(result.model_dump())))
+        summary = summarise(folder, lambda result: file.write(result.json_line()))
     write_json(folder / store.SUMMARY, summary.model_dump(mode="json"))
     return summary
 
