@@ -26,6 +26,10 @@ FORMS = {
         "My run\nqw;qx;qy;qz;x;y;z\n",
         lambda n, p: line([p[6], *p[3:6], *p[:3]], ";"),
     ),
+    "a row of units": (
+        "qw,qx,qy,qz,posX,posY,posZ,time\n-,-,-,-,m,m,m,s\n",
+        lambda n, p: line([p[6], *p[3:6], *p[:3], n], ","),
+    ),
     "EuRoC": (EUROC, lambda n, p: line([n, *p[:3], p[6], *p[3:6], 9], ",")),
     "KITTI": ("", lambda n, p: line(p.matrix()[:3])),
     "flat 4x4": ("", lambda n, p: line(p.matrix())),
@@ -66,6 +70,7 @@ def test_a_lost_pose_costs_only_its_own_line(tmp_path, lost):
         ("0,5 0 0 0 0 0 1", "1: .*a point for decimals"),
         ("0;0;0,5;0;0;0;1", "1: .*a point for decimals"),
         ("0 0 0 0 0 0 1\n0 0 0 0 0 1", "2: expected 7 numbers as in line 1"),
+        ("n/a 0 0 0 0 0 1\n0 0 0 0 0 0 1", "1: expected only numbers"),
         ("1 0 0 0 5 6 7", "1: .*name the columns"),
         (line(2 * np.eye(4)[:3]), "1: this holds no unit quaternion or rotation"),
         (lines(np.eye(4)) + "1 0 0 0", "5: expected 4 lines of 4 numbers"),

@@ -24,6 +24,7 @@ _POSE_SLACK_S = 0.02  # beyond a trajectory's end or a gap's edge
 _ROTATION_SLACK = 0.02  # tracked poses drift from a true rotation, and typed ones are rounded
 _LOST = np.full(7, np.nan)
 _FORMS = "tx ty tz qx qy qz qw, or a 3x4 or 4x4 matrix row by row"
+_PART_NAME = re.compile(r"(?:[\w.]*[._]|q|quat|ori|rot|p|pos|t|trans)?([xyzw])")
 _COLUMNS = ("x", "y", "z", "qx", "qy", "qz", "qw")
 
 
@@ -88,12 +89,14 @@ def read_pose(path: Path) -> Matrix | None:
 
 def read_poses(path: Path) -> PoseTable:
     """Read a file of poses, whose form is told by the lengths of its lines or by its header."""
-    header, rows = number_rows(path)
+    headers, rows = number_rows(path)
     first = list(islice(rows, 5))
     if not first:
         return PoseTable(np.empty((0, 7)))
     widths, rows = [len(row.values) for row in first], chain(first, rows)
-    columns = _named_columns(header, widths[0])
+    # Words may come before the columns' names.
+    named = (_named_columns(each[-widths[0] :]) for each in headers if len(each) >= widths[0])
+    key_column, columns = next(filter(None, named), (None, []))
     if widths == [3, 4, 4, 4, 4]:  # Redwood's and Open3D's .log: three counters, then a matrix
         rows = _joined((row for count, row in enumerate(rows) if count % 5), 4, path)
     elif widths[0] == 4:
@@ -104,17 +107,17 @@ def read_poses(path: Path) -> PoseTable:
     lines, values = _as_table(rows, path)
     width = values.shape[1]
     if columns or width in (7, 8):
-        has_key = 0 not in columns if columns else width == 8
+        key_column = key_column if columns else 0 if width == 8 else None
         poses = _from_quaternions(values[:, columns or slice(-7, None)], lines, path)
     elif width in (12, 13, 16, 17):
-        has_key = width % 4 == 1
-        poses = _from_matrices(values[:, int(has_key) :].reshape(len(values), -1, 4), lines, path)
+        key_column = 0 if width % 4 else None
+        poses = _from_matrices(values[:, width % 4 :].reshape(len(values), -1, 4), lines, path)
     else:
         raise InputError(
             f"{path}:{lines[0]}: {width} numbers are no pose; write {_FORMS}, after a time or a "
             "frame number if there is one, and with a point for decimals"
         )
-    return PoseTable(poses, values[:, 0] if has_key else None)
+    return PoseTable(poses, None if key_column is None else values[:, key_column])
 
 
 def as_pose_rows(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -124,15 +127,19 @@ def as_pose_rows(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.hstack([matrices[:, :3, 3], Rotation.from_matrix(matrices[:, :3, :3]).as_quat()])
 
 
-def _named_columns(header: Sequence[str], width: int) -> list[int]:
-    """Where a header such as `qw qx qy qz tx ty tz` or EuRoC's puts each part of a `Pose`."""
-    names = header[-width:] if len(header) >= width else ()  # words may come before the names
+def _named_columns(names: Sequence[str]) -> tuple[int | None, list[int]] | None:
+    """Where a header such as `qw qx qy qz tx ty tz` or EuRoC's puts the time and a `Pose`."""
     found: dict[str, int] = {}
-    for column, name in enumerate(names):
-        if part := re.fullmatch(r"(?:(q|ori|rot)|p|t)?(?:[\w.]*[._])?([xyzw])", name.lower()):
-            is_quaternion = part[1] or re.search("orientation|rotation|quat", name.lower())
-            found.setdefault(f"q{part[2]}" if is_quaternion else part[2], column)
-    return [found[name] for name in _COLUMNS] if found.keys() >= set(_COLUMNS) else []
+    for column, name in enumerate(map(str.lower, names)):
+        if part := _PART_NAME.fullmatch(name):
+            is_quaternion = re.match("q|ori|rot|.*(orientation|rotation|quat)", name)
+            found.setdefault(f"q{part[1]}" if is_quaternion else part[1], column)
+        elif re.search("time|stamp|^ts?$", name):
+            found.setdefault("time", column)
+    if not found.keys() >= set(_COLUMNS):
+        return None
+    columns = [found[name] for name in _COLUMNS]
+    return found.get("time", None if 0 in columns else 0), columns
 
 
 def _is_unit(vector: Sequence[float]) -> bool:

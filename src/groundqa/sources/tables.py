@@ -1,6 +1,7 @@
 """Text files of numbers or of timed names, as trackers, scripts and spreadsheets write them."""
 
 import re
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -17,6 +18,7 @@ MAX_ROWS = 5_000_000
 _MAX_HEADER_LINES = 20
 _SEPARATOR = re.compile(r"[\s,;]+")
 _DECIMAL_COMMA = re.compile(r"[0-9],[0-9]+([eE][-+]?[0-9]+)?[\s;]+[-+0-9]|[0-9];[-+]?[0-9]+,[0-9]")
+_NUMBER_LIKE = re.compile(r"[-+(.]*\d[-+).\deE]*")
 _UNIT = re.compile(r"(?<=\w) ?(\[[^][]{0,20}\]|\([^()]{0,20}\))")  # in a header: p_x [m]
 _WINDOWS_NAN = re.compile(r"1\.#(INF|IND|QNAN)0*|nan\(ind\)", re.IGNORECASE)
 _AS_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("[]\"'", " "))
@@ -27,15 +29,18 @@ class Row(NamedTuple):
     values: list[float]
 
 
-def number_rows(path: Path) -> tuple[list[str], Iterator[Row]]:
-    """The words of the last line before the numbers, which may name the columns, and the rows."""
+def number_rows(path: Path) -> tuple[list[list[str]], Iterator[Row]]:
+    """The words of the lines before the numbers, which may name the columns, and the rows."""
     lines = _lines(path)
-    header: list[str] = []
+    headers: deque[list[str]] = deque(maxlen=_MAX_HEADER_LINES)
     for count, (number, line) in enumerate(lines):
-        if numbers_in(line) or (count >= _MAX_HEADER_LINES and _without_comment(line)):
-            return header, _rows(path, chain([(number, line)], lines))
-        header = _cells(_UNIT.sub("", line).replace("#", " ")) or header
-    return header, iter(())
+        cells = _cells(_without_comment(line))
+        # A damaged row must not pass for a title, or every row after it would be another frame's.
+        is_row = 2 * sum(bool(_NUMBER_LIKE.fullmatch(cell)) for cell in cells) > len(cells)
+        if is_row or numbers_in(line) or (cells and count >= _MAX_HEADER_LINES):
+            return list(headers), _rows(path, chain([(number, line)], lines))
+        headers.append(_cells(_UNIT.sub("", line).replace("#", " ")))
+    return list(headers), iter(())
 
 
 def numbers_in(line: str) -> list[float] | None:
