@@ -19,6 +19,7 @@ def main(count=200, seed=2):
     kinds = ", ".join(f"{name} {times}" for name, times in sorted(outcome.faults.items()))
     print(f"{outcome.faults.total()} faults (seed {seed}) in {outcome.runs} runs: {kinds}")
     print(f"{outcome.frames_claimed_again} jobs were claimed more than once")
+    print(f"{outcome.tasks_interrupted} merges, uploads, deletions and plannings were interrupted")
     print(f"the unluckiest job used {outcome.most_attempts} attempts")
     for what, waits_s in outcome.waits_s.items():
         print(f"longest of {len(waits_s)} waits for {what}: {max(waits_s):.1f} s")

@@ -11,6 +11,7 @@ from groundqa import Client
 from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.validation import validate
 from groundqa.generation.plan import RunPlan
+from groundqa_api.questions import indexing
 from groundqa_common import deletions, leftovers
 from groundqa_common.accounts import users
 from groundqa_common.queue import leases
@@ -399,3 +400,28 @@ async def test_the_python_client_waits_for_what_outlasts_its_request(
 
     with Client(str(http.base_url), http.headers["Authorization"].split()[1]) as client:
         await asyncio.to_thread(use, client)
+
+
+def test_a_large_dataset_is_indexed_by_a_task_when_first_opened(ada, street, reading, monkeypatch):
+    monkeypatch.setattr(indexing, "MAX_CASES_BYTES_PER_REQUEST", 0)
+    path = f"/datasets/{street['id']}/questions"
+    wait_for(lambda: "2 of 12" in ada.get(path, headers=AT_ONCE).text)
+    answer = ada.get(path, headers=AT_ONCE)
+    assert (answer.status_code, answer.json()["code"], len(reading.holds)) == (
+        503,
+        "being_indexed",
+        1,
+    )
+    reading.release()
+    assert ada.get(path).json()["total"] == 12
+
+    merged = built(ada, merge(ada, street["id"]))
+    assert ada.get(f"/datasets/{merged['id']}/questions", headers=AT_ONCE).json()["total"] == 12
+
+
+def test_a_deletion_does_not_wait_for_the_index(ada, street, reading, monkeypatch):
+    monkeypatch.setattr(indexing, "MAX_CASES_BYTES_PER_REQUEST", 0)
+    ada.get(f"/datasets/{street['id']}/overview", headers=AT_ONCE)
+    reading.wait()
+    assert ada.delete(f"/datasets/{street['id']}").status_code == 204
+    assert not Path(street["output"]).exists()

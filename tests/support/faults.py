@@ -30,6 +30,7 @@ from tests.support.cluster import Cluster, public_files, scene_spec
 from tests.support.eval_api import add_finished_run
 from tests.support.scenes import write_scene_recording
 from tests.support.slow_models import open_connections, slow_models
+from tests.support.task_faults import TASK_FAULTS, TaskFaults
 from tests.support.waiting import wait_for
 
 LEASE_S = 4
@@ -61,6 +62,7 @@ KINDS = (
     "kill_in_each_stage",
     "freeze_in_each_stage",
     "cancel_in_each_stage",
+    *TASK_FAULTS,
 )
 
 
@@ -70,11 +72,12 @@ class Outcome:
     runs: int = 0
     frames_claimed_again: int = 0
     most_attempts: int = 0
+    tasks_interrupted: int = 0
     waits_s: dict = field(default_factory=lambda: defaultdict(list))  # by what was waited for
     damage: list = field(default_factory=list)  # a line for each thing lost, doubled or untrue
 
 
-class _Trial:
+class _Trial(TaskFaults):
     """Each method that `KINDS` names injects one fault."""
 
     def __init__(self, cluster, chat, seed):
@@ -295,8 +298,11 @@ class _Trial:
 
     # Steps that the faults share
 
-    def until(self, condition, timed_as=None):
-        started, value = time.monotonic(), wait_for(condition, interval_s=POLL_S)
+    def workers_frozen(self, *workers):
+        return _frozen(*(workers or self.workers))
+
+    def until(self, condition, timed_as=None, interval_s=POLL_S):
+        started, value = time.monotonic(), wait_for(condition, interval_s=interval_s)
         if timed_as:
             self.outcome.waits_s[timed_as].append(time.monotonic() - started)
         return value

@@ -12,10 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from groundqa import __version__, steps
-from groundqa.dataset import layout, reviews
+from groundqa.dataset import layout, reviews, writers
 from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
@@ -25,6 +24,7 @@ from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_
 from groundqa.dataset.validation import validate
 from groundqa.errors import InputError
 from groundqa.files import durable
+from groundqa.files.drafts import draft_folder
 from groundqa.files.text import read_lines
 
 MAX_SOURCES = 1000
@@ -40,31 +40,34 @@ def merge_datasets(
     its source holds out stays held out, and `train` loses the cases with a picture like theirs.
     """
     parts = _parts(datasets, test, output)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(durable.PARTIAL_SUFFIX, ".", output.parent) as scratch:
-        root = Path(scratch, "merged")
-        root.mkdir()
-        write_cases(root, (case for part in parts for case in part.copy_into(root)))
-        if not any(part.cases for part in parts):
-            raise InputError("none of these datasets has a case; generate some first")
-        _carry_reviews(root, parts)
-        splits, leaked = _splits(root, parts)
-        for name, ids in splits.items():
-            durable.write_text(layout.split_path(root, name), "".join(f"{id}\n" for id in ids))
-        cases = [case for part in parts for case in part.cases]
-        record = MergeRecord(
-            groundqa_version=__version__,
-            sources=[source for part in parts for source in part.described()],
-            case_count=len(cases),
-            frame_count=len({case.images[-1] for case in cases}),
-            splits={name: len(ids) for name, ids in splits.items()},
-            leaked_images=len(leaked.images),
-            leaked_cases=leaked.case_count,
-        )
-        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
-        _refuse_if_invalid(root, parts)
+    with draft_folder(output.parent, output.name) as root:
+        with writers.unchanged([part.root for part in parts]):
+            record = _write_merge(root, parts)
         root.replace(output)
     durable.sync_folder(output.parent)
+    return record
+
+
+def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
+    write_cases(root, (case for part in parts for case in part.copy_into(root)))
+    if not any(part.cases for part in parts):
+        raise InputError("none of these datasets has a case; generate some first")
+    _carry_reviews(root, parts)
+    splits, leaked = _splits(root, parts)
+    for name, ids in splits.items():
+        durable.write_text(layout.split_path(root, name), "".join(f"{id}\n" for id in ids))
+    cases = [case for part in parts for case in part.cases]
+    record = MergeRecord(
+        groundqa_version=__version__,
+        sources=[source for part in parts for source in part.described()],
+        case_count=len(cases),
+        frame_count=len({case.images[-1] for case in cases}),
+        splits={name: len(ids) for name, ids in splits.items()},
+        leaked_images=len(leaked.images),
+        leaked_cases=leaked.case_count,
+    )
+    durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+    _refuse_if_invalid(root, parts)
     return record
 
 

@@ -153,7 +153,7 @@ class DatasetStore:
             )
         try:
             (self.root / layout.AUDIT).mkdir(parents=True, exist_ok=True)
-            held = FileLock(self.root / layout.AUDIT / ".lock").acquire(blocking=False)
+            held = FileLock(self.root / layout.WRITER_LOCK).acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"another run is writing to {self.root}; wait for it or choose another output"

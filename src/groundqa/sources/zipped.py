@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from groundqa import steps
 from groundqa.errors import InputError
 from groundqa.files.zips import entry_count, extract, files_of, open_zip
 from groundqa.sources.registry import FORMATS, format_of
@@ -32,7 +33,7 @@ def unpack_recording(zipped: Path, scratch: Path, take_room: Callable[[int], Non
             )
         take_room(size)
         scratch.mkdir()
-        for member, parts in members:
+        for member, parts in steps.counted("Unpacking the files", members):
             extract(archive, member, path := scratch.joinpath(*parts))
             with path.open("rb+") as written:
                 os.fsync(written.fileno())

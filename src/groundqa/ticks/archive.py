@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from groundqa import steps
 from groundqa.errors import InputError
 from groundqa.files.text import MAX_LINE_CHARS, MAX_LINE_VALUES
 from groundqa.files.zips import Member, entry_count, extract, files_of, open_zip
@@ -62,7 +61,7 @@ def unpack_log(
             members = _log_members(archive, limits, answers_only)
             check_room(sum(member.file_size for member, _ in members))
             _refuse_costly_records(archive, [member for member, _ in members], limits)
-            for member, parts in steps.counted("Unpacking the files", members):
+            for member, parts in members:
                 extract(archive, member, Path(scratch, "log", *parts))
         Path(scratch, "log").rename(destination)
 
@@ -89,7 +88,6 @@ def _refuse_costly_records(
     archive: zipfile.ZipFile, members: list[zipfile.ZipInfo], limits: ArchiveLimits
 ) -> None:
     """Count values without parsing them: millions of `{}` zip to nothing and parse to gigabytes."""
-    steps.begin("Checking the records")
     total = 0
     for member in (member for member in members if member.filename.endswith(".jsonl")):
         with io.BufferedReader(archive.open(member), _CHUNK_BYTES) as file:  # type: ignore[type-var]

@@ -11,6 +11,7 @@ from groundqa.dataset.limits import check_limits
 from groundqa.dataset.merge import merge_datasets
 from groundqa.errors import InputError
 from groundqa.files import durable, zips
+from groundqa_api.questions.indexing import build_index, needs_building
 from groundqa_common import datasets
 from groundqa_common.errors import Conflict
 from groundqa_common.queue.tasks import Attempt, Task, TaskKind
@@ -30,6 +31,8 @@ class _Build(Task):
             return
         with scratch_folder(area) as scratch:
             self._write(attempt, draft := scratch / "dataset")
+            if needs_building(draft):  # so that a dataset that is ready opens at once
+                build_index(draft)
             with area.locked():
                 attempt.check_is_held()
                 if not target.exists():

@@ -10,12 +10,12 @@ from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout
+from groundqa.dataset.evidence import count_lists
 from groundqa.dataset.merge import MAX_SOURCES
 from groundqa.dataset.provenance import MergeRecord, Origin, Source, origin_of, sources_of
 from groundqa.dataset.records import read_record
 from groundqa.dataset.summary import RunRecord
 from groundqa.errors import InputError
-from groundqa.files.text import read_jsonl
 from groundqa_common import datasets
 from groundqa_common.db import tables
 from groundqa_common.db.database import moment
@@ -119,17 +119,17 @@ def dataset_view(session: Session, dataset: tables.Dataset) -> Dataset:
 def _contents(root: Path, _written_ns: int) -> Contents:
     try:
         contents = Contents(origin=origin_of(root), sources=sources_of(root))
+        contents.frame_count, contents.case_count = count_lists(root)
+        if len(contents.sources) == 1:
+            contents.sources = [
+                contents.sources[0].model_copy(update={"case_count": contents.case_count})
+            ]
         if contents.origin == "merged":
             merge = read_record(MergeRecord, root / layout.MERGE_RECORD)
-            contents.frame_count, contents.case_count = merge.frame_count, merge.case_count
             contents.leaked_images = merge.leaked_images if "train" in merge.splits else None
         elif contents.sources[0].fingerprint:
             run = read_record(RunRecord, root / layout.RUN_RECORD).summary
-            contents.frame_count, contents.case_count = run.frame_count, run.accepted_question_count
             contents.why_no_questions = run.why_no_questions
-        else:
-            images = [str(row.get("image")) for _, row in read_jsonl(root / layout.CASES)]
-            contents.frame_count, contents.case_count = len(set(images)), len(images)
     except InputError as error:
         return Contents(problem=str(error))
     return contents

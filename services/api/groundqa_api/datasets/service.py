@@ -72,6 +72,11 @@ def delete(server: Resources, user: User, dataset: Dataset) -> Batch:
 @contextmanager
 def undisturbed(server: Resources, dataset: Dataset) -> Iterator[None]:
     """Keep reviews, new runs and commands away from a dataset that may be deleted in the block."""
+    with server.database.write() as session:  # it would hold the dataset for minutes
+        take_control(session)
+        for task in tasks.active(session, Batch.dataset_id == dataset.id):
+            if task.kind == tasks.TaskKind.indexing:
+                tasks.cancel(session, task)
     area = UserArea(server.settings, dataset.user)
     with area.dataset_locked(dataset.id), area.locked(), writers.excluded(Path(str(dataset.path))):
         yield

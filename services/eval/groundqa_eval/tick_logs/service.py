@@ -8,7 +8,6 @@ from typing import BinaryIO
 
 from starlette.datastructures import UploadFile
 
-from groundqa import steps
 from groundqa.challenge.scoring import skipped_input
 from groundqa.challenge.truth import Truth, load_truth
 from groundqa.files import durable
@@ -47,7 +46,7 @@ def store(shelf: Shelf, name: str, zipped: BinaryIO, gt: UploadFile | None) -> T
         truth = load_truth(save(gt, scratch / plain_name(gt))) if gt else None
         log = draft / LOG_FOLDER
         unpack_log(zipped, log, check_room=shelf.room().take)
-        found = steps.counted("Reading the questions", _questions(log, log))
+        found = _questions(log, log)
         reports = [summarise(question, verdict_of(question, truth)) for question in found]
         questions = [
             asdict(report) | {"path": report.path.relative_to(log).as_posix()} for report in reports

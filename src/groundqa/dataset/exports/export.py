@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import move
-from tempfile import TemporaryDirectory
 
 from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.hugging_face import hugging_face_files
@@ -14,7 +13,8 @@ from groundqa.dataset.exports.json_formats import inspect_files, llava_files
 from groundqa.dataset.exports.selection import File, Selection, Splits, SpooledCases
 from groundqa.dataset.exports.vlmevalkit import vlmevalkit_files, vlmevalkit_unfit
 from groundqa.errors import InputError
-from groundqa.files.durable import PARTIAL_SUFFIX, replacing, sync_folder
+from groundqa.files.drafts import draft_folder
+from groundqa.files.durable import replacing, sync_folder
 
 
 @dataclass(frozen=True)
@@ -95,12 +95,11 @@ def _refuse_to_replace(paths: list[Path]) -> None:
 
 
 def _place(files: Iterable[File], folder: Path, staged_in: Path) -> None:
-    staged_in.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(PARTIAL_SUFFIX, ".", staged_in) as staging:
+    with draft_folder(staged_in, "export") as staging:
         for name, content in files:
-            with replacing(Path(staging, name)) as file:
+            with replacing(staging / name) as file:
                 file.writelines(content)
         folder.mkdir(exist_ok=True)
-        for path in sorted(Path(staging).iterdir(), key=Path.is_file):  # an index comes last
+        for path in sorted(staging.iterdir(), key=Path.is_file):  # an index comes last
             move(path, folder / path.name)
     sync_folder(folder)

@@ -14,7 +14,8 @@ export const empty = (title, advice, ...actions) =>
 export const notice = (tone, text) =>
   h("p.notice", { class: tone, role: tone === "bad" && "alert" }, prose(text));
 
-export const failure = (error) => notice("bad", error.message);
+export const failure = (error) =>
+  notice(error.code === "being_indexed" ? "accent" : "bad", error.message);
 
 /** A message as a sentence, with what it puts in `backticks` as code. */
 export function prose(message) {
