@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 
@@ -47,4 +49,10 @@ def said(replies):
 @pytest.mark.models
 def test_a_folder_that_holds_no_model_is_explained(tmp_path):
     with pytest.raises(InputError, match="cannot load"):
+        open_answerer(f"hf:{tmp_path}", Settings()).answer(["Hello"], [], 1)
+
+
+def test_a_missing_extra_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(InputError, match="needs torch; install the `models` extra"):
         open_answerer(f"hf:{tmp_path}", Settings()).answer(["Hello"], [], 1)

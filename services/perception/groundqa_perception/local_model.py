@@ -69,7 +69,14 @@ class LocalAnswerer:
     def answer(
         self, prompts: Sequence[str], images: Sequence[bytes], max_tokens: int
     ) -> list[Reply]:
-        import torch
+        try:
+            import torch
+            import transformers  # noqa: F401
+        except ImportError as error:
+            raise InputError(
+                f"running {self._name} here needs {error.name}; install the `models` extra, "
+                "as with `pip install '.[models]'`"
+            ) from None
 
         with self._lock, torch.inference_mode():
             if self._model is None:

@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 from groundqa.dataset import layout
@@ -19,12 +18,11 @@ from groundqa.generation.plan import RunPlan, default_dataset_name, plan_run
 from groundqa.generation.progress import Stage
 from groundqa.generation.stages import Stages
 from groundqa.perception.protocol import ModelSet, Perception
+from groundqa.providers import provider
 from groundqa.settings import Settings
 from groundqa.sources.locate import locate_file, locate_recording, with_files_located
 from groundqa.spec import RunSpec, load_spec, parse_spec
 
-# By name, because the library does not depend on the package that runs the models.
-_OPEN_PERCEPTION = "groundqa_perception.connect:open_perception"
 _ATTEMPT = "local"
 
 OnProgress = Callable[[Stage, int, int], None]  # how many of the stage's jobs are done, of how many
@@ -48,7 +46,7 @@ def generate_dataset(spec: Mapping[str, Any] | str | os.PathLike[str]) -> Datase
     else:
         request, folder = load_spec(Path(spec)), Path(spec).parent
     settings = Settings.from_env()
-    perception: Perception = resolve_name(_OPEN_PERCEPTION)(settings)
+    perception: Perception = provider("open_perception")(settings)
     plan = plan_locally(request, settings, perception.models, folder)
     for warning in plan.warnings:
         warnings.warn(warning, stacklevel=2)
