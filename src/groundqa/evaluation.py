@@ -61,6 +61,7 @@ def evaluate(
     circular: bool = False,
     prompt: str | None = None,
     points: PointFormat | None = None,
+    max_pixels: int | None = None,
     max_tokens: int | None = None,
     fresh: bool | None = None,
     reuse: bool = False,
@@ -92,6 +93,7 @@ def evaluate(
             max_tokens=max_tokens,
             prompt=prompt,
             points=points,
+            max_pixels=max_pixels,
         )
     is_remote = isinstance(model, str) and not is_local(model)
     return evaluate_answerer(
@@ -166,10 +168,11 @@ def evaluate_answerer(
 
 
 def evaluate_predictions(
-    target: Target, path: Path, *, blind: bool, points: PointFormat | None
+    target: Target, path: Path, *, blind: bool, points: PointFormat | None, max_pixels: int | None
 ) -> Evaluation:
     path = path.expanduser()
     setup, source = predictions_setup(path, blind=blind, points=points)
+    setup.max_pixels = max_pixels
     folder = target.folder(setup, source)
     manifest = target.plan(folder, setup, predictions=path)
     return target.report(folder, manifest, score_evaluation(folder))

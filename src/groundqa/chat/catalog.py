@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from groundqa.chat.points import PointFormat
+from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.text import read_text
 from groundqa.settings import Settings
@@ -66,6 +66,7 @@ class _Entry(BaseModel):
     request: dict[str, JsonValue] = {}
     max_tokens: int | None = Field(default=None, ge=1)
     points: PointFormat | None = None
+    max_pixels: int | None = Field(default=None, ge=LEAST_MAX_PIXELS)
     input_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     output_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
 
@@ -95,9 +96,9 @@ class _Catalog(BaseModel):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         for name, entry in self.models.items():
-            if is_local(name) and entry.model_fields_set - {"points"}:
+            if is_local(name) and entry.model_fields_set - {"points", "max_pixels"}:
                 raise ValueError(
-                    f"{name} runs on this machine; leave its table empty but for points"
+                    f"{name} runs on this machine; leave its table empty but for points and max_pixels"
                 )
             if not is_local(name) and not entry.endpoint:
                 raise ValueError(f'{name} needs an endpoint, such as "http://localhost:8000/v1"')
@@ -134,6 +135,10 @@ def listed_hosts(settings: Settings) -> dict[str, str]:
 def declared_points(name: str, settings: Settings) -> PointFormat | None:
     """The convention in which the operator says that the model writes points."""
     return _read_catalog(settings).models.get(name, _Entry()).points
+
+
+def declared_max_pixels(name: str, settings: Settings) -> int | None:
+    return _read_catalog(settings).models.get(name, _Entry()).max_pixels
 
 
 def require_listed(name: str, settings: Settings) -> None:

@@ -1,10 +1,23 @@
 """The conventions in which models write a point in an image."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 PointFormat = Literal["pixels", "unit", "percent", "thousand", "thousand-yx"]
 Pair = tuple[float, float]
+
+_PATCH_PX = 28  # Qwen2.5-VL's servers resize any image whose sides are not multiples of this
+LEAST_MAX_PIXELS = 4 * _PATCH_PX**2
+
+
+def shrunk_size(size_wh: tuple[int, int], max_pixels: int | None) -> tuple[int, int]:
+    """The size at which a model with this limit sees an image, by Qwen2.5-VL's rule."""
+    if max_pixels is None or math.prod(size_wh) <= max_pixels:
+        return size_wh
+    factor = math.sqrt(math.prod(size_wh) / max_pixels)
+    width, height = (max(1, math.floor(side / factor / _PATCH_PX)) * _PATCH_PX for side in size_wh)
+    return width, height
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,26 @@ import json
 import socket
 import time
 from collections.abc import Callable, Sequence
-from pkgutil import resolve_name
 from typing import Any, Protocol
 
 import numpy as np
 
-from groundqa.chat.catalog import Prices, declared_points, is_local, resolve_model
+from groundqa.chat.catalog import (
+    Prices,
+    declared_max_pixels,
+    declared_points,
+    is_local,
+    resolve_model,
+)
 from groundqa.chat.client import DEFAULT_ATTEMPTS, ChatModel, RequestRefused, image_part
 from groundqa.chat.points import PointFormat
 from groundqa.chat.reply import Reply
 from groundqa.dataset.prompts import check_template
 from groundqa.errors import FrameError
 from groundqa.files.images import Image, decode_image
+from groundqa.providers import provider
 from groundqa.scoring.store import Setup
 from groundqa.settings import Settings
-
-_LOCAL_PROVIDER = "groundqa_perception.local_model:LocalAnswerer"  # by name, since it needs torch
 
 ModelFunction = Callable[[str, list[Image]], Any]
 
@@ -52,10 +56,11 @@ def open_answerer(name: str, settings: Settings, *, attempts: int = DEFAULT_ATTE
     """Open a model by name. This loads no weights and makes no request."""
     answerer: Answerer
     if is_local(name):
-        answerer = resolve_name(_LOCAL_PROVIDER)(name)
+        answerer = provider("open_local_model")(name)
     else:
         answerer = ChatAnswerer(ChatModel(resolve_model(name, settings), attempts=attempts))
     answerer.setup.points = declared_points(name, settings)
+    answerer.setup.max_pixels = declared_max_pixels(name, settings)
     return answerer
 
 
@@ -67,10 +72,16 @@ def setup_of(
     max_tokens: int | None = None,
     prompt: str | None = None,
     points: PointFormat | None = None,
+    max_pixels: int | None = None,
 ) -> Setup:
     """The model's own setup, with what the user asked for in place of its defaults."""
     template = None if prompt is None else check_template(prompt)
-    asked = {"max_tokens": max_tokens, "prompt": template, "points": points}
+    asked = {
+        "max_tokens": max_tokens,
+        "prompt": template,
+        "points": points,
+        "max_pixels": max_pixels,
+    }
     given = {field: value for field, value in asked.items() if value is not None}
     return Setup(**answerer.setup.model_dump() | given | {"blind": blind, "circular": circular})
 

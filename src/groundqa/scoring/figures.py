@@ -38,6 +38,8 @@ def title_of(setup: Setup) -> str:
         words.append(f"prompt {hashlib.sha256(setup.prompt.encode()).hexdigest()[:6]}")
     if setup.points not in (None, "pixels"):
         words.append(f"points as {setup.points}")
+    if setup.max_pixels:
+        words.append(f"up to {setup.max_pixels} pixels")
     return ", ".join(filter(None, words))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from groundqa.chat.points import PointFormat
+from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.errors import GroundQAError, InputError
 from groundqa_cli.terminal import JsonFlag, print_json, say, warn
 
@@ -46,6 +46,10 @@ def evaluate(
     points: Annotated[
         PointFormat | None, _Option(help="How the model writes a point. Default: pixels.")
     ] = None,
+    max_pixels: Annotated[
+        int | None,
+        _Option(min=LEAST_MAX_PIXELS, help="The model sees, and points in, images shrunk to this."),
+    ] = None,
     fresh: Annotated[
         bool, _Option("--fresh", help="Ask every case again, even if the last try is unfinished.")
     ] = False,
@@ -80,7 +84,9 @@ def evaluate(
     policy = ReusePolicy(fresh, reuse)
     target = Target(dataset, split, generated_labels, output)
     if predictions:
-        evaluation = evaluate_predictions(target, predictions, blind=blind, points=points)
+        evaluation = evaluate_predictions(
+            target, predictions, blind=blind, points=points, max_pixels=max_pixels
+        )
         if evaluation.stray_predictions and not split:
             warn(
                 f"predictions left out for an id not in the dataset: {evaluation.stray_predictions}"
@@ -97,6 +103,7 @@ def evaluate(
             max_tokens=max_tokens,
             prompt=template,
             points=points,
+            max_pixels=max_pixels,
         )
         if fresh:
             warn("starting afresh; to resume after a stop, repeat the command without --fresh")
