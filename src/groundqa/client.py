@@ -16,6 +16,7 @@ from urllib.parse import quote
 import httpx
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_exponential
 
+from groundqa.chat.destinations import announce_destination
 from groundqa.errors import GroundQAError, InputError, Outage
 from groundqa.files import durable
 from groundqa.files.text import read_text
@@ -79,7 +80,10 @@ class Client:
         headers = {"Idempotency-Key": idempotency_key or str(uuid.uuid4())}
         retrying = _retrying(patience_s=3)
         run = retrying(self._json, "POST", "/runs", json=dict(spec), headers=headers)
-        return self._finished(run, "/runs")
+        run = self._finished(run, "/runs")
+        for model, host in run.get("picture_hosts", {}).items():
+            announce_destination(model, host)
+        return run
 
     def run(self, run_id: str) -> dict[str, Any]:
         return self._json("GET", _run_path(run_id))
@@ -139,6 +143,8 @@ class Client:
         body = {"run_id": run_id, "model": model, **options}
         headers = {"Idempotency-Key": str(uuid.uuid4())}
         queued = _retrying(patience_s=3)(self._json, "POST", "/evals", json=body, headers=headers)
+        if host := queued.get("picture_host"):
+            announce_destination(model, host)
         return self._finished(queued, "/evals")
 
     def follow_evaluation(

@@ -53,6 +53,8 @@ def print_forecast(
         total = expected.frame_count + expected.frames_left_out
         say(f"Distinct views: {expected.frame_count} of {total} frames are kept")
     say(f"Author: {plan.spec.author_model or ', '.join(plan.spec.objects or ())}")
+    for model, host in plan.picture_hosts.items():
+        say(f"Pictures would be sent to {host}, for the model {model}")
     calls = ", ".join(f"{model} {count}" for model, count in expected.model_calls.items())
     say(f"Expected model calls: {calls or 'none'}")
     say(f"Expected time: about {rough_duration(expected.seconds)}, {expected.seconds_basis}")

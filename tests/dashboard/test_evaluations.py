@@ -32,6 +32,8 @@ def test_the_leaderboard_leads_with_skill_and_compares_any_two(api, browser, use
         page.get_by_role("button", name="Evaluate a model").click()
         expect(page.get_by_label("Split").locator("option")).to_have_text(["All cases"])
         page.get_by_label("Model", exact=True).select_option("guesses")
+        sent = f"Pictures are sent to {chat.endpoint().host}, for the model guesses."
+        expect(page.locator("dialog")).to_contain_text(sent)
         page.get_by_label("Tokens for a reply").fill("2,000")
         page.get_by_text("More options").click()
         page.get_by_label("Prompt").fill("Be brief. {question}")
@@ -50,3 +52,38 @@ def test_the_leaderboard_leads_with_skill_and_compares_any_two(api, browser, use
         refused = page.locator("li", has_text="refuses")
         expect(refused).to_contain_text("No reply, so no score")
         assert "0%" not in refused.inner_text()
+
+
+def test_a_finished_evaluation_is_asked_again_unless_reuse_is_chosen(api, browser, user):
+    write_dataset(api.settings.home / "users" / user.name / "datasets/street")
+    [dataset] = user.get("/datasets").json()["items"]
+    with ChatServer(perfect) as chat, watched_page(browser) as page:
+        list_models(api.settings.home, chat.url, "m")
+        page.goto(f"{api.url}/#token={user.token}")
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+        page.goto(f"{api.url}/#/datasets/{dataset['id']}/evals")
+        for stored, requests in (("", 12), ("reuse", 12), ("", 24)):
+            page.get_by_role("button", name="Evaluate a model").click()
+            page.get_by_text("More options").click()
+            page.get_by_label("If it was evaluated before").select_option(stored)
+            page.screenshot(path="/tmp/models-eval.png")
+            page.get_by_role("button", name="Start the evaluation").click()
+            expect(page.locator("dialog")).to_have_count(0)
+            api.work()
+            assert len(chat.requests) == requests
+            page.reload()
+
+
+def test_the_new_run_form_says_where_the_default_author_gets_the_frames(api, browser, user):
+    catalog = 'default_author = "lab"\n[models.lab]\nendpoint = "http://localhost:8000/v1"'
+    (api.settings.home / "models.toml").write_text(catalog)
+    with watched_page(browser) as page:
+        page.goto(f"{api.url}/#token={user.token}")
+        page.get_by_role("link", name="New run").first.click()
+        page.get_by_label("Recording", exact=True).select_option("scene.db")
+        expect(page.locator(".forecast")).to_contain_text(
+            "sent to localhost:8000, for the model lab"
+        )
+        page.screenshot(path="/tmp/models-run.png")
+        page.get_by_label("Objects").fill("chair")
+        expect(page.locator(".forecast")).not_to_contain_text("Pictures")

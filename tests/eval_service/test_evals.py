@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import update
 
 from groundqa.chat import client
-from groundqa_common.db.tables import Dataset, UserRole
+from groundqa_common.db.tables import Batch, Dataset, UserRole
 from groundqa_eval.evals import work
 from tests.scoring.running import perfect
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
@@ -101,8 +101,14 @@ def test_a_broken_dataset_is_refused_with_its_line(chat, ada, run):
     assert "cases.jsonl:4: the image" in response.json()["detail"]
 
 
-def test_models_are_listed_by_name_alone(api, chat, ada):
-    assert ada.get("/evals/models").json()["items"] == [{"name": "first"}, {"name": "second"}]
+def test_the_host_that_gets_the_pictures_is_said_before_any_is_sent(api, chat, ada, run):
+    host = chat.endpoint().host
+    listed = ada.get("/evals/models").json()["items"]
+    assert listed == [{"name": name, "picture_host": host} for name in ("first", "second")]
+    queued = [ada.get(submit(ada, run, blind=blind)).json() for blind in (False, True)]
+    assert [one["picture_host"] for one in queued] == [host, None]
+    started = ada.post("/runs", json={"recording": "scene.db", "author_model": "first"}).json()
+    assert (started["picture_hosts"], chat.requests) == ({"first": host}, [])
     assert api.anonymous.get("/evals/models").status_code == 401
 
 
@@ -295,3 +301,16 @@ def test_options_reach_the_model_and_a_fresh_start_asks_again(api, chat, ada, ru
     assert (row["rank"], row["skill"], "skill_sums" in summaries[0]) == (1, 0, False)
     refused = ada.post("/evals", json={"run_id": run[0], "model": "first", "prompt": "Be brief."})
     assert (refused.status_code, "{question}" in refused.text) == (422, True)
+
+
+def test_a_sample_is_timed_and_an_earlier_releases_latency_is_not_shown(api, chat, ada, run):
+    done = evaluate(api, ada, run)
+    assert (done["summary"]["latency_samples"] in (4, 5), len(chat.requests)) == (True, CASES)
+
+    def as_stored_before(session):
+        batch = session.get(Batch, done["id"])
+        batch.result = {k: v for k, v in batch.result.items() if k != "latency_samples"}
+
+    api.do(as_stored_before)
+    shown = [ada.get(f"/evals/{done['id']}").json()["summary"], *standings(ada, run)]
+    assert [row["median_latency_s"] for row in shown] == [None, None]

@@ -1,8 +1,6 @@
 """One chat request, with the retries and adaptations that real endpoints need."""
 
-import logging
 import re
-import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,6 +10,7 @@ from typing import Any
 import tenacity
 
 from groundqa.chat.catalog import Endpoint
+from groundqa.chat.destinations import announce_destination
 from groundqa.chat.reply import Filtered, Interrupted, Reply, read_completion
 from groundqa.errors import FrameError, GroundQAError, InputError, Outage
 from groundqa.files.images import data_url
@@ -46,22 +45,6 @@ class Unreachable(Outage):
 
 class RateLimited(Outage):
     """The endpoint wants fewer requests, whatever they hold."""
-
-
-_announced: set[tuple[str, str]] = set()
-_announcing = threading.Lock()
-
-
-def destination_text(name: str, host: str) -> str:
-    return f"Pictures are sent to {host}, for the model {name}."
-
-
-def _announce(endpoint: Endpoint) -> None:
-    """Say once in each process where the pictures go. No thread sends one before that is said."""
-    with _announcing:
-        if (destination := (endpoint.name, endpoint.host)) not in _announced:
-            logging.getLogger(__name__).warning(destination_text(*destination))
-            _announced.add(destination)
 
 
 def _holds_a_picture(message: Mapping[str, Any]) -> bool:
@@ -122,7 +105,7 @@ class ChatModel:
             schema = {"name": "reply", "schema": json_schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         if self._announces and any(map(_holds_a_picture, messages)):
-            _announce(self.endpoint)
+            announce_destination(self.endpoint.name, self.endpoint.host)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_worth_waiting_for),
             wait=_wait_s,

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Depends, Query, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from groundqa.chat.catalog import is_local, listed_models
+from groundqa.chat.catalog import default_author, is_local, listed_hosts, listed_models
 from groundqa.errors import InputError
 from groundqa.files.images import encode_jpeg
 from groundqa.files.text import parse_json_or_yaml
@@ -52,6 +52,8 @@ class DistinctViews(BaseModel):
 
 class Authors(BaseModel):
     models: list[str] = Field(description="What a spec may give as `author_model`.")
+    picture_hosts: dict[str, str] = Field(description="Where each of them gets the frames.")
+    default_author: str | None = Field(description="Of a spec with no `objects` or `author_model`.")
     default_objects: list[str]
 
 
@@ -98,7 +100,12 @@ def distinct_views(
 @router.get("/authors")
 def list_authors(server: Server, _: CurrentUser) -> Authors:
     models = [name for name in listed_models(server.settings) if not is_local(name)]
-    return Authors(models=models, default_objects=list(DEFAULT_OBJECTS))
+    return Authors(
+        models=models,
+        picture_hosts=listed_hosts(server.settings),
+        default_author=default_author(server.settings),
+        default_objects=list(DEFAULT_OBJECTS),
+    )
 
 
 @router.post("/spec", openapi_extra=documented_as(SpecText))

@@ -69,6 +69,7 @@ class Run(BaseModel):
     error: str | None = Field(description="Why the run as a whole failed.")
     task: TaskState | None = Field(description="Its planning, until that has succeeded.")
     warnings: list[str] = Field(description="What is suspicious in the recording.")
+    picture_hosts: dict[str, str] = Field(description="Where each language model gets the frames.")
     output: str = Field(description="The dataset's absolute path on the server.")
     dataset_id: str
     shared: bool = Field(description="Whether its dataset is shared.")
@@ -114,6 +115,7 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         error=batch.error,
         task=planning,
         warnings=batch.payload.get("warnings", []),
+        picture_hosts=batch.payload.get("picture_hosts", {}),
         output=batch.output,
         dataset_id=dataset.id,
         shared=dataset.shared,

@@ -6,7 +6,7 @@ import structlog
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
-from groundqa.chat.catalog import listed_models
+from groundqa.chat.catalog import listed_hosts, listed_models
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue import batches, evaluations
 from groundqa_common.queue.evaluations import EVALUATION
@@ -73,9 +73,10 @@ def list_evaluations(
 @router.get("/models")
 def list_models(server: Server, _: CurrentUser, paging: Paging) -> Page[ListedModel]:
     """The models that the operator has listed. No other can be evaluated here."""
-    names = listed_models(server.settings)
+    names, hosts = listed_models(server.settings), listed_hosts(server.settings)
     page = names[paging.offset : paging.offset + paging.limit]
-    return Page(items=[ListedModel(name=name) for name in page], total=len(names))
+    items = [ListedModel(name=name, picture_host=hosts.get(name)) for name in page]
+    return Page(items=items, total=len(names))
 
 
 @router.get("/leaderboards/{run_id}")

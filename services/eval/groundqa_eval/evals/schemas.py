@@ -2,15 +2,18 @@
 
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy.orm import Session
 
-from groundqa.chat.points import PointFormat
+from groundqa.chat.catalog import is_local
+from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.dataset.prompts import MAX_TEMPLATE_CHARS
+from groundqa.files.images import MAX_PIXELS
 from groundqa.scoring.ranking import Board
-from groundqa.scoring.summary import PAIRING_FIELDS
+from groundqa.scoring.summary import PAIRING_FIELDS, Usage
 from groundqa_common.db.database import moment
 from groundqa_common.db.tables import Batch, Status
 from groundqa_common.queue.evaluations import EvaluationPlan
@@ -42,6 +45,9 @@ class EvaluationRequest(BaseModel):
         description="A template with `{question}`, and perhaps `{choices}` and `{instruction}`.",
     )
     points: PointFormat | None = Field(default=None, description="How the model writes a point.")
+    max_pixels: int | None = Field(
+        default=None, ge=LEAST_MAX_PIXELS, le=MAX_PIXELS, description="Shrink larger images."
+    )
     generated_labels: bool = Field(default=False, description="Ignore reviewers' corrections.")
     fresh: bool = Field(default=False, description="Ask every case again, and resume nothing.")
     reuse: bool = Field(
@@ -70,6 +76,7 @@ class Evaluation(BaseModel):
     dataset_id: str | None
     dataset: str = Field(description="The dataset's name.")
     model: str
+    picture_host: str | None = Field(description="Null if no picture leaves the server.")
     blind: bool
     circular: bool
     split: str | None
@@ -88,6 +95,7 @@ class Evaluation(BaseModel):
 
 class ListedModel(BaseModel):
     name: str
+    picture_host: str | None = Field(description="Null if the server's own workers run it.")
 
 
 class Leaderboard(BaseModel):
@@ -105,7 +113,9 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
     plan, progress = EvaluationPlan.model_validate(batch.payload), progress_of(session, batch)
     summary = batch.result and {k: v for k, v in batch.result.items() if k not in PAIRING_FIELDS}
     planning = planning_view(session, batch)
+    sends_pictures = not (plan.setup.blind or is_local(plan.setup.model))
     if summary:
+        summary |= Usage.model_validate(summary).model_dump()  # which drops an outdated latency
         done = summary["total"] - summary["missing"]
     else:
         done = min(plan.case_count, (batch.done + batch.failed) * plan.chunk_cases)
@@ -118,6 +128,7 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         dataset_id=batch.dataset_id,
         dataset=plan.dataset.name,
         model=plan.setup.model,
+        picture_host=urlsplit(plan.source).netloc if sends_pictures else None,
         blind=plan.setup.blind,
         circular=plan.setup.circular,
         split=plan.split,

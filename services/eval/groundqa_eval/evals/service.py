@@ -43,10 +43,8 @@ def submit(
         )
     require_listed(request.model, server.settings)
     answerer = open_answerer(request.model, server.settings)
-    setup = setup_of(
-        answerer,
-        **request.model_dump(include={"blind", "circular", "max_tokens", "prompt", "points"}),
-    )
+    asked = {"blind", "circular", "max_tokens", "prompt", "points", "max_pixels"}
+    setup = setup_of(answerer, **request.model_dump(include=asked))
     plan = EvaluationPlan(
         run_id=request.run_id,
         dataset=dataset,

@@ -1,14 +1,14 @@
 // Starting evaluations and following them.
 
 import { get, send } from "../lib/api.js";
-import { h } from "../lib/dom.js";
+import { h, patch } from "../lib/dom.js";
 import { count, duration, number, percent } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { action, deleteButton, openDialog } from "./actions.js";
 import { bar, headline, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
-import { failure, loading, notice, toast } from "./notices.js";
+import { destination, failure, loading, notice, toast } from "./notices.js";
 import { hindrance, statusPill } from "./run_status.js";
 
 export const skillText = (skill) => (+skill.toFixed(2)).toFixed(2).replace("-", "−");
@@ -70,6 +70,7 @@ export async function startEvaluation(runId, started) {
     ]);
     if (!models.total) return content.replaceChildren(notice("warn", NO_MODELS));
     const names = models.items.map(({ name }) => name);
+    const sent = h("div", { role: "status" });
     content.replaceChildren(
       form(
         submit,
@@ -85,9 +86,16 @@ export async function startEvaluation(runId, started) {
         checkbox("blind", "Blind: withhold the images, to see what the text gives away"),
         checkbox("circular", "Circular: ask in every rotation of the choices"),
         h("details", h("summary", "More options"), moreOptions()),
+        sent,
         h("div.row", h("button.primary", "Start the evaluation")),
       ),
     );
+    content.onchange = () => {
+      const { model, blind } = content.querySelector("form").elements;
+      const { name, picture_host: host } = models.items[model.selectedIndex];
+      patch(sent, !blind.checked && destination(name, host));
+    };
+    content.onchange();
   } catch (error) {
     content.replaceChildren(failure(error));
   }

@@ -29,3 +29,7 @@ export function toast(tone, text) {
   document.getElementById("toasts").append(message);
   setTimeout(() => message.remove(), TOAST_MS);
 }
+
+/** Says which host gets the pictures, if one does. */
+export const destination = (model, host) =>
+  host && h("p.muted", `Pictures are sent to ${host}, for the model ${model}.`);

@@ -1,13 +1,13 @@
-// What a run would do: how many frames it makes, and whether it adds them to a dataset.
+// What a run would do: how many frames it makes, which dataset gets them, and where it sends them.
 
 import { get } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
 import { baseName, count, number } from "../../lib/format.js";
-import { notice } from "../../parts/notices.js";
+import { destination, notice } from "../../parts/notices.js";
 
 /** The element has `show(spec, reading)` and `setFrameCount(count)`. */
-export function forecast() {
-  const [frames, dataset] = [h("div"), h("div")];
+export function forecast({ picture_hosts: hosts, default_author: defaultAuthor }) {
+  const [frames, dataset, sent] = [h("div"), h("div"), h("div.stack.tight")];
   let [spec, reading, frameCount] = [{}, {}, undefined];
 
   const showFrames = whenChanged(frames, async (viewsOf, range, total) => {
@@ -31,9 +31,12 @@ export function forecast() {
     const range = { start_index, stop_index, stride };
     showFrames(distinct && reading, range, recording ? frameCount : undefined);
     showDataset(output ?? (recording && `${baseName(recording).replace(/\.\w+$/, "")}-frames`));
+    const author = recording && !spec.objects && (spec.author_model ?? defaultAuthor);
+    const models = new Set(author ? [author, spec.oracle_model ?? author] : []);
+    patch(sent, [...models].map((model) => destination(model, hosts[model])));
   }
 
-  return Object.assign(h("div.stack.tight.forecast", { role: "status" }, frames, dataset), {
+  return Object.assign(h("div.stack.tight.forecast", { role: "status" }, frames, dataset, sent), {
     show(...latest) {
       [spec, reading] = latest;
       update();

@@ -123,7 +123,7 @@ function editor(page, offer, signal, reused) {
   const picker = recordingPicker(offer.recordings, forgetOptions, signal);
   const files = optionFiles(offer.files, signal);
   const questions = specFields(offer, files);
-  const outlook = forecast();
+  const outlook = forecast(offer);
   const pictures = preview(adapt, () => labelsOf(fields));
   const fields = form(
     submit,
