@@ -98,7 +98,7 @@ class _Catalog(BaseModel):
         for name, entry in self.models.items():
             if is_local(name) and entry.model_fields_set - {"points", "max_pixels"}:
                 raise ValueError(
-                    f"{name} runs on this machine; leave its table empty but for points and max_pixels"
+                    f"{name} runs here; leave its table empty but for points and max_pixels"
                 )
             if not is_local(name) and not entry.endpoint:
                 raise ValueError(f'{name} needs an endpoint, such as "http://localhost:8000/v1"')
