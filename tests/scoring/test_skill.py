@@ -11,8 +11,9 @@ from groundqa.scoring.comparison import judge
 from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import scorers_for
 from groundqa.scoring.skill import SkillTally
+from groundqa.scoring.store import Setup
 
-SCORERS = scorers_for(Path(), None)
+SCORERS = scorers_for(Path(), Setup(model="m"))
 VALUES = {"choice": ["a", "b", "c"], "number": [0.5, 1.0, 1.2, 4.0]}
 
 

@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from groundqa.chat.letters import letters_of
-from groundqa.chat.points import CONVENTIONS, PointFormat
+from groundqa.chat.points import CONVENTIONS, PointFormat, shrunk_size
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import picture_size
@@ -23,6 +23,7 @@ def prompt_for_case(
     rotation: int = 0,
     blind: bool = False,
     points: PointFormat = "pixels",
+    max_pixels: int | None = None,
     template: str | None = None,
 ) -> str:
     """The text that goes with the case's images. `root` is the dataset's folder.
@@ -35,7 +36,7 @@ def prompt_for_case(
     fields = {
         "question": case.question,
         "choices": "\n".join(f"{mark} {text}" for mark, text in zip(marks, shown, strict=True)),
-        "instruction": _instruction(root, case, points),
+        "instruction": _instruction(root, case, points, max_pixels),
     }
     notes = ["The images are in order, from first to last."] * (len(case.images) > 1 and not blind)
     # Otherwise the blind score would measure how readily a model declines.
@@ -82,12 +83,13 @@ def image_size(path: Path) -> tuple[int, int]:
     return size
 
 
-def _instruction(root: Path, case: Case, points: PointFormat) -> str:
+def _instruction(root: Path, case: Case, points: PointFormat, max_pixels: int | None) -> str:
     match case.answer:
         case Number(unit=unit):
             return f"Answer with one number, in {'meters' if unit == 'm' else unit}."
         case Point():
-            return CONVENTIONS[points].instruction(image_size(root / case.image))
+            size_wh = shrunk_size(image_size(root / case.image), max_pixels)
+            return CONVENTIONS[points].instruction(size_wh)
     return f"Answer with {'the letter' if letters_of(case.choices) else 'one of the choices'}."
 
 

@@ -6,11 +6,17 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count, groupby, islice
 from pathlib import Path
 
+import cv2
+import numpy as np
+
 from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
-from groundqa.errors import InputError, Outage
+from groundqa.chat.points import shrunk_size
+from groundqa.errors import FrameError, InputError, Outage
+from groundqa.files.images import decode_image, encode_jpeg
 from groundqa.redaction import without_addresses
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
@@ -199,6 +205,8 @@ def _ask(
     try:
         shown = [] if manifest.setup.blind else batch[0].question.hashed_images
         images = [_planned_image(manifest.dataset.path, *image) for image in shown]
+        if limit := manifest.setup.max_pixels:
+            images = [_shrunk(image, limit) for image in images]
         prompts = [request.question.prompts[request.rotation] for request in batch]
         with turns.take(alone=batch[0].is_timed) if turns else nullcontext(False) as was_alone:
             replies = answerer.answer(prompts, images, manifest.setup.max_tokens)
@@ -226,6 +234,20 @@ def _ask(
             )
         )
     return None
+
+
+@lru_cache(maxsize=8)
+def _shrunk(encoded: bytes, max_pixels: int) -> bytes:
+    try:
+        image = decode_image(encoded)
+    except FrameError as error:
+        raise RequestRefused(str(error)) from None
+    size_wh = image.shape[1], image.shape[0]
+    if (smaller_wh := shrunk_size(size_wh, max_pixels)) == size_wh:
+        return encoded
+    return encode_jpeg(
+        np.asarray(cv2.resize(image, smaller_wh, interpolation=cv2.INTER_AREA), np.uint8)
+    )
 
 
 def read_image(dataset: Path, image: str, sha256: str) -> bytes | None:

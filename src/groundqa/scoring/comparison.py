@@ -139,7 +139,7 @@ def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
     shared = (case for case in store.read_questions(folder_b) if _identity(case) in sides_a)
     if not (clusters := cluster_images({case.image: case.place for case in shared})):
         raise InputError(f"{folder_a} and {folder_b} share no case; evaluate both on one dataset")
-    scorers = scorers_for(folder_b, b.setup.points)
+    scorers = scorers_for(folder_b, b.setup)
     overall = _PairTally(scorers)
     families = defaultdict[str, _PairTally](lambda: _PairTally(scorers))
     for result in score_cases(folder_b):

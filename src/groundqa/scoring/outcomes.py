@@ -64,7 +64,7 @@ def read_results(folder: Path) -> Iterator[Result]:
 
 
 def score_cases(folder: Path) -> Iterator[Result]:
-    scorers = scorers_for(folder, store.read_manifest(folder).setup.points)
+    scorers = scorers_for(folder, store.read_manifest(folder).setup)
     for question in store.read_questions(folder):
         scorer = scorers[question.answer.type]
         scored = [

@@ -52,6 +52,7 @@ def default_folder(home: Path, dataset: Path, split: str | None, setup: Setup, s
     key += [setup.prompt, sorted(setup.request.items())] if setup.prompt or setup.request else []
     # A new convention changes only the point cases' prompts, so a model keeps its other replies.
     key += [setup.points] if setup.predictions and setup.points else []
+    key += [setup.max_pixels] if setup.max_pixels else []
     words = [setup.model.rpartition("/")[2], "blind" * setup.blind, "circular" * setup.circular]
     group = _folder_name([dataset.name, split or ""], [str(dataset), split])
     return home / "evals" / group / _folder_name(words, key)
@@ -183,8 +184,9 @@ def earlier_manifest(folder: Path, setup: Setup) -> Manifest | None:
             raise InputError(f"{folder} holds other files; give an empty or new --output folder")
         return None
     earlier = store.read_manifest(folder)
+    free = ("points", "max_pixels") if setup.predictions else ("points",)
     for field, was in earlier.setup:
-        if was != (now := getattr(setup, field)) and field != "points":
+        if was != (now := getattr(setup, field)) and field not in free:
             raise InputError(
                 f"{folder} holds an evaluation whose {field} is {was!r:.80}, not {now!r:.80}; "
                 "give another --output folder"
@@ -202,6 +204,7 @@ def _row(dataset: Path, case: Case, setup: Setup, sha256: Callable[[str], str]) 
             rotation=rotation,
             blind=setup.blind,
             points=setup.points or "pixels",
+            max_pixels=setup.max_pixels,
             template=setup.prompt,
         )
         for rotation in range(0 if setup.predictions else rotations)

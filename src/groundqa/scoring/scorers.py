@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from groundqa.chat.points import Pair, PointFormat
+from groundqa.chat.points import Pair, PointFormat, shrunk_size
 from groundqa.dataset.balance import NUMBER_TOLERANCE, LabelValue
 from groundqa.dataset.cases import AnswerType
 from groundqa.dataset.prompts import rotated
@@ -61,13 +61,16 @@ class NumberScorer(Scorer):
 class PointScorer(Scorer):
     """Points are read in pixels, and scored as fractions of the image."""
 
-    def __init__(self, folder: Path, points: PointFormat | None) -> None:
-        self._folder, self._points = folder, points
+    def __init__(
+        self, folder: Path, points: PointFormat | None, max_pixels: int | None = None
+    ) -> None:
+        self._folder, self._points, self._max_pixels = folder, points, max_pixels
 
     def read(self, reply: StoredReply, case: Question, rotation: int) -> Pair | None:
         if not (written := read_point(reply.text, case.question, truncated=reply.truncated)):
             return None
-        x, y = np.multiply(written.to_fractions(self._points, case.size_wh), case.size_wh).round(6)
+        seen_wh = shrunk_size(case.size_wh, self._max_pixels)
+        x, y = np.multiply(written.to_fractions(self._points, seen_wh), case.size_wh).round(6)
         return float(x), float(y)
 
     def portable(self, answer: LabelValue, case: Question) -> LabelValue:
@@ -81,12 +84,12 @@ class PointScorer(Scorer):
         return np.asarray(target[y, x] & ((fractions >= 0) & (fractions <= 1)).all(axis=1), float)
 
 
-def scorers_for(folder: Path, points: PointFormat | None) -> dict[AnswerType, Scorer]:
-    """The scorers of the evaluation in `folder`, whose model writes points as `points`."""
+def scorers_for(folder: Path, setup: store.Setup) -> dict[AnswerType, Scorer]:
+    """The scorers of the evaluation in `folder`, whose model writes points as `setup` says."""
     return {
         "choice": ChoiceScorer(),
         "number": NumberScorer(),
-        "point": PointScorer(folder, points),
+        "point": PointScorer(folder, setup.points, setup.max_pixels),
     }
 
 

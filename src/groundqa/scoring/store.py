@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from groundqa.chat.catalog import Prices
-from groundqa.chat.points import PointFormat
+from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import write_json
 from groundqa.files.text import read_json
@@ -51,6 +51,7 @@ class Setup(BaseModel):
     request: dict[str, JsonValue] = {}  # the model's own fields, from models.toml
     prompt: str | None = None  # a template
     points: PointFormat | None = None  # pixels, unless a reply's form implies another
+    max_pixels: int | None = Field(default=None, ge=LEAST_MAX_PIXELS)  # larger images are shrunk
 
 
 class DatasetRecord(BaseModel):

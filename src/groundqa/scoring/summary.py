@@ -225,7 +225,7 @@ class _ReplyTally:
 def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: None) -> Summary:
     """Score the stored replies. This writes nothing, and needs neither dataset nor model."""
     manifest = store.read_manifest(folder)
-    scorers = scorers_for(folder, manifest.setup.points)
+    scorers = scorers_for(folder, manifest.setup)
     clusters = cluster_images({q.image: q.place for q in store.read_questions(folder)})
     overall, replies = _ScoreTally(scorers), _ReplyTally(folder)
     families = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
