@@ -94,7 +94,8 @@ def answer_errors_with_problems(app: FastAPI) -> None:
         log.warning("unavailable", cause=str(error))
         # A driver's message may also name the host, the user and the database in prose.
         detail = DATABASE_IS_DOWN if isinstance(error, DatabaseDown) else without_addresses(error)
-        return problem(status, detail, headers={"Retry-After": "5"})
+        told = GroundQAError(detail, code=error.code, field=error.field)
+        return problem(status, told, headers={"Retry-After": "5"})
 
     @app.exception_handler(HTTPException)
     async def _http(request: Request, error: HTTPException) -> Response:
