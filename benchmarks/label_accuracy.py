@@ -62,14 +62,22 @@ class Benchmark:
         self.families[gates].update(summary.families)
         return plan, summary
 
-    def labelled(self, name, gates):
+    def judged(self, name, gates, **changes):
+        """The run's summary, and each label with its frame's truth and its verdict."""
         recording, truth_file, fields = LABELLED[name]
         truth = json.loads((self.data / truth_file).read_text())
-        plan, summary = self.generate(name, self.data / recording, gates, **fields)
-        verdicts, presence, about_present = Counter(), Counter(), 0
+        plan, summary = self.generate(name, self.data / recording, gates, **fields | changes)
+        labels = []
         for index, question, threshold_m in answered(plan.output):
             frame = FrameTruth(truth["frames"][index], truth["exhaustive"], plan.spec.range_edges_m)
-            verdicts[verdict := frame.judge(question, threshold_m)] += 1
+            labels.append((question, frame, frame.judge(question, threshold_m)))
+        return summary, labels
+
+    def labelled(self, name, gates):
+        summary, labels = self.judged(name, gates)
+        verdicts, presence, about_present = Counter(), Counter(), 0
+        for question, frame, verdict in labels:
+            verdicts[verdict] += 1
             about_present += frame.is_about_present(question)
             if question.family == "presence":
                 presence[question.answer] += 1
