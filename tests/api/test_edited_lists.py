@@ -8,9 +8,13 @@ from pathlib import Path
 import pytest
 
 from groundqa.dataset.cases import load_cases
+from groundqa.dataset.merge import merge_datasets
+from groundqa.dataset.validation import validate
 from groundqa.reports.dataset import write_report
 from tests.api.test_questions import all_questions
 from tests.api.test_reviews import judge, sample
+from tests.support.cluster import scene_spec
+from tests.support.datasets import public_files
 from tests.support.eval_datasets import frame_jpeg, read_rows, write_rows
 
 RELABELLED = "frame-000000-red-box-presence"
@@ -64,6 +68,7 @@ def test_every_view_shows_the_cases_of_the_lists(ada, edited):
         (case.id, case.question, case.answer.value) for case in cases
     ]
     assert {case["id"] for case in sample(ada, dataset)} == shown.keys()
+    assert ada.get(dataset).json()["case_count"] == len(cases)
     families = ada.get(f"{dataset}/reviews").json()["families"].values()
     assert sum(family["cases"] for family in families) == len(cases)
     assert ada.get(f"{dataset}/balance").json()["full"]["case_count"] == len(cases)
@@ -96,3 +101,41 @@ def test_the_report_shows_the_cases_of_the_lists(ada, run):
     assert f"<strong>{len(load_cases(root))}</strong>accepted" in page
     assert all(text in page for text in ("crimson crate", "3.0 kg", "Frame 2"))
     assert REMOVED not in page
+
+
+def test_a_merge_keeps_the_edits_and_is_valid(ada, run, tmp_path):
+    root = edit_lists(Path(ada.get(run).json()["output"]))
+    assert any(RELABELLED in problem for problem in validate(root).problems)
+    record = merge_datasets([root], merged := tmp_path / "merged")
+    assert record.sources[0].edited
+    merge_datasets([merged], again := tmp_path / "again")
+    assert validate(merged).problems == validate(again).problems == []
+    assert [c.subject[1:] for c in load_cases(again)] == [c.subject[1:] for c in load_cases(root)]
+
+
+def drop_a_frame(root):
+    for name in ("cases.jsonl", "labels.jsonl"):
+        rows = read_rows(root / name)
+        write_rows(root / name, [row for row in rows if "frame-000002" not in row["id"]])
+
+
+@pytest.mark.parametrize("edit", [edit_lists, drop_a_frame])
+def test_no_run_writes_over_edits_until_they_are_dropped(api, ada, run, edit):
+    edit(root := Path(ada.get(run).json()["output"]))
+    before = public_files(root)
+    refusal = ada.post("/runs", json=scene_spec("scene", 4))
+    api.work()
+    assert "were edited" in refusal.json()["detail"]
+    assert public_files(root) == before
+    (root / "cases.jsonl").unlink()
+    ada.post("/runs", json=scene_spec("scene", 4)).raise_for_status()
+    api.work()
+    assert REMOVED in {case.id for case in load_cases(root)}
+
+
+def test_lists_that_were_only_saved_again_can_be_extended(api, ada, run):
+    path = Path(ada.get(run).json()["output"], "labels.jsonl")
+    path.write_text(path.read_text(), "utf-16", newline="\r\n")
+    ada.post("/runs", json=scene_spec("scene", 4)).raise_for_status()
+    api.work()
+    assert load_cases(path.parent)[-1].frame_index == 3

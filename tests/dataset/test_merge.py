@@ -145,7 +145,7 @@ def test_merges_and_merges_of_merges_are_valid_and_never_train_on_held_out_cases
 def test_a_source_that_is_not_valid_is_named(tmp_path):
     broken = write_dataset(tmp_path / "broken")
     (broken / "assets/frame-000002.jpg").write_bytes(b"cut short")
-    with pytest.raises(InputError, match=r"broken/assets/frame-000002\.jpg cannot be decoded"):
+    with pytest.raises(InputError, match=r"broken/assets/frame-000002\.jpg: .* cannot be decoded"):
         merge_datasets([write_dataset(tmp_path / "sound"), broken], tmp_path / "merged")
     assert not (tmp_path / "merged").exists()
 

@@ -55,7 +55,7 @@ def test_a_huge_picture_in_a_folder_is_named_and_never_decoded(tmp_path, path):
     root = add_measured_cases(write_dataset(tmp_path, frames=2))
     (root / path).write_bytes(blank_png(7100))
     [problem] = validate(root).problems
-    assert path in problem
+    assert f"{path}: the picture is 7,100 by 7,100, over the limit" in problem
     for read in (image_size, lambda picture: alike_in([picture], [picture])):
         with pytest.raises(InputError, match="over the limit"):
             read(root / path)

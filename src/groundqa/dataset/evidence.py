@@ -15,6 +15,12 @@ from groundqa.files.text import read_jsonl
 from groundqa.questions.records import QuestionRecord
 
 
+def frame_index_of(image: str) -> int | None:
+    """The frame that a generated dataset's picture belongs to, if it has such a name."""
+    named = re.fullmatch(r"assets/frame-([0-9]{6,9})\.jpg", image)
+    return int(named[1]) if named else None
+
+
 def number_pictures(root: Path, images: Iterable[str]) -> dict[int, str]:
     """Each frame's picture by its number, given the distinct pictures that the cases are about.
 
@@ -23,8 +29,8 @@ def number_pictures(root: Path, images: Iterable[str]) -> dict[int, str]:
     """
     frames, others = {}, list(images)
     if origin_of(root) == "generated":
-        named = (re.fullmatch(r"assets/frame-([0-9]{6,9})\.jpg", image) for image in others)
-        indices = {*layout.complete_frames(root), *(int(found[1]) for found in named if found)}
+        named = (index for index in map(frame_index_of, others) if index is not None)
+        indices = {*layout.complete_frames(root), *named}
         frames = {index: layout.image_path(index) for index in sorted(indices)}
         numbered = set(frames.values())
         others = [image for image in others if image not in numbered]
@@ -79,7 +85,7 @@ def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
         "mask": answer.mask if isinstance(answer, Point) else None,
         "images": list(case.images) if case.images[1:] else [],
     }
-    if record and _is_record_of(case, record):
+    if record and is_record_of(case, record):
         # The first release wrote no details, so its cases name no objects.
         return record.model_copy(update=listed | {"objects": list(case.objects or record.objects)})
     why = "was edited after it was measured" if record else "was made by other means"
@@ -98,8 +104,11 @@ def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
     )
 
 
-def _is_record_of(case: Case, record: QuestionRecord) -> bool:
-    """Files are compared by name, since a merge moves them to a folder for each source."""
+def is_record_of(case: Case, record: QuestionRecord) -> bool:
+    """Whether the record is of this very question and label.
+
+    Files are compared by name, since a merge moves them to a folder for each source.
+    """
     measured = case_of(record, case.image)
     return (
         case.subject == measured.subject

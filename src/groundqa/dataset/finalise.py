@@ -12,8 +12,8 @@ from groundqa import __version__
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, BalancedSampler
 from groundqa.dataset.blocks import Block, read_blocks
+from groundqa.dataset.edits import replacing_lists
 from groundqa.dataset.identity import RunIdentity
-from groundqa.dataset.label_accuracy import record_draws
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
 from groundqa.files import durable
 from groundqa.spec import RunSpec
@@ -28,9 +28,8 @@ def finalise(
 ) -> RunSummary:
     """Write the public files and `run.json`. The same frames always give the same bytes."""
     frames, recording = layout.complete_frames(root), Path(spec.recording).name
-    record_draws(root)
     # The split needs a second pass. Notes on disk spare it the audit, and keep memory flat.
-    with TemporaryFile(dir=root) as notes:
+    with replacing_lists(root), TemporaryFile(dir=root) as notes:
         counts, full = _write_lists(root, read_blocks(root, recording, frames), notes)
         notes.seek(0)
         balanced = _write_balanced_split(root, notes, full)

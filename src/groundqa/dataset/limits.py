@@ -33,15 +33,23 @@ class _Limit(NamedTuple):
 
 
 _LIST = _Limit(reviews.MAX_BYTES >> 20, 100_000_000, is_list=True)
+_RUN_RECORD, _MAP = _Limit(32, 2_000_000), _Limit(64, 5_000_000)
+_FRAME_RECORD = _Limit(16, 500_000)
+_MAPS = ("map.json", "map-before-review.json")
 _SPLITS = "splits/*"
 # The first pattern that fits a path applies.
 _LIMITS = {
     **dict.fromkeys((*layout.LISTS, reviews.REVIEWS), _LIST),
     _SPLITS: _Limit(256, 5_000_000, is_list=True),
-    layout.RUN_RECORD: _Limit(32, 2_000_000),
+    layout.RUN_RECORD: _RUN_RECORD,
+    **{f"{layout.AUDIT}/{name}": _MAP for name in _MAPS},
     layout.MERGE_RECORD: _Limit(4, 200_000),
-    f"{layout.AUDIT}/*.json": _Limit(16, 500_000),
-    f"{layout.AUDIT}/*.jsonl": _Limit(16, 500_000),
+    # A merge keeps each source's records in a folder of its own.
+    f"{layout.AUDIT}/*/run.json": _RUN_RECORD,
+    **{f"{layout.AUDIT}/*/{name}": _MAP for name in _MAPS},
+    f"{layout.AUDIT}/*.json": _FRAME_RECORD,
+    f"{layout.AUDIT}/*.jsonl": _FRAME_RECORD,
+    "reviews/*.jsonl": _Limit(64, 5_000_000, is_list=True),
     "*": _Limit(128),
 }
 

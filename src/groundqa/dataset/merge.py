@@ -17,11 +17,12 @@ from groundqa import __version__, steps
 from groundqa.dataset import layout, reviews, writers
 from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
+from groundqa.dataset.edits import TO_DROP_EDITS
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
 from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.partitions import HELD_OUT, PARTITIONS, TEST, TRAIN, read_partitions
 from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_of
-from groundqa.dataset.validation import validate
+from groundqa.dataset.validation import edited_sources, validate
 from groundqa.errors import InputError
 from groundqa.files import durable
 from groundqa.files.drafts import draft_folder
@@ -67,7 +68,14 @@ def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
         leaked_cases=leaked.case_count,
     )
     durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
-    _refuse_if_invalid(root, parts)
+    steps.begin("Checking the merge")
+    if validate(root).problems:
+        # The lists are the truth, so a source's edits are carried over, and recorded.
+        edited = edited_sources(root)
+        for source in record.sources:
+            source.edited = source.name in edited
+        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+        _refuse_if_invalid(root, parts)
     return record
 
 
@@ -253,13 +261,16 @@ def _remove_leaks(root: Path, sides: dict[str | None, list[_Merged]]) -> _Leaked
 
 def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
     """Name the fault in the source that has it, since that is where it can be mended."""
-    steps.begin("Checking the merge")
     if not (problems := validate(root).problems):
         return
     for part in parts:
         source = validate(part.root)
-        faults = [problem for problem in source.problems if " leak into " not in problem]
-        if faults:  # a merge mends leaks itself
+        faults = [
+            problem
+            for problem in source.problems
+            if not re.search(f" leak into |{TO_DROP_EDITS}", problem)
+        ]
+        if faults:  # a merge mends leaks, and keeps edits
             raise InputError(f"{part.root} cannot be merged: {faults[0]}")
     raise InputError(f"a dataset changed while it was merged; merge again ({problems[0]})")
 

@@ -23,6 +23,9 @@ class Source(BaseModel):
     recording: str | None = None
     fingerprint: str | None = None  # of the recording
     models: dict[str, str] = {}  # by role, with their revisions
+    edited: bool = (
+        False  # in a merge: its lists differed from its audit, and were kept as they were
+    )
 
 
 class MergeRecord(BaseModel):

@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from groundqa.dataset import layout
 from groundqa.dataset.cases import rows_of
+from groundqa.dataset.edits import prepare_to_replace_lists
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
 from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
@@ -41,14 +42,14 @@ class DatasetStore:
                     f"({self._writer_note.read_text()}); wait for it or cancel it, "
                     f"or delete {self._writer_note} if that server is gone"
                 )
-            self.unmark_damaged(identity)
+            self._prepare(identity)
             self.sweep_staging()
             yield
 
     def claim(self, identity: RunIdentity, writer: str) -> None:
         """Hold the dataset for a server run, whose many processes come and go, until `release`."""
         with blaming("output"), self._locked():
-            self.unmark_damaged(identity)
+            self._prepare(identity)
             self._remove_partials()
             durable.write_text(self._writer_note, writer)
 
@@ -135,6 +136,10 @@ class DatasetStore:
             _remove_staged(folder)
         with suppress(OSError):
             self._staging.rmdir()
+
+    def _prepare(self, identity: RunIdentity) -> None:
+        prepare_to_replace_lists(self.root)
+        self.unmark_damaged(identity)
 
     def _attempt_folder(self, index: int, attempt: str) -> Path:
         return self._staging / f"{layout.frame_name(index)}.{attempt}"

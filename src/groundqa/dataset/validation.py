@@ -1,7 +1,6 @@
 """Checking that a dataset is whole, that its labels are the measured ones, and that none leak."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,11 +9,13 @@ from typing import Any
 from groundqa import steps
 from groundqa.dataset import layout, reviews
 from groundqa.dataset.cases import Case, Point, iter_cases, load_cases, split_names
+from groundqa.dataset.edits import TO_DROP_EDITS, cases_by_image, frame_edits
+from groundqa.dataset.evidence import read_audit
 from groundqa.dataset.identity import first_difference
 from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.partitions import HELD_OUT
-from groundqa.dataset.provenance import audit_of, origin_of, sources_of
-from groundqa.dataset.records import FrameMarker, GroundTruth, read_record
+from groundqa.dataset.provenance import Source, audit_of, origin_of, sources_of
+from groundqa.dataset.records import FrameMarker, read_record
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import decode_image
 
@@ -39,8 +40,8 @@ def validate(root: Path) -> Validation:
     for image in steps.counted("Checking the pictures", images):
         try:
             sizes[image] = decode_image((root / image).read_bytes()).shape[:2]
-        except FrameError:
-            result.problems.append(f"{root / image} cannot be decoded; restore it, or {_REMAKE}")
+        except FrameError as error:
+            result.problems.append(f"{root / image}: {error}; restore it, or {_REMAKE}")
     result.problems += [p for c in cases if (p := _mask_problem(root, c, sizes.get(c.image)))]
     pictures: dict[str, set[Path]] = {}
     for split in split_names(root):
@@ -67,8 +68,8 @@ def _mask_problem(root: Path, case: Case, size: tuple[int, ...] | None) -> str |
     path, (x, y) = root / case.answer.mask, map(int, case.answer.value)
     try:
         mask = decode_image(path.read_bytes())
-    except FrameError:
-        return f"{path} cannot be decoded; restore it"
+    except FrameError as error:
+        return f"{path}: {error}; restore it"
     if mask.shape[:2] != size:
         return f"{path} is not the size of its image, {size[1]} by {size[0]} pixels; resize it"
     if not mask[y : y + 1, x : x + 1].any():
@@ -76,42 +77,60 @@ def _mask_problem(root: Path, case: Case, size: tuple[int, ...] | None) -> str |
     return None
 
 
+def edited_sources(root: Path) -> set[str]:
+    """The names of a merge's sources whose cases are not those of their audits."""
+    sources, edited = sources_of(root), set()
+    by_image = cases_by_image(iter_cases(root, generated=True))
+    for image, cases in by_image.items():
+        if source := _source_of(image, sources):
+            audit, _ = read_audit(root, image)
+            if not audit_of(root, image) or (audit and any(frame_edits(cases, audit))):
+                edited.add(source.name)
+    return edited
+
+
+def _source_of(image: str, sources: list[Source]) -> Source | None:
+    """The generated source that a merge's picture is from."""
+    ours = (source for source in sources if source.fingerprint)
+    return next((source for source in ours if image.startswith(f"assets/{source.name}/")), None)
+
+
 def _check_audit(root: Path, cases: list[Case], result: Validation) -> None:
-    origin = origin_of(root)
-    by_image: defaultdict[str, dict[str, Case]] = defaultdict(dict)
-    for case in cases:
-        by_image[case.image][case.id] = case
-    images = []
-    if origin == "generated":
-        images = [layout.image_path(index) for index in layout.complete_frames(root)]
+    origin, by_image = origin_of(root), cases_by_image(cases)
+    may_differ: dict[str, bool] = {}  # by each picture that should have an audit
+    if origin == "generated" and (frames := layout.complete_frames(root)):
+        may_differ = dict.fromkeys([*map(layout.image_path, frames), *by_image], False)
     elif origin == "merged":
-        ours = tuple(f"assets/{source.name}/" for source in sources_of(root) if source.fingerprint)
-        images = [image for image in by_image if image.startswith(ours)]
+        sources = sources_of(root)
+        may_differ = {i: source.edited for i in by_image if (source := _source_of(i, sources))}
     identities: dict[Path, dict[str, Any]] = {}
-    for image in images:
-        if audit := audit_of(root, image):
-            result.audited_frame_count += 1
-            try:
-                result.problems += _frame_problems(root, image, *audit, by_image[image], identities)
-            except InputError as error:
-                result.problems.append(str(error))
-    audited = by_image if origin == "generated" and images else images
-    if unmatched := [case_id for image in audited for case_id in by_image[image]]:
+    unmatched = []
+    for image, is_excused in may_differ.items():
+        if not (found := audit_of(root, image)):
+            unmatched += [] if is_excused else by_image[image]
+            continue
+        result.audited_frame_count += 1
+        try:
+            result.problems += _marker_problems(root, image, found[0], identities)
+        except InputError as error:
+            result.problems.append(str(error))
+        audit, damage = read_audit(root, image)
+        if audit is None:
+            result.problems.append(str(damage))
+        elif not is_excused:
+            result.problems += [
+                f"{e}; {TO_DROP_EDITS}" for e in frame_edits(by_image[image], audit)
+            ]
+    if unmatched:
         result.problems.append(
             f"no complete frame accounts for {len(unmatched)} of the cases, such as "
-            f"{unmatched[0]!r}; generate again to rebuild the public files"
+            f"{unmatched[0].id!r}; {TO_DROP_EDITS}"
         )
 
 
-def _frame_problems(
-    root: Path,
-    image: str,
-    folder: Path,
-    id_prefix: str,
-    unmatched: dict[str, Case],
-    identities: dict[Path, dict[str, Any]],
+def _marker_problems(
+    root: Path, image: str, folder: Path, identities: dict[Path, dict[str, Any]]
 ) -> Iterator[str]:
-    """Each case that the frame accounts for is taken out of `unmatched`."""
     marker = read_record(FrameMarker, folder / layout.FRAME_MARKER)
     identity = marker.identity.model_dump()
     if difference := first_difference(identities.setdefault(folder.parent, identity), identity):
@@ -119,8 +138,3 @@ def _frame_problems(
     path = root / image
     if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != marker.image_sha256:
         yield f"{path} is not the image that was measured; restore it, or {_REMAKE}"
-    for record in read_record(GroundTruth, folder / layout.FRAME_GROUND_TRUTH).answered:
-        case = unmatched.pop(case_id := id_prefix + record.id, None)
-        if not case or case.subject[1:] != reviews.subject_of(record)[1:]:
-            fault = "differs from its audit record" if case else f"is missing from {layout.CASES}"
-            yield f"{case_id!r} {fault}; generate again to rebuild the public files"

@@ -1,10 +1,11 @@
 """A dataset's report: each question over its image, with the evidence drawn."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,8 @@ import numpy as np
 
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, Prompt
-from groundqa.dataset.cases import Case, iter_cases
+from groundqa.dataset.cases import iter_cases
+from groundqa.dataset.edits import cases_by_image
 from groundqa.dataset.evidence import frame_of, number_pictures, read_audit
 from groundqa.dataset.provenance import origin_of, sources_of
 from groundqa.dataset.records import GroundTruth, read_record
@@ -81,10 +83,8 @@ def _contents(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any
         if not (root / layout.RUN_RECORD).exists():
             raise InputError(f"{root} has no {layout.RUN_RECORD}; finish `groundqa generate` first")
         run = read_record(RunRecord, root / layout.RUN_RECORD)
-    by_image: defaultdict[str, list[Case]] = defaultdict(list)
-    tally = AnswerTally()
-    for case in iter_cases(root, generated=True):
-        by_image[case.image].append(case)
+    by_image, tally = cases_by_image(iter_cases(root, generated=True)), AnswerTally()
+    for case in chain.from_iterable(by_image.values()):
         tally.add(Prompt(case.family, case.question, case.choices), case.answer.value)
 
     def read(number: int, image: str) -> GroundTruth:
