@@ -91,6 +91,11 @@ def test_each_of_several_sequences_is_a_recording_with_the_lens_above_it(tmp_pat
         open_source(tmp_path / "seq-02", confined=True)
 
 
+def test_a_database_that_lies_in_the_folder_does_not_hide_it(tmp_path):
+    scenes.write_scene_recording(write_rgbd_folder(tmp_path) / "source.db")
+    assert open_source(tmp_path).title == "RGB-D folder"
+
+
 def test_two_lenses_are_not_chosen_between(tmp_path):
     write_frames(tmp_path, "rgb/{}.png", "depth/{}.png")
     write_text(tmp_path / "camera_left.txt", BARE_K)

@@ -23,7 +23,7 @@ Member = tuple[zipfile.ZipInfo, list[str]]  # with the parts of its path
 def open_zip(stream: BinaryIO, max_members: int, too_many: InputError) -> Iterator[zipfile.ZipFile]:
     """Damage that is met while it is open becomes an InputError."""
     try:
-        with zipfile.ZipFile(_BoundedReads(stream, max_members, too_many)) as archive:
+        with _opened(_BoundedReads(stream, max_members, too_many)) as archive:
             if len(archive.infolist()) > max_members:
                 raise too_many
             yield archive
@@ -64,6 +64,14 @@ class _BoundedReads:
         if size > self._max_read_bytes:
             raise self._too_many
         return self._stream.read(size)
+
+
+def _opened(stream: _BoundedReads) -> zipfile.ZipFile:
+    """Info-ZIP and macOS write UTF-8 names without saying so. Old Windows tools write cp437."""
+    try:
+        return zipfile.ZipFile(stream, metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(stream)
 
 
 def _safe_parts(member: zipfile.ZipInfo, max_depth: int) -> list[str]:

@@ -62,7 +62,7 @@ def _build_whole(folder: Path, build: Callable[[Path], None]) -> None:
     draft.mkdir()
     try:
         build(draft)
-        for path in draft.iterdir():
+        for path in filter(Path.is_file, draft.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         sync_folder(draft)
@@ -75,7 +75,7 @@ def _evict(root: Path) -> None:
     entries = []
     for folder in root.glob("v*"):
         with suppress(OSError):  # another process may be removing it
-            size = sum(file.stat().st_size for file in folder.iterdir())
+            size = sum(file.stat().st_size for file in folder.rglob("*"))
             entries.append((folder.stat().st_mtime, size, folder))
     total_bytes = 0
     for count, (used_at, size, folder) in enumerate(sorted(entries, reverse=True), 1):

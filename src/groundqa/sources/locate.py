@@ -3,14 +3,15 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
 from groundqa.errors import InputError
 from groundqa.sources.options import SourceOptions
-from groundqa.sources.registry import FILE_KEYS, FORMATS
+from groundqa.sources.recognition import FORMATS, RECORDING_SUFFIXES, format_of
+from groundqa.sources.registry import FILE_KEYS
 
-RECORDING_SUFFIXES = tuple(suffix for source in FORMATS for suffix in source.suffixes)
 FILE_SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".xml", ".png", ".jpg", ".jpeg")
 MAX_LISTED_DEPTH = 3
 MAX_LISTED = 10_000
@@ -52,13 +53,28 @@ def list_recordings(folders: Sequence[Path]) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
+def list_uploads(folder: Path) -> list[Path]:
+    """As `list_recordings`, but a zip that unpacked to bags or to a database is one recording."""
+
+    @cache
+    def is_unpacked(path: Path) -> bool:
+        with suppress(InputError, OSError):
+            return path.parent == folder.absolute() and bool(format_of(path))
+        return False
+
+    found = list_recordings([folder])
+    return list(dict.fromkeys(path.parent if is_unpacked(path.parent) else path for path in found))
+
+
 def _collect(folder: Path, depth: int, found: list[Path], allowed: Callable[[Path], bool]) -> None:
     with suppress(OSError):
         for path in sorted(folder.iterdir()):
             if len(found) >= MAX_LISTED or path.name.startswith(".") or not allowed(path):
                 continue
             with suppress(OSError):
-                if _has_layout(path) or (path.is_file() and path.suffix in RECORDING_SUFFIXES):
+                if _has_layout(path) or (
+                    path.is_file() and path.suffix.lower() in RECORDING_SUFFIXES
+                ):
                     found.append(path)
                 elif depth and path.is_dir():
                     _collect(path, depth - 1, found, allowed)

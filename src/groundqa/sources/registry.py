@@ -1,12 +1,9 @@
-"""The recording formats, the options that they take between them, and opening a recording."""
+"""The options that the recording formats take between them, and opening a recording."""
 
 import os
-import pkgutil
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -14,30 +11,13 @@ from pydantic import create_model
 from pydantic.fields import FieldInfo
 
 from groundqa.errors import InputError
-from groundqa.sources import formats
 from groundqa.sources.cache import file_state, with_log
-from groundqa.sources.folder import FolderSource
 from groundqa.sources.options import Flag, SourceOptions
+from groundqa.sources.recognition import FORMATS, format_of
 from groundqa.sources.source import FrameSource
+from groundqa.sources.zipped import unpacked_in_cache
 
 MAX_OPEN_RECORDINGS = 8
-
-_MAX_LOOKED_AT = 200
-_MISTAKES = {
-    b"version https://git-lfs": "is a Git LFS pointer, not the data; run `git lfs pull`",
-    b"\x1f\x8b": "is a gzip archive; unpack it first",
-    b"PK\x03\x04": "is a zip archive; unpack it first",
-    b"#ROSBAG V1": "is in the old bag format 1; run `rosbag fix` on it",
-}
-
-FORMATS: tuple[type[FrameSource], ...] = tuple(
-    member
-    for module in pkgutil.iter_modules(formats.__path__, f"{formats.__name__}.")
-    for member in vars(import_module(module.name)).values()
-    if isinstance(member, type)
-    and issubclass(member, FrameSource)
-    and member.__module__ == module.name
-)
 
 
 @dataclass(frozen=True)
@@ -88,40 +68,10 @@ else:
     )
 
 
-def format_of(path: Path) -> type[FrameSource]:
-    """Tell a recording's format by its content. A format that refines another wins over it."""
-    head = b""
-    if path.is_file():  # opening a pipe would wait for ever
-        with path.open("rb") as file:
-            head = file.read(32)
-        if not head:
-            raise InputError(f"{path} is empty; copy it again from its source")
-    elif not path.is_dir():
-        raise InputError(f"there is no file {path}; check the path")
-    if matches := [source for source in FORMATS if source.recognises(path, head)]:
-        return max(matches, key=lambda source: len(source.__mro__))
-    known = ", ".join(source.title for source in FORMATS)
-    foreign = f"is not a recording in a known format ({known})"
-    foreign += "" if head else _advice_for(path)
-    mistake = next((text for start, text in _MISTAKES.items() if head.startswith(start)), foreign)
-    raise InputError(f"{path} {mistake}")
-
-
-def _advice_for(folder: Path) -> str:
-    """Which files a folder lacks, or which recordings lie in it."""
-    lacks = (source.lacks(folder) for source in FORMATS if issubclass(source, FolderSource))
-    inner = [
-        path.name
-        for path in sorted(islice(folder.iterdir(), _MAX_LOOKED_AT))
-        if any(path.suffix in source.suffixes or source.has_layout(path) for source in FORMATS)
-    ]
-    if inner:
-        return f"; name a recording in it, such as {' or '.join(inner[:2])}"
-    return ": " + next(
-        filter(None, lacks),
-        "a folder needs rgb/ and depth/, or frame-N.color.png and frame-N.depth.png, or image_2/ "
-        "and velodyne/, or the files of one bag; add them, or name a recording in it",
-    )
+def recording_at(path: Path, *, confined: bool = False) -> Path:
+    """The path, or what a zip there unpacks to. A server unpacks zips only as it receives them."""
+    is_zip = path.suffix.lower() == ".zip" and path.is_file() and not confined
+    return unpacked_in_cache(path) if is_zip else path
 
 
 def open_source(
@@ -141,6 +91,7 @@ def open_source(
 @lru_cache(MAX_OPEN_RECORDINGS)
 def _opened(path: Path, given: tuple[tuple[str, Any], ...], confined: bool, _: str) -> FrameSource:
     try:
+        path = recording_at(path, confined=confined)
         source = format_of(path)
         for key, _value in given:
             if key not in source.Options.model_fields:

@@ -9,7 +9,8 @@ from groundqa.sources.checks.sample import CHECKED_FRAMES
 from groundqa.sources.contents import Incomplete, RecordingSummary
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.options import SourceOptions
-from groundqa.sources.registry import format_of, open_source
+from groundqa.sources.recognition import format_of
+from groundqa.sources.registry import open_source, recording_at
 from groundqa.sources.source import FrameSource
 
 FEW_POINTS = 50
@@ -50,7 +51,8 @@ def summarise(path: Path, options: SourceOptions, *, confined: bool = False) -> 
             summary.notes.append(f"camera_from_lidar comes from {options.calibration}")
         if source.calibration.lens and options.calibration:
             summary.notes.append(f"the camera's calibration comes from {options.calibration}")
-    summary.options = list(format_of(path).Options.model_fields)
+    summary.recording = str(path.absolute())
+    summary.options = list(format_of(recording_at(path, confined=confined)).Options.model_fields)
     return summary
 
 

@@ -1,6 +1,7 @@
-"""Unpacking a recording that is a folder, which travels as a zip."""
+"""Unpacking a recording that travels as a zip."""
 
 import os
+import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,9 @@ from pathlib import Path
 from groundqa import steps
 from groundqa.errors import InputError
 from groundqa.files.zips import entry_count, extract, files_of, open_zip
-from groundqa.sources.registry import FORMATS, format_of
+from groundqa.sources.cache import cached_folder, file_state
+from groundqa.sources.folder import FolderSource
+from groundqa.sources.recognition import FORMATS, RECORDING_SUFFIXES, format_of, what_it_lacks
 
 MAX_MEMBERS = 200_000
 MAX_DEPTH = 8
@@ -39,16 +42,55 @@ def unpack_recording(zipped: Path, scratch: Path, take_room: Callable[[int], Non
                 os.fsync(written.fileno())
     found = _recordings(scratch)
     if len(found) != 1:
-        known = ", ".join(source.title for source in FORMATS if source.layouts)
-        raise InputError(
-            f"the zip holds {len(found)} recordings that are folders ({known}); zip one such "
-            "folder, and upload a recording that is one file as it is"
-        )
+        names = " and ".join(path.name for path in found[:2])
+        why = f", such as {names}" if found else f" ({_why_none(scratch)})"
+        raise InputError(f"the zip holds {len(found)} recordings{why}; zip one recording")
+    _take_in_calibration(found[0], scratch)
     return found[0]
 
 
+def unpacked_in_cache(zipped: Path) -> Path:
+    """The recording in a zip on this machine, which is unpacked once."""
+    # Named as on a server, since a TUM folder's name may give its lens.
+    inside = Path("recording", zipped.stem.lstrip(".") or "recording")
+
+    def build(folder: Path) -> None:
+        def take_room(size: int) -> None:
+            if size > shutil.disk_usage(folder).free:
+                raise InputError(
+                    f"there is no room to unpack {zipped.name}; free some of the disk that "
+                    "GROUNDQA_HOME is on, or move that"
+                )
+
+        (folder / inside).parent.mkdir()
+        unpack_recording(zipped, folder / "unpacked", take_room).rename(folder / inside)
+        shutil.rmtree(folder / "unpacked", ignore_errors=True)
+
+    return cached_folder(f"zip {file_state([zipped])}", build) / inside
+
+
 def _recordings(folder: Path) -> list[Path]:
+    """The folders that are recordings. Files are listed only where several share a folder."""
     with suppress(InputError):
         format_of(folder)
         return [folder]
-    return [found for inner in sorted(folder.glob("*/")) for found in _recordings(inner)]
+    inner = sorted(folder.iterdir())
+    files = [path for path in inner if path.suffix.lower() in RECORDING_SUFFIXES and path.is_file()]
+    found = [each for path in inner if path.is_dir() for each in _recordings(path)]
+    return found + files if len(files) > 1 else found
+
+
+def _why_none(folder: Path) -> str:
+    """Of the outermost folder that has part of a recording."""
+    while len(inner := list(folder.iterdir())) == 1 and inner[0].is_dir():
+        if any(source.lacks(folder) for source in FORMATS if issubclass(source, FolderSource)):
+            break
+        folder = inner[0]
+    return what_it_lacks(folder)
+
+
+def _take_in_calibration(recording: Path, root: Path) -> None:
+    """KITTI keeps a day's calibration above its drives, and only the recording's folder is kept."""
+    for file in recording.parent.glob("calib_*.txt") if recording != root else ():
+        if file.is_file() and not (recording / file.name).exists():
+            file.rename(recording / file.name)

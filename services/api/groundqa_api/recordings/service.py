@@ -10,13 +10,14 @@ from fastapi.concurrency import run_in_threadpool
 from groundqa.errors import InputError, blaming
 from groundqa.sources.locate import (
     FILE_SUFFIXES,
-    RECORDING_SUFFIXES,
     list_recordings,
+    list_uploads,
     locate_file,
     locate_recording,
     with_files_located,
 )
 from groundqa.sources.options import SourceOptions
+from groundqa.sources.recognition import RECORDING_SUFFIXES
 from groundqa_api.recordings import storage
 from groundqa_api.recordings.storage import RecordingUpload
 from groundqa_common import deletions
@@ -54,7 +55,8 @@ def names_and_paths(area: UserArea) -> dict[str, Path]:
             storage.recover(area)
     found: dict[str, Path] = {}
     for folder in area.recording_folders:
-        for path in filter(area.may_read, list_recordings([folder])):
+        listed = list_uploads(folder) if folder == area.uploads else list_recordings([folder])
+        for path in filter(area.may_read, listed):
             found.setdefault(str(path.relative_to(folder)), path)
     return found
 

@@ -10,7 +10,7 @@ from groundqa.files.text import parse_yaml, read_text
 METADATA = "metadata.yaml"
 
 _ENDING = r"\.(?P<kind>bag|db3|mcap)(\.zstd|\.active)?"  # ROS 1 renames a part when it is closed
-_PART_NAME = re.compile(rf"[^.].*{_ENDING}")  # macOS leaves ._NAME beside copies
+_PART_NAME = re.compile(rf"(?i)[^.].*{_ENDING}")  # macOS leaves ._NAME beside copies
 _SPLIT_NAMES = (
     re.compile(rf"(?P<number>\d+)_(?P<run>.*)_\d{{4}}_\d\d_\d\d-\d\d_\d\d_\d\d{_ENDING}"),
     re.compile(rf"(?P<run>.*?)[-\d_]*_(?P<number>\d+){_ENDING}"),
