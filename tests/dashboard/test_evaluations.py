@@ -66,7 +66,6 @@ def test_a_finished_evaluation_is_asked_again_unless_reuse_is_chosen(api, browse
             page.get_by_role("button", name="Evaluate a model").click()
             page.get_by_text("More options").click()
             page.get_by_label("If it was evaluated before").select_option(stored)
-            page.screenshot(path="/tmp/models-eval.png")
             page.get_by_role("button", name="Start the evaluation").click()
             expect(page.locator("dialog")).to_have_count(0)
             api.work()
@@ -84,6 +83,5 @@ def test_the_new_run_form_says_where_the_default_author_gets_the_frames(api, bro
         expect(page.locator(".forecast")).to_contain_text(
             "sent to localhost:8000, for the model lab"
         )
-        page.screenshot(path="/tmp/models-run.png")
         page.get_by_label("Objects").fill("chair")
         expect(page.locator(".forecast")).not_to_contain_text("Pictures")
