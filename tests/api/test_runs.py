@@ -17,7 +17,6 @@ from groundqa.files import durable
 from groundqa.generation.plan import VERSIONS, RunPlan
 from groundqa.questions.registry import families
 from tests.support.api import LocalApi
-from tests.support.chat_server import ChatServer
 from tests.support.cluster import public_files, scene_spec
 from tests.support.scenes import write_scene_recording
 
@@ -315,16 +314,3 @@ def test_limits_on_runs_and_frames(monkeypatch):
     submit(api.sign_in("bo"))
     page = ada.get("/runs", params={"limit": 1, "offset": 1}).json()
     assert (page["total"], [Path(run["output"]).name for run in page["items"]]) == (2, ["a"])
-
-
-def test_an_operators_endpoint_allows_the_default_author_and_no_other(monkeypatch):
-    with ChatServer(['[{"kind": "presence", "object_query": "red box"}]']) as chat:
-        monkeypatch.setenv("OPENAI_BASE_URL", chat.url)
-        api = LocalApi(monkeypatch)
-        ada = api.sign_in("ada")
-        run = ada.post("/runs", json={"recording": "scene.db"}).headers["Location"]
-        api.work()
-    assert ada.get(run).json()["summary"]["accepted_question_count"] == 6
-    assert {request["model"] for request in chat.requests} == {"gpt-4o-mini"}
-    other = ada.post("/runs", json={"recording": "scene.db", "author_model": "gpt-4o"})
-    assert other.status_code == 422

@@ -4,7 +4,7 @@ import hashlib
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import count, groupby, islice
@@ -13,11 +13,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from groundqa.chat.catalog import is_local
 from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
 from groundqa.chat.points import shrunk_size
 from groundqa.errors import FrameError, InputError, Outage
 from groundqa.files.images import decode_image, encode_jpeg
 from groundqa.redaction import without_addresses
+from groundqa.remote_calls import awaiting
 from groundqa.scoring import store
 from groundqa.scoring.answerers import Answerer
 from groundqa.scoring.latency import Turns
@@ -208,7 +210,7 @@ def _ask(
         if limit := manifest.setup.max_pixels:
             images = [_shrunk(image, limit) for image in images]
         prompts = [request.question.prompts[request.rotation] for request in batch]
-        with turns.take(alone=batch[0].is_timed) if turns else nullcontext(False) as was_alone:
+        with _turn(turns, manifest.setup.model, alone=batch[0].is_timed) as was_alone:
             replies = answerer.answer(prompts, images, manifest.setup.max_tokens)
     except RequestRefused as refusal:
         record(refusal)
@@ -234,6 +236,16 @@ def _ask(
             )
         )
     return None
+
+
+@contextmanager
+def _turn(turns: Turns | None, model: str, *, alone: bool) -> Iterator[bool]:
+    """A job that waits behind a request to a silent endpoint is waiting for that endpoint too."""
+    with (
+        nullcontext() if is_local(model) else awaiting(f"the model {model}"),
+        turns.take(alone=alone) if turns else nullcontext(False) as is_alone,
+    ):
+        yield is_alone
 
 
 @lru_cache(maxsize=8)
