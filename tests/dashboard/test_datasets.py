@@ -193,6 +193,8 @@ def test_a_slow_merge_shows_its_step_and_can_be_stopped_or_left(api, browser, us
         expect_text(page, "Being built")
         reading.release()
         expect(page.locator(".tile")).to_have_count(12)
+        # Its page may have asked for the dataset once more during the deletion.
+        page.problems[:] = [one for one in page.problems if "status of 404" not in one]
 
 
 def test_a_slow_upload_shows_its_step_and_then_its_fault(api, browser, user, reading, tmp_path):
@@ -204,5 +206,16 @@ def test_a_slow_upload_shows_its_step_and_then_its_fault(api, browser, user, rea
         press(page, "Upload")
         expect(page.locator("main")).to_contain_text("2 of 12")
         reading.release()
-        expect(page.get_by_role("alert")).to_contain_text("frame-000003.jpg")
+        expect(page.locator("main").get_by_role("alert")).to_contain_text("frame-000003.jpg")
         expect_text(page, "Failed")
+
+
+def test_a_run_shows_that_it_is_being_planned(api, browser, user, reading, monkeypatch):
+    monkeypatch.setattr(api, "leaves_tasks_queued", True)
+    run_id = user.post("/runs", json=scene_spec("scene", 2)).json()["id"]
+    with signed_in(api, browser, user) as page:
+        page.goto(f"{api.url}/#/runs/{run_id}")
+        expect_text(page, "It is being planned")
+        api.work()
+        expect_text(page, "2 of 2 frames")
+        expect(page.locator(".tile").first).to_be_visible()

@@ -21,6 +21,7 @@ const STAGES = {
 };
 
 export function runProgress(run) {
+  if (run.task) return h("div"); // its frames are not known until it is planned
   const { total, observed, done, failed } = run.frames;
   const frames =
     run.status === "running"
@@ -69,6 +70,7 @@ export function runControls(run, changed) {
   };
   if (!mayChange(run) || run.ending_as) return null;
   if (isActive(run)) return action("Cancel", cancel);
+  if (run.task) return null;
   return (
     (run.status !== "succeeded" || run.frames.failed > 0) && action("Retry", () => post("retry"))
   );
