@@ -71,6 +71,8 @@ def test_a_spec_becomes_a_dataset_that_can_be_downloaded(api, ada, home):
         ({"recording": "notes.db"}, "notes.db"),
         ({"calibration": "../outside.yaml"}, "no file"),
         ({"objects": None, "author_model": "unlisted"}, "not listed on this server"),
+        ({"families": ["hight"]}, "no family"),
+        ({"image_topic": "absent"}, "absent"),
         ({"output": "a/.."}, "cannot be used as a name"),
         ({"output": "/"}, "cannot be used as a name"),
         ({"output": "é" * 200}, "cannot be used as a name"),
@@ -86,6 +88,7 @@ def test_a_bad_spec_is_a_problem_document_and_leaves_nothing(ada, home, tmp_path
     assert (response.status_code, response.json()["status"]) == (422, 422)
     assert response.headers["content-type"] == "application/problem+json"
     assert said in response.json()["detail"]
+    assert (response.json()["code"], response.json()["field"] in fields) == ("invalid_input", True)
     assert ada.get("/runs").json() == {"items": [], "total": 0}
     assert not any(tmp_path.iterdir())
 

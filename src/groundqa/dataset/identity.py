@@ -30,6 +30,10 @@ class RunIdentity(BaseModel):
     question_parser_version: int
     rules_version: int
 
+    def has_older_rules_than(self, other: "RunIdentity") -> bool:
+        """Families' revisions count towards `rules_version`, so only like can be compared."""
+        return self.families == other.families and self.rules_version < other.rules_version
+
 
 def first_difference(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> str | None:
     """Name the first key on which two dumped identities disagree, with both values."""

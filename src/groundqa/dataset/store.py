@@ -196,9 +196,11 @@ class DatasetStore:
                 {"frame_index": index, **wanted.model_dump()},
             )
         ):
+            cause = f"for frame {index}, {difference}; use the same settings or"
+            if stored.identity.has_older_rules_than(wanted):
+                cause = "an earlier release labelled it by other rules, so keep it as it is and"
             raise InputError(
-                f"cannot resume {self.root}: for frame {index}, {difference}; "
-                "use the same settings or choose another `output`",
+                f"cannot resume {self.root}: {cause} choose another `output`",
                 code="cannot_resume",
                 field="output",
             )

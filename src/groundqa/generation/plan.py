@@ -10,7 +10,7 @@ from groundqa.dataset import blocks
 from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.summary import RunSummary
-from groundqa.errors import InputError, PlanOutdated
+from groundqa.errors import InputError, PlanOutdated, blaming
 from groundqa.observation.vocabulary import DEFAULT_OBJECTS
 from groundqa.perception.protocol import ModelSet
 from groundqa.questions.registry import choose_families, families
@@ -106,13 +106,17 @@ def plan_run(
     frame_count = source.frame_count
     if spec.start_index >= frame_count:
         raise InputError(
-            f"start_index {spec.start_index} is past the end of {recording.name}, "
-            f"which has {frame_count} frames; give an index below {frame_count}"
+            f"`start_index` {spec.start_index} is past the end of {recording.name}, "
+            f"which has {frame_count} frames; give an index below {frame_count}",
+            field="start_index",
         )
     stop_index = min(spec.stop_index or frame_count, frame_count)
     spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
-    names = filter(None, (spec.author_model, spec.oracle_model))
-    endpoints = {name: endpoint_of(name, settings, on_server=on_server) for name in names}
+    endpoints = {}
+    for key in ("author_model", "oracle_model"):
+        if name := getattr(spec, key):
+            with blaming(key):
+                endpoints[name] = endpoint_of(name, settings, on_server=on_server)
     family_names = choose_families(spec.families)
 
     identity = RunIdentity(
@@ -144,8 +148,9 @@ def plan_run(
         return plan
     if on_server and (count := len(plan.requested_indices)) > MAX_COMPARED_ON_SERVER:
         raise InputError(
-            f"distinct_views compares at most {MAX_COMPARED_ON_SERVER:,} frames on a server, not "
-            f"{count:,}; raise stride or lower stop_index"
+            f"`distinct_views` compares at most {MAX_COMPARED_ON_SERVER:,} frames on a server, not "
+            f"{count:,}; raise `stride` or lower `stop_index`",
+            field="distinct_views",
         )
     kept = distinct_frames(source, plan.requested_indices)
     return plan.model_copy(update={"distinct_frames": kept})
@@ -164,8 +169,9 @@ def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:
         return spec.model_copy(update=chosen)
     if author is None:
         raise InputError(
-            "agentic mode needs a language model; give author_model, or name a default_author in "
-            "$GROUNDQA_HOME/models.toml"
+            "agentic mode needs a language model; give `author_model`, or name a default_author "
+            "in $GROUNDQA_HOME/models.toml",
+            field="author_model",
         )
     return spec.model_copy(
         update={"author_model": author, "oracle_model": spec.oracle_model or author}

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
-from groundqa.errors import InputError
+from groundqa.errors import InputError, blaming
 from groundqa.sources.options import SourceOptions
 from groundqa.sources.recognition import FORMATS, RECORDING_SUFFIXES, format_of
 from groundqa.sources.registry import FILE_KEYS
@@ -37,7 +37,10 @@ def locate_file(name: str, folders: Sequence[Path], *, confined: bool = False) -
 def with_files_located(options: _Options, locate: Callable[[str], Path]) -> _Options:
     """The options, or a whole spec, with a path in place of each file's name."""
     names = options.model_dump(include=FILE_KEYS, exclude_none=True)
-    paths = {key: str(locate(name)) if name else None for key, name in names.items()}
+    paths = {}
+    for key, name in names.items():
+        with blaming(key):
+            paths[key] = str(locate(name)) if name else None
     return options.model_copy(update=paths)
 
 

@@ -105,6 +105,16 @@ def _opened(path: Path, given: tuple[tuple[str, Any], ...], confined: bool, _: s
             f"cannot use {error.filename or path}: {error.strerror}; check the path and its "
             "permissions"
         ) from None
+    except InputError as refusal:
+        refusal.field = refusal.field or _option_named_in(str(refusal), dict(given)) or "recording"
+        raise
+
+
+def _option_named_in(message: str, given: dict[str, Any]) -> str | None:
+    """The first option that a refusal speaks of, by its flag or by the file or topic given."""
+    names = {option.flag: key for key, option in OPTIONS.items()}
+    names |= {Path(value).name: key for key, value in given.items() if isinstance(value, str)}
+    return names.get(min((name for name in names if name in message), key=message.find, default=""))
 
 
 def _start_afresh() -> None:

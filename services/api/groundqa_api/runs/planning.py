@@ -36,7 +36,8 @@ class RunPlanning(Task):
         if len(plan.frame_indices) > settings.max_frames_per_run:
             raise InputError(
                 f"{len(plan.frame_indices):,} frames are over this server's limit of "
-                f"{settings.max_frames_per_run:,} a run; raise stride or lower stop_index"
+                f"{settings.max_frames_per_run:,} a run; raise `stride` or lower `stop_index`",
+                field="stride",
             )
         steps.begin("Preparing the dataset's folder")
         with UserArea(settings, owner).locked():

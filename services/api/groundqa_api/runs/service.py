@@ -14,7 +14,7 @@ from groundqa.dataset.cases import split_names
 from groundqa.dataset.merge import BALANCED
 from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.writers import BeingWritten
-from groundqa.errors import InputError
+from groundqa.errors import InputError, blaming
 from groundqa.generation.plan import RunPlan, default_dataset_name
 from groundqa.generation.progress import Stage
 from groundqa.spec import RunSpec
@@ -42,7 +42,8 @@ def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | 
     Room(server.settings, user).check_quota()
     with area.locked():
         recording = find_recording(area, spec.recording)
-        output = area.dataset(spec.output or default_dataset_name(recording))
+        with blaming("output"):
+            output = area.dataset(spec.output or default_dataset_name(recording))
         placed = {"recording": str(recording), "output": str(output)}
         spec = with_files_found(area, spec).model_copy(update=placed)
         with server.database.write() as session:
