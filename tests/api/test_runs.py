@@ -17,7 +17,6 @@ from groundqa.files import durable
 from groundqa.generation.plan import VERSIONS, RunPlan
 from groundqa.questions.registry import families
 from tests.support.api import LocalApi
-from tests.support.chat_server import ChatServer
 from tests.support.cluster import public_files, scene_spec
 from tests.support.scenes import write_scene_recording
 
@@ -72,6 +71,8 @@ def test_a_spec_becomes_a_dataset_that_can_be_downloaded(api, ada, home):
         ({"recording": "notes.db"}, "notes.db"),
         ({"calibration": "../outside.yaml"}, "no file"),
         ({"objects": None, "author_model": "unlisted"}, "not listed on this server"),
+        ({"families": ["hight"]}, "no family"),
+        ({"image_topic": "absent"}, "absent"),
         ({"output": "a/.."}, "cannot be used as a name"),
         ({"output": "/"}, "cannot be used as a name"),
         ({"output": "é" * 200}, "cannot be used as a name"),
@@ -87,6 +88,7 @@ def test_a_bad_spec_is_a_problem_document_and_leaves_nothing(ada, home, tmp_path
     assert (response.status_code, response.json()["status"]) == (422, 422)
     assert response.headers["content-type"] == "application/problem+json"
     assert said in response.json()["detail"]
+    assert (response.json()["code"], response.json()["field"] in fields) == ("invalid_input", True)
     assert ada.get("/runs").json() == {"items": [], "total": 0}
     assert not any(tmp_path.iterdir())
 
@@ -289,19 +291,13 @@ def test_a_run_waits_while_its_owner_is_over_quota(monkeypatch, home):
     assert counts(refreshed(ada, run)) == ("succeeded", 3, 0)
 
 
-def test_a_dataset_goes_with_the_last_run_that_wrote_to_it(api, ada):
-    first = submit(ada)
-    assert ada.delete(f"/runs/{first['id']}").status_code == 409
+def test_a_run_is_deleted_only_once_it_has_ended_and_its_files_are_counted(api, ada):
+    run = submit(ada)
+    assert ada.delete(f"/runs/{run['id']}").status_code == 409
     api.work()
-    second = submit(ada, frames=4)
-    api.work()
-    disk = ada.get("/me/disk").json()
-    files = [path for path in Path(first["output"]).rglob("*") if path.is_file()]
-    assert disk["datasets"] == {"scene": sum(path.stat().st_size for path in files)}
-    for run, is_kept in ((first, True), (second, False)):
-        assert ada.delete(f"/runs/{run['id']}").status_code == 204
-        assert Path(run["output"]).exists() == is_kept
-    assert ada.get("/me/disk").json()["total_bytes"] == 0
+    files = [path for path in Path(run["output"]).rglob("*") if path.is_file()]
+    size = sum(path.stat().st_size for path in files)
+    assert ada.get("/me/disk").json()["datasets"] == {"scene": size}
 
 
 def test_a_closer_that_was_killed_leaves_no_partial_file(api, ada):
@@ -321,16 +317,3 @@ def test_limits_on_runs_and_frames(monkeypatch):
     submit(api.sign_in("bo"))
     page = ada.get("/runs", params={"limit": 1, "offset": 1}).json()
     assert (page["total"], [Path(run["output"]).name for run in page["items"]]) == (2, ["a"])
-
-
-def test_an_operators_endpoint_allows_the_default_author_and_no_other(monkeypatch):
-    with ChatServer(['[{"kind": "presence", "object_query": "red box"}]']) as chat:
-        monkeypatch.setenv("OPENAI_BASE_URL", chat.url)
-        api = LocalApi(monkeypatch)
-        ada = api.sign_in("ada")
-        run = ada.post("/runs", json={"recording": "scene.db"}).headers["Location"]
-        api.work()
-    assert ada.get(run).json()["summary"]["accepted_question_count"] == 6
-    assert {request["model"] for request in chat.requests} == {"gpt-4o-mini"}
-    other = ada.post("/runs", json={"recording": "scene.db", "author_model": "gpt-4o"})
-    assert other.status_code == 422

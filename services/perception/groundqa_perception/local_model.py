@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import socket
 import threading
 import time
 from collections import Counter
@@ -37,6 +38,7 @@ class LocalAnswerer:
         # A small budget: small models can repeat themselves for minutes on a CPU.
         self.setup = Setup(model=name, max_tokens=64)
         self.prices: Prices | None = None
+        self.queue = socket.gethostname()  # all the models on a machine share its processors
         self._lock = threading.Lock()
         self._model: Any = None
         self._processor: Any = None
@@ -67,8 +69,14 @@ class LocalAnswerer:
     def answer(
         self, prompts: Sequence[str], images: Sequence[bytes], max_tokens: int
     ) -> list[Reply]:
-        """Prompts that are answered together each report an equal share of the time."""
-        import torch
+        try:
+            import torch
+            import transformers  # noqa: F401
+        except ImportError as error:
+            raise InputError(
+                f"running {self._name} here needs {error.name}; install the `models` extra, "
+                "as with `pip install '.[models]'`"
+            ) from None
 
         with self._lock, torch.inference_mode():
             if self._model is None:
@@ -86,7 +94,7 @@ class LocalAnswerer:
                     input_tokens=read,
                     output_tokens=len(written),
                     model=self.weights,
-                    latency_s=(time.monotonic() - started) / len(prompts),
+                    latency_s=time.monotonic() - started,
                 )
                 for read, written in completions
             ]

@@ -14,6 +14,7 @@ LISTS = (CASES, LABELS, DETAILS)
 AUDIT = "audit"
 RUN_RECORD = "audit/run.json"
 MERGE_RECORD = "audit/merge.json"
+WRITER_LOCK = "audit/.lock"
 MAP = "audit/map.json"
 VOTED_MAP = "audit/map-before-review.json"
 OBJECT_VERDICTS = "reviews/objects.jsonl"

@@ -12,19 +12,20 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from groundqa import __version__, steps
-from groundqa.dataset import layout, reviews
+from groundqa.dataset import layout, reviews, writers
 from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
+from groundqa.dataset.edits import TO_DROP_EDITS
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
 from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.partitions import HELD_OUT, PARTITIONS, TEST, TRAIN, read_partitions
 from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_of
-from groundqa.dataset.validation import validate
+from groundqa.dataset.validation import edited_sources, validate
 from groundqa.errors import InputError
 from groundqa.files import durable
+from groundqa.files.drafts import draft_folder
 from groundqa.files.text import read_lines
 
 MAX_SOURCES = 1000
@@ -40,31 +41,41 @@ def merge_datasets(
     its source holds out stays held out, and `train` loses the cases with a picture like theirs.
     """
     parts = _parts(datasets, test, output)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(durable.PARTIAL_SUFFIX, ".", output.parent) as scratch:
-        root = Path(scratch, "merged")
-        root.mkdir()
-        write_cases(root, (case for part in parts for case in part.copy_into(root)))
-        if not any(part.cases for part in parts):
-            raise InputError("none of these datasets has a case; generate some first")
-        _carry_reviews(root, parts)
-        splits, leaked = _splits(root, parts)
-        for name, ids in splits.items():
-            durable.write_text(layout.split_path(root, name), "".join(f"{id}\n" for id in ids))
-        cases = [case for part in parts for case in part.cases]
-        record = MergeRecord(
-            groundqa_version=__version__,
-            sources=[source for part in parts for source in part.described()],
-            case_count=len(cases),
-            frame_count=len({case.images[-1] for case in cases}),
-            splits={name: len(ids) for name, ids in splits.items()},
-            leaked_images=len(leaked.images),
-            leaked_cases=leaked.case_count,
-        )
-        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
-        _refuse_if_invalid(root, parts)
+    with draft_folder(output.parent, output.name) as root:
+        with writers.unchanged([part.root for part in parts]):
+            record = _write_merge(root, parts)
         root.replace(output)
     durable.sync_folder(output.parent)
+    return record
+
+
+def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
+    write_cases(root, (case for part in parts for case in part.copy_into(root)))
+    if not any(part.cases for part in parts):
+        raise InputError("none of these datasets has a case; generate some first")
+    _carry_reviews(root, parts)
+    splits, leaked = _splits(root, parts)
+    for name, ids in splits.items():
+        durable.write_text(layout.split_path(root, name), "".join(f"{id}\n" for id in ids))
+    cases = [case for part in parts for case in part.cases]
+    record = MergeRecord(
+        groundqa_version=__version__,
+        sources=[source for part in parts for source in part.described()],
+        case_count=len(cases),
+        frame_count=len({case.images[-1] for case in cases}),
+        splits={name: len(ids) for name, ids in splits.items()},
+        leaked_images=len(leaked.images),
+        leaked_cases=leaked.case_count,
+    )
+    durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+    steps.begin("Checking the merge")
+    if validate(root).problems:
+        # The lists are the truth, so a source's edits are carried over, and recorded.
+        edited = edited_sources(root)
+        for source in record.sources:
+            source.edited = source.name in edited
+        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+        _refuse_if_invalid(root, parts)
     return record
 
 
@@ -148,6 +159,7 @@ class _Part:
         return own if self.split != TEST and own else self.split
 
     def described(self) -> list[Source]:
+        changes: list[dict[str, object]]
         if origin_of(self.root) == "merged":
             changes = [
                 {"name": f"{self.name}/{source.name}", "split": self.partition(source.split)}
@@ -249,13 +261,16 @@ def _remove_leaks(root: Path, sides: dict[str | None, list[_Merged]]) -> _Leaked
 
 def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
     """Name the fault in the source that has it, since that is where it can be mended."""
-    steps.begin("Checking the merge")
     if not (problems := validate(root).problems):
         return
     for part in parts:
         source = validate(part.root)
-        faults = [problem for problem in source.problems if " leak into " not in problem]
-        if faults:  # a merge mends leaks itself
+        faults = [
+            problem
+            for problem in source.problems
+            if not re.search(f" leak into |{TO_DROP_EDITS}", problem)
+        ]
+        if faults:  # a merge mends leaks, and keeps edits
             raise InputError(f"{part.root} cannot be merged: {faults[0]}")
     raise InputError(f"a dataset changed while it was merged; merge again ({problems[0]})")
 

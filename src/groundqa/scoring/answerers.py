@@ -1,24 +1,29 @@
 """The models that an evaluation can ask: at an endpoint, in this process, or a plain function."""
 
 import json
+import socket
 import time
 from collections.abc import Callable, Sequence
-from pkgutil import resolve_name
 from typing import Any, Protocol
 
 import numpy as np
 
-from groundqa.chat.catalog import Prices, declared_points, is_local, resolve_model
+from groundqa.chat.catalog import (
+    Prices,
+    declared_max_pixels,
+    declared_points,
+    is_local,
+    resolve_model,
+)
 from groundqa.chat.client import DEFAULT_ATTEMPTS, ChatModel, RequestRefused, image_part
 from groundqa.chat.points import PointFormat
 from groundqa.chat.reply import Reply
 from groundqa.dataset.prompts import check_template
 from groundqa.errors import FrameError
 from groundqa.files.images import Image, decode_image
+from groundqa.providers import provider
 from groundqa.scoring.store import Setup
 from groundqa.settings import Settings
-
-_LOCAL_PROVIDER = "groundqa_perception.local_model:LocalAnswerer"  # by name, since it needs torch
 
 ModelFunction = Callable[[str, list[Image]], Any]
 
@@ -27,6 +32,7 @@ class Answerer(Protocol):
     setup: Setup  # its name, and how it is asked by default
     prices: Prices | None
     batch_size: int  # how many prompts about the same images it gains by answering together
+    queue: str  # names what its requests wait for, which other evaluations may be asking too
 
     @property
     def source(self) -> str:
@@ -50,10 +56,11 @@ def open_answerer(name: str, settings: Settings, *, attempts: int = DEFAULT_ATTE
     """Open a model by name. This loads no weights and makes no request."""
     answerer: Answerer
     if is_local(name):
-        answerer = resolve_name(_LOCAL_PROVIDER)(name)
+        answerer = provider("open_local_model")(name)
     else:
         answerer = ChatAnswerer(ChatModel(resolve_model(name, settings), attempts=attempts))
     answerer.setup.points = declared_points(name, settings)
+    answerer.setup.max_pixels = declared_max_pixels(name, settings)
     return answerer
 
 
@@ -65,10 +72,16 @@ def setup_of(
     max_tokens: int | None = None,
     prompt: str | None = None,
     points: PointFormat | None = None,
+    max_pixels: int | None = None,
 ) -> Setup:
     """The model's own setup, with what the user asked for in place of its defaults."""
     template = None if prompt is None else check_template(prompt)
-    asked = {"max_tokens": max_tokens, "prompt": template, "points": points}
+    asked = {
+        "max_tokens": max_tokens,
+        "prompt": template,
+        "points": points,
+        "max_pixels": max_pixels,
+    }
     given = {field: value for field, value in asked.items() if value is not None}
     return Setup(**answerer.setup.model_dump() | given | {"blind": blind, "circular": circular})
 
@@ -80,6 +93,7 @@ class ChatAnswerer:
     def __init__(self, model: ChatModel) -> None:
         self._model, endpoint = model, model.endpoint
         self.source, self.prices = endpoint.url, endpoint.prices
+        self.queue = f"{endpoint.host} {endpoint.model}"
         self.setup = Setup(
             model=endpoint.name,
             served_as=endpoint.model,
@@ -103,7 +117,7 @@ class FunctionAnswerer:
 
     def __init__(self, function: ModelFunction, name: str | None = None) -> None:
         self._function = function
-        self.source = "function"
+        self.source, self.queue = "function", f"{socket.gethostname()} function"
         self.prices: Prices | None = None
         self.setup = Setup(model=name or getattr(function, "__name__", type(function).__name__))
 

@@ -14,6 +14,7 @@ from groundqa.dataset.cases import AnswerType
 from groundqa.errors import InputError
 from groundqa.scoring import store
 from groundqa.scoring.outcomes import Result, score_cases
+from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import Scorer, scorers_for
 from groundqa.scoring.skill import Skill, SkillTally
 from groundqa.scoring.statistics import cluster_images, clustered_mean, excludes_zero
@@ -138,7 +139,7 @@ def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
     shared = (case for case in store.read_questions(folder_b) if _identity(case) in sides_a)
     if not (clusters := cluster_images({case.image: case.place for case in shared})):
         raise InputError(f"{folder_a} and {folder_b} share no case; evaluate both on one dataset")
-    scorers = scorers_for(folder_b, b.setup.points)
+    scorers = scorers_for(folder_b, b.setup)
     overall = _PairTally(scorers)
     families = defaultdict[str, _PairTally](lambda: _PairTally(scorers))
     for result in score_cases(folder_b):
@@ -160,7 +161,6 @@ def _side(result: Result) -> _Side:
     return _Side(result.outcome == "correct", result.is_unanswered, result.settled)
 
 
-def _identity(case: store.StoredCase) -> bytes:
-    hashes = [sha256 for _, sha256 in case.images]
-    asked = [case.id, hashes, case.question, case.choices, case.answer, case.mask_sha256]
+def _identity(case: Question) -> bytes:
+    asked = [*case.subject, case.image_sha256s, case.mask_sha256]
     return hashlib.sha256(json.dumps(asked).encode()).digest()

@@ -43,10 +43,14 @@ def cached_folder(key: str, build: Callable[[Path], None]) -> Path:
     if not folder.is_dir():
         steps.begin("Reading the recording")
         root.mkdir(parents=True, exist_ok=True)
-        with FileLock(root / f"{name[:2]}.lock"):
+        # A lock of its own, since one build may need another entry. Once the entry is whole,
+        # nobody builds under the lock again, so its file can go.
+        with FileLock(lock := root / f"{name}.lock"):
             if not folder.is_dir():
                 _evict(root)
                 _build_whole(folder, build)
+        with suppress(OSError):
+            lock.unlink()
     with suppress(OSError):
         os.utime(folder)
     return folder
@@ -58,7 +62,7 @@ def _build_whole(folder: Path, build: Callable[[Path], None]) -> None:
     draft.mkdir()
     try:
         build(draft)
-        for path in draft.iterdir():
+        for path in filter(Path.is_file, draft.iterdir()):
             with path.open("rb+") as file:
                 os.fsync(file.fileno())
         sync_folder(draft)
@@ -71,7 +75,7 @@ def _evict(root: Path) -> None:
     entries = []
     for folder in root.glob("v*"):
         with suppress(OSError):  # another process may be removing it
-            size = sum(file.stat().st_size for file in folder.iterdir())
+            size = sum(file.stat().st_size for file in folder.rglob("*"))
             entries.append((folder.stat().st_mtime, size, folder))
     total_bytes = 0
     for count, (used_at, size, folder) in enumerate(sorted(entries, reverse=True), 1):

@@ -2,19 +2,23 @@
 
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 from pydantic.json_schema import SkipJsonSchema
 from sqlalchemy.orm import Session
 
-from groundqa.chat.points import PointFormat
+from groundqa.chat.catalog import is_local
+from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.dataset.prompts import MAX_TEMPLATE_CHARS
+from groundqa.files.images import MAX_PIXELS
 from groundqa.scoring.ranking import Board
-from groundqa.scoring.summary import PAIRING_FIELDS
+from groundqa.scoring.summary import PAIRING_FIELDS, Usage
 from groundqa_common.db.database import moment
 from groundqa_common.db.tables import Batch, Status
 from groundqa_common.queue.evaluations import EvaluationPlan
 from groundqa_common.queue.progress import progress_of
+from groundqa_common.web.tasks import TaskState, planning_view, why_unplanned
 
 
 class EvaluationRequest(BaseModel):
@@ -41,6 +45,9 @@ class EvaluationRequest(BaseModel):
         description="A template with `{question}`, and perhaps `{choices}` and `{instruction}`.",
     )
     points: PointFormat | None = Field(default=None, description="How the model writes a point.")
+    max_pixels: int | None = Field(
+        default=None, ge=LEAST_MAX_PIXELS, le=MAX_PIXELS, description="Shrink larger images."
+    )
     generated_labels: bool = Field(default=False, description="Ignore reviewers' corrections.")
     fresh: bool = Field(default=False, description="Ask every case again, and resume nothing.")
     reuse: bool = Field(
@@ -69,6 +76,7 @@ class Evaluation(BaseModel):
     dataset_id: str | None
     dataset: str = Field(description="The dataset's name.")
     model: str
+    picture_host: str | None = Field(description="Null if no picture leaves the server.")
     blind: bool
     circular: bool
     split: str | None
@@ -76,6 +84,7 @@ class Evaluation(BaseModel):
     time_left_s: float | None
     waiting: str | None = Field(description="Why the evaluation is not advancing.")
     error: str | None = Field(description="Why the evaluation as a whole failed.")
+    task: TaskState | None = Field(description="Its planning, until that has succeeded.")
     summary: dict[str, Any] | None = Field(description="As `groundqa eval --json` prints it.")
     report: str | None = Field(description="The report's URL, once there is one.")
     output: str = Field(description="The evaluation's absolute path on the server.")
@@ -86,6 +95,7 @@ class Evaluation(BaseModel):
 
 class ListedModel(BaseModel):
     name: str
+    picture_host: str | None = Field(description="Null if the server's own workers run it.")
 
 
 class Leaderboard(BaseModel):
@@ -102,7 +112,10 @@ def report_url(batch: Batch) -> str:
 def evaluation_view(session: Session, batch: Batch) -> Evaluation:
     plan, progress = EvaluationPlan.model_validate(batch.payload), progress_of(session, batch)
     summary = batch.result and {k: v for k, v in batch.result.items() if k not in PAIRING_FIELDS}
+    planning = planning_view(session, batch)
+    sends_pictures = not (plan.setup.blind or is_local(plan.setup.model))
     if summary:
+        summary |= Usage.model_validate(summary).model_dump()  # which drops an outdated latency
         done = summary["total"] - summary["missing"]
     else:
         done = min(plan.case_count, (batch.done + batch.failed) * plan.chunk_cases)
@@ -115,13 +128,15 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         dataset_id=batch.dataset_id,
         dataset=plan.dataset.name,
         model=plan.setup.model,
+        picture_host=urlsplit(plan.source).netloc if sends_pictures else None,
         blind=plan.setup.blind,
         circular=plan.setup.circular,
         split=plan.split,
         cases=CaseCounts(total=plan.case_count, done=done),
         time_left_s=progress.time_left_s,
-        waiting=progress.waiting,
+        waiting=why_unplanned(planning) or progress.waiting,
         error=batch.error,
+        task=planning,
         summary=summary,
         report=report_url(batch) if summary else None,
         output=batch.output,
