@@ -14,10 +14,11 @@ from groundqa.mapping.tracks import bounds
 from groundqa.observation import vocabulary
 
 _SURE_VIEWS = 2
-_SURE_SHARE, _SURE_SHARE_IF_OUTNAMED = 0.25, 0.5  # of the clear views
+_SURE_SHARE, _SURE_SHARE_IF_OUTNAMED = 0.3, 0.5  # of the clear views
+_STRAY_SURE_SHARE = 0.1  # up to here, the sure views are the models' slips
 _VIEWS_TO_RULE_OUT = 3
 _RIVAL_LEAD = 2.0
-_MISSES_PER_BOX = 4
+_MISSES_PER_BOX, _MISSES_TO_RULE_OUT = 2, 5
 _SAME_BOX_IOU = 0.7
 _CLEAR_WIN = 3  # times the loser's sure views
 _DRIFT_SHARE, _MAX_DRIFT_M = 0.05, 3.0  # of the way travelled
@@ -46,13 +47,12 @@ def _by_its_views(one: Evidence) -> Judgement:
     share = _SURE_SHARE_IF_OUTNAMED if is_outnamed else _SURE_SHARE
     if sure >= max(min(_SURE_VIEWS, len(one.views)), share * clear):
         return Judgement(State.sure, tally)
+    failing = State.ruled_out if sure <= _STRAY_SURE_SHARE * clear else State.doubtful
     if is_outnamed:
         [(rival, _)] = Counter(one.rivals).most_common(1)
-        state = State.doubtful if sure else State.ruled_out
-        return Judgement(state, f"{tally}, and it fits {rival} better")
-    boxed, misses = _boxed_views(one), one.clear_misses
-    if not sure and misses >= _MISSES_PER_BOX * boxed:
-        return Judgement(State.ruled_out, f"missed in {misses} clear views, and boxed in {boxed}")
+        return Judgement(failing, f"{tally}, and it fits {rival} better")
+    if one.clear_misses >= max(_MISSES_PER_BOX * _boxed_views(one), _MISSES_TO_RULE_OUT):
+        return Judgement(failing, f"{tally}, and it had no box in {one.clear_misses}")
     return Judgement(State.doubtful, tally if clear else "never in clear view")
 
 
