@@ -23,7 +23,8 @@ FREE_BYTES, BYTES_PER_ZIP_BYTE = 64 << 20, 200
 FREE_VALUES, VALUES_PER_ZIP_BYTE = 2_000_000, 10
 
 _CHUNK_BYTES = 256 << 10
-_VALUE_MARKS = b",[{\n\r"  # there is about one for each JSON value or line
+_VALUE_MARKS = b",[{"  # there is about one for each JSON value
+_LINE_ENDS = b"\n\r"
 
 
 class _Limit(NamedTuple):
@@ -33,7 +34,7 @@ class _Limit(NamedTuple):
 
 
 _LIST = _Limit(reviews.MAX_BYTES >> 20, 100_000_000, is_list=True)
-_RUN_RECORD, _MAP = _Limit(32, 2_000_000), _Limit(64, 5_000_000)
+_RUN_RECORD, _MAP = _Limit(32, 750_000), _Limit(64, 2_000_000)
 _FRAME_RECORD = _Limit(16, 500_000)
 _MAPS = ("map.json", "map-before-review.json")
 _SPLITS = "splits/*"
@@ -89,9 +90,9 @@ def check_limits(archive: ZipFile, members: Sequence[Member]) -> None:
 
 
 def _count_values(file: IO[bytes], parts: list[str], limit: _Limit, values_left: int) -> int:
-    values, unfinished = 0, b""
+    values, unfinished, marks = 0, b"", _VALUE_MARKS + _LINE_ENDS * limit.is_list
     while chunk := file.read(_CHUNK_BYTES):
-        if limit.values and (values := values + _values_in(chunk)) > limit.values:
+        if limit.values and (values := values + _values_in(chunk, marks)) > limit.values:
             raise _refusal(parts, f"is over the limit of {limit.values:,} values")
         if values > values_left:
             raise _refusal(
@@ -108,8 +109,8 @@ def _count_values(file: IO[bytes], parts: list[str], limit: _Limit, values_left:
     return values
 
 
-def _values_in(text: bytes) -> int:
-    return len(text) - len(text.translate(None, _VALUE_MARKS))
+def _values_in(text: bytes, marks: bytes = _VALUE_MARKS) -> int:
+    return len(text) - len(text.translate(None, marks))
 
 
 def _refusal(

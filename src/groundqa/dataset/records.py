@@ -11,9 +11,11 @@ from groundqa.dataset import layout
 from groundqa.dataset.cases import Case, answer_of
 from groundqa.dataset.identity import RunIdentity
 from groundqa.errors import InputError, describe_invalid
-from groundqa.files.text import MAX_DOCUMENT_CHARS, read_json
+from groundqa.files.text import read_json
 from groundqa.observation.sightings import InstanceRecord
 from groundqa.questions.records import AuthorAudit, QuestionOutcome, QuestionRecord
+
+_MAX_QUICK_BYTES = 512 << 10  # the quick parser can take 200 times a file's size in memory
 
 _Record = TypeVar("_Record", bound=BaseModel)
 
@@ -139,7 +141,7 @@ def parse_record(kind: type[_Record], fields: Any, path: Path) -> _Record:
 def read_record(kind: type[_Record], path: Path) -> _Record:
     # Several times quicker for a file as we wrote it. The other way explains what is wrong.
     with suppress(OSError, ValidationError):
-        if path.stat().st_size <= MAX_DOCUMENT_CHARS:
+        if path.stat().st_size <= _MAX_QUICK_BYTES:
             record = kind.model_validate_json(path.read_bytes())
             stated = record.model_dump(include={"format_version"}, exclude_unset=True)
             if stated.get("format_version") in range(1, layout.FORMAT_VERSION + 1):

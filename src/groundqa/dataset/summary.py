@@ -1,9 +1,9 @@
 """`audit/run.json`: what was asked for, what made it, and what came out."""
 
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FailFast
 
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally
@@ -57,11 +57,11 @@ class RunSummary(BaseModel):
     skipped_frames: dict[str, int]
     frames_without_cloud: int
     failed_frames: dict[int, str]
-    families: dict[str, FamilySummary]
+    families: Annotated[dict[str, FamilySummary], FailFast()]
     full: Guessability
     balanced: Guessability
     why_no_questions: str | None
-    boxes: dict[str, BoxAccount] = {}  # by name
+    boxes: Annotated[dict[str, BoxAccount], FailFast()] = {}  # by name
 
 
 class RunRecord(BaseModel):
