@@ -165,3 +165,12 @@ def test_a_costly_input_is_refused_in_few_words(ada, name):
 
 def test_a_scene_may_be_as_large_as_its_limit(ada):
     assert ada.post("/challenge/scores", **scored(crowded_truth(10_000))).json()["points"] == 1
+
+
+def test_a_record_within_its_limit_gives_one_fault_and_no_half_export(ada):
+    families = ",".join(f'"{number}":{{}}' for number in range(2000))
+    record = '{"format_version":2,"summary":{"families":{' + families + "}}}"
+    dataset = ada.post("/datasets/upload?name=odd", **zipped_dataset({"audit/run.json": record}))
+    export = ada.get(f"/datasets/{dataset.json()['id']}/export", params={"format": "hf"})
+    assert export.status_code == 422
+    assert "run.json is damaged (groundqa_version" in export.json()["detail"]

@@ -26,7 +26,7 @@ from groundqa.dataset.exports.selection import (
 )
 from groundqa.dataset.label_accuracy import Stratum, label_accuracy, samples_of
 from groundqa.dataset.partitions import HELD_OUT, TEST
-from groundqa.dataset.provenance import sources_of
+from groundqa.dataset.provenance import Source, sources_of
 from groundqa.dataset.summary import Guessability
 from groundqa.files.durable import json_line
 
@@ -42,6 +42,7 @@ _HUB_LICENCE = re.compile(
 
 
 def hugging_face_files(selection: Selection, splits: Splits) -> Iterator[File]:
+    sources = sources_of(selection.root)  # so that a damaged record is refused before any is sent
     undivided = re.sub(r"\W+", "_", selection.split or TEST)
     splits = {name or undivided: cases for name, cases in splits.items()}
     tallies: defaultdict[str, AnswerTally] = defaultdict(AnswerTally)
@@ -55,7 +56,7 @@ def hugging_face_files(selection: Selection, splits: Splits) -> Iterator[File]:
         for path, content in _split_files(selection, cases, unused, is_alone=len(splits) == 1):
             yield f"{split}/{path}", content
     name = selection.root.resolve().name
-    yield "README.md", _card(selection, name, tallies)
+    yield "README.md", _card(selection, name, sources, tallies)
     task = "groundqa_" + re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
     scored = next(split for split in (*HELD_OUT[::-1], UNASSIGNED, *splits) if split in splits)
     # `datasets` would take a path with "eval" or "test" in it for a split.
@@ -120,7 +121,9 @@ def _with_typed_choices(line: bytes) -> bytes:
     return json_line(row | {"choices": row["choices"] or [""]})
 
 
-def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> Iterable[bytes]:
+def _card(
+    selection: Selection, name: str, sources: list[Source], tallies: dict[str, AnswerTally]
+) -> Iterable[bytes]:
     reviewed = reviews.standings(reviews.read_reviews(selection.lists))
     cases = iter_cases(selection.root, generated=True, snapshot=selection.snapshot)
     samples = samples_of(cases, reviewed) if reviewed else {}
@@ -139,7 +142,7 @@ def _card(selection: Selection, name: str, tallies: dict[str, AnswerTally]) -> I
         licence_id=listed[0] if listed else "other" if licence else "unknown",
         splits={split: Guessability.of(tally) for split, tally in tallies.items()},
         families=dict(sorted(families.items())),
-        sources=sources_of(selection.root),
+        sources=sources,
         accuracy=label_accuracy([Stratum.of(*sample) for sample in samples.values()]),
         sampled=sum(len(sample) for _, sample in samples.values()),
         reviewed=len(reviewed),
