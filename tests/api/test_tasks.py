@@ -14,7 +14,9 @@ from groundqa.generation.plan import RunPlan
 from groundqa_api.questions import indexing
 from groundqa_common import deletions, leftovers
 from groundqa_common.accounts import users
+from groundqa_common.db.database import DatabaseDown
 from groundqa_common.queue import leases
+from groundqa_common.queue.tasks import Attempt
 from groundqa_common.web import tasks as waiting
 from groundqa_worker.slot import Slot
 from groundqa_worker.stand_in import StandIn
@@ -345,6 +347,23 @@ def test_a_run_that_ends_unplanned_says_why_and_leaves_nothing_when_deleted(api,
     assert "submit it again" in ada.post(f"{run}/retry").json()["detail"]
     assert ada.delete(run, headers=AT_ONCE).status_code == 204
     assert (ada.get("/datasets").json()["total"], Path(ended["output"]).exists()) == (0, False)
+
+
+def test_a_plan_whose_commit_was_not_acknowledged_keeps_its_folder(api, ada, monkeypatch):
+    fenced = Attempt.fenced
+
+    @contextmanager
+    def losing_the_answer(attempt):
+        with fenced(attempt) as session:
+            yield session
+        if api.batch(attempt.batch.parent_id).planned:
+            raise DatabaseDown("the connection dropped")
+
+    monkeypatch.setattr(Attempt, "fenced", losing_the_answer)
+    api.leaves_tasks_queued = True
+    run = ada.post("/runs", json=scene_spec("a", 1), headers=AT_ONCE).headers["Location"]
+    api.work()
+    assert ada.get(run).json()["status"] == "succeeded"
 
 
 def test_the_api_does_a_task_only_when_workers_do_not(api, ada, street):

@@ -10,6 +10,7 @@ from groundqa.errors import InputError
 from groundqa.generation.plan import RunPlan, plan_run
 from groundqa.perception.protocol import ModelSet
 from groundqa.spec import RunSpec
+from groundqa_common.db.database import DatabaseDown
 from groundqa_common.db.tables import Dataset, User
 from groundqa_common.queue import tasks
 from groundqa_common.queue.runs import writer_name
@@ -58,6 +59,8 @@ def claiming(owner: User, plan: RunPlan) -> Iterator[None]:
         store.claim(plan.identity, writer_name(owner))
         try:
             yield
+        except DatabaseDown:  # the run may have been queued after all
+            raise
         except Exception:
             with suppress(OSError):
                 store.release(writer_name(owner))

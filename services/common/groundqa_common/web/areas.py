@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from groundqa.errors import InputError, Outage
 from groundqa.settings import Settings
+from groundqa_common.db.database import DatabaseDown
 from groundqa_common.db.tables import User
 
 MAX_NAME_BYTES = 200
@@ -97,6 +98,8 @@ def leaving_no_folder(folder: Path) -> Iterator[None]:
     is_new, has_new_parent = not folder.exists(), not folder.parent.exists()
     try:
         yield
+    except DatabaseDown:  # the block may have committed, and then a batch needs the folder
+        raise
     except Exception:
         if is_new:
             shutil.rmtree(folder, ignore_errors=True)
