@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AliasChoices, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout
@@ -29,7 +29,7 @@ _Ids = Annotated[list[Annotated[str, Field(max_length=64)]], Field(max_length=MA
 class MergeRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    name: str = Field(max_length=200, validation_alias=AliasChoices("name", "output"))
+    name: str = Field(max_length=200)
     datasets: _Ids = Field(min_length=1, description="The ids of datasets that you may see.")
     test: _Ids = Field(default=[], description="Those that make `test`. The others make `train`.")
 

@@ -44,7 +44,7 @@ class Progress:
 class UserShare:
     name: str
     weight: float
-    active: int  # runs and evaluations
+    active: int  # runs, evaluations and tasks
     jobs_left: int
     jobs_running: int
     share: float  # of the compute slots' time from now on

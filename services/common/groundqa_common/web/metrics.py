@@ -31,7 +31,7 @@ class Metrics(Collector):
             slots = presence.live_slots(session)
             can_run = presence.why_nothing_runs(session) is None
         servers = self._server.perception.health_for(self._reader)
-        yield _gauge("batches", "Runs and evaluations.", ("kind", "status"), by_status)
+        yield _gauge("batches", "Runs, evaluations and tasks.", ("kind", "status"), by_status)
         yield _gauge("jobs", "Jobs in flight, done and failed.", ("state",), jobs.items())
         yield _gauge("worker_slots", "Compute slots that are alive.", (), [(slots[Pool.compute],)])
         yield _gauge("remote_slots", "Remote slots that are alive.", (), [(slots[Pool.remote],)])
