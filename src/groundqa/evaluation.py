@@ -168,7 +168,12 @@ def evaluate_answerer(
 
 
 def evaluate_predictions(
-    target: Target, path: Path, *, blind: bool, points: PointFormat | None, max_pixels: int | None
+    target: Target,
+    path: Path,
+    *,
+    blind: bool,
+    points: PointFormat | None,
+    max_pixels: int | None = None,
 ) -> Evaluation:
     path = path.expanduser()
     setup, source = predictions_setup(path, blind=blind, points=points)

@@ -71,7 +71,7 @@ class EvaluationWork:
             self._ask(position, record_outages=True)
         errors = [reply and reply.error for reply in stored_replies(self._folder, position)]
         if all(errors):
-            raise FrameError(errors[0])
+            raise FrameError(str(errors[0]))
 
     def publish(self, position: int, attempt: str) -> bool:
         return all(stored_replies(self._folder, position))
