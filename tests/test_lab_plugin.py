@@ -9,9 +9,10 @@ import venv
 import pytest
 
 from groundqa_perception.launcher import why_triton_cannot_run
+from tests.support.ports import free_ports
 from tests.support.requirements import REPOSITORY, unavailable
 from tests.support.scenes import BOXES, RANGES_M, write_scene_recording
-from tests.support.triton import free_ports, wait_until_ready
+from tests.support.triton import wait_until_ready
 
 
 @pytest.fixture(scope="module")

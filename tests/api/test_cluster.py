@@ -1,12 +1,12 @@
 from prometheus_client.parser import text_string_to_metric_families
 
-from groundqa_cli.stack.local import free_port
 from groundqa_common.db.tables import UserRole
 from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.perception import PerceptionProbe
 from groundqa_perception.connect import configured_models
 from tests.support.api import LocalApi
 from tests.support.cluster import scene_spec
+from tests.support.ports import free_port
 
 
 def test_readiness_says_what_is_missing(api):

@@ -3,7 +3,6 @@
 import pytest
 
 from groundqa.redaction import HIDDEN, without_addresses
-from groundqa_cli.stack.local import free_port
 from groundqa_common.db.database import Database
 from groundqa_common.db.tables import UserRole
 from groundqa_common.queue import leases, presence
@@ -13,6 +12,7 @@ from tests.support.api import LocalApi
 from tests.support.chat_server import ChatServer, Status
 from tests.support.cluster import scene_spec
 from tests.support.eval_api import list_models
+from tests.support.ports import free_port
 
 
 @pytest.mark.parametrize(

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
+from tests.support.ports import free_ports
 from tests.support.postgres import _programs as postgres_programs
 from tests.support.requirements import REPOSITORY, require_program
-from tests.support.triton import free_ports
 from tests.support.waiting import wait_for
 
 PORTS = ("5432", "6379", "8000", "8001", "8002", "8003", "8080", "8081")

@@ -12,9 +12,9 @@ from groundqa_common.db.tables import Batch, User
 from groundqa_common.settings import ClusterSettings
 from tests.support.chat_server import ChatServer, Status, images_of
 from tests.support.cli import groundqa
+from tests.support.ports import free_port
 from tests.support.redis import RedisServer
 from tests.support.scripted_perception import ScriptedPerception
-from tests.support.triton import free_ports
 
 
 def by_check(findings):
@@ -45,7 +45,7 @@ def test_working_services_pass_and_nothing_is_left_behind(home, tmp_path, monkey
 
 
 def test_each_broken_service_is_named_and_stops_no_other(home, monkeypatch, silent_port):
-    [closed] = free_ports(1)
+    closed = free_port()
     monkeypatch.setenv("GROUNDQA_BROKER_URL", f"redis://:secret@127.0.0.1:{closed}/0")
     monkeypatch.setenv("GROUNDQA_DATABASE_URL", f"postgresql://ada:secret@127.0.0.1:{closed}/db")
     monkeypatch.setenv("GROUNDQA_RECORDING_DIRS", str(home / "unmounted"))

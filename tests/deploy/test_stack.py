@@ -22,8 +22,8 @@ from tests.deploy.checkout import Checkout
 from tests.deploy.processes import MACHINE, Processes
 from tests.support.chat_server import ChatServer
 from tests.support.eval_api import list_models
+from tests.support.ports import free_port
 from tests.support.requirements import require_program
-from tests.support.triton import free_ports
 from tests.support.waiting import wait_for
 
 pytestmark = [pytest.mark.services, pytest.mark.models]
@@ -190,7 +190,7 @@ def test_slurm_jobs_add_a_perception_server_and_workers(lab):
     def slots():
         return sorted(worker["slots"] for worker in lab.http.get("/cluster").json()["workers"])
 
-    address = f"127.0.0.1:{free_ports(1)[0]}"
+    address = f"127.0.0.1:{free_port()}"
     lab.checkout.set(GROUNDQA_TRITON_URL=address, WORKER_SLOTS=1)
     with stopped(lab, "worker", "perception"):
         assert not lab.services.is_healthy("worker")

@@ -14,9 +14,10 @@ from groundqa.perception.triton import TritonPerception
 from groundqa.settings import Settings
 from groundqa_perception.connect import open_perception
 from tests.perception.fixtures import RED, engine_of, everything, picture
+from tests.support.ports import free_port
 from tests.support.requirements import REPOSITORY
 from tests.support.scripted_perception import SCRIPTED_MODELS, ScriptedModel
-from tests.support.triton import descendants, free_ports
+from tests.support.triton import descendants
 
 pytestmark = pytest.mark.services
 
@@ -159,7 +160,7 @@ raise SystemExit(os.waitpid(child, 0)[1] != 0)
 
 
 def test_the_probe_passes_and_takes_no_proxy_to_loopback(shared_server):
-    proxy = f"http://127.0.0.1:{free_ports(1)[0]}"
+    proxy = f"http://127.0.0.1:{free_port()}"
     env = {"grpc_proxy": proxy, "https_proxy": proxy, "no_proxy": "", "no_grpc_proxy": ""}
     result = run_python("-m", "groundqa_perception.probe", shared_server.url, **env)
     assert result.returncode == 0, result.stderr
@@ -167,7 +168,7 @@ def test_the_probe_passes_and_takes_no_proxy_to_loopback(shared_server):
 
 
 def test_the_probe_fails_in_one_line_when_nothing_listens():
-    result = run_python("-m", "groundqa_perception.probe", f"127.0.0.1:{free_ports(1)[0]}")
+    result = run_python("-m", "groundqa_perception.probe", f"127.0.0.1:{free_port()}")
     assert result.returncode == 1
     assert "does not answer" in result.stderr
     assert len(result.stderr.splitlines()) == 1

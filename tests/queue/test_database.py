@@ -8,7 +8,6 @@ from alembic.runtime.migration import MigrationContext
 from sqlalchemy import MetaData, text
 
 from groundqa.errors import InputError, Outage
-from groundqa_cli.stack.local import free_port
 from groundqa_common.accounts import users
 from groundqa_common.db.database import Database, now
 from groundqa_common.db.migrations import upgrade
@@ -16,6 +15,7 @@ from groundqa_common.db.tables import Base
 from groundqa_common.settings import ClusterSettings
 from tests.support.cli import groundqa
 from tests.support.job_queue import JobQueue
+from tests.support.ports import free_port
 
 
 def test_the_migrations_build_exactly_the_tables(queue):

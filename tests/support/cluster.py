@@ -11,13 +11,13 @@ import httpx
 import psutil
 
 from groundqa import Client
-from groundqa_cli.stack.local import free_port
 from groundqa_common.accounts import users
 from groundqa_common.db.database import Database
 from groundqa_common.db.tables import UserRole
 from groundqa_common.queue import presence
 from groundqa_common.settings import ClusterSettings
 from tests.support.cli import GROUNDQA
+from tests.support.ports import free_port
 from tests.support.postgres import PostgresServer
 from tests.support.redis import RedisServer
 from tests.support.requirements import REPOSITORY

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psycopg
 
-from groundqa_cli.stack.local import free_port
+from tests.support.ports import free_port
 from tests.support.requirements import unavailable
 
 

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 
-from groundqa_cli.stack.local import free_port
+from tests.support.ports import free_port
 from tests.support.requirements import require_program
 from tests.support.waiting import wait_for
 

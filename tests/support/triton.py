@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import time
 from contextlib import suppress
@@ -20,18 +19,11 @@ from groundqa_perception.launcher import (
     triton_command,
     why_triton_cannot_run,
 )
+from tests.support.ports import free_ports
 from tests.support.requirements import REPOSITORY, unavailable
 from tests.support.scripted_perception import SCRIPTED_MODELS
 
 _START_DEADLINE_S = 600  # the real models may have to be downloaded
-
-
-def free_ports(count):
-    sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [held.getsockname()[1] for held in sockets]
-    for held in sockets:
-        held.close()
-    return ports
 
 
 class TritonServer:

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from groundqa import Client
-from groundqa_cli.stack.local import free_port
 from tests.support.cli import groundqa
 from tests.support.cluster import Cluster, public_files, scene_spec
+from tests.support.ports import free_port
 from tests.support.scripted_perception import SCRIPTED_MODELS
 from tests.support.sharing import Backlog, frames_ahead_of_newcomer, shares_of
 from tests.support.slow_models import open_connections, slow_models
