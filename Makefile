@@ -2,8 +2,12 @@
 PYTHON ?= $(shell command -v python3.11 || command -v python3)
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet
+# A worker for each core, up to four, since each may hold the vision models. PARALLEL= runs serially.
+PARALLEL ?= --numprocesses=logical --maxprocesses=4
+PYTEST := $(BIN)/pytest $(PARALLEL)
+QUICK := $(addprefix tests/,chat dataset files geometry observation questions queue scoring sources test_spec.py)
 
-.PHONY: demo install test lint
+.PHONY: demo install test quick wheel-test lint
 
 demo: install
 	$(BIN)/groundqa demo
@@ -11,7 +15,13 @@ demo: install
 install: .venv/all.installed
 
 test: .venv/dev.installed
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+quick: .venv/dev.installed
+	$(PYTEST) -m 'not models and not services and not browser and not slow' $(QUICK) $(ARGS)
+
+wheel-test:
+	PYTHON=$(PYTHON) .ci/wheel $(PARALLEL) $(ARGS)
 
 lint: .venv/dev.installed
 	$(BIN)/ruff check .

@@ -26,7 +26,7 @@ x-app: &app
     dockerfile: deploy/Dockerfile
     target: app
     args:
-      EXTRAS: ${APP_EXTRAS:-server,ros,odometry}
+      EXTRAS: ${APP_EXTRAS:-app}
       PIP_EXTRA_INDEX_URL:
       PLUGINS:
   env_file: .env  # limits, and the keys of language models

@@ -14,7 +14,7 @@ FROM ${PYTHON_IMAGE} AS app
 RUN apt-get update \
  && apt-get install --yes --no-install-recommends curl \
  && rm -rf /var/lib/apt/lists/*
-ARG EXTRAS=server,ros,odometry
+ARG EXTRAS=app
 ARG PIP_EXTRA_INDEX_URL
 ARG PLUGINS
 RUN --mount=from=wheel,source=/wheel,target=/wheel --mount=type=cache,target=/root/.cache/pip \

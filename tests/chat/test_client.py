@@ -1,3 +1,4 @@
+import threading
 import time
 from email.utils import formatdate
 
@@ -64,10 +65,12 @@ def test_a_passing_fault_is_retried(fault):
 
 
 def test_a_time_out_is_an_outage():
-    with ChatServer(lambda _: time.sleep(1) or "late") as server:
+    gave_up = threading.Event()
+    with ChatServer(lambda _: gave_up.wait(120) and "late") as server:
         model = ChatModel(server.endpoint(timeout_s=0.05), attempts=1)
         with pytest.raises(Outage, match="no reply in"):
             model.complete(HELLO)
+        gave_up.set()
 
 
 def test_retries_are_bounded():

@@ -18,7 +18,6 @@ from tests.support.eval_datasets import write_rows
 from tests.support.scenes import write_scene_recording
 
 pytestmark = [pytest.mark.services, pytest.mark.browser]
-expect.set_options(timeout=120_000)
 
 LONG_RUN_FRAMES = 50_000
 MARKUP = "<img src=x onerror=alert(1)>"
@@ -39,7 +38,6 @@ def cluster(tmp_path_factory):
 @pytest.fixture
 def page():
     with chromium_page() as page:
-        page.set_default_timeout(120_000)
         yield page
 
 

@@ -19,7 +19,6 @@ from tests.support.dashboard import expect_text, field, paste_spec, press
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=120_000)
 
 CALIBRATION = "camera_from_lidar: {translation: [0, 0, 0], rotation_xyzw: [0.5, -0.5, 0.5, 0.5]}"
 TRUTH = json.dumps(truth_row(COUNT_MUGS, 2)) + "\n"
@@ -30,7 +29,6 @@ PREDICTION = json.dumps({"question": COUNT_MUGS, "prediction": logs.count(2)}) +
 def page(api, browser, user):
     """Signed in, on the new-run form."""
     with watched_page(browser) as page:
-        page.set_default_timeout(120_000)
         page.goto(f"{api.url}/#token={user.token}")
         page.get_by_role("link", name="New run").click()
         expect(field(page, "Stride")).to_be_visible()

@@ -10,7 +10,6 @@ pytestmark = pytest.mark.browser
 
 def test_each_zip_is_chosen_and_previewed_once_it_is_uploaded(api, browser, user, tmp_path):
     with watched_page(browser) as page:
-        page.set_default_timeout(120_000)
         page.goto(f"{api.url}/#token={user.token}")
         page.get_by_role("link", name="New run").click()
         for name in ("Küche.zip", "run.bag.zip", "split.zip", "kitti.ZIP"):

@@ -110,11 +110,14 @@ def test_a_foreign_file_is_refused_and_left_alone(home):
 
 @pytest.mark.services
 def test_a_frozen_transaction_loses_its_locks(postgres):
-    database = Database.migrated(ClusterSettings(database_url=postgres.new_database(), lease_s=1))
-    frozen = database.write()
+    url = postgres.new_database()
+    database = Database.migrated(ClusterSettings(database_url=url, lease_s=600))
+    impatient = Database(ClusterSettings(database_url=url, lease_s=3))
+    frozen = impatient.write()
     users.add_user(frozen.__enter__(), "frozen")
     with database.write() as session:
         users.add_user(session, "next")
     with pytest.raises(Outage):
         frozen.__exit__(None, None, None)
+    impatient.close()
     database.close()

@@ -3,9 +3,12 @@
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 from tests.support.requirements import require_program
+
+PATIENCE_MS = 120_000  # for a busy machine
+expect.set_options(timeout=PATIENCE_MS)
 
 
 @contextmanager
@@ -25,6 +28,7 @@ def chromium_page(width=1280, height=900):
 def watched_page(browser, width=1280, height=900):
     """A page with cookies of its own. A test that provokes errors may clear `page.problems`."""
     with browser.new_context(viewport={"width": width, "height": height}) as context:
+        context.set_default_timeout(PATIENCE_MS)
         page = context.new_page()
         page.problems = problems = []
 

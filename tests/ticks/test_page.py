@@ -17,7 +17,6 @@ from tests.support.tick_logs import (
 )
 
 pytestmark = pytest.mark.browser
-expect.set_options(timeout=60_000)
 
 MARKUP = "</script><img src=x onerror=alert(1)><!-- {{ 7 * 7 }}"
 
