@@ -19,7 +19,7 @@ from groundqa.files.text import parse_json_or_yaml, parse_yaml, read_text
 from groundqa.sources.registry import RecordingOptions
 
 MAX_SPEC_CHARS = 64 << 10
-MAX_RUN_RECORD_CHARS = 16 << 20
+MAX_RUN_RECORD_BYTES = 16 << 20
 MAX_OBJECTS = 64
 MAX_NAME_CHARS = 80
 MAX_INDEX = 2**31 - 1
@@ -158,6 +158,6 @@ def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
 
 def load_spec(path: Path) -> RunSpec:
     """Read a JSON or YAML spec file, or the request in a dataset's `audit/run.json`."""
-    text = read_text(path, MAX_RUN_RECORD_CHARS if path.name == "run.json" else MAX_SPEC_CHARS)
+    text = read_text(path, MAX_RUN_RECORD_BYTES if path.name == "run.json" else MAX_SPEC_CHARS)
     parse = parse_yaml if path.suffix.lower() in (".yaml", ".yml") else parse_json_or_yaml
     return parse_spec(parse(text, path), path)

@@ -31,7 +31,7 @@ _PRESETS: dict[str, dict[ModelRole, str]] = {
         "namer": "siglip",
     },
 }
-_MAX_FILE_CHARS = 100_000
+_MAX_FILE_BYTES = 100_000
 
 
 class _HostSettings(Settings):
@@ -113,7 +113,7 @@ def _read(path: Path) -> _File:
     if not path.exists():
         return _File()
     try:
-        return _File.model_validate(tomllib.loads(read_text(path, _MAX_FILE_CHARS)))
+        return _File.model_validate(tomllib.loads(read_text(path, _MAX_FILE_BYTES)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     except ValidationError as error:

@@ -28,7 +28,7 @@ from groundqa.settings import Settings
 LOCAL_PREFIX = "hf:"
 OPENAI_URL = "https://api.openai.com/v1"
 DEFAULT_TIMEOUT_S = 300.0
-MAX_CATALOG_CHARS = 256 << 10
+MAX_CATALOG_BYTES = 256 << 10
 _OUR_FIELDS = {"model", "messages", "tools", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
@@ -212,7 +212,7 @@ def _read_catalog(settings: Settings) -> _Catalog:
     if not path.exists():
         return _Catalog()
     try:
-        fields = tomllib.loads(read_text(path, MAX_CATALOG_CHARS))
+        fields = tomllib.loads(read_text(path, MAX_CATALOG_BYTES))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     except RecursionError:

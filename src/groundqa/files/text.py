@@ -15,10 +15,10 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from groundqa.errors import InputError
 
-MAX_DOCUMENT_CHARS = 64 << 20
+MAX_DOCUMENT_BYTES = 64 << 20
 MAX_HAND_SAVED_BYTES = 16 << 20
 MAX_LINE_CHARS = 16 << 20
-MAX_YAML_CHARS = 256 << 10
+MAX_YAML_BYTES = 256 << 10
 # Parsing costs time and memory by the value, and a value may be as short as `{}`.
 MAX_LINE_VALUES = 200_000
 MAX_YAML_VALUES = 4_000
@@ -35,7 +35,7 @@ def decode_text(content: bytes, name: object) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_CHARS) -> str:
+def read_text(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> str:
     with _reading(path), path.open("rb") as file:
         content = file.read(max_bytes + 1)
     if len(content) > max_bytes:
@@ -131,7 +131,7 @@ def parse_json(text: str, name: object, line: int | None = None) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply; flatten it") from None
 
 
-def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_CHARS) -> Any:
+def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
     return parse_json(read_text(path, max_bytes), path)
 
 

@@ -13,7 +13,7 @@ from groundqa.ticks.masking import Masker
 from groundqa.ticks.plain import to_plain
 from groundqa.ticks.records import Output, mapping, number, parse_output, read_rows, text
 
-MAX_SESSION_CHARS = 1 << 20
+MAX_SESSION_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _read_description(path: Path, notes: list[str]) -> dict[str, Any]:
         notes.append(f"{SESSION_FILE} is missing: the responder and its settings are unknown")
         return {}
     try:
-        description = mapping(read_json(path, MAX_SESSION_CHARS))
+        description = mapping(read_json(path, MAX_SESSION_BYTES))
     except InputError as error:
         notes.append(f"the settings are unknown: {str(error).replace(str(path), path.name)}")
         return {}

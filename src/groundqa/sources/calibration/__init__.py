@@ -7,7 +7,7 @@ from typing import Any
 from xml.etree import ElementTree
 
 from groundqa.errors import FrameError, InputError
-from groundqa.files.text import MAX_YAML_CHARS, parse_yaml, read_text
+from groundqa.files.text import MAX_YAML_BYTES, parse_yaml, read_text
 from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import tools
@@ -33,7 +33,7 @@ class Calibration:
 
 def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
     """Read one file, or several as if joined. `image_topic` chooses among a file's cameras."""
-    text = "\n".join(read_text(path, MAX_YAML_CHARS) for path in paths).translate(_AS_TYPED)
+    text = "\n".join(read_text(path, MAX_YAML_BYTES) for path in paths).translate(_AS_TYPED)
     try:
         tool, document = "KITTI", tools.from_kitti(text)
         if document is None:
