@@ -1,13 +1,16 @@
 """Evaluating and comparing models, in Chromium on an API that runs in this process."""
 
+from zipfile import ZipFile
+
 import pytest
 from playwright.sync_api import expect
 
+from groundqa.files.images import data_url
 from tests.scoring.running import perfect
 from tests.support.browser import watched_page
-from tests.support.chat_server import ChatServer, Status, text_of
+from tests.support.chat_server import ChatServer, Status, images_of, text_of
 from tests.support.eval_api import list_models
-from tests.support.eval_datasets import write_dataset, write_split
+from tests.support.eval_datasets import write_dataset, write_split, write_targets
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=120_000)
@@ -85,3 +88,37 @@ def test_the_new_run_form_says_where_the_default_author_gets_the_frames(api, bro
         )
         page.get_by_label("Objects").fill("chair")
         expect(page.locator(".forecast")).not_to_contain_text("Pictures")
+
+
+def test_misread_points_get_no_rank_and_an_export_takes_a_convention(api, browser, user):
+    root = api.settings.home / "users" / user.name / "datasets/targets"
+    centres = write_targets(root, 24, 0.05, (64, 48))
+    [dataset] = user.get("/datasets").json()["items"]
+    replies = {
+        data_url((root / f"{n}.png").read_bytes()): str((centre * 1000).round().tolist())
+        for n, centre in enumerate(centres)
+    }
+    with (
+        ChatServer(lambda body: replies[images_of(body)[0]]) as chat,
+        watched_page(browser) as page,
+    ):
+        list_models(api.settings.home, chat.url, "m")
+        for points in ("pixels", "thousand"):
+            user.post("/evals", json={"dataset_id": dataset["id"], "model": "m", "points": points})
+        api.work()
+        page.goto(f"{api.url}/#token={user.token}")
+        expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+        page.goto(f"{api.url}/#/datasets/{dataset['id']}/evals")
+        rows = page.locator(".board table").first.locator("tbody tr")
+        expect(rows).to_contain_text(["points as thousand", "Points look misread"])
+        expect(rows.locator("td:first-child")).to_have_text(["1", ""])
+        page.screenshot(path="/tmp/replies-board.png", full_page=True)
+
+        page.get_by_role("link", name="Download").click()
+        page.get_by_label("Format").select_option("llava")
+        page.get_by_label("Points").select_option("thousand-yx")
+        page.screenshot(path="/tmp/replies-export.png", full_page=True)
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Export").click()
+        assert download.value.suggested_filename == "targets-llava.zip"
+        assert b"as [y, x]" in ZipFile(download.value.path()).read("conversations.json")

@@ -62,7 +62,7 @@ def test_a_number_earns_its_mean_relative_accuracy(folder, dataset, answer, scor
 @pytest.mark.parametrize(
     ("answer", "points", "correct"),
     [([8, 4], None, 1), ([15.9, 11.9], None, 1), ([16, 8], None, 0), ([-20, 8], None, 0),
-     ("(0.25, 0.4) or (1, 1)", "unit", 1), ([[400, 250], [0, 0]], "thousand-yx", 1),
+     ("[(0.25, 0.4), (1, 1)]", "unit", 1), ([[400, 250], [0, 0]], "thousand-yx", 1),
      ([1, 1], "unit", 0)],
 )  # fmt: skip
 def test_the_first_point_must_be_in_the_mask(folder, dataset, answer, points, correct):

@@ -85,3 +85,24 @@ def review(root, case_id, verdict, correction=None, reviewer="ada", **fields):
     fields |= dict(zip(("id", "question", "choices", "label"), case.subject, strict=True))
     fields |= {"verdict": verdict, "correction": correction, "reviewer": reviewer}
     add_reviews(root, [Review(**fields, reviewed_at="2026-01-01T00:00:00Z")])
+
+
+def write_targets(root, count, half_side, size_wh):
+    """Point cases, each with one box to hit. Gives their centres, in fractions of the image."""
+    root.mkdir(parents=True)
+    centres = np.random.default_rng(0).uniform(0.2, 0.8, (count, 2))
+    cases, labels = [], []
+    for n, centre in enumerate(centres):
+        picture = np.zeros(size_wh[::-1], np.uint8)
+        (left, top), (right, bottom) = (
+            np.add.outer([-half_side, half_side], centre) * size_wh
+        ).astype(int)
+        picture[top:bottom, left:right] = 255
+        cv2.imwrite(str(root / f"{n}.png"), picture)
+        cases.append(
+            {"id": str(n), "image": f"{n}.png", "question": "Point.", "answer_type": "point"}
+        )
+        labels.append({"id": str(n), "answer": (centre * size_wh).tolist(), "mask": f"{n}.png"})
+    write_rows(root / "cases.jsonl", cases)
+    write_rows(root / "labels.jsonl", labels)
+    return centres

@@ -14,6 +14,7 @@ from groundqa.dataset.cases import AnswerType
 from groundqa.errors import InputError
 from groundqa.scoring import store
 from groundqa.scoring.outcomes import Result, score_cases
+from groundqa.scoring.point_misfit import PointMisfit, PointTally
 from groundqa.scoring.questions import Question
 from groundqa.scoring.scorers import Scorer, scorers_for
 from groundqa.scoring.skill import Skill, SkillTally
@@ -23,7 +24,9 @@ from groundqa.scoring.summary import MAX_UNANSWERED_SHARE
 
 _FOR_POWER = 1.43  # a difference of this many half-widths is found four times in five
 
-Undecided = Literal["incomplete", "too_few_informative", "no_interval", "too_close"]
+Undecided = Literal[
+    "incomplete", "points_misread", "too_few_informative", "no_interval", "too_close"
+]
 
 
 class Verdict(BaseModel):
@@ -56,11 +59,15 @@ class Comparison(Difference):
     by_family: dict[str, Difference]
     a: Setup
     b: Setup
+    point_misfit_a: PointMisfit | None
+    point_misfit_b: PointMisfit | None
     left_out: int  # cases that only one of the two has
     unanswered: int  # pairs in which either side is errored or missing
 
 
-def judge(a: Skill, b: Skill, frames: int, *, incomplete: bool = False) -> Verdict:
+def judge(
+    a: Skill, b: Skill, frames: int, *, incomplete: bool = False, points_misread: bool = False
+) -> Verdict:
     """Compare two skills that were measured on the same cases."""
     lead = a.minus(b)
     difference, interval = lead.value, lead.interval
@@ -76,6 +83,8 @@ def judge(a: Skill, b: Skill, frames: int, *, incomplete: bool = False) -> Verdi
     )
     if incomplete:
         verdict.undecided = "incomplete"
+    elif points_misread:
+        verdict.undecided = "points_misread"
     elif difference is None or lead.informative < MIN_INFORMATIVE:
         verdict.undecided = "too_few_informative"
     elif interval is None:
@@ -103,24 +112,33 @@ class _PairTally:
         self._correct: tuple[Counter[int], Counter[int]] = Counter(), Counter()
         self._unanswered = [0, 0]
         self._images: set[str] = set()
+        self._has_points = False
         self.unanswered_pairs = 0
 
     def add(self, case: Result, sides: tuple[_Side, _Side], cluster: int) -> None:
         self._cases[cluster] += 1
         self._images.add(case.image)
+        self._has_points |= case.answer.type == "point"
         self.unanswered_pairs += any(side.is_unanswered for side in sides)
         for number, side in enumerate(sides):
             self._gains[number].add(case, side.answer, cluster)
             self._correct[number][cluster] += side.is_correct
             self._unanswered[number] += side.is_unanswered
 
-    def difference(self) -> Difference:
+    def difference(self, *, points_misread: bool) -> Difference:
         total, (in_a, in_b) = self._cases.total(), self._correct
         lead = clustered_mean([(in_a[c] - in_b[c], n) for c, n in self._cases.items()], lowest=-1)
         incomplete = max(self._unanswered) > MAX_UNANSWERED_SHARE * total
         a, b = (gains.skill() for gains in self._gains)
+        verdict = judge(
+            a,
+            b,
+            len(self._images),
+            incomplete=incomplete,
+            points_misread=points_misread and self._has_points,
+        )
         return Difference(
-            **judge(a, b, len(self._images), incomplete=incomplete).model_dump(),
+            **verdict.model_dump(),
             total=total,
             accuracy_a=in_a.total() / total,
             accuracy_b=in_b.total() / total,
@@ -135,7 +153,10 @@ def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
     a, b = store.read_manifest(folder_a), store.read_manifest(folder_b)
     if a.setup.circular != b.setup.circular:
         raise InputError("only one of the evaluations is circular; run both the same way")
-    sides_a = {_identity(result): _side(result) for result in score_cases(folder_a)}
+    points_a, points_b, sides_a = PointTally(folder_a), PointTally(folder_b), {}
+    for result in score_cases(folder_a):
+        points_a.add(result)
+        sides_a[_identity(result)] = _side(result)
     shared = (case for case in store.read_questions(folder_b) if _identity(case) in sides_a)
     if not (clusters := cluster_images({case.image: case.place for case in shared})):
         raise InputError(f"{folder_a} and {folder_b} share no case; evaluate both on one dataset")
@@ -143,15 +164,22 @@ def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
     overall = _PairTally(scorers)
     families = defaultdict[str, _PairTally](lambda: _PairTally(scorers))
     for result in score_cases(folder_b):
+        points_b.add(result)
         if side_a := sides_a.get(_identity(result)):
             for tally in (overall, families[result.family]):
                 tally.add(result, (side_a, _side(result)), clusters[result.image])
-    difference = overall.difference()
+    misfit_a, misfit_b = points_a.misfit(), points_b.misfit()
+    misread = bool(misfit_a or misfit_b)
+    difference = overall.difference(points_misread=misread)
     return Comparison(
         **difference.model_dump(),
-        by_family={name: families[name].difference() for name in sorted(families)},
+        by_family={
+            name: families[name].difference(points_misread=misread) for name in sorted(families)
+        },
         a=a.setup,
         b=b.setup,
+        point_misfit_a=misfit_a,
+        point_misfit_b=misfit_b,
         left_out=a.case_count + b.case_count - 2 * difference.total,
         unanswered=overall.unanswered_pairs,
     )

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
 from groundqa.scoring.comparison import Verdict
+from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.store import Setup
 from groundqa.scoring.summary import Score, Summary
 
@@ -67,6 +68,11 @@ def verdict_text(verdict: Verdict, a: str = "A", b: str = "B") -> str:
             return f"{winner} is better: it gets clearly more from the image than {loser}."
         case "incomplete":
             return "No winner is named, because an evaluation is incomplete. Finish it first."
+        case "points_misread":
+            return (
+                "No winner is named, because a model's points look misread. Evaluate it again as "
+                "its report says."
+            )
         case "too_few_informative":
             return _too_few(0 if verdict.skill_difference is None else verdict.informative)
         case "no_interval":
@@ -91,6 +97,18 @@ def reuse_text(count: int, oldest: datetime) -> str:
     return f"stored replies reused: {count:,}, up to {age} old"
 
 
+def misfit_text(misfit: PointMisfit) -> str:
+    seems, flag = f"write points as {misfit.points}", f"--points {misfit.points}"
+    if misfit.max_pixels:
+        seems = f"point in the pixels of an image about {misfit.scale} times the size"
+        flag += f" --max-pixels {misfit.max_pixels}"
+    return (
+        f"The model seems to {seems}: read that way, {misfit.hits} of {misfit.total} are on "
+        f"target, against {misfit.hits_now} now. Evaluate again with {flag}, or declare that in "
+        "models.toml."
+    )
+
+
 def warnings_of(summary: Summary) -> list[str]:
     """What a reader must know before trusting the scores."""
     warnings = [skill_caveat(summary)]
@@ -104,12 +122,8 @@ def warnings_of(summary: Summary) -> list[str]:
             f"{summary.truncated} replies were truncated at {summary.setup.max_tokens} tokens; "
             "try a larger budget (--max-tokens)."
         )
-    if misfit := summary.point_misfit:
-        warnings.append(
-            f"The model seems to write points as {misfit.points}: read that way, {misfit.hits} of "
-            f"{misfit.total} are on target, against {misfit.hits_now} now. Evaluate again with "
-            f"--points {misfit.points}, or declare it in models.toml."
-        )
+    if summary.point_misfit:
+        warnings.append(f"This evaluation is not ranked. {misfit_text(summary.point_misfit)}")
     if len(summary.model_versions) > 1:
         warnings.append(
             "The replies come from several versions of the model "

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 from groundqa.scoring.comparison import Verdict, judge
 from groundqa.scoring.figures import skill_caveat, title_of, verdict_text
 from groundqa.scoring.planning import is_current
+from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.statistics import Estimate, clustered_mean
 from groundqa.scoring.summary import Score, Summary, Usage
 
@@ -22,7 +23,10 @@ class Entrant:
 
 
 class Standing(Score, Usage):
-    rank: int | None = Field(description="Null if incomplete, or if too few cases are informative.")
+    rank: int | None = Field(
+        description="Null if incomplete or misread, or if too few cases are informative."
+    )
+    point_misfit: PointMisfit | None
     title: str
     model: str
     blind: bool
@@ -104,14 +108,19 @@ def _titles(entrants: list[Entrant]) -> list[str]:
     return titles
 
 
+def _is_sound(summary: Summary) -> bool:
+    """Whether the score is the model's own, and not lowered by how it was asked or read."""
+    return not (summary.incomplete or summary.point_misfit)
+
+
 def _is_ranked(summary: Summary) -> bool:
-    return not summary.incomplete and skill_caveat(summary) is None
+    return _is_sound(summary) and skill_caveat(summary) is None
 
 
 def _merit(summary: Summary) -> tuple[bool, bool, float, float]:
     """Sorts the best first. A score from before skill was measured comes after those with one."""
     skill, score = summary.skill or 0, summary.score or summary.accuracy
-    return summary.incomplete, summary.skill_sums is None, -skill, -score
+    return not _is_sound(summary), summary.skill_sums is None, -skill, -score
 
 
 def _are_paired(a: Summary, b: Summary) -> bool:
@@ -122,14 +131,19 @@ def _are_paired(a: Summary, b: Summary) -> bool:
 def _verdict(a: Summary, b: Summary) -> Verdict | None:
     if not (a.skill_sums and b.skill_sums and _are_paired(a, b)):
         return None
-    incomplete = a.incomplete or b.incomplete
-    return judge(a.skill_sums, b.skill_sums, a.frames or 0, incomplete=incomplete)
+    return judge(
+        a.skill_sums,
+        b.skill_sums,
+        a.frames or 0,
+        incomplete=a.incomplete or b.incomplete,
+        points_misread=bool(a.point_misfit or b.point_misfit),
+    )
 
 
 def _standing(entrant: Entrant, title: str, summaries: list[Summary], behind: bool) -> Standing:
     summary, best = entrant.summary, summaries[0]
     gap = None
-    if summary is not best and not summary.incomplete and _are_paired(summary, best):
+    if summary is not best and _is_sound(summary) and _are_paired(summary, best):
         paired = zip(summary.cluster_totals, best.cluster_totals, strict=True)
         gap = clustered_mean([(own - top, cases) for (own, cases), (top, _) in paired], lowest=-1)
     as_blind = summary.setup.model_copy(update={"blind": True})
@@ -138,6 +152,7 @@ def _standing(entrant: Entrant, title: str, summaries: list[Summary], behind: bo
     return Standing(
         **summary.model_dump(include={*Score.model_fields, *Usage.model_fields, "by_family"}),
         rank=ahead + 1 if _is_ranked(summary) else None,
+        point_misfit=summary.point_misfit,
         title=title,
         model=summary.setup.model,
         blind=summary.setup.blind,

@@ -20,6 +20,8 @@ from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
 from groundqa.scoring.store import StoredReply
 
+# Raise it when a stored reply could get another score, so that older scores are worked out again.
+READING_REVISION = 1
 TOLERANCES = np.arange(1, 11) * 0.05  # of VSI-Bench's mean relative accuracy
 _ROUNDING = 1e-9  # so that a value exactly on an edge falls on the same side everywhere
 
@@ -79,9 +81,14 @@ class PointScorer(Scorer):
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
         target = read_mask(store.mask_path(self._folder, str(mask)))
-        size_wh, fractions = np.array(target.shape[::-1]), answers.reshape(-1, 2)
-        x, y = np.clip(fractions * size_wh + 1e-6, 0, size_wh - 1).astype(int).T
-        return np.asarray(target[y, x] & ((fractions >= 0) & (fractions <= 1)).all(axis=1), float)
+        return on_target(answers.reshape(-1, 2), target).astype(float)
+
+
+def on_target(fractions: NDArray[Any], target: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Which points lie in the mask. Each is a row of x and y, as fractions of the image."""
+    size_wh = np.array(target.shape[::-1])
+    x, y = np.clip(fractions * size_wh + 1e-6, 0, size_wh - 1).astype(int).T
+    return np.asarray(target[y, x] & ((fractions >= 0) & (fractions <= 1)).all(axis=1))
 
 
 def scorers_for(folder: Path, setup: store.Setup) -> dict[AnswerType, Scorer]:
@@ -108,6 +115,7 @@ def score_of(scorer: Scorer, answer: LabelValue | None, case: Question) -> float
 def read_mask(path: Path) -> NDArray[np.bool_]:
     """Where a point is right. Only for files that are named by their content, and never change."""
     try:
-        return np.asarray(decode_image(path.read_bytes()).any(axis=2))
+        red, green, blue = np.moveaxis(decode_image(path.read_bytes()), 2, 0)
+        return np.asarray((red | green | blue) > 0)  # many times faster than any(axis=2)
     except (FrameError, FileNotFoundError):
         raise InputError(f"{path} is missing or damaged; run `groundqa eval` again") from None

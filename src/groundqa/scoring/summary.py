@@ -11,14 +11,14 @@ import numpy as np
 from pydantic import BaseModel, Field, computed_field, model_validator
 
 from groundqa.chat.catalog import Prices
-from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import AnswerType
 from groundqa.files.durable import replacing, write_json
 from groundqa.scoring import store
 from groundqa.scoring.latency import LatencyTally
 from groundqa.scoring.outcomes import OUTCOMES, Result, score_cases
-from groundqa.scoring.scorers import PointScorer, Scorer, score_of, scorers_for
+from groundqa.scoring.point_misfit import PointMisfit, PointTally
+from groundqa.scoring.scorers import READING_REVISION, Scorer, scorers_for
 from groundqa.scoring.skill import Skill, SkillTally
 from groundqa.scoring.statistics import cluster_images, clustered_mean
 from groundqa.scoring.store import DatasetRecord, Setup
@@ -72,15 +72,6 @@ class DistanceSlice(Slice):
     to_m: float | None
 
 
-class PointMisfit(BaseModel):
-    """A convention that puts far more of the model's points on target than the one in use."""
-
-    points: PointFormat
-    hits: int
-    hits_now: int
-    total: int
-
-
 class Usage(BaseModel):
     input_tokens: int
     output_tokens: int
@@ -101,6 +92,7 @@ class Usage(BaseModel):
 
 class Summary(Score, Usage):
     version: int = store.FORMAT_VERSION
+    reading_revision: int = 0
     by_family: dict[str, Score]
     by_object: dict[str, Slice] = {}
     by_distance: list[DistanceSlice] = []
@@ -114,6 +106,11 @@ class Summary(Score, Usage):
     point_misfit: PointMisfit | None = None
     cluster_totals: list[tuple[int, int]] = Field(default=[], repr=False)  # (correct, cases)
     skill_sums: Skill | None = Field(default=None, repr=False)
+
+    @property
+    def is_by_older_rules(self) -> bool:
+        """Whether it must be scored again before it is ranked beside a new one."""
+        return self.reading_revision < READING_REVISION or not self.skill_sums
 
 
 class _SliceTally:
@@ -174,15 +171,12 @@ class _ScoreTally(_SliceTally):
 
 
 class _ReplyTally:
-    """What the replies cost, and how their points would fare under each convention."""
+    """What the replies cost."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         self._tokens: Counter[str] = Counter()
         self._latency = LatencyTally()
         self._versions: set[str] = set()
-        self._point_scorers = {points: PointScorer(folder, points) for points in CONVENTIONS}
-        self._hits: Counter[PointFormat] = Counter()
-        self._points = self._hits_now = 0
         self.first_error: str | None = None
 
     def add(self, result: Result) -> None:
@@ -191,13 +185,6 @@ class _ReplyTally:
             self._latency.add(reply)
             self._versions.update(filter(None, [reply.model]))
             self.first_error = self.first_error or reply.error
-            if result.answer.type == "point" and result.parsed is not None:
-                self._points += 1
-                self._hits_now += round(result.score)
-                for points, scorer in self._point_scorers.items():
-                    self._hits[points] += round(
-                        score_of(scorer, scorer.read(reply, result, 0), result)
-                    )
 
     def usage(self, prices: Prices | None) -> Usage:
         tokens_in, tokens_out = self._tokens["input"], self._tokens["output"]
@@ -212,28 +199,20 @@ class _ReplyTally:
             usage.cost = (tokens_in * prices.input + tokens_out * prices.output) / 1e6
         return usage
 
-    def point_misfit(self) -> PointMisfit | None:
-        for points, hits in self._hits.most_common(1):
-            more = hits - self._hits_now
-            if more >= max(3, self._hits_now, 0.15 * self._points):
-                return PointMisfit(
-                    points=points, hits=hits, hits_now=self._hits_now, total=self._points
-                )
-        return None
-
 
 def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: None) -> Summary:
     """Score the stored replies. This writes nothing, and needs neither dataset nor model."""
     manifest = store.read_manifest(folder)
     scorers = scorers_for(folder, manifest.setup)
     clusters = cluster_images({q.image: q.place for q in store.read_questions(folder)})
-    overall, replies = _ScoreTally(scorers), _ReplyTally(folder)
+    overall, replies, points = _ScoreTally(scorers), _ReplyTally(), PointTally(folder)
     families = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
     objects, recordings = (defaultdict[str, _SliceTally](_SliceTally) for _ in range(2))
     distances = defaultdict[int, _SliceTally](_SliceTally)
     for result in score_cases(folder):
         on_result(result)
         replies.add(result)
+        points.add(result)
         tallies = [overall, families[result.family], *(objects[name] for name in {*result.objects})]
         if result.recording:
             tallies.append(recordings[result.recording])
@@ -255,7 +234,8 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
         ],
         frames=len(clusters),
         first_error=replies.first_error,
-        point_misfit=replies.point_misfit(),
+        point_misfit=points.misfit(),
+        reading_revision=READING_REVISION,
         cluster_totals=overall.cluster_totals(),
         skill_sums=skill,
     )
@@ -271,6 +251,6 @@ def score_evaluation(folder: Path) -> Summary:
 
 
 def read_summary(folder: Path) -> Summary:
-    """The scores as they were last written, or worked out again if they have no skill."""
+    """The scores as they were last written, or worked out again if older rules gave them."""
     summary = store.read_document(folder / store.SUMMARY, Summary)
-    return summary if summary.skill_sums else summarise(folder)
+    return summarise(folder) if summary.is_by_older_rules else summary

@@ -168,6 +168,7 @@ def compare(
 ) -> None:
     """Tell which of two evaluated models gets more from the image, or that it is too close."""
     from groundqa.scoring.comparison import compare_evaluations
+    from groundqa.scoring.figures import misfit_text
     from groundqa_cli.scores import print_comparison
 
     comparison = compare_evaluations(a.expanduser(), b.expanduser())
@@ -175,6 +176,9 @@ def compare(
         warn(f"cases left out because only one evaluation has them: {comparison.left_out}")
     if comparison.unanswered:
         warn(f"cases errored or missing on a side, counted as not correct: {comparison.unanswered}")
+    for side, misfit in (("A", comparison.point_misfit_a), ("B", comparison.point_misfit_b)):
+        if misfit:
+            warn(f"{side}: {misfit_text(misfit)}")
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:

@@ -151,7 +151,7 @@ def leaderboard(server: Resources, user: User, run_id: str) -> Leaderboard:
 
 def _summary_of(batch: Batch) -> Summary:
     stored = Summary.model_validate(batch.result)
-    if stored.skill_sums:
+    if not stored.is_by_older_rules:
         return stored
     return (
         _scored_again(Path(batch.output), stored.dataset.fingerprint, batch.finished_at) or stored
@@ -160,7 +160,7 @@ def _summary_of(batch: Batch) -> Summary:
 
 @lru_cache(maxsize=256)
 def _scored_again(folder: Path, fingerprint: str, finished_at: float | None) -> Summary | None:
-    """The skill of an evaluation from before it was measured, if its folder has the same cases."""
+    """An earlier release's evaluation by today's rules, if its folder has the same cases."""
     try:
         is_same = store.read_manifest(folder).dataset.fingerprint == fingerprint
         return summarise(folder) if is_same else None

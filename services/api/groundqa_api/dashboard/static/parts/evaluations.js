@@ -22,7 +22,7 @@ export const splitChoices = ({ splits, empty_splits: empty }) => [
 
 const NO_MODELS =
   "No model is listed on this server. Its operator adds them to `models.toml` in `GROUNDQA_HOME`.";
-const POINT_FORMATS = [
+export const POINT_FORMATS = [
   ["", "As the operator declared, or pixels"],
   ["pixels", "x, y in pixels"],
   ["unit", "x, y from 0 to 1"],
@@ -162,11 +162,14 @@ const reuse = ({ summary }) =>
     when(summary.oldest_reused_at),
   ];
 
-function misfit({ points, hits, hits_now: now, total }) {
+function misfit({ points, max_pixels: limit, scale, hits, hits_now: now, total }) {
   const [, format] = POINT_FORMATS.find(([name]) => name === points);
-  const advice = "Evaluate again, and choose that under More options.";
+  const seems = limit ? `${format} of an image about ${scale} times the size` : format;
+  const advice = limit
+    ? `Have the operator set \`max_pixels = ${limit}\` in \`models.toml\`, and evaluate again.`
+    : "Evaluate again, and choose that under More options.";
   const fit = `Read that way, ${hits} of ${total} are on target, against ${now} now.`;
-  return notice("warn", `The model seems to write a point as ${format}. ${fit} ${advice}`);
+  return notice("warn", `The model seems to write a point as ${seems}. ${fit} ${advice}`);
 }
 
 function score(summary) {
@@ -175,8 +178,9 @@ function score(summary) {
   if (errored + missing === total) return h("div.score.muted", "No reply, so no score");
   const accuracy = `accuracy ${percent(summary.accuracy)}`;
   let lead = skill === null ? "No skill measured" : h("strong", `Skill ${skillText(skill)}`);
-  if (summary.incomplete) lead = h("span.pill.warn", "Incomplete");
-  const ends = skill !== null && !summary.incomplete && skillInterval(summary.skill_interval);
+  const doubt = summary.incomplete ? "Incomplete" : summary.point_misfit && "Points look misread";
+  if (doubt) lead = h("span.pill.warn", doubt);
+  const ends = skill !== null && !doubt && skillInterval(summary.skill_interval);
   return h("div.score", lead, h("div.small.muted", separated(ends, accuracy, ...lost)));
 }
 

@@ -6,7 +6,7 @@ import { count } from "../../lib/format.js";
 import { live } from "../../lib/live.js";
 import { href } from "../../lib/router.js";
 import { action } from "../../parts/actions.js";
-import { splitChoices } from "../../parts/evaluations.js";
+import { POINT_FORMATS, splitChoices } from "../../parts/evaluations.js";
 import { pill, separated, when } from "../../parts/figures.js";
 import { field, input, select } from "../../parts/forms.js";
 import { notice } from "../../parts/notices.js";
@@ -24,7 +24,7 @@ const LABELS = [
 ];
 
 export function downloadsTab(view) {
-  const chosen = { format: "hf", split: "", generated_labels: "", license: "" };
+  const chosen = { format: "hf", split: "", generated_labels: "", license: "", points: "pixels" };
   const choose = ({ target }) => {
     chosen[target.name] = target.value;
     tab.refresh();
@@ -64,6 +64,9 @@ export function downloadsTab(view) {
           choice("Split", "split", splitChoices(splits)),
           Object.keys(reviews).some((state) => state !== "unreviewed") &&
             choice("Labels", "generated_labels", LABELS),
+          chosen.format !== "vlmevalkit" &&
+            kinds.some(({ outcome }) => outcome === "point") &&
+            choice("Points", "points", POINT_FORMATS.slice(1)),
           chosen.format === "hf" && field("Licence", licence, "For the dataset card."),
         ),
         chosen.format === "vlmevalkit" &&

@@ -118,7 +118,7 @@ function board({ split, circular, total, outdated, caveat, standings, matchups }
 }
 
 function skill(one) {
-  if (one.skill === null || one.incomplete) return NO_FIGURE;
+  if (one.skill === null || one.incomplete || one.point_misfit) return NO_FIGURE;
   const ends = h("div.small.muted", skillInterval(one.skill_interval));
   return [h(one.rank ? "strong" : "span", skillText(one.skill)), ends];
 }
@@ -130,8 +130,9 @@ function skillBar({ skill: value, skill_interval: ends }) {
   return chart;
 }
 
-function standing({ incomplete, behind }, againstFirst) {
+function standing({ incomplete, point_misfit: misfit, behind }, againstFirst) {
   if (incomplete) return h("span.pill.warn", "Incomplete");
+  if (misfit) return h("span.pill.warn", "Points look misread");
   if (behind) return h("span.pill.bad", "Clearly behind");
   return againstFirst?.undecided === "too_close" && h("span.pill.muted", "Too close to call");
 }
