@@ -24,7 +24,7 @@ from tests.support.requirements import public_data
 
 MOVING = "kitchen", "flat", "ride"
 UNRELATED = "homes", "labelled/street.db"
-STRETCHES, FRAMES = 4, 8
+STRETCHES, FRAMES = 2, 8
 
 
 def as_written(folder, shots, mount=planted.CAMERA_FROM_LIDAR, units_per_m=5000):

@@ -15,7 +15,7 @@ from groundqa.geometry.projection import MIN_DEPTH_M
 Points = NDArray[np.float64]  # (N, 3), in a camera's frame
 
 _CELL_DEG = 1.2  # about a scanner's gap between lines, so that neighbours lie all round a point
-_MAX_SIDE_CELLS = 160
+_MAX_CELLS = 3500
 _MAX_FILL_CELLS = 2
 _NEIGHBOURS = 9
 
@@ -25,7 +25,7 @@ class Surface:
 
     def __init__(self, camera_xyz: Points, camera: Pinhole) -> None:
         cell_px = camera.fx * math.radians(_CELL_DEG)
-        cell_px = max(cell_px, max(camera.width, camera.height) / _MAX_SIDE_CELLS)
+        cell_px = max(cell_px, math.sqrt(camera.width * camera.height / _MAX_CELLS))
         self._focal = camera.fx / cell_px, camera.fy / cell_px
         self._centre = camera.cx / cell_px, camera.cy / cell_px
         self._shape = math.ceil(camera.height / cell_px), math.ceil(camera.width / cell_px)

@@ -8,7 +8,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from groundqa.geometry.transforms import Matrix, invert
+from groundqa.geometry.transforms import Matrix, Pose, invert
 from groundqa.sources.frame import AlignedCloud
 
 # Each with the matrix that takes a point from the optical frame into it.
@@ -65,9 +65,8 @@ class PoseConvention:
         pose, axes = recorded.copy(), _AXES[self.axes][1]
         pose[:3, 3] *= POSE_UNITS_M[self.unit]
         if self.is_scalar_first:
-            rotation = scipy.spatial.transform.Rotation
-            quaternion = rotation.from_matrix(pose[:3, :3]).as_quat()
-            pose[:3, :3] = rotation.from_quat(np.roll(quaternion, -1)).as_matrix()
+            w, x, y, z = scipy.spatial.transform.Rotation.from_matrix(pose[:3, :3]).as_quat()
+            pose[:3, :3] = Pose(0, 0, 0, x, y, z, w).matrix()[:3, :3]
         pose = invert(pose) if self.is_inverted else pose
         pose[:3, :3] = pose[:3, :3] @ axes
         if np.linalg.det(axes) < 0:  # the world is left-handed too
