@@ -24,7 +24,8 @@ from tests.support.requirements import public_data
 
 MOVING = "kitchen", "flat", "ride"
 UNRELATED = "homes", "labelled/street.db"
-STRETCHES, FRAMES = 2, 8
+SAMPLED = *MOVING, *UNRELATED, "labelled/drive.db", "labelled/rooms.db"
+STRETCHES, FRAMES, SAMPLES = 2, 8, 6
 
 
 def as_written(folder, shots, mount=planted.CAMERA_FROM_LIDAR, units_per_m=5000):
@@ -100,19 +101,37 @@ FAULTS = [
 ]
 
 
-def outcome(source, true):
-    if not source.warnings:
-        return "no alarm"
+def outcome(source, true, fault):
     first, last = source.load(0), source.load(source.frame_count - 2)
+    if fault.startswith("none"):
+        return "FALSE ALARM" if source.warnings else "no alarm"
     if first.cloud is None or (first.world_from_camera is None and true.pose(0) is not None):
         return "withheld"
-    near_m, true_m = (np.quantile(f.cloud.points_xyz[:, 2], 0.1) for f in (first, true.load(0)))
-    is_right = abs(near_m - true_m) < 0.03 * abs(true_m) or source.conventions.far_clip_m
+    is_right = bool(source.warnings) or fault.startswith("pose")  # which may change no motion
+    if not source.conventions.far_clip_m:
+        near_m, true_m = (np.quantile(f.cloud.points_xyz[:, 2], 0.1) for f in (first, true.load(0)))
+        is_right &= abs(near_m - true_m) < 0.03 * abs(true_m)
     if first.world_from_camera is not None:
         motion = invert(first.world_from_camera) @ last.world_from_camera
         error = invert(motion) @ invert(true.pose(0)) @ true.pose(last.index)
-        is_right = is_right and turn_deg(error) < 3 and np.linalg.norm(error[:3, 3]) < 0.1
-    return "corrected" if is_right else "corrected wrongly"
+        is_right &= turn_deg(error) < 3 and np.linalg.norm(error[:3, 3]) < 0.1
+    if source.warnings:
+        return "corrected" if is_right else "CORRECTED WRONGLY"
+    return "harmless" if is_right else "MISSED"
+
+
+def count_false_alarms(chance):
+    """On frames taken at random with no poses, as a short recording would give."""
+    alarms = []
+    for name in SAMPLED:
+        source = open_source(public_data(name))
+        for size in (1, 3, 8) * SAMPLES:
+            indices = chance.sample(range(source.frame_count), size)
+            verdict = planted.verdict_of([source.load_without_pose(index) for index in indices])
+            alarms.append(bool(verdict.warnings))
+            if verdict.warnings:
+                print(name, indices, *verdict.warnings)
+    print(f"none, 1, 3 or 8 frames at random: of {len(alarms)}, an alarm in {sum(alarms)}")
 
 
 def main(word=""):
@@ -127,13 +146,15 @@ def main(word=""):
             for number, (fault, suits, write) in enumerate(FAULTS):
                 if word in fault and suits(shots[0]):
                     source = open_source(write(Path(scratch, str(number)), shots))
-                    counts[fault][result := outcome(source, true)] += 1
-                    if result == "corrected wrongly" or (result == "no alarm") != ("none" in fault):
+                    counts[fault][result := outcome(source, true, fault)] += 1
+                    if result.isupper():
                         print(
                             f"{name} from {start} by {stride}, {fault}: {result}", *source.warnings
                         )
     for fault, outcomes in counts.items():
         print(f"{fault}: of {outcomes.total()}, {dict(outcomes)}")
+    if word in "none":
+        count_false_alarms(random.Random(0))
 
 
 if __name__ == "__main__":

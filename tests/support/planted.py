@@ -135,18 +135,18 @@ class Walk:
         return np.vstack(parts)[:, :3], np.vstack(parts)[:, 3]
 
 
+def shot_of(room):
+    greys = np.array([128, 20, 230, 60, 200, 30, 250, 70], np.uint8)
+    return Shot(CAMERA, greys[room._ids, None].repeat(3, 2), room.world_from_camera, room.depth_m())
+
+
 @cache
 def ray_cast_shots(walk, count=6):
     shots, noise = [], np.random.default_rng(walk.seed).normal
     for time_s in np.arange(count) * PERIOD_S:
-        room = walk.room_at(time_s)
-        depth_m = room.depth_m() * noise(1, 0.001, (CAMERA.height, CAMERA.width))
-        image_rgb = np.array([128, 20, 230, 60, 200, 30, 250, 70], np.uint8)[
-            room._ids, None
-        ].repeat(3, 2)
-        shots.append(
-            Shot(CAMERA, image_rgb, room.world_from_camera, depth_m, walk.scan_at(time_s)[0])
-        )
+        shot = shot_of(walk.room_at(time_s))
+        depth_m = shot.depth_m * noise(1, 0.001, shot.depth_m.shape)
+        shots.append(replace(shot, depth_m=depth_m, scan_xyz=walk.scan_at(time_s)[0]))
     return shots
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from groundqa.sources.registry import RecordingOptions, open_source
 from tests.support import planted
-from tests.support.planted import Shot, Walk, bag_events, ray_cast_shots, with_poses
+from tests.support.planted import Walk, bag_events, ray_cast_shots, with_poses
 
 
 @pytest.fixture(params=["folder", "folder with no poses", "bag"])
@@ -57,10 +57,7 @@ def test_a_scanners_greatest_range_is_no_surface(open_bag):
 def test_a_wall_that_a_level_camera_slides_along_is_no_clip(open_bag):
     start = replace(Walk(1).room_at(0), pitch_deg=0, yaw_deg=0)
     rooms = [replace(start, position_xy=(0.3 * step, 1)) for step in range(4)]
-    shots = [
-        Shot(planted.CAMERA, r.frame().image_rgb, r.world_from_camera, r.depth_m()) for r in rooms
-    ]
-    source = open_bag(bag_events(shots, "depth"))
+    source = open_bag(bag_events(map(planted.shot_of, rooms), "depth"))
     assert source.warnings == []
     assert source.load(1).cloud.points_xyz[:, 2].max() == pytest.approx(6)
 
@@ -73,7 +70,7 @@ def test_depth_that_is_not_aligned_to_colour_is_withheld(opened, zoom):
     assert "mount" not in frame.no_cloud_reason
 
 
-def test_a_camera_high_above_the_floor_needs_poses_or_a_stated_unit(tmp_path):
+def test_a_camera_high_above_the_floor_needs_a_stated_unit(tmp_path):
     def scaled(shot):
         return replace(shot, depth_m=6 * shot.depth_m, pose=planted.scaled(6)(shot.pose))
 

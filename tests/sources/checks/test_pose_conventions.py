@@ -137,6 +137,16 @@ def test_an_unknown_scale_costs_the_ranges_until_the_unit_of_depth_is_given(open
     assert (bool(frame.cloud), frame.world_from_camera) == (True, None)
 
 
+def test_a_few_steps_among_turns_on_the_spot_show_the_unit(open_tum):
+    start = Walk(0).room_at(0)
+    stands = [(yaw_deg, 0) for yaw_deg in range(-40, 41, 16)] + [(40, 0.6), (40, 1.2)]
+    rooms = [
+        replace(start, yaw_deg=yaw_deg, position_xy=(2 - ahead_m / 2, ahead_m))
+        for yaw_deg, ahead_m in stands
+    ]
+    assert open_tum([*map(planted.shot_of, rooms)], 1000).conventions.depth_unit_m == 0.001
+
+
 def test_a_little_wheel_slip_is_no_fault(open_tum, shots):
     assert open_tum(with_poses(shots, planted.scaled(1.06))).warnings == []
 

@@ -16,6 +16,7 @@ from groundqa.sources.checks.sample import Recording, Sample, View, spread
 from groundqa.sources.conventions import PoseConvention
 
 _MEETS = 0.25  # the least mean score of right poses. The public recordings have 0.4 to 0.9
+_CLEARLY_BETTER, _NOISE = 1.12, 0.025  # of scores
 _SLIP_SCALES = 0.93, 1, 1.07  # what wheels and trackers get wrong
 _ALL_SCALES = np.array([*np.geomspace(1 / 60, 60, 83), 1e-3, 1e-2, 1e2, 1e3])
 _FINE_STEPS = np.geomspace(1 / 1.12, 1.12, 23)
@@ -40,10 +41,16 @@ class Fit(NamedTuple):
         return self.score >= _MEETS
 
     def beats(self, other: "Fit") -> bool:
-        """Whether it is clearly better on the pairs that both have: on the whole, and in most."""
+        """Whether it is clearly better on the pairs that tell them apart: on the whole and in most.
+
+        A turn on the spot, for one, says nothing about scale.
+        """
         shared = [pair for pair in self.scores if pair in other.scores]
         own, rival = (np.array([fit.scores[pair] for pair in shared]) for fit in (self, other))
-        return most(own > rival) and bool(own.mean() > 1.12 * rival.mean() + 0.02)
+        tells = np.abs(own - rival) > _NOISE
+        if tells.sum() < min(2, len(shared)) or not most(own[tells] > rival[tells]):
+            return False
+        return bool(own[tells].mean() > _CLEARLY_BETTER * rival[tells].mean() + _NOISE)
 
     def moves_as(self, other: "Fit", recording: Recording) -> bool:
         """Whether both give the same motions throughout, as some do for a level camera."""
@@ -91,6 +98,11 @@ class Motions:
 
     def unscaled(self, convention: PoseConvention) -> Fit:
         return self.fit(convention, _SLIP_SCALES)._replace(scale=1.0)
+
+    def scaled(self, convention: PoseConvention) -> Fit:
+        """At its best scale, however far that is from 1."""
+        coarse = self.fit(convention, _ALL_SCALES, _COARSE_PROBES)
+        return self.fit(convention, coarse.scale * _FINE_STEPS)
 
     def best_fits(self, conventions: Sequence[PoseConvention]) -> list[Fit]:
         """Those that no other beats, in the given order. A scale of 1 is kept where it will do."""

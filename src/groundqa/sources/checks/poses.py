@@ -26,7 +26,6 @@ _CONVENTIONS = [
 # Centimetres, KITTI, millimetres, the RealSense L515, TUM, rendered Replica and the D405.
 _DEPTH_UNITS_PER_M = 100, 256, 1000, 4000, 5000, 6553.5, 10_000
 _UNIT_SLACK = 0.04
-_NEAR_SCALES = np.geomspace(1 / 1.4, 1.4, 15)
 
 _APART = "the clouds of two frames do not meet when moved by their poses"
 
@@ -37,7 +36,7 @@ def check_poses(sample: Sample) -> Finding | None:
         return _frozen(sample)
     conventions = [stated] if sample.recording.options.pose_convention else _CONVENTIONS
     as_stated = motions.unscaled(stated)
-    rivals = motions.fit(stated, _NEAR_SCALES), *map(motions.fit, conventions)
+    rivals = motions.scaled(stated), *map(motions.fit, conventions)
     if as_stated.meets and not any(rival.beats(as_stated) for rival in rivals):
         return None
     # Wrong poses have also moved each cloud to its image's time, so the clouds are read without.
