@@ -11,6 +11,8 @@ from tests.support.bags import XYZ_FIELDS, Event
 from tests.support.planted import PERIOD_S, Walk, ray_cast_shots
 from tests.support.scenes import START_TS
 
+pytestmark = pytest.mark.slow
+
 WALK = Walk(2)
 
 

@@ -9,6 +9,8 @@ from groundqa.sources.registry import RecordingOptions, open_source
 from tests.support import planted
 from tests.support.planted import Walk, bag_events, ray_cast_shots, with_poses
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["folder", "folder with no poses", "bag"])
 def opened(request, tmp_path, open_bag):

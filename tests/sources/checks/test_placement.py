@@ -94,6 +94,7 @@ def test_a_fault_costs_every_frame_its_ranges_unless_the_check_is_off(open_bag):
     assert open_bag(events, check_placement=False).load(1).cloud
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("turn", [("yx", 25, 0), ("yx", -40, 0), ("yx", 0, 25), ("zx", 25, 0)])
 @pytest.mark.parametrize("views", [3, 8])
 def test_a_mount_that_is_far_off_costs_the_ranges(turn, views):

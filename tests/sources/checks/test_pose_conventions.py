@@ -16,6 +16,8 @@ from groundqa.sources.summary import summarise
 from tests.support import planted
 from tests.support.planted import WRITTEN_AS, Walk, ray_cast_shots, with_poses
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shots():

@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from groundqa.geometry.transforms import invert, turn_deg
+from groundqa.sources.conventions import Conventions
 from groundqa.sources.registry import RecordingOptions, open_source
 from tests.support import planted
 from tests.support.requirements import public_data
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize(
@@ -41,6 +44,12 @@ def test_a_misread_recording_is_corrected(name, correction):
     [warning] = source.warnings
     assert warning.endswith(correction)
     assert source.load(1).cloud
+
+
+def test_the_unit_of_a_real_folder_that_states_none_is_found(tmp_path):
+    (lens := tmp_path / "lens.txt").write_text("481.2 -480 319.5 239.5")
+    source = open_source(public_data("folders/icl"), RecordingOptions(calibration=str(lens)))
+    assert source.conventions == Conventions(depth_unit_m=1 / 5000)
 
 
 def test_depth_from_a_wider_camera_is_withheld():
