@@ -74,6 +74,7 @@ def test_fresh_resumes_nothing(dataset, chat):
     assert groundqa.evaluate(dataset, "m", fresh=True).skill == 1
 
 
+@pytest.mark.slow
 def test_a_case_that_is_always_refused_does_not_keep_old_replies_alive(tmp_path, chat):
     dataset = write_dataset(tmp_path / "long", frames=34)
     chat.script = lambda b: Status(400) if (frame_of(b), "many" in text_of(b)) == (0, True) else "A"
@@ -87,6 +88,7 @@ def test_another_models_result_is_not_replaced(dataset, folder, chat):
         groundqa.evaluate(dataset, "other", output=folder)
 
 
+@pytest.mark.slow
 def test_a_crash_while_a_round_moves_in_loses_and_mixes_nothing(dataset, tmp_path, monkeypatch):
     def evaluate(folder, reply, **options):
         return groundqa.evaluate(dataset, lambda *_: reply, name="m", output=folder, **options)

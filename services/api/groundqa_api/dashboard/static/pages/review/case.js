@@ -136,7 +136,8 @@ export function finishedView(view, { cases, isFinite, models }, commands, enlarg
   if (models)
     return empty(
       "These cases are reviewed",
-      "Evaluate the models again to score them on the corrected labels. Their replies are reused.",
+      "To score a model on the corrected labels, evaluate it again, and under More options " +
+        "choose to reuse its replies.",
       back,
     );
   const more = enlarge && h("button.primary", { onclick: enlarge }, "Double the sample");
