@@ -104,7 +104,10 @@ def describe_objects(root, objects_file):
         sum(true["plain"] for true in found.values()),
         sum(true["plain"] for true in true_objects),
     )
-    return f"{len(found)} of {len(sure)} sure objects right and single; {plain[0]} of {plain[1]} plain ones found"
+    return (
+        f"{len(found)} of {len(sure)} sure objects right and single; "
+        f"{plain[0]} of {plain[1]} plain ones found"
+    )
 
 
 def compare(benchmark, name):

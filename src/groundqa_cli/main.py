@@ -17,7 +17,17 @@ from groundqa_cli.terminal import printable, say, stderr, warn
 
 _ONE_RECORDING = "; make a dataset from each recording, then join them with `groundqa merge`"
 
-_COMMANDS = ("demo", "doctor", "inspect", "generate", "datasets", "evaluate", "report", "up")
+_COMMANDS = (
+    "demo",
+    "doctor",
+    "inspect",
+    "generate",
+    "datasets",
+    "objects",
+    "evaluate",
+    "report",
+    "up",
+)
 _GROUPS = ("runs", "users", "serve", "challenge")
 # Their flags come from the recording formats, whose imports would slow every other command.
 _READING_RECORDINGS = ("inspect", "generate")

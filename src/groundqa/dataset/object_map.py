@@ -11,7 +11,7 @@ from groundqa.files.text import read_jsonl
 from groundqa.mapping.objects import RecordingMap
 from groundqa.mapping.verdicts import Verdict, with_verdicts
 
-MAX_MAP_BYTES = 512 << 20  # a million frames with three objects in each
+MAX_MAP_BYTES = 2 << 30  # a million frames with a dozen objects in each
 
 
 def read_map(root: Path, path: str = layout.MAP) -> RecordingMap:

@@ -14,7 +14,7 @@ from groundqa.dataset.cases import rows_of
 from groundqa.dataset.edits import prepare_to_replace_lists
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
-from groundqa.dataset.records import FrameMarker, FrameResult, parse_record
+from groundqa.dataset.records import FrameMarker, FrameResult, parse_record, read_record
 from groundqa.errors import InputError, blaming
 from groundqa.files import durable
 from groundqa.files.text import decode_text
@@ -124,6 +124,23 @@ class DatasetStore:
             _move_records(staged, folder)
         self.discard(index, attempt)
         return self.is_complete(index)
+
+    def replace(self, result: FrameResult, attempt: str) -> None:
+        """Put a frame in place of its finished self. A crash leaves it to be asked about again."""
+        index = result.truth.frame_index
+        earlier = self.marker(index)
+        self.stage(result, attempt)
+        (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink(missing_ok=True)
+        self.publish(index, attempt)
+        unused = set(earlier.other_files if earlier else ()) - result.place_other_files().keys()
+        for file in unused:  # by name alone, since an uploaded marker may list any path
+            for folder in ("assets", "masks"):
+                if Path(file).name.startswith(f"{layout.frame_name(index)}-"):
+                    (self.root / folder / Path(file).name).unlink(missing_ok=True)
+
+    def marker(self, index: int) -> FrameMarker | None:
+        path = self.root / layout.record_path(index, layout.FRAME_MARKER)
+        return read_record(FrameMarker, path) if self.is_complete(index) else None
 
     def discard(self, index: int, attempt: str) -> None:
         _remove_staged(self._attempt_folder(index, attempt))

@@ -1,18 +1,23 @@
 """The three stages of a run. The local command and the workers both call these functions."""
 
+import secrets
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
+from groundqa import steps
 from groundqa.dataset import layout
 from groundqa.dataset.object_map import read_map, read_voted_map, write_map
 from groundqa.dataset.observations import ObservationHeader, ObservationLost
+from groundqa.dataset.records import FrameResult
 from groundqa.dataset.store import DatasetStore
+from groundqa.errors import FrameError
 from groundqa.generation.asking import FrameAsker
 from groundqa.generation.observing import FrameObserver, ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.mapping.building import build_map
 from groundqa.mapping.objects import RecordingMap
+from groundqa.mapping.settling import digest
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
 from groundqa.settings import Settings
@@ -48,7 +53,11 @@ class Stages:
             self._observations.stage(header, observed, attempt)
 
     def make_map(self) -> None:
-        """Gather the observations of this run and of those before it, and drop damaged ones."""
+        """Gather the observations of this run and of those before it, and drop damaged ones.
+
+        Finished frames then follow the new map, so the same frames give the same labels however
+        many runs observed them.
+        """
         root, names = self._plan.output, set[str]()
         for index in (indices := self._observations.indices()):
             with self._dropping_if_lost(index):
@@ -58,17 +67,38 @@ class Stages:
             if self._plan.identity.map:
                 made = build_map(self._stored_observations, read_voted_map(root))
             write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
+            if made.objects:
+                self.relabel(unfinished_too=False)
 
     def ask(self, index: int, attempt: str) -> None:
         """Raises `ObservationLost` if the frame must be observed again, and then it will be."""
+        result = self._asked(index)
+        if self._plan.output.is_dir():
+            self.store.stage(result, attempt)
+
+    def relabel(self, *, unfinished_too: bool = True) -> int:
+        """Ask again about each frame that the map now settles otherwise, and count them."""
+        if not self._plan.identity.map or self._plan.spec.oracle_model:
+            return 0
+        asked, attempt = 0, f"relabel-{secrets.token_hex(8)}"
+        for index in steps.counted("Labelling the frames again", self._observations.indices()):
+            if not (marker := self.store.marker(index)):
+                is_outdated = unfinished_too
+            else:
+                is_outdated = marker.map_digest != digest(self._current_map(), index)
+            if is_outdated:
+                with suppress(ObservationLost, FrameError):  # a later run reports or mends these
+                    self.store.replace(self._asked(index), attempt)
+                    asked += 1
+        return asked
+
+    def _asked(self, index: int) -> FrameResult:
         try:
             observed = self._observations.body(index, ObservedFrame)
         except ObservationLost:
             self._observations.remove(index)
             raise
-        result = self._asker.ask(observed, self._current_map())
-        if self._plan.output.is_dir():
-            self.store.stage(result, attempt)
+        return self._asker.ask(observed, self._current_map())
 
     def _stored_observations(self) -> Iterator[tuple[int, Observation]]:
         for index in self._observations.indices():

@@ -19,6 +19,8 @@ def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
     A sighting that the map could not place stays as it is. An object that is in view and has no
     box becomes a doubtful sighting, so that it blocks a "no", a count and "the nearest".
     """
+    if not shown:
+        return observation
     placed = {view.sighting_id: (one, view) for one, view in shown if view.sighting_id}
     sightings = [
         _as_judged(sighting, *placed[sighting.id]) if sighting.id in placed else sighting
@@ -29,10 +31,13 @@ def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
         for one, view in shown
         if view.fit == Fit.missed and one.state != State.ruled_out
     ]
-    names = sorted({*observation.names, *(one.name for one in sightings if one.is_sure)})
-    return observation.model_copy(
-        update={"names": tuple(names), "sightings": tuple(_without_repeats(sightings))}
-    )
+    present = {one.name for one in sightings if one.is_sure}
+    change = {
+        "names": tuple(sorted({*observation.names, *present})),
+        "sightings": tuple(_without_repeats(sightings)),
+        "absences": {n: one for n, one in observation.absences.items() if n not in present},
+    }
+    return observation.model_copy(update=change)
 
 
 def digest(recording_map: RecordingMap, frame_index: int) -> str | None:

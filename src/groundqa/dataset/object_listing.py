@@ -1,0 +1,50 @@
+"""A dataset's objects, in the order in which a reviewer's time is best spent."""
+
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from groundqa.dataset import layout
+from groundqa.dataset.records import read_outcome
+from groundqa.mapping.objects import Fit, MapObject, RecordingMap, State
+
+_LABELS_FOR_A_NEW_NAME = 4  # about what a name gets in a frame once it has a sure box there
+
+
+class ListedObject(NamedTuple):
+    object: MapObject
+    labels: int  # that rest on it, and that a verdict against it would change
+    blocked: int  # about how many a verdict on it could unlock
+
+
+def listed_objects(root: Path, recording_map: RecordingMap) -> list[ListedObject]:
+    """Those that nobody has judged come first, by how many labels a verdict would touch."""
+    labels, blocked = Counter[int](), Counter[int]()
+    for index in layout.complete_frames(root):
+        if not (shown := recording_map.views_in(index)):
+            continue
+        questions = read_outcome(root, index).questions
+        fits = {one.id: (one, view.fit) for one, view in shown if view.fit != Fit.repeat}
+        for one, fit in fits.values():
+            statuses = Counter(q.status for q in questions if one.name in q.objects)
+            if one.state == State.sure and fit != Fit.missed:
+                labels[one.id] += statuses["answered"]
+            elif one.state == State.doubtful:
+                is_unasked = fit == Fit.plain and not statuses["answered"]
+                blocked[one.id] += _LABELS_FOR_A_NEW_NAME if is_unasked else statuses["rejected"]
+    listed = (ListedObject(one, labels[one.id], blocked[one.id]) for one in recording_map.objects)
+    return sorted(listed, key=lambda one: (one.object.is_reviewed, -one.labels - one.blocked))
+
+
+def object_list_lines(objects: Iterable[MapObject]) -> list[str]:
+    """The sure objects as the lines of a challenge scene's `object_list.txt`."""
+    return [
+        " ".join(map(str, (one.id, *one.centre_m, *one.size_m, 0, _quoted(one.name))))
+        for one in objects
+        if one.state == State.sure
+    ]
+
+
+def _quoted(name: str) -> str:
+    return '"{}"'.format(name.translate(dict.fromkeys(map(ord, '"\u201c\u201d'), "'")))

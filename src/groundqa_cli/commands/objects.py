@@ -1,0 +1,89 @@
+"""`groundqa objects`: a dataset's map, and reviewers' verdicts on it."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from groundqa.errors import InputError
+from groundqa_cli.terminal import JsonFlag, print_columns, print_json, say, warn
+
+app = typer.Typer()
+
+_HEADINGS = ("Id", "Name", "State", "Views", "Labels", "Blocked", "Why")
+
+
+@app.command()
+def objects(
+    dataset: Annotated[Path, typer.Argument(help="The dataset's folder.")],
+    apply: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help='Verdicts, one on each line: {"id", "name"} (null if it is none of the names), '
+            '{"id", "same_as"} or {"id", "withdraw": true}. The labels are then made again.',
+        ),
+    ] = None,
+    recording: Annotated[
+        Path | None, Option(help="With --apply: where the recording is, if it has moved.")
+    ] = None,
+    object_list: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Write the sure objects as a challenge's object_list.txt."),
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """List the objects of a dataset's map, those that most labels hang on first, or judge them."""
+    from groundqa.dataset import layout
+    from groundqa.dataset.object_listing import listed_objects, object_list_lines
+    from groundqa.dataset.object_map import read_map
+    from groundqa.files import durable
+
+    root = dataset.expanduser().absolute()
+    if not (root / layout.CASES).is_file():
+        raise InputError(f"{root} has no {layout.CASES}; give the folder that `generate` wrote")
+    if not read_map(root).path:
+        raise InputError(
+            f"{root.name} has no map; one is made by `generate` from frames that have poses and "
+            "points, unless --no-map is given, and a merge keeps none"
+        )
+    relabelled = apply and _apply(root, apply.expanduser(), recording)
+    recording_map = read_map(root)
+    if object_list:
+        lines = object_list_lines(recording_map.objects)
+        durable.write_text(object_list.expanduser(), "".join(f"{line}\n" for line in lines))
+        warn(f"Wrote {len(lines)} sure objects to {object_list}")
+    listed = listed_objects(root, recording_map)
+    if as_json:
+        rows = [one.model_dump() | {"labels": n, "blocked": held} for one, n, held in listed]
+        print_json({"objects": rows})
+    elif relabelled:
+        say(relabelled)
+    elif not object_list:
+        cells = [
+            (
+                one.id,
+                one.name + " (moves)" * one.moves,
+                one.state,
+                len(one.frames),
+                *counts,
+                one.reason,
+            )
+            for one, *counts in listed
+        ]
+        print_columns([_HEADINGS, *(list(map(str, row)) for row in cells)], "><<>>>")
+
+
+def _apply(root: Path, verdicts: Path, recording: Path | None) -> str:
+    from groundqa.dataset.object_verdicts import read_verdict_rows
+    from groundqa.generation.relabelling import plan_of, relabel
+    from groundqa.settings import Settings
+
+    rows = read_verdict_rows(verdicts)
+    plan = plan_of(root, recording and recording.expanduser().absolute())
+    frames, summary = relabel(plan, rows, Settings.from_env())
+    return (
+        f"Applied {len(rows)} verdicts and asked {frames} frames again; "
+        f"{root.name} now has {summary.accepted_question_count} cases"
+    )
