@@ -1,6 +1,6 @@
-"""Merging, reviewing and exporting at two sizes, to show how each grows.
+"""Merging, reviewing and exporting a large dataset.
 
-    python -m benchmarks.large_datasets
+    python -m benchmarks.large_datasets [FRAMES ...]
 
 The pictures are 160 by 120 pixels of smooth noise, with five cases each. Times are this process's
 processor time, and the API runs in it.
@@ -8,6 +8,7 @@ processor time, and the API runs in it.
 
 import json
 import statistics
+import sys
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -26,8 +27,8 @@ from groundqa_common.db.tables import Dataset
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset
 
-FRAMES = (2_000, 20_000)
-REVIEWS = (1_000, 100_000)
+FRAMES = [int(count) for count in sys.argv[1:]] or [2_000]
+REVIEWS = (1_000, 5 * FRAMES[-1])
 SHARED_PICTURES = 100
 QUESTIONS = {name: (f"Is there a {name} in the image?", ["yes", "no"]) for name in "bcdgk"}
 
