@@ -2,7 +2,7 @@
 
     python -m benchmarks.name_confidence DATA_FOLDER [--boxes FILE]
 
-A logistic regression gives each box the chance that its name is right. It is fitted on the frames
+A logistic regression gives each box the chance that its name is right. It is fitted on frames
 that the rules were chosen on, and both are then judged on other frames. A second fit hides the
 scores from both, as a detector without scores would. It runs the real `cpu` profile, and `--boxes`
 keeps the boxes' features in a file for the next run.
@@ -34,11 +34,10 @@ from groundqa.spec import Grounding
 from groundqa_perception.connect import open_perception
 
 FLAT = ["chair", "sofa", "table", "bed", "lamp", "potted plant", "refrigerator", "toilet", "sink"]
-SETS = LABELLED | {
+SETS = {name: LABELLED[name] for name in ("homes-even", "street", "homes-odd")} | {
     "flat": ("flat", "flat.truth/truth.json", {"objects": [*FLAT, "night stand"], "stride": 5}),
-    "ride": ("ride", "ride.truth/truth.json", {"objects": ["car", "person"], "stride": 4}),
 }
-FITTED_ON = ("homes-even", "rooms", "street")
+FITTED_ON = ("homes-even", "street")
 GATES = Gates.named("careful", Grounding())
 SAME_OBJECT_IOU = 0.4
 THRESHOLDS = (0.5, 0.7, 0.8, 0.9, 0.95)
