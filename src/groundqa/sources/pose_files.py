@@ -11,8 +11,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.spatial.transform import Rotation
 
 from groundqa.errors import InputError
 from groundqa.geometry.transforms import MAX_OFFSET_M, Matrix, Pose, interpolate
@@ -124,7 +124,8 @@ def as_pose_rows(matrices: NDArray[np.float64]) -> NDArray[np.float64]:
     """Turn (N, 3 or 4, 4) rigid transforms into (N, 7) rows, as in `Pose`."""
     if not len(matrices):
         return np.empty((0, 7))
-    return np.hstack([matrices[:, :3, 3], Rotation.from_matrix(matrices[:, :3, :3]).as_quat()])
+    rotations = scipy.spatial.transform.Rotation.from_matrix(matrices[:, :3, :3])
+    return np.hstack([matrices[:, :3, 3], rotations.as_quat()])
 
 
 def _named_columns(names: Sequence[str]) -> tuple[int | None, list[int]] | None:

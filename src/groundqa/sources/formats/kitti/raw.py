@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+import scipy
 
 from groundqa.errors import InputError
 from groundqa.files.text import read_lines, read_text
@@ -93,6 +93,6 @@ def _imu_poses(packets: Matrix) -> Matrix:
     north_radius_m = east_radius_m * (1 - _ECCENTRICITY_SQUARED) / shrink
     east_m = (np.unwrap(longitude) - longitude[0]) * east_radius_m * np.cos(latitude[0])
     north_m = (latitude - latitude[0]) * north_radius_m
-    quaternions = Rotation.from_euler("xyz", angles).as_quat()
+    quaternions = scipy.spatial.transform.Rotation.from_euler("xyz", angles).as_quat()
     poses[is_known] = np.column_stack([east_m, north_m, altitude_m - altitude_m[0], quaternions])
     return poses
