@@ -15,6 +15,6 @@ def test_each_zip_is_chosen_and_previewed_once_it_is_uploaded(api, browser, user
         for name in ("Küche.zip", "run.bag.zip", "split.zip", "kitti.ZIP"):
             path, _ = zips.zipped_recording(tmp_path, name)
             page.locator("[data-for=recording]").set_input_files(path)
-            expect(field(page, "Recording")).to_have_value(path.stem, timeout=120_000)
-            expect(page.get_by_role("button", name="Upload…")).to_be_enabled(timeout=120_000)
-        expect(page.get_by_text("KITTI folder").first).to_be_visible(timeout=120_000)
+            expect(field(page, "Recording")).to_have_value(path.stem)
+            expect(page.get_by_role("button", name="Upload…")).to_be_enabled()
+        expect(page.get_by_text("KITTI folder").first).to_be_visible()

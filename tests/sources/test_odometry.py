@@ -18,6 +18,8 @@ from groundqa.sources.summary import summarise
 from tests.support import scenes
 from tests.support.requirements import public_data
 
+pytestmark = pytest.mark.slow
+
 UNCHECKED = RecordingOptions(check_placement=False)  # the images do not show the street
 
 
