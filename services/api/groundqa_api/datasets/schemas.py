@@ -120,7 +120,7 @@ def _contents(root: Path, _written_ns: int) -> Contents:
     try:
         contents = Contents(origin=origin_of(root), sources=sources_of(root))
         contents.frame_count, contents.case_count = count_lists(root)
-        if len(contents.sources) == 1:
+        if len(contents.sources) == 1 and contents.sources[0].case_count is not None:
             contents.sources = [
                 contents.sources[0].model_copy(update={"case_count": contents.case_count})
             ]
