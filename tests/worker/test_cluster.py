@@ -27,7 +27,7 @@ from groundqa.generation.observing import FrameObserver
 from groundqa_cli.main import main
 
 def make(self, index, make=FrameObserver.observe):
-    if index == 2 and self._plan.output.name == "poison":
+    if index == 2 and self._spec.output.endswith("poison"):
         os.kill(os.getpid(), 9)
     return make(self, index)
 
