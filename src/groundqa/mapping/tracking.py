@@ -72,6 +72,8 @@ def _by_motion(
     pairs = []
     for track in tracks:
         last = track.recent[-1]
+        if not (track.moves or (previous and last.time_s == previous.time_s)):
+            continue  # over a gap, two stray boxes would pass for one thing that moved
         elapsed_s = frame.time_s - last.time_s
         expected = last.centre + track.velocity * elapsed_s
         speed_doubt = _ACCELERATION_M_S2 * (1 + elapsed_s) if track.moves else _TOP_SPEED_M_S

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
 
@@ -113,8 +114,8 @@ def _possible_doubles(
 def _may_be_one(one: Evidence, other: Evidence, travelled_m: dict[int, float]) -> bool:
     if one.track.name != other.track.name or _frames(one) & _frames(other):
         return False
-    own_m, other_m = ([travelled_m[at] for at in _frames(it)] for it in (one, other))
-    between_m = np.abs(np.subtract.outer(own_m, other_m)).min()
+    visits = sorted((travelled_m[at], it is one) for it in (one, other) for at in _frames(it))
+    between_m = min(b_m - a_m for (a_m, a), (b_m, b) in pairwise(visits) if a != b)
     drift_m = _DRIFT_SHARE * between_m
     are_exclusive = _unfound_in(one) & _frames(other) and _unfound_in(other) & _frames(one)
     if are_exclusive and between_m > _MAX_DRIFT_M:  # each visit found one, and not the other
