@@ -102,9 +102,11 @@ def test_misread_points_get_no_rank_and_an_export_takes_a_convention(api, browse
         ChatServer(lambda body: replies[images_of(body)[0]]) as chat,
         watched_page(browser) as page,
     ):
-        list_models(api.settings.home, chat.url, "m")
+        list_models(api.settings.home, chat.url, "pixels", "thousand")
         for points in ("pixels", "thousand"):
-            user.post("/evals", json={"dataset_id": dataset["id"], "model": "m", "points": points})
+            user.post(
+                "/evals", json={"dataset_id": dataset["id"], "model": points, "points": points}
+            )
         api.work()
         page.goto(f"{api.url}/#token={user.token}")
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
@@ -112,12 +114,10 @@ def test_misread_points_get_no_rank_and_an_export_takes_a_convention(api, browse
         rows = page.locator(".board table").first.locator("tbody tr")
         expect(rows).to_contain_text(["points as thousand", "Points look misread"])
         expect(rows.locator("td:first-child")).to_have_text(["1", ""])
-        page.screenshot(path="/tmp/replies-board.png", full_page=True)
 
         page.get_by_role("link", name="Download").click()
         page.get_by_label("Format").select_option("llava")
         page.get_by_label("Points").select_option("thousand-yx")
-        page.screenshot(path="/tmp/replies-export.png", full_page=True)
         with page.expect_download() as download:
             page.get_by_role("button", name="Export").click()
         assert download.value.suggested_filename == "targets-llava.zip"

@@ -74,7 +74,8 @@ class PointTally:
             else:
                 self._gained += hits
             self._points.append((written, result.size_wh))
-            self._targets += cv2.resize(np.float32(target), _GRID, interpolation=cv2.INTER_AREA)
+            cover = target.astype(np.float32)
+            self._targets += cv2.resize(cover, _GRID, interpolation=cv2.INTER_AREA)
 
     def misfit(self) -> PointMisfit | None:
         """The reading that fits best, if it clearly beats the present one and luck."""
