@@ -116,6 +116,7 @@ def ids_by_split(root):
     }
 
 
+@pytest.mark.slow
 @settings(max_examples=25, phases=[Phase.generate])  # shrinking would take minutes
 @given(SOURCES, st.tuples(*[st.booleans()] * 3))
 def test_merges_and_merges_of_merges_are_valid_and_never_train_on_held_out_cases(

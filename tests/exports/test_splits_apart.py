@@ -10,6 +10,8 @@ from markdown_it import MarkdownIt
 from tests.support.cli import groundqa
 from tests.support.eval_datasets import read_rows, write_dataset, write_split
 
+pytestmark = pytest.mark.slow  # each test starts the command
+
 SEEN = {"seen": ("Is there a chair in the image?", ["yes", "no"])}
 INDEXES = {
     "hf": "metadata.jsonl",

@@ -207,6 +207,7 @@ WITH_UNIT = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.data(), st.integers(1, 9999), st.sampled_from(list(UNITS)), st.sampled_from(WITH_UNIT))
 def test_a_wrapped_length_is_never_read_as_another(data, hundredths, unit, form):
@@ -221,6 +222,7 @@ POINT_FORMS = [
 ]  # fmt: skip
 
 
+@pytest.mark.slow
 @settings(max_examples=500)
 @given(st.data(), st.tuples(st.integers(0, 640), st.integers(0, 480)), st.sampled_from(POINT_FORMS))
 def test_a_wrapped_point_is_never_read_as_another(data, point_xy, form):
