@@ -22,6 +22,7 @@ def test_the_report_draws_evidence_filters_and_keeps_names_as_text(tmp_path):
     written = groundqa("report", tmp_path / "out").stdout.strip()
     with chromium_page() as page:
         page.goto(f"file://{written}")
+        page.select_option("#filter", "presence")
         assert page.get_by_text(f"Is there a {MARKUP} in the image?").is_visible()
         assert page.locator("g.sure text").text_content() == "1.50 m"
         page.select_option("#filter", "object_distance")
