@@ -52,7 +52,7 @@ def generate_dataset(spec: Mapping[str, Any] | str | os.PathLike[str]) -> Datase
         warnings.warn(warning, stacklevel=2)
     summary = generate(plan, perception, settings).summary
     if not summary.frame_count:
-        raise GroundQAError(summary.why_no_questions)
+        raise GroundQAError(str(summary.why_no_questions))
     if failed := summary.failed_frames:
         warnings.warn(f"{len(failed)} frames failed; {layout.RUN_RECORD} lists them", stacklevel=2)
     return open_dataset(plan.output)
