@@ -57,6 +57,14 @@ def test_depth_from_a_wider_camera_is_withheld():
     assert (frame.cloud, "not aligned to colour" in frame.no_cloud_reason) == (None, True)
 
 
+@pytest.mark.parametrize("yaw_and_pitch", [(25, 0), (0, 25), (0, -17), (0, -25)])
+def test_a_real_scanner_whose_mount_is_far_off_is_withheld(open_bag, yaw_and_pitch):
+    mount = planted.turned("yx", *yaw_and_pitch) @ planted.CAMERA_FROM_LIDAR
+    shots = planted.public_shots("labelled/street.db", range(7, 23, 2))
+    frame = open_bag(planted.bag_events(shots, "lidar", mount)).load(0)
+    assert (frame.cloud, "the mount or the lens is off" in frame.no_cloud_reason) == (None, True)
+
+
 def test_the_points_ahead_in_a_swing_are_turned_back():
     path = public_data("misread/rolling-sweep/turning.mcap")
     clouds = [

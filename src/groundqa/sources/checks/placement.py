@@ -28,7 +28,9 @@ from groundqa.sources.checks.sample import Sample, View
 from groundqa.sources.frame import AlignedCloud, CalibratedFrame
 
 _SURE_OF_MANY, _SURE_OF_FEW = 5.0, 6.5  # edge scores
+_CLEARLY_BETTER = 1.5
 _MANY_VIEWS = 3
+_REFINED_TURNS = 3  # the best on a few views, which all views then judge
 _PARALLEL_DEG = 18
 _DENSE_POINTS = 5000
 _MIN_FLOOR_POINTS = 500
@@ -162,16 +164,18 @@ def _by_chance(views: Sequence[View], advice: str) -> str | None:
 
 def _by_turn(views: Sequence[View], advice: str) -> str | None:
     """Look round the placement for a turn that is too wide for one shift to undo."""
-    views = [view for view in views if view.edge_scores is not None][: _MANY_VIEWS + 1]
+    # A turned mount may leave only flat ground in view, or nothing, so any view may serve.
+    few = sorted(views, key=lambda view: view.edge_scores is None)[: _MANY_VIEWS + 1]
     if len(views) < _MANY_VIEWS:
         return None
-    tried = [(turn, scores_of(views, turn.__matmul__)) for turn in map(_turn, _WIDE_TURNS_DEG)]
-    for turn, scores in sorted(tried, key=lambda each: -best(each[1]))[:2]:
+    tried = [(turn, scores_of(few, turn.__matmul__)) for turn in map(_turn, _WIDE_TURNS_DEG)]
+    for turn, scores in sorted(tried, key=lambda each: -best(each[1]))[:_REFINED_TURNS]:
         if scores:
             down_deg, right_deg = _shift_deg(scores)
             refined = _turn((-down_deg, right_deg, 0)) @ turn
             scores = scores_of(views, refined.__matmul__)
-            if _is_sure(in_place(scores), scores_of(views)) and _is_shared(scores):
+            needed = max(_SURE_OF_MANY, _CLEARLY_BETTER * in_place(scores_of(views)))
+            if in_place(scores) >= needed and _is_shared(scores):
                 return (
                     f"depth edges meet the image's edges only when turned by about "
                     f"{turn_deg(refined):.0f} degrees: {advice}"
@@ -203,7 +207,7 @@ def _is_shared(scores: Scores) -> bool:
 def _is_sure(score: float, own: Scores) -> bool:
     """Whether another placement's score shows that the recording's own is wrong."""
     return score >= max(
-        _SURE_OF_MANY if len(own) >= _MANY_VIEWS else _SURE_OF_FEW, 1.5 * in_place(own)
+        _SURE_OF_MANY if len(own) >= _MANY_VIEWS else _SURE_OF_FEW, _CLEARLY_BETTER * in_place(own)
     )
 
 
