@@ -97,7 +97,7 @@ class RunSpec(RecordingOptions):
     robot: Robot = Robot()
     author_model: ModelName | None = None
     oracle_model: ModelName | None = None
-    range_edges_m: list[Metres] = Field(default=[1.0, 2.0, 4.0], min_length=1, max_length=9)
+    range_edges_m: list[Metres] | None = Field(default=None, min_length=1, max_length=9)
     gates: Literal["careful", "literal"] = "careful"
 
     @property
@@ -114,8 +114,8 @@ class RunSpec(RecordingOptions):
 
     @field_validator("range_edges_m")
     @classmethod
-    def _rising(cls, edges_m: list[float]) -> list[float]:
-        if any(far - near < 0.001 for near, far in pairwise(edges_m)):
+    def _rising(cls, edges_m: list[float] | None) -> list[float] | None:
+        if any(far - near < 0.001 for near, far in pairwise(edges_m or ())):
             raise ValueError("the edges must rise, as in 1, 2, 4")
         return edges_m
 

@@ -9,12 +9,12 @@ import typer
 from groundqa.generation.forecast import forecast
 from groundqa.generation.local import generate, plan_locally
 from groundqa.generation.plan import RunPlan
-from groundqa.perception.protocol import ModelSet
+from groundqa.perception.protocol import ModelSet, Perception
 from groundqa.settings import Settings
 from groundqa.spec import RunSpec
-from groundqa_cli.progress import rough_duration, showing_stages
+from groundqa_cli.progress import rough_duration, showing_stages, showing_steps
 from groundqa_cli.summary import print_summary
-from groundqa_cli.terminal import print_json, say, warn
+from groundqa_cli.terminal import print_json, say, stderr, warn
 from groundqa_perception.connect import expected_identity, open_perception
 
 
@@ -23,6 +23,7 @@ def generate_and_print(
 ) -> None:
     perception = open_perception(settings)
     plan = _plan_and_warn(spec, settings, perception.models, spec_folder)
+    plan = _with_names(plan, perception)
     with showing_stages() as show:
         outcome = generate(plan, perception, settings, show)
     if as_json:
@@ -52,7 +53,11 @@ def print_forecast(
     if spec.distinct_views:
         total = expected.frame_count + expected.frames_left_out
         say(f"Distinct views: {expected.frame_count} of {total} frames are kept")
-    say(f"Author: {plan.spec.author_model or ', '.join(plan.spec.objects or ())}")
+    if plan.awaits_names:
+        say("Author: the names will be found in the recording; `inspect --names` shows them")
+    else:
+        say(f"Author: {plan.spec.author_model or ', '.join(plan.spec.objects or ()) or 'none'}")
+    say(f"Range edges: {', '.join(f'{edge_m:g}' for edge_m in expected.range_edges_m)} m")
     for model, host in plan.picture_hosts.items():
         say(f"Pictures would be sent to {host}, for the model {model}")
     calls = ", ".join(f"{model} {count}" for model, count in expected.model_calls.items())
@@ -65,6 +70,18 @@ def print_forecast(
         for bucket in expected.unreachable_buckets:
             warn(f'The cloud cannot reach the range bucket "{bucket}"; lower --range-edges')
     say(f"Dataset: {plan.output} (nothing was written)")
+
+
+def _with_names(plan: RunPlan, perception: Perception) -> RunPlan:
+    if not plan.awaits_names:
+        return plan
+    with showing_steps():
+        named = plan.with_names(perception)
+    for warning in named.warnings[len(plan.warnings) :]:
+        warn(warning)
+    if named.spec.objects:
+        stderr.print(f"Found: {', '.join(named.spec.objects)}", soft_wrap=True)
+    return named
 
 
 def _plan_and_warn(

@@ -9,9 +9,11 @@ from typing import Any
 
 from rich.progress import MofNCompleteColumn, Progress, Task
 
+from groundqa import steps
 from groundqa_cli.terminal import stderr
 
 LINE_EVERY_S = 30.0
+_FOLLOW_EVERY_S = 0.2
 STAGE_TITLES = {"observe": "Observing", "map": "Mapping", "ask": "Asking"}
 
 
@@ -30,8 +32,8 @@ def showing_stages() -> Iterator[Callable[[str, int, int], None]]:
     [task] = bar.tasks
 
     def show(stage: str, done: int, total: int) -> None:
-        if task.description != STAGE_TITLES[stage]:
-            bar.reset(task_id, description=STAGE_TITLES[stage])
+        if task.description != (title := STAGE_TITLES.get(stage, stage)):
+            bar.reset(task_id, description=title)
         bar.update(task_id, completed=done, total=total)
 
     if not stderr.is_terminal:
@@ -42,6 +44,27 @@ def showing_stages() -> Iterator[Callable[[str, int, int], None]]:
             yield show
     finally:
         finished.set()
+
+
+@contextmanager
+def showing_steps() -> Iterator[None]:
+    """Show the counted steps of the work in the block."""
+    finished = threading.Event()
+
+    def follow() -> None:
+        while not finished.wait(_FOLLOW_EVERY_S):
+            if (latest := follower.latest) and latest.total:
+                show(latest.step, latest.done or 0, latest.total)
+
+    with showing_stages() as show, steps.following() as follower:
+        (thread := threading.Thread(target=follow, daemon=True)).start()
+        try:
+            yield
+        finally:
+            finished.set()
+            thread.join()
+        if (last := follower.latest) and last.total:
+            show(last.step, last.total, last.total)
 
 
 def rough_duration(seconds: float) -> str:

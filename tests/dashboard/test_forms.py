@@ -11,11 +11,13 @@ from playwright.sync_api import expect
 
 from groundqa.spec import RunSpec
 from groundqa_eval.tick_logs import service
+from groundqa_worker import frames
 from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
 from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
 from tests.support.cluster import scene_spec
 from tests.support.dashboard import expect_text, field, paste_spec, press
+from tests.support.furnished import FurnishedPerception
 from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.browser
@@ -120,6 +122,20 @@ def test_start_waits_for_an_upload_even_after_a_visit_to_another_page(page, api)
     expect(page.get_by_role("button", name="Upload…")).to_be_enabled()
     paste_spec(page, "recording: new")
     assert start(page) == {"recording": "new.db"}
+
+
+def test_ticking_a_found_name_fills_objects(page, api, monkeypatch):
+    monkeypatch.setattr(frames, "_perception", lambda _: FurnishedPerception())
+    field(page, "Recording").select_option("scene.db")
+    field(page, "Objects").fill("Table, dog")
+    press(page, "Find objects")
+    expect(page.locator("form .progress")).to_be_visible()
+    api.work()
+    expect(field(page, "table")).to_be_checked()
+    expect(page.locator(".found-names img").first).to_have_js_property("naturalHeight", 160)
+    field(page, "chair").check()
+    field(page, "table").uncheck()
+    assert start(page) == {"recording": "scene.db", "objects": ["dog", "chair"]}
 
 
 def test_a_pasted_spec_fills_the_form_and_marks_each_mistake(page):

@@ -17,7 +17,7 @@ from tests.support.triton import TritonServer
         (["--recording", "scene", "--start-index", "4"], "past the end of scene.db"),
         (["--recording", "scene", "--range-edges", "4,two"], "--range-edges takes numbers"),
         (["--recording", "scene", "--question-mode", "agentic"], "needs a language model"),
-        (["--recording", "scene", "--output", "scene.db"], "choose another output"),
+        (["--recording", "scene", "--objects=a", "--output=scene.db"], "choose another output"),
         (["--spec", "spec.json", "--stride", "1"], "put stride in the spec"),
         (["--spec", "spec.json"], "strde: unknown key"),
     ],

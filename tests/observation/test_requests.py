@@ -8,7 +8,7 @@ from groundqa.files.images import encode_jpeg
 from groundqa.geometry.camera import Pinhole
 from groundqa.observation.gates import Gates
 from groundqa.observation.observe import observe
-from groundqa.observation.vocabulary import DEFAULT_OBJECTS
+from groundqa.observation.vocabulary import findable
 from groundqa.perception.protocol import Check
 from groundqa.questions.scene import Scene
 from groundqa.sources.frame import CalibratedFrame
@@ -50,7 +50,7 @@ def street_of_boxes():
 
 
 def test_a_frame_takes_five_requests():
-    engine, names = Counting(), ["red box", "green box", *set(DEFAULT_OBJECTS) - {"box"}]
+    engine, names = Counting(), ["red box", "green box", *findable()[:13]]
     observation = observe(*street_of_boxes(), engine, GATES, names, absence_seed="seed")
     assert engine.operations == [
         "detect_in_regions",

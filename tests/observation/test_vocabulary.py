@@ -65,4 +65,4 @@ def test_the_vocabulary_refers_only_to_its_own_words():
     assert nouns >= set(words["synonyms"].values())
     assert nouns >= set(words["loose"])
     assert nouns.isdisjoint(words["synonyms"])
-    assert all(map(vocabulary.everyday_noun, vocabulary.DEFAULT_OBJECTS))
+    assert nouns >= set(words["never_found"])

@@ -7,17 +7,20 @@ from groundqa_api.datasets import routes as datasets
 from groundqa_api.datasets.building import DatasetUpload, Merge
 from groundqa_api.datasets.first_opening import Indexing, once_indexed
 from groundqa_api.previews import routes as previews
+from groundqa_api.previews.names import NamePreview
 from groundqa_api.questions import routes as questions
 from groundqa_api.recordings import routes as recordings
 from groundqa_api.recordings.storage import RecordingUpload
 from groundqa_api.reviews import routes as reviews
 from groundqa_api.runs import routes as runs
-from groundqa_api.runs.planning import RunPlanning
+from groundqa_api.runs.planning import NameFinding, RunPlanning
 from groundqa_api.sessions import routes as sessions
 from groundqa_common.deletions import Deletion
 from groundqa_common.queue.tasks import work_kinds
 
-API_TASKS = work_kinds(Merge, DatasetUpload, RecordingUpload, Indexing, Deletion, RunPlanning)
+API_TASKS = work_kinds(
+    Merge, DatasetUpload, RecordingUpload, Indexing, Deletion, RunPlanning, NameFinding, NamePreview
+)
 
 # What a dataset offers is also offered under each of its runs.
 _under_datasets = APIRouter()

@@ -12,6 +12,7 @@ from groundqa.errors import ModelMismatch
 from groundqa.generation.plan import RunPlan
 from groundqa.generation.progress import Stage
 from groundqa.generation.stages import Stages
+from groundqa.perception.protocol import Perception
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.runs import writer_name
 from groundqa_common.queue.work import NextStage, WorkKinds
@@ -19,6 +20,10 @@ from groundqa_common.settings import ClusterSettings
 from groundqa_perception.connect import open_perception
 
 _perception = cache(open_perception)  # one set of models, or of connections, per process
+
+
+def perception_of_process(settings: ClusterSettings) -> Perception:
+    return _perception(settings)
 
 
 class _FrameWork:

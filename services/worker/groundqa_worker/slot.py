@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 import structlog
@@ -29,6 +29,7 @@ from groundqa_common.queue.work import NextStage, Work, WorkKinds
 from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.areas import UserArea
 from groundqa_worker.database_writer import DatabaseWriter
+from groundqa_worker.frames import perception_of_process
 from groundqa_worker.heartbeat import Heartbeat
 from groundqa_worker.tasks import run_task
 
@@ -98,7 +99,8 @@ class Slot:
         batch, work = self._open(claim.batch_id, claim.stage)
         if isinstance(work, Task):
             _check_is_mounted(str(UserArea(self._settings, batch.user).root))
-            attempt = Attempt(self._settings, self._database, batch, claim)
+            perception = partial(perception_of_process, self._settings)
+            attempt = Attempt(self._settings, self._database, batch, claim, perception)
             run_task(work, attempt, self._heartbeat, self._writer)
             return
         _check_is_mounted(batch.output)

@@ -26,6 +26,7 @@ from groundqa_worker.slot import Slot
 ROUND_S = 0.5
 WORKERS_FIRST_S = 2  # how long a task is left to live workers, whose slots may all be busy
 AT_ONCE_PER_USER = 4
+_NEEDS_NO_MODEL = Batch.pool == Pool.remote
 
 log = structlog.get_logger()
 
@@ -46,7 +47,9 @@ class StandIn:
     def take_tasks(self, workers_first_s: float = WORKERS_FIRST_S) -> list[threading.Thread]:
         """Start the tasks that are overdue, and all that are ready if no worker is alive."""
         with self._database.read() as session:
-            ready = [task for task in tasks.active(session) if _is_ready(session, task)]
+            ready = [
+                task for task in tasks.active(session, _NEEDS_NO_MODEL) if _is_ready(session, task)
+            ]
             if ready and presence.why_nothing_runs(session, Pool.remote):
                 workers_first_s = 0
         now_s = time.monotonic()

@@ -68,6 +68,17 @@ class DatasetStore:
                 break  # every writer has come through this check, so one stands for all
         return damaged
 
+    def identity(self) -> RunIdentity | None:
+        """That of the frames which are already here, if any can be read."""
+        for index in self.observations.indices():
+            with suppress(ObservationLost):
+                return self.observations.header(index).identity
+        for index in layout.complete_frames(self.root):
+            with suppress(InputError, OSError):  # `check_resumable` deals with a damaged one
+                if marker := self.marker(index):
+                    return marker.identity
+        return None
+
     def unmark_damaged(self, identity: RunIdentity) -> None:
         """Take the marker from each frame that has lost a file, so that it is made again."""
         for index in self.check_resumable(identity):

@@ -9,6 +9,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.records import FrameWithoutEvidence
+from groundqa.questions.registry import name_objects
 
 
 class Guessability(BaseModel):
@@ -145,7 +146,7 @@ class FrameCounts(BaseModel):
                 name: BoxAccount(
                     kept=self.kept[name], not_kept=dict(self._doubts_of(name).most_common())
                 )
-                for name in sorted({*(identity.objects or ()), *self.kept, *self.doubts})
+                for name in sorted({*_looked_for(identity), *self.kept, *self.doubts})
             },
         )
 
@@ -180,9 +181,15 @@ class FrameCounts(BaseModel):
                 f"every question was rejected, {count} of them as {reason}; "
                 "`groundqa report` shows the evidence"
             )
-        if identity.objects:
+        if _looked_for(identity):
             return (
-                f"the detector found none of: {', '.join(identity.objects)}; "
+                f"the detector found none of: {', '.join(_looked_for(identity))}; "
                 "name objects that are in view"
             )
+        if not identity.author_model:
+            return "the families proposed no questions; try other frames or other families"
         return f"{identity.author_model} proposed no questions; try other frames or another model"
+
+
+def _looked_for(identity: RunIdentity) -> list[str]:
+    return (identity.objects or []) if name_objects(identity.families) else []

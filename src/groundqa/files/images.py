@@ -6,6 +6,7 @@ import re
 import struct
 import warnings
 from contextlib import suppress
+from pathlib import Path
 from typing import IO
 
 import cv2
@@ -14,6 +15,7 @@ import PIL.Image
 from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
+from groundqa.files.durable import write_bytes
 
 Image = NDArray[np.uint8]  # (H, W, 3) RGB
 
@@ -33,6 +35,12 @@ warnings.simplefilter("ignore", PIL.Image.DecompressionBombWarning)  # MAX_PIXEL
 def encode_jpeg(image_rgb: Image, quality: int = 95) -> bytes:
     image_bgr = cv2.cvtColor(image_rgb, cv2.COLOR_RGB2BGR)
     return cv2.imencode(".jpg", image_bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def write_picture(path: Path, image_rgb: Image) -> None:
+    """As a JPEG or a PNG, by the path's suffix."""
+    image_bgr = cv2.cvtColor(image_rgb, cv2.COLOR_RGB2BGR)
+    write_bytes(path, cv2.imencode(path.suffix.lower(), image_bgr)[1].tobytes())
 
 
 def decode_image(encoded: bytes, *, halved: bool = False) -> Image:

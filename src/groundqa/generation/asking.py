@@ -44,7 +44,8 @@ class FrameAsker:
             observation = settled(observation, recording_map.views_in(frame.index))
             scene = self._scene(frame, jpeg, observation, frozenset(recording_map.recognised_names))
             names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
-            context = Context(scene, spec.range_edges_m, names, seed, spec.robot, source)
+            edges_m = self._plan.identity.range_edges_m
+            context = Context(scene, edges_m, names, seed, spec.robot, source)
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)

@@ -12,15 +12,17 @@ from groundqa.dataset import layout
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import FrameError
 from groundqa.generation.plan import RunPlan
+from groundqa.observation.finding import CROPS_PER_VIEW, SAMPLED_VIEWS
 from groundqa.observation.gates import Gates
 from groundqa.observation.ranging import RangeFinder
 from groundqa.observation.tiling import tiles_of
 from groundqa.perception.protocol import DetectorTraits
 from groundqa.questions.agentic.oracle import MAX_TOOL_CALLS
-from groundqa.questions.registry import families
+from groundqa.questions.registry import name_objects
 from groundqa.questions.wording import range_choices
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.registry import open_source
+from groundqa.sources.source import FrameSource
 
 _SAMPLED_FRAMES = 12
 _REACH_QUANTILE = 0.99  # a few stray points cannot measure an object
@@ -43,6 +45,9 @@ class Forecast(BaseModel):
     last_frame: int
     stride: int
     already_complete: int
+    objects: list[str] | None
+    finds_names: bool  # the run would begin by looking for its objects
+    range_edges_m: list[float]
     model_calls: dict[str, int]
     seconds: float  # roughly, for the frames that are not observed yet
     seconds_basis: str
@@ -56,12 +61,19 @@ def forecast(plan: RunPlan, detector: DetectorTraits) -> Forecast:
     complete = list(filter(store.is_complete, indices))
     observed = list(filter(store.observations.has, indices))
     remaining = len(indices) - len({*complete, *observed})
-    gates, frames = Gates.named(plan.spec.gates, plan.spec.grounding), _sample(plan)
+    source = open_source(Path(plan.spec.recording), plan.spec.recording_options)
+    gates, frames = Gates.named(plan.spec.gates, plan.spec.grounding), _sample(plan, source)
     reach_m = _reach_m(frames, gates)
-    edges_m = plan.spec.range_edges_m
+    edges_m = plan.identity.range_edges_m
     buckets = zip([0.0, *edges_m], range_choices(edges_m), strict=True)
     calls = _calls_per_frame(plan, frames, gates, detector)
     frame_s, basis = _pace_so_far(plan, observed) or _typical_pace(plan, calls)
+    total_calls, seconds = {model: n * remaining for model, n in calls.items()}, frame_s * remaining
+    if plan.awaits_names:
+        views = len(source.sample_indices(SAMPLED_VIEWS))
+        per_view = {"detector": 1, "namer": CROPS_PER_VIEW}
+        total_calls |= {one: total_calls.get(one, 0) + n * views for one, n in per_view.items()}
+        seconds += _typical_pace(plan, per_view)[0] * views
     return Forecast(
         frame_count=len(indices),
         frames_left_out=len(plan.requested_indices) - len(indices),
@@ -69,16 +81,18 @@ def forecast(plan: RunPlan, detector: DetectorTraits) -> Forecast:
         last_frame=indices[-1],
         stride=plan.spec.stride,
         already_complete=len(complete),
-        model_calls={model: count * remaining for model, count in calls.items()},
-        seconds=round(frame_s * remaining, 1),
+        objects=plan.spec.objects,
+        finds_names=plan.awaits_names,
+        range_edges_m=edges_m,
+        model_calls=total_calls,
+        seconds=round(seconds, 1),
         seconds_basis=basis,
         cloud_reach_m=reach_m,
         unreachable_buckets=[name for near_m, name in buckets if (reach_m or 0) <= near_m],
     )
 
 
-def _sample(plan: RunPlan) -> list[CalibratedFrame]:
-    source = open_source(Path(plan.spec.recording), plan.spec.recording_options)
+def _sample(plan: RunPlan, source: FrameSource) -> list[CalibratedFrame]:
     frames = []
     for index in plan.frame_indices[:: len(plan.frame_indices) // _SAMPLED_FRAMES + 1]:
         with suppress(FrameError):
@@ -97,8 +111,7 @@ def _calls_per_frame(
 ) -> dict[str, int]:
     """For the models that look at images, the views that each must encode: that is the cost."""
     # A family with no parameters names no object, so no model has anything to look for.
-    has_objects = any(families()[name].model_fields for name in plan.identity.families)
-    if not (has_objects or plan.spec.oracle_model):
+    if not (name_objects(plan.identity.families) or plan.spec.oracle_model):
         return {}
     tilings = (tiles_of(f.camera.width, f.camera.height, detector.input_px) for f in frames)
     tiles = max(map(len, tilings), default=0) if gates.use_tiles else 0

@@ -47,7 +47,7 @@ def generate_dataset(spec: Mapping[str, Any] | str | os.PathLike[str]) -> Datase
         request, folder = load_spec(Path(spec)), Path(spec).parent
     settings = Settings.from_env()
     perception: Perception = provider("open_perception")(settings)
-    plan = plan_locally(request, settings, perception.models, folder)
+    plan = plan_locally(request, settings, perception.models, folder).with_names(perception)
     for warning in plan.warnings:
         warnings.warn(warning, stacklevel=2)
     summary = generate(plan, perception, settings).summary
@@ -77,6 +77,7 @@ def generate(
     on_progress: OnProgress = lambda *_: None,
 ) -> LocalOutcome:
     """Make the frames that are missing. Whatever stops the run, observed frames are published."""
+    plan = plan.with_names(perception)
     stages = Stages(plan, settings, lambda: perception)
     run = _LocalRun(plan, stages, on_progress)
     with stages.store.exclusive(plan.identity):

@@ -15,9 +15,9 @@ from groundqa.perception.protocol import Perception
 from groundqa.questions.agentic.measures import Measures
 from groundqa.questions.agentic.proposals import Proposal, propose
 from groundqa.questions.authors.image import image_questions
-from groundqa.questions.family import Family, FrameFamily
+from groundqa.questions.family import Family
 from groundqa.questions.records import AuthorAudit
-from groundqa.questions.registry import families
+from groundqa.questions.registry import families, name_objects
 from groundqa.settings import Settings
 
 FORMAT_VERSION = 1
@@ -62,7 +62,7 @@ class ObservedFrame(BaseModel):
 class FrameObserver:
     def __init__(self, plan: RunPlan, perception: Perception, settings: Settings) -> None:
         self._spec, self._perception = plan.spec, perception
-        self._has_map = plan.identity.map
+        self._has_map, self._range_edges_m = plan.identity.map, plan.identity.range_edges_m
         self._setup = RunSetup(plan, settings)
 
     def observe(self, index: int) -> ObservedFrame:
@@ -96,9 +96,9 @@ class FrameObserver:
             proposals, audit = propose(setup.author, jpeg, Measures(setup.families))
             names = [name for one in proposals for name in one.object_queries]
             return ObservedFrame(frame_index=index, proposals=tuple(proposals), author=audit), names
-        if spec.objects:
-            names_none = all(issubclass(family, FrameFamily) for family in setup.families)
-            return ObservedFrame(frame_index=index), [] if names_none else spec.objects
+        if not spec.author_model:
+            names_any = name_objects(family.name for family in setup.families)
+            return ObservedFrame(frame_index=index), (spec.objects or []) if names_any else []
         # A family with no parameters leaves an author nothing to choose.
         if not (offered := [family for family in setup.families if family.model_fields]):
             return ObservedFrame(frame_index=index), []
@@ -106,7 +106,7 @@ class FrameObserver:
             setup.author,
             jpeg,
             offered,
-            spec.range_edges_m,
+            self._range_edges_m,
             ask_about_absent=setup.gates.verify_absence,
         )
         stored = tuple(map(AuthoredQuestion.of, questions))

@@ -9,11 +9,13 @@ from groundqa.chat.catalog import Endpoint, default_author, resolve_model
 from groundqa.dataset import blocks
 from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
+from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import InputError, PlanOutdated, blaming
-from groundqa.observation.vocabulary import DEFAULT_OBJECTS
-from groundqa.perception.protocol import ModelSet
-from groundqa.questions.registry import choose_families, families
+from groundqa.generation.range_edges import default_range_edges_m
+from groundqa.observation.finding import SAMPLED_VIEWS, find_names
+from groundqa.perception.protocol import ModelSet, Perception
+from groundqa.questions.registry import choose_families, families, name_objects
 from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
 from groundqa.sources.registry import FILE_KEYS, open_source
@@ -35,12 +37,13 @@ def versions_for(family_names: Sequence[str]) -> dict[str, int]:
 class RunPlan(BaseModel):
     model_config = ConfigDict(frozen=True)
 
-    spec: RunSpec  # with absolute paths, an end, and its author chosen
+    spec: RunSpec  # with absolute paths, an end, range edges, and its author chosen
     identity: RunIdentity
     on_server: bool
     warnings: list[str]  # about the recording
     picture_hosts: dict[str, str] = {}  # by language model
     distinct_frames: list[int] | None = None  # those that `distinct_views` keeps
+    awaits_names: bool = False  # no frame can be made until `with_names` has found them
 
     @property
     def requested_indices(self) -> range:
@@ -71,6 +74,32 @@ class RunPlan(BaseModel):
             )
         return source
 
+    def with_names(self, perception: Perception) -> "RunPlan":
+        """The plan with the names that the models find in the recording, if it awaits them."""
+        if not self.awaits_names:
+            return self
+        DatasetStore(self.output).check_resumable(self.identity)  # before any model time is spent
+        source = self.open_unchanged()
+        names = [found.name for found in find_names(source, perception)]
+        warnings = list(self.warnings)
+        if not names:
+            warnings.append(
+                f"the models are sure of no everyday object in the "
+                f"{min(source.frame_count, SAMPLED_VIEWS)} sampled views of "
+                f"{Path(self.spec.recording).name}; say what to ask about with `objects`"
+            )
+            if all(name_objects([family]) for family in self.identity.families):
+                raise InputError(warnings[-1], field="objects")
+        named = {"objects": names or None}
+        return self.model_copy(
+            update={
+                "spec": self.spec.model_copy(update=named),
+                "identity": self.identity.model_copy(update=named),
+                "warnings": warnings,
+                "awaits_names": False,
+            }
+        )
+
     def gather_behind(self, position: int) -> None:
         """Save the block of frames that a run has left well behind on reaching this position."""
         if (at := position - blocks.UNSAVED_FRAMES) > 0:
@@ -96,8 +125,9 @@ def plan_run(
     output: Path,
     on_server: bool = False,
 ) -> RunPlan:
-    """Check the request against its recording and settle all that it left open.
+    """Check the request against its recording and settle all that needs no model.
 
+    A dataset that is extended keeps its names and range edges, unless the spec gives others.
     The spec names its other files by their paths. On a server, only the operator's listed
     language models may be named.
     """
@@ -118,11 +148,19 @@ def plan_run(
             with blaming(key):
                 endpoints[name] = endpoint_of(name, settings, on_server=on_server)
     family_names = choose_families(spec.families)
+    stored = DatasetStore(output).identity()
+    edges_m = spec.range_edges_m or (
+        stored.range_edges_m if stored else default_range_edges_m(source)
+    )
+    spec = spec.model_copy(update={"range_edges_m": edges_m})
+    awaits_names = not (spec.objects or spec.author_model)
+    if awaits_names and stored and stored.author == "vocabulary":
+        spec, awaits_names = spec.model_copy(update={"objects": stored.objects}), False
 
     identity = RunIdentity(
         recording_fingerprint=source.fingerprint,
         question_mode=spec.question_mode,
-        author="vocabulary" if spec.objects else "image",
+        author="image" if spec.author_model else "vocabulary",
         objects=spec.objects and sorted(spec.objects),
         families=family_names,
         robot=spec.robot,
@@ -132,7 +170,7 @@ def plan_run(
         served_as={name: endpoint.model for name, endpoint in endpoints.items()},
         gates=spec.gates,
         grounding=spec.grounding,
-        range_edges_m=spec.range_edges_m,
+        range_edges_m=edges_m,
         # Files count by their content, which is in the fingerprint.
         reading=spec.recording_options.model_dump(exclude=FILE_KEYS),
         models=models,
@@ -144,6 +182,7 @@ def plan_run(
         on_server=on_server,
         warnings=source.warnings,
         picture_hosts={name: endpoint.host for name, endpoint in endpoints.items()},
+        awaits_names=awaits_names and name_objects(family_names),
     )
     if not spec.distinct_views:
         return plan
@@ -166,8 +205,7 @@ def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:
         return spec
     author = spec.author_model or default_author(settings)
     if spec.question_mode == "constrained":
-        chosen = {"author_model": author} if author else {"objects": list(DEFAULT_OBJECTS)}
-        return spec.model_copy(update=chosen)
+        return spec.model_copy(update={"author_model": author})
     if author is None:
         raise InputError(
             "agentic mode needs a language model; give `author_model`, or name a default_author "

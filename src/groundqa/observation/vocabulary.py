@@ -1,4 +1,4 @@
-"""Object names: the built-in list, the everyday things, and which names can mean one object."""
+"""Object names: the everyday things, and which names can mean one object."""
 
 import tomllib
 from collections.abc import Iterable
@@ -6,23 +6,6 @@ from functools import lru_cache
 from importlib.resources import files
 
 import inflection
-
-DEFAULT_OBJECTS = (
-    "person",
-    "chair",
-    "table",
-    "sofa",
-    "bed",
-    "shelf",
-    "door",
-    "box",
-    "monitor",
-    "potted plant",
-    "trash can",
-    "car",
-    "bicycle",
-    "motorcycle",
-)
 
 _VOCABULARY = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
 THINGS: tuple[str, ...] = tuple(_VOCABULARY["things"])
@@ -32,6 +15,13 @@ _COLOURS: list[str] = _VOCABULARY["colours"]
 _SIMILAR_COLOURS: list[list[str]] = _VOCABULARY["similar_colours"]
 _SYNONYMS: dict[str, str] = _VOCABULARY["synonyms"]
 _KINDS: dict[str, list[str]] = _VOCABULARY["kinds"]
+
+
+@lru_cache(maxsize=1)
+def findable() -> tuple[str, ...]:
+    """The things to look for when a run names none: "chair", but not "armchair" or "floor"."""
+    things = [thing for thing in THINGS if thing not in _VOCABULARY["never_found"]]
+    return tuple(thing for thing in things if _broader(thing).intersection(things) == {thing})
 
 
 def with_article(name: str) -> str:

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 
@@ -11,7 +11,7 @@ from groundqa.errors import InputError
 from groundqa.questions import checks
 from groundqa.questions import families as built_in
 from groundqa.questions.agentic.conclusion import ORACLE_REASONS
-from groundqa.questions.family import Family
+from groundqa.questions.family import Family, FrameFamily
 from groundqa.spec import DEFAULT_FAMILIES
 
 ENTRY_POINT_GROUP = "groundqa.families"
@@ -40,6 +40,11 @@ def choose_families(names: list[str] | None) -> list[str]:
         )
     wanted = names or DEFAULT_FAMILIES
     return [name for name in families() if name in wanted or "all" in wanted]
+
+
+def name_objects(family_names: Iterable[str]) -> bool:
+    """Whether any of these families asks about an object. One that is not installed may."""
+    return not all(issubclass(families().get(name, Family), FrameFamily) for name in family_names)
 
 
 def rejection_reasons() -> dict[str, str]:

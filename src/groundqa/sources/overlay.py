@@ -1,11 +1,8 @@
 """A picture of the cloud on the image, which shows at a glance whether the calibration is right."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 
-from groundqa.files.durable import write_bytes
 from groundqa.files.images import Image
 from groundqa.geometry.projection import project
 from groundqa.sources.frame import CalibratedFrame
@@ -39,12 +36,6 @@ def draw_overlay(frame: CalibratedFrame) -> Image:
     opacity = _OPACITY if room_px >= 1.5 else _OPACITY / 2  # a depth camera's dots leave no gaps
     picture[covered] = opacity * _TURBO_RGB[dots[covered]] + (1 - opacity) * picture[covered]
     return _captioned(picture, f"{len(seen):,} points: red {near_m:.1f} m, blue {far_m:.1f} m")
-
-
-def write_overlay(frame: CalibratedFrame, path: Path) -> None:
-    """As a JPEG or a PNG, by the path's suffix."""
-    picture_bgr = cv2.cvtColor(draw_overlay(frame), cv2.COLOR_RGB2BGR)
-    write_bytes(path, cv2.imencode(path.suffix.lower(), picture_bgr)[1].tobytes())
 
 
 def _captioned(picture: Image, caption: str) -> Image:

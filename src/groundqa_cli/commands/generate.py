@@ -37,7 +37,8 @@ def generate(
     ] = False,
     question_mode: Annotated[str | None, Option(help="constrained (default) or agentic.")] = None,
     objects: Annotated[
-        str | None, Option(metavar="A,B", help="Ask about these, with no language model.")
+        str | None,
+        Option(metavar="A,B", help="Ask about these.  [default: those found in the recording]"),
     ] = None,
     families: Annotated[
         str | None,
@@ -53,7 +54,10 @@ def generate(
     oracle_model: Annotated[str | None, Option(help="The model that answers agentic ones.")] = None,
     range_edges: Annotated[
         str | None,
-        Option(metavar="M,M", help="Where the range buckets meet, in meters.  [default: 1,2,4]"),
+        Option(
+            metavar="M,M",
+            help="Where the range buckets meet, in meters.  [default: 1,2,4, or wider outdoors]",
+        ),
     ] = None,
     gates: Annotated[
         str | None, Option(help="careful (default), or literal to skip the extra checks on labels.")

@@ -7,10 +7,11 @@ from typing import Annotated, Any
 import typer
 
 from groundqa.errors import FrameError, InputError, refusing_invalid
+from groundqa.files.images import write_picture
 from groundqa.settings import Settings
 from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.locate import locate_file, locate_recording, with_files_located
-from groundqa.sources.overlay import write_overlay
+from groundqa.sources.overlay import draw_overlay
 from groundqa.sources.registry import RecordingOptions, open_source
 from groundqa.sources.summary import FrameSummary, frame_problem, summarise, summarise_frame
 from groundqa_cli.recording_flags import with_recording_flags
@@ -32,13 +33,20 @@ def inspect(
         Path | None,
         typer.Option(metavar="OUT.jpg", help="Draw the cloud on the frame (by default frame 0)."),
     ] = None,
+    names: Annotated[
+        bool, typer.Option("--names", help="Find the objects that it shows. This runs models.")
+    ] = False,
+    crops: Annotated[
+        Path | None, typer.Option(metavar="OUT.jpg", help="Find them, and draw a crop of each.")
+    ] = None,
     *,
     reading: dict[str, Any],
     as_json: JsonFlag = False,
 ) -> None:
     """Summarise a recording, and name what is missing or suspicious in it."""
-    if overlay and overlay.suffix.lower() not in (".jpg", ".jpeg", ".png"):
-        raise InputError(f"--overlay writes a picture, so {overlay.name} must end in .jpg or .png")
+    for flag, file in (("--overlay", overlay), ("--crops", crops)):
+        if file and file.suffix.lower() not in (".jpg", ".jpeg", ".png"):
+            raise InputError(f"{flag} writes a picture, so {file.name} must end in .jpg or .png")
     folders = Settings.from_env().recording_folders
     path = locate_recording(recording, folders)
     with refusing_invalid():
@@ -51,10 +59,38 @@ def inspect(
         problem = frame_problem(detail)
         if problem and not any(problem in known for known in summary.problems):
             summary.problems.append(f"frame {detail.frame}: {problem}")
-    if as_json:
-        print_json(asdict(summary) | (asdict(detail) if detail else {}))
-    else:
+    if not as_json:
         _print(summary, detail, overlay)
+    found = _find_names(path, options, crops) if names or crops else None
+    if as_json:
+        named = {} if found is None else {"names": found}
+        print_json(asdict(summary) | (asdict(detail) if detail else {}) | named)
+    elif found is not None:
+        _print_names(found, crops)
+
+
+def _find_names(path: Path, options: RecordingOptions, crops: Path | None) -> list[dict[str, Any]]:
+    from groundqa.observation.finding import find_names
+    from groundqa.reports.name_sheet import draw_name_sheet
+    from groundqa_cli.progress import showing_steps
+    from groundqa_perception.connect import open_perception
+
+    with showing_steps():
+        found = find_names(open_source(path, options), open_perception(Settings.from_env()))
+    if crops and found:
+        write_picture(crops, draw_name_sheet(found))
+    return [{"name": one.name, "frame": one.frame_index} for one in found]
+
+
+def _print_names(found: list[dict[str, Any]], crops: Path | None) -> None:
+    say("")
+    if not found:
+        say("The models are sure of no everyday object in it. Name yours with --objects.")
+        return
+    print_columns([("name", "frame"), *((one["name"], str(one["frame"])) for one in found)], "<")
+    if crops:
+        say(f"crops: {crops}")
+    say(f"To ask about these: --objects '{','.join(one['name'] for one in found)}'")
 
 
 def _inspect_frame(
@@ -65,7 +101,7 @@ def _inspect_frame(
     except FrameError as error:
         raise InputError(f"frame {index}: {error}") from None
     if overlay:
-        write_overlay(frame, overlay)
+        write_picture(overlay, draw_overlay(frame))
     return summarise_frame(frame)
 
 

@@ -10,14 +10,16 @@ from groundqa.chat.catalog import default_author, is_local, listed_hosts, listed
 from groundqa.errors import InputError
 from groundqa.files.images import encode_jpeg
 from groundqa.files.text import parse_json_or_yaml
-from groundqa.observation.vocabulary import DEFAULT_OBJECTS
+from groundqa.observation.vocabulary import findable
 from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.distinct import count_distinct
 from groundqa.sources.overlay import draw_overlay
 from groundqa.sources.registry import OPTIONS, Option, RecordingOptions, open_source
 from groundqa.sources.summary import summarise
 from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
+from groundqa_api.previews import names
 from groundqa_api.recordings.service import find_recording, with_files_found
+from groundqa_common.queue import tasks
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.bodies import documented_as, json_body
 from groundqa_common.web.concurrency import LIMIT_PREVIEWS
@@ -54,7 +56,7 @@ class Authors(BaseModel):
     models: list[str] = Field(description="What a spec may give as `author_model`.")
     picture_hosts: dict[str, str] = Field(description="Where each of them gets the frames.")
     default_author: str | None = Field(description="Of a spec with no `objects` or `author_model`.")
-    default_objects: list[str]
+    default_objects: list[str] = Field(description="The names that a run with no author tries.")
 
 
 class SpecText(BaseModel):
@@ -97,6 +99,28 @@ def distinct_views(
     return DistinctViews(frame_count=len(indices), distinct_count=count, is_estimate=is_estimate)
 
 
+@router.post("/names", status_code=202)
+def find_names(
+    server: Server, user: CurrentUser, reading: Annotated[Reading, Query()], response: Response
+) -> names.Names:
+    """Start to find the names that a run with no `objects` would ask about."""
+    area = UserArea(server.settings, user)
+    with area.locked():
+        recording, options = _located(area, reading)
+    preview = names.NamePreview(recording=recording, options=options)
+    with server.database.write() as session:
+        task = names.submit(session, user, preview)
+        response.headers["Location"] = f"/previews/names/{task.id}"
+        return names.names_view(session, task)
+
+
+@router.get("/names/{id}")
+def get_names(server: Server, user: CurrentUser, id: str) -> names.Names:
+    """How far the search has come, and then each name with a crop."""
+    with server.database.read() as session:
+        return names.names_view(session, tasks.get_own(session, user, id))
+
+
 @router.get("/authors")
 def list_authors(server: Server, _: CurrentUser) -> Authors:
     models = [name for name in listed_models(server.settings) if not is_local(name)]
@@ -104,7 +128,7 @@ def list_authors(server: Server, _: CurrentUser) -> Authors:
         models=models,
         picture_hosts=listed_hosts(server.settings),
         default_author=default_author(server.settings),
-        default_objects=list(DEFAULT_OBJECTS),
+        default_objects=list(findable()),
     )
 
 

@@ -11,7 +11,7 @@ from groundqa.generation.plan import RunPlan, plan_run
 from groundqa.perception.protocol import ModelSet
 from groundqa.spec import RunSpec
 from groundqa_common.db.database import DatabaseDown
-from groundqa_common.db.tables import Dataset, User
+from groundqa_common.db.tables import Dataset, Pool, User
 from groundqa_common.queue import tasks
 from groundqa_common.queue.runs import writer_name
 from groundqa_common.queue.tasks import Attempt, Task, TaskKind
@@ -25,7 +25,7 @@ class RunPlanning(Task):
     models: ModelSet
 
     def run(self, attempt: Attempt) -> None:
-        settings, owner = attempt.settings, attempt.batch.user
+        settings = attempt.settings
         plan = plan_run(
             self.spec,
             settings,
@@ -40,15 +40,37 @@ class RunPlanning(Task):
                 f"{settings.max_frames_per_run:,} a run; raise `stride` or lower `stop_index`",
                 field="stride",
             )
-        steps.begin("Preparing the dataset's folder")
-        with UserArea(settings, owner).locked():
+        if plan.awaits_names:
+            DatasetStore(plan.output).check_resumable(plan.identity)  # while the request waits
             with attempt.fenced() as session:
-                tasks.unplanned_parent(session, attempt)
-            with claiming(owner, plan), attempt.fenced() as session:
-                run = tasks.record_plan(session, attempt, plan, len(plan.frame_indices))
-                dataset = session.get_one(Dataset, run.dataset_id)
-                if dataset.created_by != run.id:
-                    dataset.created_by = None
+                tasks.hand_on(session, attempt, NameFinding(plan=plan))
+        else:
+            _start(attempt, plan)
+
+
+class NameFinding(Task):
+    """The part of planning that needs the vision models."""
+
+    kind = TaskKind.name_finding
+    pool = Pool.compute
+
+    plan: RunPlan
+
+    def run(self, attempt: Attempt) -> None:
+        _start(attempt, self.plan.with_names(attempt.perception()))
+
+
+def _start(attempt: Attempt, plan: RunPlan) -> None:
+    settings, owner = attempt.settings, attempt.batch.user
+    steps.begin("Preparing the dataset's folder")
+    with UserArea(settings, owner).locked():
+        with attempt.fenced() as session:
+            tasks.unplanned_parent(session, attempt)
+        with claiming(owner, plan), attempt.fenced() as session:
+            run = tasks.record_plan(session, attempt, plan, len(plan.frame_indices))
+            dataset = session.get_one(Dataset, run.dataset_id)
+            if dataset.created_by != run.id:
+                dataset.created_by = None
 
 
 @contextmanager

@@ -1,13 +1,14 @@
 """Tasks: long work that is one job, such as a merge, an upload, a deletion or planning.
 
 A task is a batch with no job but the closing one, so it has a lease, attempts and a fair share
-like any other. It needs no model, and so runs in the remote pool.
+like any other. Most need no model, and so run in the remote pool, or in the API if no worker takes
+them. One that needs the vision models waits for a slot of the compute pool.
 """
 
 import re
 import secrets
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
@@ -19,6 +20,7 @@ from sqlalchemy import ColumnElement, exists, select, update
 from sqlalchemy.orm import Session, aliased
 
 from groundqa.errors import GroundQAError
+from groundqa.perception.protocol import Perception
 from groundqa.steps import Abandoned
 from groundqa_common.db.database import Database, count, now, storable, take_control
 from groundqa_common.db.tables import ACTIVE, Batch, Job, JobState, Pool, Status, User
@@ -38,6 +40,8 @@ class TaskKind(StrEnum):
     indexing = "indexing"
     deletion = "deletion"
     run_planning = "run_planning"
+    name_finding = "name_finding"
+    name_preview = "name_preview"
     evaluation_planning = "evaluation_planning"
 
 
@@ -55,6 +59,7 @@ class Attempt:
     database: Database
     batch: Batch
     claim: Claim
+    perception: Callable[[], Perception]  # only for a task of the compute pool
 
     @property
     def is_repeat(self) -> bool:
@@ -81,6 +86,7 @@ class Task(BaseModel):
     """A subclass's fields are all that a worker needs, and are stored as the batch's payload."""
 
     kind: ClassVar[TaskKind]
+    pool: ClassVar[Pool] = Pool.remote
 
     @abstractmethod
     def run(self, attempt: Attempt) -> None:
@@ -112,7 +118,7 @@ def submit(
     batch = Batch(
         id=secrets.token_hex(8),
         kind=task.kind.value,
-        pool=Pool.remote,
+        pool=task.pool,
         user=session.get_one(User, user.id),
         dataset_id=dataset_id,
         output=str(output or ""),
@@ -206,6 +212,12 @@ def unplanned_parent(session: Session, attempt: Attempt) -> Batch:
     if not parent or parent.planned or not parent.is_active:
         raise Abandoned
     return parent
+
+
+def hand_on(session: Session, attempt: Attempt, task: Task) -> None:
+    """End a planning task, and leave the rest of the planning to another."""
+    submit_planning(session, unplanned_parent(session, attempt), task)
+    leases.close(session, attempt.claim, {})
 
 
 def record_plan(session: Session, attempt: Attempt, plan: BaseModel, jobs: int) -> Batch:

@@ -11,8 +11,9 @@ from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, Field
 from sqlalchemy.orm import Session
 
-from groundqa_common.db.tables import ACTIVE, CLOSING, Batch, Job, JobState, Status
+from groundqa_common.db.tables import ACTIVE, CLOSING, Batch, Job, JobState, Pool, Status
 from groundqa_common.queue import tasks
+from groundqa_common.queue.presence import why_nothing_runs
 from groundqa_common.queue.tasks import TaskKind
 from groundqa_common.web.dependencies import CurrentUser, Resources, Server
 from groundqa_common.web.problems import STATUSES
@@ -46,6 +47,8 @@ class TaskState(BaseModel):
 def task_view(session: Session, task: Batch) -> TaskState:
     job = session.get(Job, (task.id, CLOSING))
     running = job if job and job.state == JobState.running else None
+    needs_worker = task.is_active and task.pool == Pool.compute
+    no_worker = why_nothing_runs(session, task.pool) if needs_worker else None
     return TaskState.model_validate(
         {
             **(task.result or {}),
@@ -53,7 +56,7 @@ def task_view(session: Session, task: Batch) -> TaskState:
             "id": task.id,
             "kind": task.kind,
             "status": task.status,
-            "waiting": (task.waiting or "its turn is coming")
+            "waiting": (no_worker or task.waiting or "its turn is coming")
             if task.is_active and not running
             else None,
             "error": task.error,
@@ -133,7 +136,8 @@ async def once_planned(
             return session.get(Batch, batch.id) or batch
 
     if task := await run_in_threadpool(planning):
-        task = await wait_for(server, task, patience_s)
+        # A task that needs a worker can wait for hours, and a repeated request must not with it.
+        task = await wait_for(server, task, patience_s if task.pool == Pool.remote else 0)
         if task.status == Status.failed:
             await run_in_threadpool(withdraw, server, batch)
             raise error_of(task)

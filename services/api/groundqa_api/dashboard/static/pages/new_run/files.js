@@ -138,7 +138,7 @@ export function optionFiles(files, signal) {
   return Object.assign(h("div.whole-row", list, names), { relist, fieldFor });
 }
 
-function choose(control, name) {
+export function choose(control, name) {
   setValue(control, name);
   for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
 }

@@ -11,6 +11,7 @@ import { field, fieldError, form, labelsOf } from "../../parts/forms.js";
 import { toast } from "../../parts/notices.js";
 import { checkNoUpload, listRecordings, optionFiles, recordingPicker } from "./files.js";
 import { forecast } from "./forecast.js";
+import { foundNames } from "./found_names.js";
 import { preview } from "./preview.js";
 import { fillSpec, readSpec } from "./spec.js";
 import { specFields } from "./spec_fields.js";
@@ -41,13 +42,12 @@ export function newRunPage({ query, signal }) {
   return page;
 }
 
-/** A run keeps its spec with the end and the objects settled. They are left open again. */
-async function specOfRun(id, { options, default_objects: objects }) {
+/** A run keeps its spec with the end settled. That is left open again. */
+async function specOfRun(id, { options }) {
   const run = await get(`/runs/${encodeURIComponent(id)}`);
   const { spec } = await checked(JSON.stringify({ ...run.spec, output: baseName(run.output) }));
   const summary = await get("/previews/recording", readingOf(spec, options)).catch(() => ({}));
   if (spec.stop_index === summary.frame_count) delete spec.stop_index;
-  if (String(spec.objects) === String(objects)) delete spec.objects;
   return spec;
 }
 
@@ -84,6 +84,7 @@ function editor(page, offer, signal, reused) {
     const { spec, errors } = readSpec(fields, offer.defaults);
     const reading = readingOf(spec, offer.options);
     pictures.show(reading);
+    found.show(reading);
     outlook.show(errors.length ? {} : spec, reading);
   }
 
@@ -122,7 +123,8 @@ function editor(page, offer, signal, reused) {
 
   const picker = recordingPicker(offer.recordings, forgetOptions, signal);
   const files = optionFiles(offer.files, signal);
-  const questions = specFields(offer, files);
+  const found = foundNames(() => fields.elements.objects, signal);
+  const questions = specFields(offer, files, found);
   const outlook = forecast(offer);
   const pictures = preview(adapt, () => labelsOf(fields));
   const fields = form(

@@ -5,7 +5,7 @@ import { decimalNumber, decimalNumbers, wholeNumber } from "../../lib/numbers.js
 import { controlsOf } from "../../parts/forms.js";
 
 /** Names with commas between. A name that holds a comma stands in double quotes. */
-function names(text) {
+export function names(text) {
   const items = text.replace(/[“”]/g, '"').match(/\s*"(?:[^"\\]|\\["\\])*"\s*(?=,|$)|[^,\n]+/g) ?? [];
   const unquoted = (item) => item.replace(/^"(.*)"$/, (_, inner) => inner.replace(/\\(.)/g, "$1"));
   return items.map((item) => unquoted(item.trim())).filter(Boolean);
@@ -57,7 +57,7 @@ export function readSpec(form, defaults) {
   return { spec, errors };
 }
 
-function asText(value, type) {
+export function asText(value, type) {
   const item = (one) =>
     typeof one === "object" || (type === "names" && /,|^"/.test(one)) ? JSON.stringify(one) : one;
   return [value ?? []].flat().map(item).join(", ");

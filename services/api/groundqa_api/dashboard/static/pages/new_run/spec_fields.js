@@ -28,8 +28,8 @@ const section = (title, ...content) =>
   h("details", h("summary", title), h("div.fields.wide", content));
 
 /** The element has `adaptTo(summary)`, to fit a recording, and `revealFilled()`. */
-export function specFields(offer, files) {
-  const { models, default_objects: objects, defaults } = offer;
+export function specFields(offer, files, foundNames) {
+  const { models, defaults } = offer;
 
   /** `type` is one of the parsers in spec.js. */
   function typed(type, label, name, hint, placeholder) {
@@ -61,15 +61,22 @@ export function specFields(offer, files) {
       "Objects",
       "objects",
       "What to ask about, with commas between. Put a name that holds a comma in double quotes.",
-      `${objects.slice(0, 4).join(", ")}, …`,
+      offer.default_author ? "chosen by the author" : "found in the recording",
     ),
+    foundNames,
     typed("text", "Dataset name", "output", null, "from the recording"),
     section(
       "Kinds of question",
       familyField(offer),
       typed("number", "Robot width, in metres", "robot.width_m", "For the clear path family."),
       typed("number", "Robot height, in metres", "robot.height_m", "What is higher does not block the path."),
-      typed("numbers", "Range edges, in metres", "range_edges_m", "They part the choices of camera range."),
+      typed(
+        "numbers",
+        "Range edges, in metres",
+        "range_edges_m",
+        "They part the choices of camera range.",
+        "1, 2, 4, or wider outdoors",
+      ),
     ),
     section(
       "How the recording is read",
