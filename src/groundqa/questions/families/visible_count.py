@@ -15,10 +15,12 @@ class VisibleCount(ObjectFamily):
     other_wordings = (DIMOS + "How many ",)
     hint = "the instances can be told apart."
     reasons = {"uncertain_count": "Doubtful boxes could change the count's bucket."}
+    revision = 1
 
     @classmethod
     def propose(cls, context: Context) -> Iterable[Self]:
-        return (cls(object_query=name) for name in (*context.present, *context.absent))
+        """Only where there are several. With none or one, a count would repeat `presence`."""
+        return (cls(object_query=name) for name, sure in context.present.items() if len(sure) > 1)
 
     def blanks(self, context: Context) -> Mapping[str, str]:
         return {"plural": plural(self.object_query)}
