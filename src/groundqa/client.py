@@ -131,6 +131,21 @@ class Client:
         body = {"name": name, "datasets": list(datasets), "test": list(test)}
         return self._finished(self._json("POST", "/datasets", json=body), "/datasets")
 
+    def objects(self, dataset_id: str) -> dict[str, Any]:
+        """The objects of a dataset's map, with the verdicts on them. A run's id works too."""
+        return self._json("GET", f"{_run_path(dataset_id)}/objects")
+
+    def judge_objects(
+        self, dataset_id: str, verdicts: Sequence[Mapping[str, Any]]
+    ) -> dict[str, Any]:
+        """Give verdicts such as {"id": 3, "name": "sofa"}, and return the relabelled objects."""
+        body = {"verdicts": [dict(row) for row in verdicts]}
+        judged = self._json("POST", f"{_run_path(dataset_id)}/objects", json=body)
+        if not judged["task"]:
+            return judged
+        self._wait_for(judged["task"])
+        return _retrying(_OUTAGE_PATIENCE_S)(self.objects, dataset_id)
+
     def download(self, run_id: str, path: str | os.PathLike[str]) -> Path:
         """Save a dataset as a zip, whole or not at all. Give its id or one of its runs' ids.
 

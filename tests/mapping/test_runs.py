@@ -12,6 +12,7 @@ from groundqa.dataset.object_verdicts import VerdictRow
 from groundqa.dataset.validation import validate
 from groundqa.errors import InputError
 from groundqa.generation.relabelling import plan_of, relabel
+from groundqa.reports.dataset import write_report
 from groundqa.settings import Settings
 from tests.support.cli import groundqa
 from tests.support.datasets import generate_scripted, public_files
@@ -99,6 +100,17 @@ def test_verdicts_outlast_an_extension(walked, tmp_path):
     judge(output, {"id": id_of(output, "chair", "doubtful"), "name": "table"})
     walked.generate(output)
     assert frames_with(output, "presence", "table") == [0, 1, 2, 3, 4]
+
+
+def test_the_report_draws_the_map(dataset):
+    page = write_report(dataset)[0].read_text()
+    assert f">sofa {id_of(dataset, 'sofa')}</text>" in page
+
+
+def test_a_frame_that_cannot_follow_a_verdict_leaves_the_lists_and_is_reported(dataset):
+    (dataset / "audit/observations/frame-000003.jsonl").write_text("damaged")
+    summary = judge(dataset, {"id": id_of(dataset, "sofa"), "name": "table"}).summary
+    assert (list(summary.failed_frames), frames_with(dataset, "presence", "sofa")) == ([3], [])
 
 
 def test_joined_objects_are_one(dataset):

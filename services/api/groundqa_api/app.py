@@ -6,6 +6,8 @@ from groundqa_api.dashboard import routes as dashboard
 from groundqa_api.datasets import routes as datasets
 from groundqa_api.datasets.building import DatasetUpload, Merge
 from groundqa_api.datasets.first_opening import Indexing, once_indexed
+from groundqa_api.objects import routes as objects
+from groundqa_api.objects.relabelling import Relabelling
 from groundqa_api.previews import routes as previews
 from groundqa_api.previews.names import NamePreview
 from groundqa_api.questions import routes as questions
@@ -19,7 +21,15 @@ from groundqa_common.deletions import Deletion
 from groundqa_common.queue.tasks import work_kinds
 
 API_TASKS = work_kinds(
-    Merge, DatasetUpload, RecordingUpload, Indexing, Deletion, RunPlanning, NameFinding, NamePreview
+    Merge,
+    DatasetUpload,
+    RecordingUpload,
+    Indexing,
+    Relabelling,
+    Deletion,
+    RunPlanning,
+    NameFinding,
+    NamePreview,
 )
 
 # What a dataset offers is also offered under each of its runs.
@@ -29,7 +39,8 @@ for _prefix in ("/datasets/{id}", "/runs/{id}"):
         _under_datasets.include_router(
             _router, prefix=_prefix, dependencies=[Depends(once_indexed)]
         )
-    _under_datasets.include_router(datasets.downloads, prefix=_prefix)
+    for _router in (datasets.downloads, objects.router):
+        _under_datasets.include_router(_router, prefix=_prefix)
 
 API_ROUTERS = (
     *(domain.router for domain in (runs, datasets, recordings, previews, sessions, dashboard)),

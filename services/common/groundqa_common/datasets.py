@@ -101,6 +101,7 @@ def finished_folder(session: Session, dataset: Dataset) -> Path:
     except Conflict as writer:
         raise writers.BeingWritten(str(writer)) from None
     writers.check_idle(root := folder(dataset))
+    writers.check_relabelled(root)
     if not (root / layout.CASES).is_file():
         raise Conflict(f"no run has written the cases of {dataset.name} yet; retry its run")
     return root

@@ -14,7 +14,7 @@ from typing import Any, ClassVar, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from groundqa import steps
-from groundqa.dataset import layout, reviews
+from groundqa.dataset import layout, reviews, writers
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import json_line, replacing
 from groundqa.files.text import read_jsonl, read_lines
@@ -158,6 +158,8 @@ def iter_cases(
     lists = snapshot or root
     if not (lists / layout.CASES).is_file():
         raise InputError(f"{root} has no {layout.CASES}; give the folder that `generate` wrote")
+    if files_checked:
+        writers.check_relabelled(lists)
     files = split_files(lists, split, generated=generated)
     listed = [path for path in files if path != lists / reviews.REVIEWS]
     reviewed = reviews.standings(reviews.read_reviews(lists)) if listed != files else {}

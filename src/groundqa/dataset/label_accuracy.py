@@ -5,6 +5,9 @@ unbroken start of that order counts, since the cases that people pick are those 
 and the ones they skip are the hard ones. New cases break the order, so each case that it reaches is
 recorded as drawn, and stays in the sample. Intervals are Clopper-Pearson's on the effective size of
 the stratified sample, after Korn and Graubard (1998), with the finite population correction.
+
+Relabelling changes and removes labels, most of all those that the sample showed to be wrong, and
+leaves the errors outside the sample as they were. So a wrong label still counts once it is gone.
 """
 
 from collections import Counter, defaultdict
@@ -19,10 +22,12 @@ import scipy
 from groundqa.dataset.cases import Case, iter_cases
 from groundqa.dataset.reviews import Draw, Standing, Subject, add_reviews, read_reviews, standings
 from groundqa.errors import InputError
+from groundqa.questions.registry import family_of
 from groundqa.seeding import draw
 
 TAIL = 0.025  # on each side of a 95% interval
 MAX_SEEDS = 20  # whose orders are followed; a case that was drawn under another still counts
+REPLACED = "replaced"  # in place of the verdict on a wrong label that is gone
 
 
 class Judged(NamedTuple):
@@ -61,14 +66,15 @@ class Stratum:
     wrong: int = 0
     unclear: int = 0
     added: int = 0  # of its cases, those that came after the sample was drawn
+    replaced: int = 0  # of the wrong labels, those that have since been changed or removed
 
     @classmethod
     def of(cls, cases: int, sample: Sequence[Judged]) -> "Stratum":
         seen = Counter(one.verdict for one in sample)
         sizes = sum(min(one.drawn_from, cases) for one in sample)
         covered = max(sizes // seen.total(), seen.total()) if sample else cases
-        wrong = seen["wrong"] + seen["disputed"]
-        return cls(cases, seen["right"], wrong, seen["unclear"], cases - covered)
+        wrong = seen["wrong"] + seen["disputed"] + seen[REPLACED]
+        return cls(cases, seen["right"], wrong, seen["unclear"], cases - covered, seen[REPLACED])
 
 
 @dataclass(frozen=True)
@@ -105,20 +111,48 @@ def new_draws(judged: Iterable[Judged], cases: int, runs: Sequence[Run]) -> dict
     return {one.ticket: Draw(cases, run.seed) for one, run in reached if one.drawn_from < cases}
 
 
-def random_sample(judged: Sequence[Judged], cases: int, runs: Sequence[Run]) -> list[Judged]:
-    """The verdicts of one family that count."""
+def outdated_draws(outdated: Mapping[Subject, Standing]) -> defaultdict[str, list[Judged]]:
+    """By family, the drawn cases among these, whose labels the dataset no longer has."""
+    by_family = defaultdict(list)
+    for (case_id, question, *_), standing in outdated.items():
+        if standing.drawn_from:
+            verdict = REPLACED if standing.verdict in ("wrong", "disputed") else "unclear"
+            by_family[family_of(question)].append(
+                Judged(ticket(case_id), verdict, standing.drawn_from)
+            )
+    return by_family
+
+
+def random_sample(
+    judged: Sequence[Judged], cases: int, runs: Sequence[Run], outdated: Iterable[Judged] = ()
+) -> list[Judged]:
+    """The verdicts of one family that count.
+
+    Each outdated draw stands for a case outside the sample, while there is one. One that was not
+    wrong is unclear, until a run has passed it and so judged whatever took its place.
+    """
     draws = new_draws(judged, cases, runs)
     drawn = (one._replace(drawn_from=cases) if one.ticket in draws else one for one in judged)
-    return [one for one in drawn if one.drawn_from]
+    sample = [one for one in drawn if one.drawn_from]
+    wrong_first = sorted(set(outdated), key=lambda one: (one.verdict != REPLACED, one))
+    stand_ins = [
+        one
+        for one in wrong_first
+        if one.verdict == REPLACED or not any(run.holds(one.ticket) for run in runs)
+    ]
+    return sample + stand_ins[: cases - len(sample)]
 
 
 def samples_of(
     cases: Iterable[Case], reviewed: Mapping[Subject, Standing]
 ) -> dict[str, tuple[int, list[Judged]]]:
     """Each family's size and its random sample, from the cases with their generated labels."""
+    families = _families(cases, reviewed)
+    current = {subject for judged, _, _ in families.values() for subject in judged}
+    outdated = outdated_draws({one: reviewed[one] for one in reviewed.keys() - current})
     return {
-        name: (size, random_sample(list(judged.values()), size, runs))
-        for name, (judged, size, runs) in _families(cases, reviewed).items()
+        name: (size, random_sample(list(judged.values()), size, runs, outdated[name]))
+        for name, (judged, size, runs) in families.items()
     }
 
 
@@ -171,6 +205,7 @@ def label_accuracy(strata: Sequence[Stratum]) -> Accuracy | None:
 
     The interval allows for all that is unknown: every unclear label may be right or wrong, and so
     may every case of a family with no verdict, and every case added since the sample was drawn.
+    A wrong label that was replaced may stand for right ones.
     """
     judged = [one for one in strata if one.right + one.wrong]
     if not judged:
@@ -181,7 +216,7 @@ def label_accuracy(strata: Sequence[Stratum]) -> Accuracy | None:
         size, seen = one.cases - one.added, one.right + one.wrong + one.unclear
         mean += size * one.right / (one.right + one.wrong)
         least += size * one.right / seen
-        most += size * (one.right + one.unclear) / seen
+        most += size * (one.right + one.unclear + one.replaced) / seen
         unit_variance += (size / covered) ** 2 * (size - seen) / max(size - 1, 1) / seen
     low, high = least / covered, most / covered
     if unit_variance:

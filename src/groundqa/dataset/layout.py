@@ -18,6 +18,7 @@ WRITER_LOCK = "audit/.lock"
 MAP = "audit/map.json"
 VOTED_MAP = "audit/map-before-review.json"
 OBJECT_VERDICTS = "reviews/objects.jsonl"
+RELABELLING = "reviews/.relabelling"  # there from storing verdicts until every label follows them
 OBSERVATIONS = "audit/observations"
 STAGING = "audit/.staging"
 

@@ -11,6 +11,7 @@ from groundqa.dataset.object_map import read_verdicts, read_voted_map
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.files import durable
 from groundqa.files.text import read_jsonl
+from groundqa.mapping.objects import MapObject
 from groundqa.mapping.verdicts import Anchor, Verdict
 from groundqa.spec import ObjectName
 
@@ -56,12 +57,17 @@ def read_verdict_rows(path: Path) -> list[VerdictRow]:
     return rows
 
 
+def allowed_names(objects: Iterable[MapObject], names: Sequence[str] | None) -> list[str]:
+    """What an object may be called. `names` are the run's objects, if it had a list of them."""
+    return sorted(names or {one.name for one in objects})
+
+
 def as_verdicts(
     root: Path, rows: Iterable[VerdictRow], names: Sequence[str] | None, reviewer: str | None
 ) -> list[Verdict]:
-    """Check the rows against the map. `names` are the run's objects, if it had a list of them."""
+    """Check the rows against the map and the allowed names."""
     objects = {one.id: one for one in read_voted_map(root).objects}
-    spellings = {name.casefold(): name for name in names or {one.name for one in objects.values()}}
+    spellings = {name.casefold(): name for name in allowed_names(objects.values(), names)}
 
     def anchor(object_id: int, field: str) -> Anchor:
         if object_id not in objects:

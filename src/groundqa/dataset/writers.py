@@ -28,7 +28,8 @@ def excluded(root: Path) -> Iterator[None]:
                     held.enter_context(FileLock(root / layout.WRITER_LOCK, timeout=_LOOK_S))
                 except Timeout:
                     raise BeingWritten(
-                        f"a `groundqa generate` is writing to {root.name}; wait for it, or stop it"
+                        f"a `groundqa generate` is writing to {root.name}, or it is being "
+                        "relabelled; wait for that, or stop it"
                     ) from None
         yield
 
@@ -37,6 +38,19 @@ def check_idle(root: Path) -> None:
     if (root / layout.WRITER_LOCK).exists():
         with excluded(root):
             pass
+
+
+def is_half_relabelled(root: Path) -> bool:
+    return layout.size_and_time(root, layout.RELABELLING) is not None
+
+
+def check_relabelled(root: Path) -> None:
+    """Refuse lists that may contradict a verdict on an object, or name masks that have changed."""
+    if is_half_relabelled(root):
+        raise InputError(
+            f"the relabelling of {root.name} has not finished; wait for it, or if it was cut "
+            "short, finish it on the Objects tab or with `groundqa objects --relabel`"
+        )
 
 
 @contextmanager

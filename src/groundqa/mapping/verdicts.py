@@ -39,22 +39,33 @@ class Verdict(BaseModel):
     reviewer: str | None = None
 
 
-def with_verdicts(objects: Sequence[MapObject], verdicts: Iterable[Verdict]) -> list[MapObject]:
-    """The objects as reviewers have confirmed, renamed, rejected and joined them."""
-    by_id = {one.id: one for one in objects}
+def verdicts_in_force(
+    objects: Sequence[MapObject], verdicts: Iterable[Verdict]
+) -> dict[int, Verdict]:
+    """Each judged object's latest verdict, with the ids that these objects have now."""
     owners = {(v.frame_index, v.sighting_id): one.id for one in objects for v in one.views}
 
     def id_at(anchor: Anchor | None) -> int | None:
         return anchor and owners.get((anchor.frame_index, anchor.sighting_id))
 
     latest = {own_id: verdict for verdict in verdicts if (own_id := id_at(verdict.anchor))}
-    standing = {own_id: one for own_id, one in latest.items() if not one.is_withdrawn}
+    return {
+        own_id: one.model_copy(update={"id": own_id, "same_as": id_at(one.same_as_anchor)})
+        for own_id, one in latest.items()
+        if not one.is_withdrawn
+    }
+
+
+def with_verdicts(objects: Sequence[MapObject], verdicts: Iterable[Verdict]) -> list[MapObject]:
+    """The objects as reviewers have confirmed, renamed, rejected and joined them."""
+    by_id = {one.id: one for one in objects}
+    standing = verdicts_in_force(objects, verdicts)
     for own_id, verdict in standing.items():
         if verdict.same_as_anchor is None:
             by_id[own_id] = _named(by_id[own_id], verdict.name)
     joined_to: dict[int, int] = {}
     for own_id, verdict in standing.items():
-        target = id_at(verdict.same_as_anchor)
+        target = verdict.same_as
         while target in joined_to:
             target = joined_to[target]
         if target and target != own_id:

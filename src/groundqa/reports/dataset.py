@@ -17,6 +17,7 @@ from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.edits import cases_by_image
 from groundqa.dataset.evidence import frame_of, number_pictures, read_audit
+from groundqa.dataset.object_map import read_map
 from groundqa.dataset.provenance import origin_of, sources_of
 from groundqa.dataset.records import GroundTruth, read_record
 from groundqa.dataset.summary import Guessability, RunRecord
@@ -25,6 +26,7 @@ from groundqa.files import durable
 from groundqa.files.images import data_url, decode_image, encode_jpeg
 from groundqa.files.text import read_lines
 from groundqa.questions.registry import rejection_reasons
+from groundqa.reports.map_drawing import draw_map
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures
 from groundqa.scoring.ranking import Board
@@ -46,9 +48,10 @@ class _Frame:
 def write_report(root: Path, query: str | None = None, board: Board | None = None) -> list[Path]:
     """Write `report.html`, and further pages for a long dataset. `query` filters by question.
 
-    With `board`, the first page opens with that leaderboard.
+    The first page draws the map, if there is one. With `board`, it opens with that leaderboard.
     """
     frames, heading = _contents(root)
+    recording_map = read_map(root)
     if query:
         frames = [frame for frame in frames if _matching(frame[2](), query).questions]
         if not frames:
@@ -65,6 +68,7 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
             name=root.resolve().name,
             **heading,
             board=None if start else board,
+            map_drawing=draw_map(recording_map) if recording_map.path and not start else None,
             figures=figures,
             frames=shown,
             pages=names,

@@ -25,8 +25,11 @@ def objects(
             '{"id", "same_as"} or {"id", "withdraw": true}. The labels are then made again.',
         ),
     ] = None,
+    relabel: Annotated[
+        bool, Option("--relabel", help="Finish an --apply that was cut short.")
+    ] = False,
     recording: Annotated[
-        Path | None, Option(help="With --apply: where the recording is, if it has moved.")
+        Path | None, Option(help="For relabelling: where the recording is, if it has moved.")
     ] = None,
     object_list: Annotated[
         Path | None,
@@ -36,7 +39,7 @@ def objects(
 ) -> None:
     """List the objects of a dataset's map, those that most labels hang on first, or judge them."""
     from groundqa.dataset import layout
-    from groundqa.dataset.object_listing import listed_objects, object_list_lines
+    from groundqa.dataset.object_listing import listed_objects, object_list_lines, why_no_map
     from groundqa.dataset.object_map import read_map
     from groundqa.files import durable
 
@@ -44,11 +47,8 @@ def objects(
     if not (root / layout.CASES).is_file():
         raise InputError(f"{root} has no {layout.CASES}; give the folder that `generate` wrote")
     if not read_map(root).path:
-        raise InputError(
-            f"{root.name} has no map; one is made by `generate` from frames that have poses and "
-            "points, unless --no-map is given, and a merge keeps none"
-        )
-    relabelled = apply and _apply(root, apply.expanduser(), recording)
+        raise InputError(f"{root.name} has no map: {why_no_map(root)}")
+    relabelled = (apply or relabel) and _apply(root, apply, recording)
     recording_map = read_map(root)
     if object_list:
         lines = object_list_lines(recording_map.objects)
@@ -75,12 +75,12 @@ def objects(
         print_columns([_HEADINGS, *(list(map(str, row)) for row in cells)], "><<>>>")
 
 
-def _apply(root: Path, verdicts: Path, recording: Path | None) -> str:
+def _apply(root: Path, verdicts: Path | None, recording: Path | None) -> str:
     from groundqa.dataset.object_verdicts import read_verdict_rows
     from groundqa.generation.relabelling import plan_of, relabel
     from groundqa.settings import Settings
 
-    rows = read_verdict_rows(verdicts)
+    rows = read_verdict_rows(verdicts.expanduser()) if verdicts else []
     plan = plan_of(root, recording and recording.expanduser().absolute())
     frames, summary = relabel(plan, rows, Settings.from_env())
     return (

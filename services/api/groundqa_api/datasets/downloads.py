@@ -20,7 +20,7 @@ from fastapi import Request
 from fastapi.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from groundqa.dataset import writers
+from groundqa.dataset import layout, writers
 from groundqa.dataset.exports.export import export_files
 from groundqa.dataset.exports.selection import File, Selection
 from groundqa.steps import Abandoned, Follower, following, stop_if_abandoned
@@ -31,7 +31,7 @@ from groundqa_common.web.dependencies import Resources
 
 CHUNK_BYTES = 1 << 20
 CLIENT_CHECKED_EVERY_S = 1.0
-# What a run or a review rewrites. Every other file stays as it is once it has been written.
+# What a run or a review rewrites. Every other file changes only when its frame is labelled again.
 _LISTS = ("*.jsonl", "splits/*.txt", "reviews/*.jsonl", "audit/*.json")
 
 
@@ -110,7 +110,19 @@ def _snapshot(server: Resources, dataset: Dataset) -> Iterator[tuple[Path, Path,
                     for child in _children(root)
                     for entry in (_children(child) if child.is_dir() else [child])
                 ]
+                markers = _markers(root, layout.complete_frames(root))
         yield root, Path(scratch), entries
+    if (
+        _markers(root, markers) != markers
+    ):  # the zip is left without its end, so it cannot be opened
+        raise writers.BeingWritten(f"{root.name} was relabelled while it was sent; try again")
+
+
+def _markers(root: Path, frames: Iterable[int]) -> dict[int, object]:
+    return {
+        index: layout.size_and_time(root, layout.record_path(index, layout.FRAME_MARKER))
+        for index in frames
+    }
 
 
 def _children(folder: Path) -> list[Path]:

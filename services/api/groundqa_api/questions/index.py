@@ -19,6 +19,7 @@ from groundqa.dataset.label_accuracy import (
     Run,
     Stratum,
     new_draws,
+    outdated_draws,
     random_sample,
     sample_start,
     seeds_to_follow,
@@ -27,7 +28,7 @@ from groundqa.dataset.label_accuracy import (
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings, subject_of
 
-FORMAT_VERSION = 4  # part of the file's name, so releases never read each other's
+FORMAT_VERSION = 5  # part of the file's name, so releases never read each other's
 SCHEMA = """
     CREATE TABLE kinds (
         kind INTEGER PRIMARY KEY, family, status, outcome, review, compared, count,
@@ -46,8 +47,9 @@ SCHEMA = """
         WHERE verdict IS NOT NULL;
     CREATE INDEX seeds ON questions (seed) WHERE seed > 0;
     CREATE TABLE wordings (wording INTEGER PRIMARY KEY, text UNIQUE);
-    CREATE TABLE reviews (line INTEGER PRIMARY KEY, id, fields);
+    CREATE TABLE reviews (line INTEGER PRIMARY KEY, id, fields, is_outdated);
     CREATE INDEX reviews_by_id ON reviews (id);
+    CREATE INDEX outdated ON reviews (line) WHERE is_outdated;
 """
 _CASES = """
     SELECT frame, position, id, family, text, answer FROM questions JOIN wordings USING (wording)
@@ -108,10 +110,12 @@ class QuestionIndex:
                 "FROM wordings WHERE text = ?",
                 (*place, kind, one.id, one.family, json.dumps(one.answer), drawn, text),
             )
-            if standing := self.standing(subject_of(one)):
+            if standing := self._note_current(subject_of(one)):
                 self._mark(place, standing)
 
     def remove(self, frame: int) -> None:
+        its_cases = "SELECT id FROM questions WHERE frame = ? AND ticket IS NOT NULL"
+        self._sql(f"UPDATE reviews SET is_outdated = 1 WHERE id IN ({its_cases})", (frame,))
         removed = self._sql("DELETE FROM questions WHERE frame = ? RETURNING kind", (frame,))
         for kind in removed.fetchall():
             self._sql("UPDATE kinds SET count = count - 1 WHERE kind = ?", kind)
@@ -123,11 +127,11 @@ class QuestionIndex:
             changed = {id for (id,) in self._sql("DELETE FROM reviews RETURNING id")}
         for review in reviews:
             self._sql(
-                "INSERT INTO reviews VALUES (NULL, ?, ?)", (review.id, review.model_dump_json())
+                "INSERT INTO reviews VALUES (NULL, ?, ?, 1)", (review.id, review.model_dump_json())
             )
             changed.add(review.id)
         for entry in filter(None, map(self.find, changed)):
-            self._mark((entry.frame, entry.position), self.standing(entry.subject))
+            self._mark((entry.frame, entry.position), self._note_current(entry.subject))
 
     @contextmanager
     def supposing(self, reviews: Iterable[Review]) -> Iterator[None]:
@@ -208,12 +212,15 @@ class QuestionIndex:
                 return str(row[0])
         return None
 
-    def strata(self) -> dict[str, Stratum]:
-        """Each family's random sample."""
+    def strata(self, *, is_whole: bool = True) -> dict[str, Stratum]:
+        """Each family's random sample. Until the index is whole, no label is known to be gone."""
         strata, seeds = {}, self._seeds()
+        lines = "SELECT fields FROM reviews WHERE is_outdated ORDER BY line"
+        gone = (Review.model_validate_json(fields) for (fields,) in self._sql(lines) if is_whole)
+        outdated = outdated_draws(standings(gone))
         for family, cases in self.cases_by_family().items():
             judged = list(map(Judged._make, self._sql(_JUDGED, (family,))))
-            sample = random_sample(judged, cases, self._runs(family, seeds))
+            sample = random_sample(judged, cases, self._runs(family, seeds), outdated[family])
             strata[family] = Stratum.of(cases, sample)
         return strata
 
@@ -232,6 +239,13 @@ class QuestionIndex:
                 row = self._sql(f"{_CASES} AND family = ? AND ticket = ?", (family, place))
                 found[Entry(*row.fetchone()).subject] = draw
         return found
+
+    def _note_current(self, subject: Subject) -> Standing | None:
+        """Note that the dataset has the label that these reviews judged, and give its standing."""
+        history = self.history(subject)
+        for line in history:
+            self._sql("UPDATE reviews SET is_outdated = 0 WHERE line = ?", (line,))
+        return standings(history.values()).get(subject)
 
     def _seeds(self) -> list[int]:
         used = self._sql("SELECT DISTINCT seed FROM questions WHERE seed > 0")

@@ -24,6 +24,7 @@ from groundqa_common.web.dependencies import CurrentUser, Server, VisibleDataset
 
 router = APIRouter(tags=["questions"])
 
+PICTURE_HEADERS = {"Cache-Control": "private, max-age=3600"}
 _PICTURE: dict[str, Any] = {
     "response_class": FileResponse,
     "responses": {200: {"content": {"image/jpeg": {}, "image/png": {}}}},
@@ -135,12 +136,17 @@ def get_picture(dataset: VisibleDataset, path: str) -> FileResponse:
 
 
 def _picture(root: pathlib.Path, path: str) -> FileResponse:
+    found = find_picture(root, path)
+    # Whatever the file holds, a browser will only ever take it for a picture.
+    kind = "image/png" if found.suffix.lower() == ".png" else "image/jpeg"
+    return FileResponse(found, 200, PICTURE_HEADERS, kind)
+
+
+def find_picture(root: pathlib.Path, path: str) -> pathlib.Path:
     with suppress(OSError, RuntimeError, ValueError):
         found = (root / path).resolve()
         if found.is_relative_to(root.resolve()) and found.is_file():
-            # Whatever the file holds, a browser will only ever take it for a picture.
-            kind = "image/png" if found.suffix.lower() == ".png" else "image/jpeg"
-            return FileResponse(found, 200, {"Cache-Control": "private, max-age=3600"}, kind)
+            return found
     raise NotFound(f"this dataset has no picture {path[:200]!r}")
 
 

@@ -47,6 +47,7 @@ class FamilyAccuracy(BaseModel):
     wrong: int = Field(description="Disputed cases count here.")
     unclear: int
     added: int = Field(description="Cases that came after the sample was drawn.")
+    replaced: int = Field(description="Of the wrong labels, those since changed or removed.")
     accuracy: Accuracy | None
     next_case: str | None = Field(description="The first with no verdict in the seed's order.")
 

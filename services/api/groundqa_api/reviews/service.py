@@ -73,7 +73,7 @@ def disagreements(finished: Sequence[Batch]) -> tuple[list[str], list[str]]:
 
 
 def summarise(indexed: Indexed, seed: int) -> ReviewSummary:
-    strata = indexed.questions.strata()
+    strata = indexed.questions.strata(is_whole=not indexed.frames_pending)
     states: Counter[str] = Counter()
     compared = 0
     for kind in indexed.questions.kinds().values():

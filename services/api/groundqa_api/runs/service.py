@@ -19,6 +19,7 @@ from groundqa.generation.plan import RunPlan, default_dataset_name
 from groundqa.generation.progress import Stage
 from groundqa.spec import RunSpec
 from groundqa_api.datasets import service as dataset_service
+from groundqa_api.objects.relabelling import relabels
 from groundqa_api.recordings.service import find_recording, with_files_found
 from groundqa_api.runs.planning import RunPlanning, claiming
 from groundqa_common import datasets, deletions
@@ -142,6 +143,7 @@ def _is_all_its_own(session: Session, run: Batch) -> bool:
         and not datasets.batches_of(session, dataset, RUN)
         and evaluators <= {run.user_id}
         and not any(path.stat().st_size for path in root.glob("reviews/*.jsonl"))
+        and not tasks.active(session, relabels(dataset))
         and set(split_names(root)) <= {BALANCED}
         and set(layout.complete_frames(root)) <= own_frames
     )

@@ -38,6 +38,7 @@ class TaskKind(StrEnum):
     dataset_upload = "dataset_upload"
     recording_upload = "recording_upload"
     indexing = "indexing"
+    relabelling = "relabelling"
     deletion = "deletion"
     run_planning = "run_planning"
     name_finding = "name_finding"

@@ -40,6 +40,10 @@ class UserArea:
         """The same for one dataset. The lock lies outside it, so that a deletion can hold it."""
         return self._locked(f".locks/{dataset_id}")
 
+    def relabelling_locked(self, dataset_id: str) -> AbstractContextManager[object]:
+        """One relabelling of a dataset at a time. Take it before any other lock."""
+        return self._locked(f".locks/{dataset_id}-relabelling")
+
     def evaluation_locked(self, folder: Path) -> AbstractContextManager[object]:
         """The same for planning into one folder, which can take minutes."""
         return self._locked(f".locks/{folder.parent.name}-{folder.name}")

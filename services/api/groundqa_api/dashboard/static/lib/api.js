@@ -28,7 +28,7 @@ export async function request(method, path, { json, headers, signal } = {}) {
   const response = await fetch(path, {
     method,
     signal,
-    headers: [FROM_THIS_PAGE, AS_JSON, BRIEFLY, ...Object.entries(headers ?? {})],
+    headers: { ...Object.fromEntries([FROM_THIS_PAGE, AS_JSON, BRIEFLY]), ...headers },
     body: JSON.stringify(json),
   })
     .catch(lost)
@@ -44,6 +44,17 @@ export async function send(method, path, json, headers) {
   const signal = method === "GET" ? AbortSignal.timeout(READ_PATIENCE_MS) : undefined;
   const response = await request(method, path, { json, headers, signal });
   return response.status === 204 ? null : response.json().catch(lost);
+}
+
+/** Resolves to an SVG as an element. Only the browser may parse it: no string becomes markup. */
+export async function getDrawing(path) {
+  const transfer = new XMLHttpRequest();
+  transfer.open("GET", path);
+  transfer.timeout = READ_PATIENCE_MS;
+  transfer.send();
+  await new Promise((ended) => (transfer.onloadend = ended));
+  if (!transfer.responseXML) throw failure(transfer.status, transfer.responseText);
+  return transfer.responseXML.documentElement;
 }
 
 /** Send a file or a form. Unlike `fetch`, this can tell how much has gone. */

@@ -7,6 +7,7 @@ import { BUSY_MS, IDLE_MS, live } from "../../lib/live.js";
 import { href, setTitle } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { action } from "../../parts/actions.js";
+import { objectsTab } from "../objects/tab.js";
 import { reviewTab } from "../review/tab.js";
 import { evaluationsTab } from "../run/evaluations.js";
 import { balanceTab } from "./balance.js";
@@ -17,6 +18,7 @@ import { questionsTab } from "./questions.js";
 export const DATASET_TABS = [
   ["questions", "Questions", questionsTab],
   ["balance", "Balance", balanceTab],
+  ["objects", "Objects", objectsTab],
   ["review", "Review", reviewTab],
   ["evals", "Evaluate", evaluationsTab],
   ["files", "Download", downloadsTab],

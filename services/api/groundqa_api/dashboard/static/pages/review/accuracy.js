@@ -10,10 +10,12 @@ const total = (counts) => counts.reduce((sum, one) => sum + one, 0);
 export function accuracyView({ accuracy, families, verdicts, agreement, split_cases: inSplit }) {
   const strata = Object.entries(families);
   if (!strata.length) return null;
-  const sampled = total(strata.map(([, one]) => one.right + one.wrong + one.unclear));
+  const sampled = total(strata.map(([, one]) => one.right + one.wrong + one.unclear - one.replaced));
   const reviewed = total(Object.values(verdicts));
   const added = total(strata.map(([, one]) => one.added));
   const unsampled = `The dataset has grown since the sample was drawn. The interval allows for about ${count(added, "case")} that it does not cover, and narrows as you review on.`;
+  const replaced = total(strata.map(([, one]) => one.replaced));
+  const stillCounted = `The estimate still counts ${count(replaced, "wrong label")} that the dataset no longer has, since others like them may lie outside the sample. It may therefore be too low, and the interval allows for that.`;
   const rows = strata.map(([family, { cases, right, wrong, unclear, accuracy: own }]) => [
     words(family),
     ...[cases, right, wrong, unclear].map(number),
@@ -43,6 +45,7 @@ export function accuracyView({ accuracy, families, verdicts, agreement, split_ca
     ),
     reviewed > sampled && notice("muted", uncounted),
     added > 0 && notice("muted", unsampled),
+    replaced > 0 && notice("muted", stillCounted),
     table(
       [
         "Family",

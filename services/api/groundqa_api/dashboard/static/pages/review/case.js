@@ -4,11 +4,12 @@ import { h } from "../../lib/dom.js";
 import { count, number, words } from "../../lib/format.js";
 import { legend, measurements, trace } from "../../parts/evidence.js";
 import { bar, pill, separated, toneOf, when } from "../../parts/figures.js";
+import { keyed } from "../../parts/keys.js";
 import { empty } from "../../parts/notices.js";
 import { casePicture, frameName, labelText } from "../dataset/case_picture.js";
 import { noQuestions } from "../dataset/overview.js";
 import { ownMisnamed, ownReview } from "./queues.js";
-import { keyed, trueAnswer } from "./true_answer.js";
+import { trueAnswer } from "./true_answer.js";
 
 /** Without its evidence, a case shows nothing that gives the label away. */
 export function caseView(view, { question, position, showsEvidence }, queue, commands) {

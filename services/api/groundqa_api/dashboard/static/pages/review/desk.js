@@ -4,6 +4,7 @@ import { get, send } from "../../lib/api.js";
 import { connection } from "../../lib/connection.js";
 import { h, patch } from "../../lib/dom.js";
 import { whileBusy } from "../../parts/actions.js";
+import { pressShortcut } from "../../parts/keys.js";
 import { failure, loading } from "../../parts/notices.js";
 import { labelText } from "../dataset/case_picture.js";
 import { caseView, finishedView } from "./case.js";
@@ -101,19 +102,10 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
     },
   };
 
-  // Each key is that of a button, so the page shows every shortcut that there is.
-  function onKey(event) {
-    const isTyping =
-      event.target.matches("input, select, textarea") || document.querySelector("dialog");
-    if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
-    const isFor = (control) =>
-      control.getAttribute("aria-keyshortcuts").toLowerCase() === event.key.toLowerCase();
-    const control = [...content.querySelectorAll("[aria-keyshortcuts]")].find(isFor);
-    if (control) {
-      event.preventDefault();
-      control.click();
-    } else if (/^[\d.]$/.test(event.key)) content.querySelector("[name=number]")?.select();
-  }
+  const onKey = (event) =>
+    pressShortcut(event, content, () => {
+      if (/^[\d.]$/.test(event.key)) content.querySelector("[name=number]")?.select();
+    });
 
   document.addEventListener("keydown", onKey, { signal: view.signal });
   connection.addEventListener("restored", commands.resume, { signal: view.signal });

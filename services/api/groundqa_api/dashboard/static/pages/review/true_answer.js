@@ -3,19 +3,11 @@
 import { h, patch, svg } from "../../lib/dom.js";
 import { decimalNumber } from "../../lib/numbers.js";
 import { field, fieldError, form, input, numberIn } from "../../parts/forms.js";
+import { keyed } from "../../parts/keys.js";
 import { disc, labelText, ownPicture } from "../dataset/case_picture.js";
 import { ownReview } from "./queues.js";
 
-const KEY_CAPS = { ArrowLeft: "←", ArrowRight: "→" };
 const CLOSE_ENOUGH = 0.1;
-
-export const keyed = (key, label, onclick, attributes = {}) =>
-  h(
-    "button",
-    { type: "button", onclick, "aria-keyshortcuts": key, ...attributes },
-    key && h("kbd", { "aria-hidden": "true" }, KEY_CAPS[key] ?? key),
-    label,
-  );
 
 export function trueAnswer(question, showsLabel, judge) {
   const give = (isTheLabel, details) => (isTheLabel ? judge("right") : judge("wrong", details));

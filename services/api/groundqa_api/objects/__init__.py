@@ -1,0 +1,1 @@
+"""A dataset's map, and reviewers' verdicts on its objects."""
