@@ -19,6 +19,7 @@ from groundqa.questions.agentic.scene import OracleScene
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
 from groundqa.questions.family import Context
+from groundqa.questions.measuring.seen_space import SeenSpace, scan_loader
 from groundqa.questions.records import QuestionRecord
 from groundqa.questions.scene import Scene
 from groundqa.settings import Settings
@@ -32,6 +33,7 @@ class FrameAsker:
         """`perception` is called only when the agentic oracle looks for a name of its own."""
         self._plan, self._spec, self._perception = plan, plan.spec, perception
         self._setup = RunSetup(plan, settings)
+        self._load_scan = scan_loader(self._setup.open_recording)
 
     def ask(self, observed: ObservedFrame, recording_map: RecordingMap) -> FrameResult:
         """Load the frame again and answer its questions. Weak evidence gives a rejection."""
@@ -45,11 +47,21 @@ class FrameAsker:
             scene = self._scene(frame, jpeg, observation, frozenset(recording_map.recognised_names))
             names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
             edges_m = self._plan.identity.range_edges_m
-            context = Context(scene, edges_m, names, seed, spec.robot, source)
+            neighbours = recording_map.neighbours(frame.index)
+            space = (
+                SeenSpace(frame, neighbours, source.pose, self._load_scan) if neighbours else None
+            )
+            context = Context(scene, edges_m, names, seed, spec.robot, source, space)
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)
-        return FrameResult(jpeg, truth, self._plan.identity, digest(recording_map, frame.index))
+        map_digest = self.map_digest(recording_map, frame.index)
+        return FrameResult(jpeg, truth, self._plan.identity, map_digest)
+
+    def map_digest(self, recording_map: RecordingMap, index: int) -> str | None:
+        """Changes whenever the map would change what this run says of the frame."""
+        with_space = any(family.uses_seen_space for family in self._setup.families)
+        return digest(recording_map, index, with_space=with_space)
 
     def _scene(
         self,

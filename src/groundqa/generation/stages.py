@@ -17,7 +17,6 @@ from groundqa.generation.observing import FrameObserver, ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.mapping.building import build_map
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.settling import digest
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
 from groundqa.settings import Settings
@@ -67,7 +66,7 @@ class Stages:
             if self._plan.identity.map:
                 made = build_map(self._stored_observations, read_voted_map(root))
             write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
-            if made.objects:
+            if made.path:
                 self.relabel(unfinished_too=False)
 
     def ask(self, index: int, attempt: str) -> None:
@@ -85,7 +84,8 @@ class Stages:
             if not (marker := self.store.marker(index)):
                 is_outdated = unfinished_too
             else:
-                is_outdated = marker.map_digest != digest(self._current_map(), index)
+                wanted = self._asker.map_digest(self._current_map(), index)
+                is_outdated = marker.map_digest != wanted
             if is_outdated:
                 with suppress(ObservationLost, FrameError):  # a later run reports or mends these
                     self.store.replace(self._asked(index), attempt)

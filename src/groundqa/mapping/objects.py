@@ -1,14 +1,19 @@
 """`audit/map.json`: a recording's objects, and where each shows in each frame."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from enum import StrEnum
 from functools import cached_property
+from itertools import groupby
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from groundqa.geometry.boxes import Box
 
 VERSION = 1
+
+_KEYFRAME_S = 0.5
+_NEIGHBOURS_S = 20.0  # over longer, poses drift and things are moved
 
 Vector = tuple[float, float, float]
 
@@ -68,6 +73,7 @@ class MapObject(_Frozen):
 class Waypoint(_Frozen):
     frame_index: int
     position_m: Vector  # the camera's
+    time_s: float = 0
 
 
 class RecordingMap(_Frozen):
@@ -82,6 +88,23 @@ class RecordingMap(_Frozen):
 
     def views_in(self, frame_index: int) -> list[tuple[MapObject, View]]:
         return self._views_by_frame.get(frame_index, [])
+
+    def neighbours(self, frame_index: int) -> list[int]:
+        """The keyframes just before and after a frame, the nearest in time first."""
+        at = bisect_left(self.path, frame_index, key=lambda one: one.frame_index)
+        if at == len(self.path) or (own := self.path[at]).frame_index != frame_index:
+            return []
+        at = bisect_left(self._keyframes, frame_index, key=lambda one: one.frame_index)
+        most = round(_NEIGHBOURS_S / _KEYFRAME_S)
+        around = self._keyframes[max(at - most, 0) : at + most + 1]
+        apart_s = sorted((abs(one.time_s - own.time_s), one.frame_index) for one in around)
+        return [index for s, index in apart_s if s <= _NEIGHBOURS_S and index != frame_index]
+
+    @cached_property
+    def _keyframes(self) -> list[Waypoint]:
+        """The first frame in each slot of the clock, so that more frames change few of them."""
+        slots = groupby(self.path, key=lambda one: one.time_s // _KEYFRAME_S)
+        return [next(waypoints) for _, waypoints in slots]
 
     @cached_property
     def _views_by_frame(self) -> dict[int, list[tuple[MapObject, View]]]:

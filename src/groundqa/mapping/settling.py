@@ -40,11 +40,19 @@ def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
     return observation.model_copy(update=change)
 
 
-def digest(recording_map: RecordingMap, frame_index: int) -> str | None:
-    """Changes whenever the map would settle this frame differently. None if it has no object."""
+def digest(
+    recording_map: RecordingMap, frame_index: int, *, with_space: bool = False
+) -> str | None:
+    """Changes whenever the map would settle this frame differently. None if it has no bearing.
+
+    `with_space` is for runs whose families also borrow from the frame's neighbours.
+    """
     shown = recording_map.views_in(frame_index)
-    facts = [(one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown]
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if shown else None
+    facts: list[object] = [
+        (one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown
+    ]
+    facts += recording_map.neighbours(frame_index) if with_space else []
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if facts else None
 
 
 def _as_judged(sighting: Sighting, one: MapObject, view: View) -> Sighting:

@@ -174,9 +174,9 @@ def by_nearest_range(
 
 def the_floor_view(context: Context) -> FloorView:
     need_cloud(context.scene)
-    if context.floor_view is None:
+    if not (view := context.floor_view or context.borrowed_floor_view):
         raise Rejection("no_floor", "no large level surface lies below everything else")
-    return context.floor_view
+    return view
 
 
 def the_solid(context: Context, name: str) -> Solid:

@@ -13,6 +13,7 @@ from groundqa.observation.sightings import Sighting, Span
 from groundqa.perception.protocol import Mask
 from groundqa.questions.marks import Mark
 from groundqa.questions.measuring.floor_view import FloorView
+from groundqa.questions.measuring.seen_space import SeenSpace
 from groundqa.questions.measuring.solids import Solid, solid_of
 from groundqa.questions.scene import Scene
 from groundqa.seeding import shuffled
@@ -55,6 +56,7 @@ class Context:
     seed: str = ""  # for an author's free choices; it depends on the picture alone
     robot: Robot = field(default_factory=Robot)
     source: FrameSource | None = None  # the recording, for its earlier frames
+    space: SeenSpace | None = None  # where the map gives the frame neighbours
     _solids: dict[Sighting, Solid | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -89,6 +91,12 @@ class Context:
     def floor_view(self) -> FloorView | None:
         return FloorView.of(self.scene)
 
+    @cached_property
+    def borrowed_floor_view(self) -> FloorView | None:
+        """With the floor that the frame's neighbours saw."""
+        borrowed = self.space and self.space.floor
+        return FloorView.of(self.scene, *borrowed) if borrowed else None
+
     def solid(self, instance: Sighting, mask: Mask) -> Solid | None:
         if instance not in self._solids and (points := self.scene.points):
             floor = self.floor_view.floor if self.floor_view else None
@@ -112,6 +120,7 @@ class Family(BaseModel):
     id_word: ClassVar[str] = ""  # a shorter name, for case ids
     answer_type: ClassVar[AnswerType] = "choice"
     needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"  # no cloud, no answer
+    uses_seen_space: ClassVar[bool] = False  # so it is asked again when a frame gains neighbours
     reasons: ClassVar[Mapping[str, str]] = {}  # what its own rejection codes mean
     revision: ClassVar[int] = 0  # raised when its labels may change, so that no run mixes them
 

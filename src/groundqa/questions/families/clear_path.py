@@ -12,18 +12,20 @@ from groundqa.observation.sightings import Span
 from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_floor_view
 from groundqa.questions.family import Context, FrameFamily, Label, Rejection
+from groundqa.questions.measuring.blind_zone import LOW_RAY_M, BlindZone
 from groundqa.questions.measuring.floor_view import OBSTACLE_M, FloorView
 from groundqa.questions.wording import meters_text
+from groundqa.spec import Robot
 
+_FIRST_OBSTACLE = "the first obstacle is at"
 _WIDTH_SLACK_M = 0.1
 _HEIGHT_SLACK_M = 0.03
 _MIN_HITS = 3
 _MIN_DISTANCE_M = 0.3  # anything nearer may be the robot itself
 _STEP_M = 0.1
 _LANE_M = 0.25
-_LOW_RAY_M = 0.15  # a lane is free where a ray passes through it at most this high
 # No sensor sees the floor at its own feet. That stretch is excused only while it is short beside
-# both the sensor's height and the whole answer.
+# the sensor's height, and what no other frame saw of it is short beside the whole answer.
 _MAX_BLIND_HEIGHTS, _MAX_BLIND_SHARE = 3, 1 / 3
 
 
@@ -35,6 +37,8 @@ class ClearPath(FrameFamily):
     )
     answer_type = "number"
     needs = "cloud"
+    uses_seen_space = True
+    revision = 1
     reasons = {
         "no_obstacle_in_view": "No obstacle in the robot's way is both measured and in the image.",
         "path_not_observed": "Some of the way to the obstacle was not seen to be level and free.",
@@ -46,18 +50,39 @@ class ClearPath(FrameFamily):
     def answer(self, context: Context) -> Label:
         view, robot = the_floor_view(context), context.robot
         narrow_m, wide_m = robot.width_m - _WIDTH_SLACK_M, robot.width_m + _WIDTH_SLACK_M
-        heights_m = OBSTACLE_M + _HEIGHT_SLACK_M, robot.height_m - _HEIGHT_SLACK_M
+        slack_m = _HEIGHT_SLACK_M + view.placing_error_m
+        heights_m = OBSTACLE_M + slack_m, robot.height_m - slack_m
         surely_m = _first_hit_m(view.visible_xyz, narrow_m, *heights_m)
         if not _MIN_DISTANCE_M <= surely_m < math.inf:
             raise Rejection("no_obstacle_in_view", "the image shows nothing measured in the way")
-        heights_m = OBSTACLE_M - _HEIGHT_SLACK_M, robot.height_m + _HEIGHT_SLACK_M
+        heights_m = OBSTACLE_M - _HEIGHT_SLACK_M, robot.height_m + slack_m
         possibly_m = _first_hit_m(view.cloud_xyz, wide_m, *heights_m)
-        distance_m, explanation = number_within(
-            Span(possibly_m, surely_m), "the first obstacle is at"
-        )
-        blind_m = _check_observed(view, robot.width_m, robot.height_m, possibly_m)
+        distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
+        steps_m = np.arange(_STEP_M, 0.97 * possibly_m - _STEP_M, _STEP_M)
+        blind_steps_m = unseen_m = _blind_steps_m(view, robot, steps_m)
+        if context.space and len(blind_steps_m):
+            zone = BlindZone(context.space, view.floor, robot, blind_steps_m)
+            for xyz, error_m in zone.clouds():
+                hit_m = _first_hit_m(xyz, max(wide_m, robot.width_m + 2 * error_m), *heights_m)
+                # Beyond the zone, the frame itself shows what stood there when it was taken.
+                if hit_m - error_m <= blind_steps_m[-1] + _STEP_M:
+                    possibly_m = min(possibly_m, max(hit_m - error_m, 0))
+            distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
+            unseen_m = blind_steps_m[~zone.is_free()]
+        blind_m, unknown_m = blind_steps_m.max(initial=0), unseen_m.max(initial=0)
+        if len(unseen_m) == len(steps_m):
+            raise Rejection(
+                "path_not_observed", f"the floor before {possibly_m:.1f} m was not seen"
+            )
+        longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
+        if blind_m > longest_m or unknown_m > _MAX_BLIND_SHARE * possibly_m:
+            unseen = f"the first {unknown_m or blind_m:.1f} m of {possibly_m:.1f} are unseen"
+            raise Rejection("path_not_observed", unseen)
         if blind_m:
             explanation += f"; the first {blind_m:.1f} m lie under the sensor's view"
+        if unknown_m < blind_m:
+            explanation += ", and other frames show them free"
+            explanation += f" from {unknown_m:.1f} m on" if unknown_m else ""
 
         near_m, half_m = max(blind_m, _MIN_DISTANCE_M), robot.width_m / 2
         corners = [(-half_m, near_m), (-half_m, distance_m), (half_m, distance_m), (half_m, near_m)]
@@ -78,20 +103,15 @@ def _first_hit_m(xyz: Points, width_m: float, low_m: float, high_m: float) -> fl
     return float(hits_m[together[0]]) if len(together) else math.inf
 
 
-def _check_observed(view: FloorView, width_m: float, height_m: float, end_m: float) -> float:
-    """Reject a path with an unseen stretch, and give the length of the blind zone at its start."""
-    steps_m = np.arange(_STEP_M, 0.97 * end_m - _STEP_M, _STEP_M)
-    observed = _observed(view, width_m, height_m, steps_m)
-    if not observed.any():
-        raise Rejection("path_not_observed", f"the floor before {end_m:.1f} m was not seen")
-    first = int(observed.argmax())
-    blind_m = float(steps_m[first]) - _STEP_M
-    heights_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
-    if blind_m > min(heights_m, _MAX_BLIND_SHARE * end_m):
-        raise Rejection("path_not_observed", f"the first {blind_m:.1f} m of {end_m:.1f} are unseen")
-    if len(unseen_m := steps_m[first:][~observed[first:]]):
+def _blind_steps_m(
+    view: FloorView, robot: Robot, steps_m: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """The steps of the blind zone at the path's start. Any other unseen stretch rejects it."""
+    observed = _observed(view, robot.width_m, robot.height_m, steps_m)
+    is_blind = ~np.logical_or.accumulate(observed)
+    if len(unseen_m := steps_m[~(observed | is_blind)]):
         raise Rejection("path_not_observed", f"no ray shows free floor at {unseen_m[0]:.1f} m")
-    return blind_m
+    return steps_m[is_blind]
 
 
 def _observed(
@@ -107,7 +127,7 @@ def _observed(
     across, rise = ends[:, 0] / ends[:, 1], (ends[:, 2] - eye_m) / ends[:, 1]
     observed = []
     for step_m in steps_m:
-        passes_low = (ends[:, 1] >= step_m - _STEP_M / 2) & (eye_m + rise * step_m <= _LOW_RAY_M)
+        passes_low = (ends[:, 1] >= step_m - _STEP_M / 2) & (eye_m + rise * step_m <= LOW_RAY_M)
         lane = np.floor((across[passes_low] * step_m / width_m + 0.5) * lanes)
         sees_high_enough = eye_m + rise.max(initial=-math.inf) * step_m >= height_m
         observed.append(sees_high_enough and np.isin(range(lanes), lane).all())

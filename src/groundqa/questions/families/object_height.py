@@ -15,7 +15,8 @@ class ObjectHeight(ObjectFamily):
     hint = "exactly one is visible, with its top and some floor in view."
     answer_type = "number"
     needs = "cloud"
-    revision = 1
+    uses_seen_space = True
+    revision = 2
     reasons = {
         "top_not_reached": "The cloud's points stop short of the object's top.",
         "two_tops": "The top could be either of two parts, such as the bedding or the headboard.",
@@ -33,7 +34,7 @@ class ObjectHeight(ObjectFamily):
                 "top_not_reached",
                 f"its points reach {measured_m:.2f} m, and its outline about {outline_m:.2f} m",
             )
-        error_m = floor.error_m(top.at_xyz)
+        error_m = floor.error_m(top.at_xyz) + view.placing_error_m
         span = Span(measured_m - error_m, outline_m + error_m)
         height_m, explanation = number_within(span, f"{what} is at a height of")
         plumb_xyz = np.array([top.at_xyz, top.at_xyz - floor.height_m(top.at_xyz) * floor.up])

@@ -27,7 +27,8 @@ class PointToFloor(ObjectFamily):
     hint = 'exactly one stands on visible floor. Add "side": "left", "right" or "front".'
     answer_type = "point"
     needs = "cloud"
-    revision = 1
+    uses_seen_space = True
+    revision = 2
     reasons = {
         "not_on_floor": "The object is not seen to stand on the floor.",
         "no_free_floor": "Too little empty floor was observed on that side.",

@@ -11,6 +11,7 @@ from groundqa.geometry import noise
 from groundqa.geometry.floor import Floor, Points, find_floor
 from groundqa.geometry.projection import Projection
 from groundqa.perception.protocol import Mask
+from groundqa.questions.measuring.scans import moved
 from groundqa.questions.scene import Scene
 
 OBSTACLE_M = 0.1  # anything lower can be driven over
@@ -22,22 +23,26 @@ _THINNEST_RAD = 0.035
 class FloorView:
     """Points here are level: metres to the right of the camera, ahead of it and above the floor."""
 
-    def __init__(self, scene: Scene, floor: Floor, cloud_xyz: Points, visible: Projection) -> None:
-        self.floor = floor
+    def __init__(
+        self, scene: Scene, floor: Floor, cloud_xyz: Points, visible: Projection, error_m: float
+    ) -> None:
+        self.floor, self.placing_error_m = floor, error_m
         self.cloud_xyz = floor.level(cloud_xyz)
         self.visible_xyz = floor.level(visible.camera_xyz)
         self._scene, self._visible_uv = scene, visible.pixel_uv
 
     @classmethod
-    def of(cls, scene: Scene) -> "FloorView | None":
-        """None where there is no cloud, or no sure floor in it."""
+    def of(cls, scene: Scene, floor: Floor | None = None, error_m: float = 0) -> "FloorView | None":
+        """None where there is no cloud, or no sure floor in it.
+
+        A `floor` from another frame comes with the error of placing it in this one.
+        """
         cloud, visible = scene.frame.cloud, scene.points
         if cloud is None or not visible:
             return None
-        transform = cloud.camera_from_cloud
-        cloud_xyz = cloud.points_xyz @ transform[:3, :3].T + transform[:3, 3]
-        floor = find_floor(cloud_xyz, scene.frame.up)
-        return cls(scene, floor, cloud_xyz, visible) if floor else None
+        cloud_xyz = moved(cloud.points_xyz, cloud.camera_from_cloud)
+        floor = floor or find_floor(cloud_xyz, scene.frame.up)
+        return cls(scene, floor, cloud_xyz, visible, error_m) if floor else None
 
     @cached_property
     def pixel_xy(self) -> NDArray[np.float64]:
