@@ -18,11 +18,11 @@ class RunIdentity(BaseModel):
     objects: list[str] | None
     families: list[str] = list(DEFAULT_FAMILIES)
     robot: Robot = Robot()
-    map: bool = False
     author_model: str | None
     oracle_model: str | None
     served_as: dict[str, str]  # what the endpoints call those two, since a listed name is an alias
     gates: Literal["careful", "literal"]
+    map: bool = False  # after `gates`, which can turn it off, so that a refusal names the cause
     grounding: Grounding
     range_edges_m: list[float]
     reading: dict[str, Any]  # the chosen topics and the sync tolerance
