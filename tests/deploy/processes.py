@@ -58,7 +58,8 @@ class Processes:
                     stderr=log,
                 )
         for name in names:
-            wait_for(lambda name=name: self._has_come_up(name), timeout_s=600, interval_s=1)
+            # Most checks start a Python, which would take a core from the service that is starting.
+            wait_for(lambda name=name: self._has_come_up(name), timeout_s=600, interval_s=3)
 
     def stop(self, name):
         """As Docker does, and returns the exit code."""
