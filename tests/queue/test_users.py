@@ -27,6 +27,7 @@ def test_a_weight_must_be_a_positive_number(weight):
         JobQueue(ClusterSettings()).do(users.add_user, "ada", weight=weight)
 
 
+@pytest.mark.slow
 def test_tokens_are_printed_alone_stored_hashed_and_revocable(home):
     first = groundqa("users", "add", "ada").stdout.removesuffix("\n")
     second = groundqa("users", "token", "ada").stdout.removesuffix("\n")

@@ -10,6 +10,7 @@ from groundqa.sources.streams import compression
 from tests.support.requirements import REPOSITORY
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the memory cap is set through /proc")
 @pytest.mark.parametrize(
     ("target", "rounds", "error"),
