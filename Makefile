@@ -6,6 +6,7 @@ INSTALL := $(BIN)/python -m pip install --quiet
 PARALLEL ?= --numprocesses=logical --maxprocesses=4
 PYTEST := $(BIN)/pytest $(PARALLEL)
 QUICK := $(addprefix tests/,chat dataset files geometry observation questions queue scoring sources test_spec.py)
+QUICK += --ignore=tests/sources/checks  # its planted faults are ray-cast, which is slow
 
 .PHONY: demo install test quick wheel-test lint
 
