@@ -8,6 +8,7 @@ import pytest
 from groundqa.dataset.cases import load_cases
 from groundqa.questions.registry import families
 from groundqa_worker import frames
+from tests.support.api import LocalApi
 from tests.support.chat_server import ChatServer
 from tests.support.cluster import public_files, scene_spec
 from tests.support.datasets import generate_scripted
@@ -94,6 +95,25 @@ def test_a_cancel_ends_even_if_what_was_observed_can_no_longer_be_asked_about(ap
     api.keep_house()
     assert run.state() == ("cancelled", None, 2, 0)
     assert "scene.db has changed" in ada.get(run.path).json()["error"]
+
+
+@pytest.mark.parametrize("stage", ["observe", "ask"])
+def test_a_cancel_is_no_way_past_the_quota(monkeypatch, home, stage):
+    api = LocalApi(monkeypatch, user_quota_mb=1)
+    run = Run(api, api.sign_in("ada"))
+    api.work(rounds=1)
+    run.work_until(stage)
+    observed = run.state()[2]
+    (large := home / "users/ada/large").write_bytes(bytes(2 << 20))
+    run.post("cancel")
+    run.work_until("ask")
+    api.keep_house()
+    assert run.state() == ("cancelled", None, observed, 0)
+    assert "over ada's disk quota" in run.user.get(run.path).json()["error"]
+    large.unlink()
+    run.post("retry")
+    api.work()
+    assert run.state() == ("succeeded", None, 6, 6)
 
 
 def test_a_cancel_stops_the_oracle_too_and_a_retry_observes_nothing_again(

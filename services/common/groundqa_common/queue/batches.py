@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, select, true, update
+from sqlalchemy import ColumnElement, exists, select, true, update
 from sqlalchemy.orm import Session
 
 from groundqa.errors import InputError
@@ -37,6 +37,7 @@ from groundqa_common.queue.runs import RUN
 
 # What puts a job back in the queue with all its attempts.
 AFRESH = {"state": JobState.pending, "attempts_used": 0, "due_at": 0, "finished_at": None}
+_UNFINISHED = (JobState.pending, *IN_FLIGHT)
 _ID = re.compile(r"[0-9a-f]{16}")
 
 
@@ -135,7 +136,7 @@ def stop(session: Session, batch: Batch, status: Status, error: str | None = Non
     if not batch.is_active:
         raise Conflict(f"this {batch.kind} has already {batch.status}; there is nothing to stop")
     if status == Status.failed or not stages.goes_on_when_stopped(batch):
-        change_jobs(session, batch, (JobState.pending, *IN_FLIGHT), state=JobState.cancelled)
+        change_jobs(session, batch, _UNFINISHED, state=JobState.cancelled)
     session.refresh(batch, with_for_update={"of": Batch, "key_share": True})
     if not batch.is_active:  # it was closed a moment ago
         return
@@ -148,8 +149,17 @@ def stop(session: Session, batch: Batch, status: Status, error: str | None = Non
 
 
 def pause_all(session: Session, user: User, reason: object, for_s: float) -> None:
-    """Start no more of the user's jobs for a while. What has none left to start is still closed."""
+    """Start no more of the user's jobs for a while. What has none left to start is still closed.
+
+    A run that was stopped cannot wait, so it drops the frames that it has yet to write out.
+    """
     take_control(session)
+    is_writing_out = exists().where(
+        Job.state.in_(_UNFINISHED), Job.batch_id == Batch.id, Job.position != CLOSING
+    )
+    stopped = select(Batch).where(Batch.user_id == user.id, Batch.ending_as.is_not(None))
+    for batch in session.scalars(stopped.where(is_writing_out)).all():
+        stop(session, batch, Status.failed, str(reason))
     until_s = now(session) + for_s
     session.execute(
         update(Batch)
