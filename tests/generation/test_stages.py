@@ -1,7 +1,9 @@
 """A local run observes every frame, maps, and asks from what it stored."""
 
+import json
 import shutil
 
+import numpy as np
 import pytest
 
 from groundqa.dataset import layout
@@ -9,6 +11,7 @@ from groundqa.dataset.cases import load_cases
 from groundqa.dataset.records import read_ground_truth
 from groundqa.errors import InputError, Outage
 from groundqa.generation.local import generate, plan_locally
+from groundqa.perception.messages import pack_mask
 from groundqa.settings import Settings
 from groundqa.spec import RunSpec
 from tests.support.datasets import generate_scripted, public_files
@@ -109,3 +112,22 @@ def test_a_no_needs_the_name_to_be_sure_in_some_frame_even_a_later_one(
     generate_scripted(recording, output, SeesBlueOnlyLast(seen_in), families=["presence"])
     [asked] = [one for one in read_ground_truth(output, 0).questions if "blue box" in one.objects]
     assert (asked.answer or asked.reason) == outcome
+
+
+@pytest.mark.parametrize(
+    ("side_px", "count", "cause"),
+    [(2000, 1, "masks are not of its picture"), (None, 1001, "over 1,000 masks")],
+)
+def test_a_stored_observation_cannot_unpack_to_more_than_a_real_one(
+    recording, output, side_px, count, cause
+):
+    generate_scripted(recording, output, stop_index=1)
+    shutil.rmtree(layout.frame_folder(output, 0))
+    path = output / layout.observation_path(0)
+    header, body = map(json.loads, path.read_text().splitlines())
+    sighting = body["observation"]["sightings"][0] | {"name": "unasked", "measurement": None}
+    if side_px:
+        sighting["packed_mask"] = pack_mask(np.zeros((side_px, side_px), bool))
+    body["observation"]["sightings"] = [sighting] * count
+    path.write_text(f"{json.dumps(header)}\n{json.dumps(body)}\n")
+    assert cause in generate_scripted(recording, output, stop_index=1).summary.failed_frames[0]

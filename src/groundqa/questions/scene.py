@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from groundqa.errors import InputError
+from groundqa.errors import FrameError, InputError
 from groundqa.geometry.masks import mask_iou
 from groundqa.geometry.projection import Projection
 from groundqa.observation.doubts import Doubt
@@ -13,6 +13,8 @@ from groundqa.observation.ranging import RangeFinder
 from groundqa.observation.sightings import Observation, Sighting
 from groundqa.observation.vocabulary import is_listed
 from groundqa.sources.frame import CalibratedFrame
+
+MAX_MASKS = 1000  # in one frame
 
 
 class Scene:
@@ -24,6 +26,7 @@ class Scene:
         recognised_names: frozenset[str] = frozenset(),
     ) -> None:
         """`recognised_names` are the casefolded names that were sure somewhere in the dataset."""
+        _check_masks_fit(observation, frame)
         self.frame, self.observation, self.gates = frame, observation, gates
         self._recognised_names = recognised_names
 
@@ -81,6 +84,18 @@ class Scene:
     def _on_unobserved(self, name: str) -> None:
         raise InputError(
             f"a family asks about {name!r}, which the models did not look for; add it to `objects`"
+        )
+
+
+def _check_masks_fit(observation: Observation, frame: CalibratedFrame) -> None:
+    """An uploaded dataset may bring any observation, and a mask packs a thousand to one."""
+    masks = [one.packed_mask for one in observation.sightings if one.packed_mask]
+    shape = [frame.camera.height, frame.camera.width]
+    if len(masks) > MAX_MASKS:
+        raise FrameError(f"it has over {MAX_MASKS:,} masks; look for fewer objects")
+    if any(mask.get("shape") != shape for mask in masks):
+        raise FrameError(
+            "its stored masks are not of its picture; delete its file in audit/observations/"
         )
 
 
