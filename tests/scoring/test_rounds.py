@@ -82,6 +82,14 @@ def test_a_case_that_is_always_refused_does_not_keep_old_replies_alive(tmp_path,
     assert [(scores.errored, scores.reused) for scores in rounds] == [(1, 0), (1, 0)]
 
 
+@pytest.mark.parametrize(("refused_frame", "reused"), [(0, [0, 0]), (3, [0, 9, 0])])
+def test_nor_do_so_many_that_it_is_incomplete(dataset, chat, refused_frame, reused):
+    """Refusals at the very end may be the endpoint's stopping, so they are tried once more."""
+    chat.script = lambda body: Status(400) if frame_of(body) == refused_frame else "A"
+    rounds = [groundqa.evaluate(dataset, "m", concurrency=1) for _ in reused]
+    assert [(one.incomplete, one.reused) for one in rounds] == [(True, n) for n in reused]
+
+
 def test_another_models_result_is_not_replaced(dataset, folder, chat):
     groundqa.evaluate(dataset, "m", output=folder)
     with pytest.raises(InputError, match="model is 'm', not 'other'"):

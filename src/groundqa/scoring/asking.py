@@ -202,7 +202,11 @@ def _ask(
 ) -> Outage | None:
     def record(error: Exception) -> None:
         for request in batch:
-            request.slot.write(StoredReply(id=request.question.id, error=without_addresses(error)))
+            failure = StoredReply(id=request.question.id, error=without_addresses(error))
+            failure.received_at = round(time.time(), 3)
+            if isinstance(error, RequestRefused):
+                failure.refusals = 1 + ((request.slot.read() or failure).refusals or 0)
+            request.slot.write(failure)
 
     try:
         shown = [] if manifest.setup.blind else batch[0].question.hashed_images

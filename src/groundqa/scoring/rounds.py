@@ -18,7 +18,7 @@ from pathlib import Path
 from groundqa.errors import InputError
 from groundqa.files.durable import sync_folder
 from groundqa.scoring import store
-from groundqa.scoring.summary import Summary
+from groundqa.scoring.summary import MAX_UNANSWERED_SHARE, Summary
 
 NEXT = "next"
 EARLIER = "earlier"
@@ -57,11 +57,37 @@ class ReusePolicy:
 
 
 def is_finished(folder: Path) -> bool:
-    """Whether the round's replies have ever given scores that are complete enough to be ranked."""
+    """Whether the round has ever had all the replies that the model will give, or nearly all."""
     if store.read_manifest(folder).was_finished:
         return True
     scores = _scores(folder)
-    return scores is not None and not scores.missing and not scores.incomplete
+    if scores is None or scores.missing or scores.errored == scores.total:
+        return False
+    return not scores.incomplete or _lacks_only_refused_cases(folder, scores.total)
+
+
+def _lacks_only_refused_cases(folder: Path, total: int) -> bool:
+    """Such cases never get a reply, so resuming would report the stored replies for ever.
+
+    A refusal is about its case if it was repeated, or if the model went on to reply to another.
+    """
+    last_reply_at, errors = 0.0, []
+    try:
+        for question in store.read_questions(folder):
+            slots = (store.ReplySlot(folder, question, at) for at in range(len(question.prompts)))
+            for reply in filter(None, (slot.read() for slot in slots)):
+                if reply.error:
+                    errors.append(reply)
+                else:
+                    last_reply_at = max(last_reply_at, reply.received_at or 0)
+    except InputError:  # it was killed while it was planned again
+        return False
+    unsettled = {
+        one.id
+        for one in errors
+        if not one.refusals or (one.refusals == 1 and (one.received_at or 0) >= last_reply_at)
+    }
+    return len(unsettled) <= MAX_UNANSWERED_SHARE * total
 
 
 def _scores(folder: Path) -> Summary | None:

@@ -89,6 +89,7 @@ class StoredReply(BaseModel):
     id: str
     text: str = ""
     error: str | None = None
+    refusals: int | None = None  # how many times in a row the model has refused this very request
     truncated: bool = False
     input_tokens: int = 0
     output_tokens: int = 0

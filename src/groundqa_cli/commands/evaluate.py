@@ -140,6 +140,7 @@ def _watching(manifest: "Manifest", is_asking_again: bool) -> Iterator[Callable[
 
 def _show(evaluation: "Evaluation", as_json: bool) -> None:
     from groundqa.scoring.figures import warnings_of
+    from groundqa.scoring.rounds import is_finished
     from groundqa.scoring.summary import PAIRING_FIELDS
     from groundqa_cli.scores import print_scores
 
@@ -156,7 +157,7 @@ def _show(evaluation: "Evaluation", as_json: bool) -> None:
     for warning in warnings_of(evaluation):
         warn(warning)
     if count := evaluation.errored:
-        repeat = "repeat the command" + " with --reuse" * (not evaluation.incomplete)
+        repeat = "repeat the command" + " with --reuse" * is_finished(evaluation.evaluation)
         warn(f"errored: {count}; {repeat} to ask those again: {evaluation.first_error}")
 
 
