@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from groundqa.dataset.merge import merge_datasets
 from tests.support.cluster import scene_spec
 from tests.support.datasets import generate_scripted
 from tests.support.eval_api import list_models
@@ -59,3 +60,12 @@ def test_a_dataset_that_holds_other_work_stays(api, ada, bo, run, home, work):
         api.work()
         assert is_kept_after_deleting(ada, second)
     assert is_kept_after_deleting(ada, run)
+
+
+def test_a_run_that_was_never_planned_owns_nothing_that_appears_under_its_name(ada, run):
+    made = Path(ada.get(run).json()["output"])
+    spec = scene_spec("later", 3, start_index=900, stop_index=None)
+    accepted = ada.post("/runs", json=spec, headers={"Prefer": "wait=0"}).headers["Location"]
+    ada.post(f"{accepted}/cancel")  # unless its planning has failed already
+    merge_datasets([made], made.with_name("later"))
+    assert is_kept_after_deleting(ada, accepted)

@@ -139,6 +139,7 @@ def _is_all_its_own(session: Session, run: Batch) -> bool:
     own_frames = {frame_index(run, position) for position in range(run.total)}
     return (
         dataset.created_by == run.id
+        and (run.planned or not (root / layout.CASES).exists())
         and not datasets.batches_of(session, dataset, RUN)
         and evaluators <= {run.user_id}
         and not any(path.stat().st_size for path in root.glob("reviews/*.jsonl"))
