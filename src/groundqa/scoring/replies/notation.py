@@ -9,8 +9,8 @@ NUMBER_WORDS = "zero one two three four five six seven eight nine ten eleven twe
 NUMBER = rf"(?<![\w.,])(?:\d{{1,9}},\d{{1,9}}|{MACHINE_NUMBER}|(?:{'|'.join(NUMBER_WORDS)})\b)"
 _METRES_IN = {
     "km|kilomet(?:er|re)s?": 1000.0,
-    "cms?|centimet(?:er|re)s?|\u5398\u7c73|\u0441\u043c": 0.01,
-    "mm|millimet(?:er|re)s?|\u6beb\u7c73|\u043c\u043c": 0.001,
+    "cms?|[cz]ent[i\xed] ?m[e\xe8]t(?:er|re|r[oi])s?|\u5398\u7c73|\u516c\u5206|\u0441\u043c": 0.01,
+    "mm|mill?[i\xed] ?m[e\xe8]t(?:er|re|r[oi])s?|\u6beb\u7c73|\u043c\u043c": 0.001,
     "m|met(?:er|re|ro)s?|m\xe8tres?|\u7c73|\u043c": 1.0,
     "ft|f(?:oo|ee)t|\u82f1\u5c3a": 0.3048,
     r"inch(?:es)?|in(?![ -]\w)": 0.0254,
@@ -22,11 +22,13 @@ Unit = tuple[str | None, float]  # its kind, which is "m", "%" or none, and its 
 
 _UNITS_OF_NO_SET_LENGTH = r"(?:px|pixels|steps|paces|tiles|dm|decimet(?:er|re)s|miles|degrees)\b"
 _ANY_UNIT = rf"(?:{UNIT}|{_UNITS_OF_NO_SET_LENGTH})"
-_MARKUP = re.compile(r"<\|\w{1,30}\|>|\\(?:text|math)\w*|[\\{}\[\]$*`\"'~]")
+_MARGIN = r",? ?(?:\xb1|\\pm|\+/?-|give or take|plus or minus) ?\d*\.?\d+"
+_MARKUP = re.compile(r"<\|\w{1,30}\|>|\\(?:text|math|si)\w*|[\\{}\[\]$*`\"'~]")
 _NAMED_UNIT = re.compile(
     rf"""(?:\bin\ |[(_])(?P<unit>{_ANY_UNIT})
        | (?<![a-z])units?\ *(?:[:=]|\ is\b)?\ *(?P<declared>[a-z]+)(?<!\ of)\b
-       | (?:\A|(?<=[\n,]))\ *(?P<label>{_ANY_UNIT})\ *[:=]""",
+       | (?:\A|(?<=[\n,]))\ *(?P<label>{_ANY_UNIT})\ *[:=]
+       | (?<=[\n,:=\#)-])\ *(?P<alone>{_ANY_UNIT})\ *(?=[\n,.)]|\Z)""",
     re.X,
 )
 
@@ -57,12 +59,12 @@ _SPELLINGS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] =
         ("[\u2010-\u2015\u2212]|--", "-"),
         ("[\u2019\u2032]", "'"),
         ("\u201c|\u201d|''", '"'),
-        (r"[^\S\n]+", " "),
+        (r"(?:[^\S\n]|&nbsp;)+", " "),
         (r"^ ?[-\u2022] |\A\+(?=\d)", ""),
         (r"<([a-z_]{1,30}(?: [^<>]{0,40})?)>", r"\1: "),
         (r"</[a-z_]{1,30}>", " "),
         (r"\\(?:approx|sim(?= ?\d))|\u2248", "~"),
-        (r",? ?(?:\xb1|\\pm|\+/?-|give or take|plus or minus) ?\d*\.?\d+", ""),
+        (rf"(?<=[a-z]){_MARGIN} ?{UNIT}|{_MARGIN}", ""),  # the unit of "2 +- 1 m" is the value's
         # Primes
         (r'(?<=\d)\\"', " inches"),
         (r"(?P<quotation>(?<!\w)'[^'\n]{0,200}')|(?<=\d)'(?![a-z])", _prime("ft ")),
@@ -83,6 +85,7 @@ _SPELLINGS: list[tuple[re.Pattern[str], str | Callable[[re.Match[str]], str]]] =
         (rf"({NUMBER}) point ({NUMBER})",
          lambda found: f"{value_of(found[1]):g}.{value_of(found[2]):g}"),
         # Spans
+        (r"(?<=\d) ?(?:->|\u2192|\\to) ?(?=\.?\d)", "-"),
         (rf"(\d|\d ?{UNIT}) ?(?:[-~\u301c\u5230\u81f3]|\.\.\.?) ?~?(?=\.?\d)", r"\1-"),
     )
 ]  # fmt: skip
@@ -126,4 +129,4 @@ def _belongs_to(unit: re.Match[str], number: re.Match[str]) -> bool:
     """Whether the unit is in the number's label, or in the field that follows it."""
     if unit.end() <= number.start():
         return bool(re.fullmatch(r"[^\d.]{0,24}", unit.string[unit.end() : number.start()]))
-    return bool(re.fullmatch(r"[\s,]*(?:[a-z]+_)?", unit.string[number.end() : unit.start()]))
+    return bool(re.fullmatch(r"[\s,#-]*(?:[a-z]+_)?", unit.string[number.end() : unit.start()]))

@@ -26,6 +26,8 @@ _SPELLINGS = [
         (r"np\.(?:float|int)\d\d\(([^()]{1,40})\)", r"\1"),
         (r"\\(?:left|right|[,; !])|[*$]|\\(?=[()\[\]])|(?<=\d) ?(?:px|pixels)\b", ""),
         (r"[\"'](-?[\d.]{1,30})[\"']", r"\1"),
+        (r"(?<=\d),\s{1,40}(?=-?\d)", ", "),  # so that one line of a longer list is no pair
+        (r"\brow, ?col(?:umn)?\b", "y, x"),
     )
 ]
 _BRACKETED = rf"[(\[]\s{{0,40}}{_NUMBER}\s{{0,40}},\s{{0,40}}{_NUMBER}\s{{0,40}}[)\]]"
@@ -37,14 +39,18 @@ _POINT = re.compile(
        | \b(?P<axis>[xy])1?{_IS}(?P<named>{_NUMBER}){_WHOLE}(?P<named_percent>%)?[^\d]{{1,40}}?
             \b(?!(?P=axis))[xy]1?{_IS}(?P<other>{_NUMBER}){_WHOLE}
        | (?:[(\[](?P<order>[xy]),\ ?[xy][)\]]\ ?(?:[:=]|is|are)?\ ?)?
-            (?:[(\[]|<point>|^)\s{{0,40}}(?P<first>{_NUMBER})(?P<percent>%)?
+            (?:(?P<opened>[(\[]|<point>)|^)\s{{0,40}}(?P<first>{_NUMBER})(?P<percent>%)?
             (?:\s{{0,40}}[,;]\s{{0,40}}|\ {{1,40}})(?P<second>{_NUMBER})%?
-            \s{{0,40}}?(?:[)\]]|</point>|\.?$)""",
+            \s{{0,40}}?(?:[)\]]|</point>|(?(opened)(?!)|\.?$))""",
     _FLAGS | re.M,
 )
 _BOX = re.compile(
-    rf"""(?:<box>|b(?:ounding\ )?box\w*|box_2d|"box"|rectangle)[^\d\n]{{0,30}}?
-            {_BRACKETED}[^\d\n]{{0,9}}{_BRACKETED}
+    rf"""(?:<box>|b(?:ounding\ )?box\w*|box_2d|"box"|rectangle|polygon|contour|vertices)
+            [^\d\n]{{0,30}}?{_BRACKETED}[^\d\n]{{0,9}}{_BRACKETED}(?:[\s,]{{0,9}}{_BRACKETED})*
+       | {_BRACKETED}[\s,]{{0,9}}{_BRACKETED}\]?\ (?:is|as)\ (?:\w+\ ){{1,2}}b?box
+       | {_BRACKETED}\ ?(?:[-\u2013\u2192]|to)\ ?{_BRACKETED}
+       | {_BRACKETED},?\ (?:with|and)\ (?:a\ )?width
+       | \bx{_IS}{_NUMBER}\W{{1,9}}y{_IS}{_NUMBER}\W{{1,9}}z{_IS}
        | \b(?:from|between)\ [^\d\n]{{0,20}}?{_BRACKETED}\ (?:to|and)\ [^\d\n]{{0,20}}?{_BRACKETED}
        | (?:top|upper).?left[^\d\n]{{0,16}}?{_BRACKETED}[^\d]{{0,16}}?
             (?:bottom|lower).?right[^\d\n]{{0,16}}?{_BRACKETED}
@@ -57,12 +63,16 @@ _LOOSE_PAIRS = re.compile(rf"(?P<list>\[\s*)?{_BRACKETED}(?:[\s,]{{0,9}}{_BRACKE
 _NOT_A_PLACE = re.compile(
     r"""(?: (?:origin|size|resolution|dimensions?|shape|ranges?)\b["']?
           | (?<!in\ the\ )(?<!of\ the\ )\b(?:image|picture)(?=\ is|:)
+          | \be\.g\.,? | \bfor\ example,? | "b?box"
+          | (?<![xy],\ )(?<![xy],)(?<!and\ )\b[xy]["']?(?=\ ?[:=])
           | \b[xy]\ (?:is\ |lies\ |runs\ )?(?:in|within|\u2208)
           | (?<!in\ the\ )(?:top|upper|bottom|lower).(?:left|right)\ corner
         )(?:\ (?:is|are|of|at|as))*[\s:=]*\Z""",
     _FLAGS,
 )
 _KEY = re.compile(r"""\b(?:point|answer|coord|cent|position)\w*["']?\ ?:[\s\[{"']*\Z""", re.I)
+_ORDER_AFTER = re.compile(r"[^\d\n.]{0,24}?(?:[(\[\"]|\bas |\bin )(y,? ?x|x,? ?y)\b", re.I)
+_OWN_LABEL = re.compile(r"""["'](?:label|name|object)["']: ?["']([^"']*)""")
 _LABEL = re.compile(r"([a-z][a-z ]*):\s*\Z")
 _NOT_PROSE = re.compile(
     r""" "[^"\n]{0,500}" | '[^'\n]{0,99}' | <point[^<]{0,999}</points?> | </?\w+> | ```\w*
@@ -151,7 +161,7 @@ def _only_point(text: str, question: str) -> WrittenPoint | None:
     if not found:
         return None
     if _is_list(found):
-        found = found[:1]
+        found = [next((match for match in found if _is_named_as_asked(match, question)), found[0])]
     elif len(set(map(_written, found))) > 1:
         found = _settled_on(found, question)
     return _written(found[-1]) if found and _is_asserted(found[-1], question) else None
@@ -178,6 +188,13 @@ def _unless_corners(run: re.Match[str]) -> str:
 
 def _before(match: re.Match[str]) -> str:
     return match.string[max(0, match.start() - 100) : match.start()]
+
+
+def _is_named_as_asked(match: re.Match[str], question: str) -> bool:
+    """Whether its JSON object has a label that names what was asked."""
+    after = match.string[match.end() : match.end() + 100]
+    label = _OWN_LABEL.search(_before(match).rpartition("{")[2] + after.partition("}")[0])
+    return bool(label and names_what_was_asked(label[1].casefold(), question))
 
 
 def _is_list(found: list[re.Match[str]]) -> bool:
@@ -211,7 +228,8 @@ def _written(match: re.Match[str]) -> WrittenPoint:
     if match["molmo_x"]:
         return WrittenPoint((float(match["molmo_x"]), float(match["molmo_y"])), True, "thousand")
     first, second = match["first"] or match["named"], match["second"] or match["other"]
-    numbers, first_axis = (float(first), float(second)), (match["axis"] or match["order"] or "")
+    numbers, order = (float(first), float(second)), _ORDER_AFTER.match(match.string, match.end())
+    first_axis = match["axis"] or match["order"] or (order[1][0] if order else "")
     # Qwen writes Molmo's tag too, but in whole pixels.
     is_molmo = match["axis"] and "<point" in _before(match) and "." in first and max(numbers) <= 100
     is_percent = is_molmo or match["percent"] or match["named_percent"]

@@ -29,21 +29,22 @@ from groundqa.scoring.replies.topic import (
 MAX_QUANTITIES = 50  # prose with more has not settled on one
 RESTATEMENT_TOLERANCE = 0.15  # "1.5 m (5 feet)" is one length, roughly converted
 
+_ROUGHLY = r"about|approx\w*\.?|roughly|around"
 _TO = r"(?:-|\ (?:to|up\ to|through|or|and)\ |,?\ (?:or\ )?(?:maybe|perhaps|possibly)\ )"
 _QUANTITY = re.compile(
     rf"""(?P<least>{NUMBER})(?:\ ?(?P<first_unit>{UNIT})(?={_TO}))?
-    (?:{_TO}(?:under\ |about\ |maybe\ )?(?P<most>{NUMBER}))?
+    (?:{_TO}(?:(?:under|maybe|{_ROUGHLY})\ |~)?(?P<most>{NUMBER}))?
     (?:[\ ~-]?(?P<unit>{UNIT})
        (?:,?\ (?P<rest>{NUMBER})\ ?(?P<rest_unit>cm|centimet(?:er|re)s?|inch(?:es)?|in)\b)?)?""",
     re.X | re.A,
 )
 # A number is not the answer where it is a bound, a term of a sum, or a part of a longer number.
-_BOUNDS = "least|most|more|less|than|over|under|above|below|within|beyond|up to|exceeds?"
+_BOUNDS = "least|most|more|less|than|over|under|above|below|within|beyond|up to|exceeds?|minimum"
 _OPERATORS = r"plus|minus|times|twice|half of|x"
 _LONGER_NUMBERS = r"hundred(?: and)?|thousand|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
 _INEXACT_BEFORE = re.compile(
     rf"(?:\b(?:{_BOUNDS}|{_OPERATORS}|{_LONGER_NUMBERS}|option|choice) "
-    r"|(?:[-+<>/^\xb7\xd7\xf7\u2044\u2264\u2265\u221a]|[<>]=|\\[lg]eq?|sqrt[({]) ?"
+    r"|(?:[-+<>/^\xb7\xd7\xf7\u2044\u2264\u2265\u221a\u7c73]|[<>]=|\\[lg]eq?|sqrt[({]) ?"
     r"|\d,? "
     r"|\d (?!is|in|at|[cm]?m |ft )[^\W\d]{1,3} "  # a span in another language, as in "1 bis 2"
     r")\Z"
@@ -54,7 +55,9 @@ _INEXACT_AFTER = re.compile(
     r"|plus|minus|times|hundred|thousand|dozen|and (?:a|one|three) (?:quarter|third))"
 )
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}(?:,\d{3}(?!\d)|\.\d{3} ?m(?:m|illi))")
-_LABEL = re.compile(r"([^.,;:!?\n{=]*)[:=][\s\"'\[~]*(?:(?:about|approx\w*\.?|roughly|around) )?\Z")
+_LABEL = re.compile(rf"([^.,;:!?\n{{=]*)[:=][\s\"'\[~]*(?:(?:{_ROUGHLY}) )?\Z")
+_HEADING = re.compile(r"[\s#>-]*[a-z]+(?::? [a-z]+){0,2}:?\s*")
+_END_OF_A_SPAN = re.compile(r"\bmin[a-z_]*\W{1,4}\d.{0,24}\bmax[a-z_]*\W{1,4}\Z", re.S)
 # Without a unit, a number that follows any other word numbers that thing, as in "image 2".
 _BEFORE_A_BARE_NUMBER = re.compile(
     r"(?:\A|[^a-z ]|\b(?:is|be|it's|about|approx\w*|roughly|around|maybe|probably|say|estimate"
@@ -81,6 +84,9 @@ def read_number(
 
     def read_last_line(lines: list[str]) -> float | None:
         is_bare = [len(line.split()) <= 3 and re.search(r"\d", line) for line in lines[-2:]]
+        heading = lines[-2].casefold()
+        if _HEADING.fullmatch(heading) and not is_label_on_topic(heading, question):
+            return None
         return read(lines[-1]) if is_bare[1] and not is_bare[0] else None
 
     words = own_words(reply)[-MAX_PROSE_CHARS:]
@@ -196,6 +202,8 @@ def _asserted(text: str, question: str) -> Iterator[tuple[Quantity, str]]:
         if is_quoted or is_denied(clause, question) or _THOUSANDS_OR_DECIMALS.match(found[0]):
             continue
         if _INEXACT_BEFORE.search(before.removesuffix(" - ")[-20:]) or _INEXACT_AFTER.match(after):
+            continue
+        if _END_OF_A_SPAN.search(before):
             continue
         label = _LABEL.search(before)
         if label and not re.search(r"\d", label[1]) and not is_label_on_topic(label[1], question):

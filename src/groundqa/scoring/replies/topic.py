@@ -87,6 +87,7 @@ _LABELLING = _NEUTRAL | _stems(
     """my best final rough roughly estimated approximate approximately approx about predicted
     prediction measured likely actual closest nearest from it would be say so therefore thus
     conclusion summary output response reply text magnitude amount scalar depth dist unit
+    revised refined corrected updated adjusted better rounded calculation solution here you go sure
     clearance free clear space path max maximum displacement movement translation separation
     meters metres cm centimeters centimetres mm millimeters feet ft inches"""
 )
