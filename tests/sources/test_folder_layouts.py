@@ -210,3 +210,66 @@ def test_an_unknown_folder_is_told_what_it_lacks(tmp_path, file, lack):
     write_image(tmp_path / file, scenes.scene_image())
     with pytest.raises(InputError, match=lack):
         open_source(tmp_path)
+
+
+@pytest.mark.parametrize("factor", [0.75, 1.25, 1.5])
+def test_a_bare_lens_for_images_of_another_size_is_refused(tmp_path, factor):
+    write_frames(tmp_path, "rgb/{}.png", "depth/{}.png")
+    np.savetxt(tmp_path / "K.txt", factor * np.array([[160, 160, 96, 64]]))
+    with pytest.raises(FrameError, match="needs its own width and height"):
+        open_source(tmp_path).load(0)
+
+
+def test_aligned_depth_wins_over_the_raw_depth_beside_it(tmp_path):
+    write_frames(tmp_path, "rgb/{}.png", "aligned_depth/{}.png")
+    write_image(tmp_path / "depth/0.png", np.full((128, 192), 900, np.uint16))
+    write_text(tmp_path / "K.txt", BARE_K)
+    assert box_ranges_m(open_source(tmp_path).load(0)) == TRUE_RANGES
+
+
+def test_a_coloured_picture_of_depth_is_no_frame(tmp_path):
+    write_frames(tmp_path, "{}_color.png", "{}_depth.png")
+    write_image(tmp_path / "0_depth_colormap.png", scenes.scene_image())
+    write_text(tmp_path / "K.txt", BARE_K)
+    assert open_source(tmp_path).frame_count == 3
+
+
+def test_millimetres_that_were_cast_to_floats_stay_millimetres(tmp_path):
+    write_image(tmp_path / "rgb/0.png", scenes.scene_image())
+    (tmp_path / "depth").mkdir()
+    np.save(tmp_path / "depth/0.npy", (folders.scene_depth_m() * 1000).round())
+    write_text(tmp_path / "K.txt", BARE_K)
+    assert box_ranges_m(open_source(tmp_path).load(0)) == TRUE_RANGES
+
+
+K = np.array([[160, 0, 96], [0, 160, 64], [0, 0, 1]])
+MATRICES = np.array([pose.matrix() for pose in POSES])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"intrinsics.npy": K, "poses.npy": MATRICES},
+        {"K.npy": K, **{f"poses/{index}.npy": MATRICES[index] for index in range(3)}},
+        {"K.txt": BARE_K, "poses.txt": pose_lines(), "poses.npy": MATRICES, "sensor.csv": "a,b"},
+        {"camera_matrix.csv": BARE_K.replace(" ", ","), "traj.npy": np.array(POSES)},
+        {
+            "lens.txt": "fx = 160\nfy = 160\ncx=96\ncy=64",
+            "poses.txt": pose_lines("cam0/2.png", "cam0/1.png", "cam0/0.png", poses=POSES[::-1]),
+        },
+    ],
+)
+def test_lenses_and_poses_are_read_as_scripts_save_them(tmp_path, files):
+    write_frames(tmp_path, "rgb/{}.png", "depth/{}.png")
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (write_text if isinstance(content, str) else np.save)(tmp_path / name, content)
+    assert positions(tmp_path) == [0, 1, 2]
+    assert open_source(tmp_path, UNCHECKED).load(0).camera.fx == 160
+
+
+def test_pickled_poses_are_not_loaded(tmp_path):
+    write_frames(tmp_path, "rgb/{}.png", "depth/{}.png")
+    write_text(tmp_path / "K.txt", BARE_K)
+    np.save(tmp_path / "poses.npy", {"0": MATRICES[0]})
+    assert "is no array of numbers" in open_source(tmp_path).warnings[0]

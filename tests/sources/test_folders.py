@@ -69,6 +69,30 @@ def test_a_doubtful_depth_unit_in_the_camera_file_is_not_passed_over_in_silence(
     assert open_source(rgbd, RecordingOptions(depth_scale=0.001)).warnings == []
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "units_per_m"),
+    [
+        ("camera.yaml", folders.CAMERA_YAML + "# depth_scale: 5000\ndepth_scale: 1000", 1000),
+        ("camera.yaml", folders.CAMERA_YAML + "depth_unit: cm", 100),
+        ("depth_scale.txt", "0.0005\n", 2000),
+        ("meta.json", '{"fps": 30, "depth_scale": 0.0005}', 2000),
+        ("meta.json", '{"scale": 500}', 1000),
+    ],
+)
+def test_the_depth_unit_is_read_wherever_the_folder_states_it(tmp_path, name, text, units_per_m):
+    write_rgbd_folder(tmp_path, units_per_m=units_per_m)
+    (tmp_path / name).write_text(text)
+    assert box_ranges_m(open_source(tmp_path).load(0)) == TRUE_RANGES
+
+
+def test_a_doubtful_depth_unit_other_than_one_withholds_the_ranges(tmp_path):
+    write_rgbd_folder(tmp_path, units_per_m=2000)
+    (tmp_path / "camera.yaml").write_text(folders.CAMERA_YAML + "depth_scale: 0.5")
+    assert "--depth-scale" in open_source(tmp_path).load(0).no_cloud_reason
+    stated = open_source(tmp_path, RecordingOptions(depth_scale=0.0005))
+    assert box_ranges_m(stated.load(0)) == TRUE_RANGES
+
+
 def test_the_fingerprint_follows_content_and_lens_but_not_place(rgbd, tmp_path):
     copy = shutil.copytree(rgbd, tmp_path / "copy")
     assert open_source(copy).fingerprint == open_source(rgbd).fingerprint

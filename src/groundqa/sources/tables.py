@@ -1,10 +1,11 @@
-"""Text files of numbers or of timed names, as trackers, scripts and spreadsheets write them."""
+"""Files of numbers or of timed names, as trackers, scripts and spreadsheets write them."""
 
 import re
 from collections import deque
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
+from tokenize import TokenError
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,9 @@ _DECIMAL_COMMA = re.compile(r"[0-9],[0-9]+([eE][-+]?[0-9]+)?[\s;]+[-+0-9]|[0-9];
 _NUMBER_LIKE = re.compile(r"[-+(.]*\d[-+).\deE]*")
 _UNIT = re.compile(r"(?<=\w) ?(\[[^][]{0,20}\]|\([^()]{0,20}\))")  # in a header: p_x [m]
 _WINDOWS_NAN = re.compile(r"1\.#(INF|IND|QNAN)0*|nan\(ind\)", re.IGNORECASE)
+_IMAGE_NAME = re.compile(
+    r"^[^\s,;#]{0,200}?([0-9]{1,30}(?:\.[0-9]{1,30})?)[^\s,;0-9]{0,30}\.(?:png|jpe?g)\b", re.I
+)
 _AS_PLAIN = str.maketrans({"\N{MINUS SIGN}": "-"} | dict.fromkeys("[]\"'", " "))
 
 
@@ -30,8 +34,11 @@ class Row(NamedTuple):
 
 
 def number_rows(path: Path) -> tuple[list[list[str]], Iterator[Row]]:
-    """The words of the lines before the numbers, which may name the columns, and the rows."""
-    lines = _lines(path)
+    """The words of the lines before the numbers, which may name the columns, and the rows.
+
+    An image's name at the start of a line stands for the number in it.
+    """
+    lines = ((number, _IMAGE_NAME.sub(r"\1", line)) for number, line in _lines(path))
     headers: deque[list[str]] = deque(maxlen=_MAX_HEADER_LINES)
     for count, (number, line) in enumerate(lines):
         cells = _cells(_without_comment(line))
@@ -49,6 +56,22 @@ def numbers_in(line: str) -> list[float] | None:
         return list(map(float, _cells(_without_comment(_WINDOWS_NAN.sub("nan", line)))))
     except ValueError:
         return None
+
+
+def is_array(path: Path) -> bool:
+    return path.suffix.lower() == ".npy" and path.is_file()
+
+
+def array_lines(path: Path) -> Iterator[str]:
+    """An array that NumPy saved, as the text of its rows. Nothing is unpickled."""
+    try:
+        array = np.lib.format.open_memmap(path, "r")
+        if array.dtype.kind not in "fiu" or not 0 < array.size <= MAX_ROWS:
+            raise ValueError(f"it holds {array.dtype} in the shape {array.shape}")
+    except (OSError, ValueError, OverflowError, SyntaxError, TokenError) as error:
+        raise InputError(f"{path} is no array of numbers: {error!s:.100}") from None
+    rows = np.reshape(array, (len(array) if array.ndim > 1 else 1, -1))
+    return (" ".join(map(str, row.tolist())) for row in rows)
 
 
 def timed_names(path: Path) -> Iterator[tuple[float, str]]:
@@ -87,7 +110,7 @@ def _rows(path: Path, lines: Iterator[tuple[int, str]]) -> Iterator[Row]:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     if not path.is_file():  # opening a pipe would wait for ever
         raise InputError(f"{path} is not a file")
-    for number, line in read_lines(path):
+    for number, line in enumerate(array_lines(path), 1) if is_array(path) else read_lines(path):
         if number > MAX_ROWS:
             raise InputError(f"{path} is over the limit of {MAX_ROWS:,} lines")
         yield number, line

@@ -12,12 +12,14 @@ from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import tools
 from groundqa.sources.calibration.fields import TRANSFORM, known_fields, lens_of, transform_of
+from groundqa.sources.tables import array_lines, is_array
 
 GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
 GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"
 
 # OpenCV's directive and tags are not valid YAML, and `echo` ends a message with dashes.
 _DECORATION = re.compile(r"^%YAML.*|!!opencv-matrix|^---[ \t]*$", re.MULTILINE)
+_ASSIGNMENT = re.compile(r"^([\w.]+) *= *", re.MULTILINE)  # as in fx = 525
 # What an editor, a web page or a data sheet puts in place of a space or a minus.
 _AS_TYPED = str.maketrans({"\t": "  ", "\N{NO-BREAK SPACE}": " ", "\N{MINUS SIGN}": "-"})
 
@@ -33,7 +35,7 @@ class Calibration:
 
 def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
     """Read one file, or several as if joined. `image_topic` chooses among a file's cameras."""
-    text = "\n".join(read_text(path, MAX_YAML_BYTES) for path in paths).translate(_AS_TYPED)
+    text = "\n".join(map(_text_of, paths)).translate(_AS_TYPED)
     try:
         tool, document = "KITTI", tools.from_kitti(text)
         if document is None:
@@ -54,9 +56,13 @@ def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
     return Calibration(lens, transform, tool or None, doubt, is_y_up)
 
 
+def _text_of(path: Path) -> str:
+    return "\n".join(array_lines(path)) if is_array(path) else read_text(path, MAX_YAML_BYTES)
+
+
 def _parse(text: str, path: Path) -> Any:
     if "<opencv_storage" not in text[:200]:
-        return parse_yaml(_DECORATION.sub("", text), path)
+        return parse_yaml(_ASSIGNMENT.sub(r"\1: ", _DECORATION.sub("", text)), path)
     try:
         root = ElementTree.fromstring(text[text.index("<opencv_storage") :])
     except ElementTree.ParseError as error:

@@ -57,6 +57,7 @@ class RgbdFolder(FolderSource):
     _depths: list[str]
     _times: Matrix | None = None  # of the colour images, where the folder has a clock
     _depth_times: Matrix | None = None
+    _depth_fault: str | None = None  # why no depth image may be used
 
     def __init__(self, path: Path, options: RgbdOptions, *, confined: bool = False) -> None:
         super().__init__(path, options, confined=confined)
@@ -105,6 +106,8 @@ class RgbdFolder(FolderSource):
             parts.append(f"{self._depth_lens} {self.calibration.is_y_up}")
         if not self.options.depth_scale and self._depth_scale != self.usual_depth_scale:
             parts.append(str(self._depth_scale))
+        if self._depth_fault:
+            parts.append("no depth")
         return " ".join(parts)
 
     def _list_frames(self) -> None:
@@ -120,8 +123,8 @@ class RgbdFolder(FolderSource):
     def _stream_name(self, kind: str) -> str:
         return kind if self._layout.is_flat else str(getattr(self._layout, kind))
 
-    def _files_of(self, kind: str) -> dict[str, str]:
-        subfolder, suffixes = getattr(self._layout, kind), layout.SUFFIXES[kind]
+    def _files_of(self, kind: str, *suffixes: str) -> dict[str, str]:
+        subfolder, suffixes = getattr(self._layout, kind), suffixes or layout.SUFFIXES[kind]
         if subfolder != self._layout.colour or not self._layout.is_flat:
             return self._files_in(subfolder, suffixes)
         names = layout.flat_files(kind, layout.names_in(self._file(subfolder)))
@@ -177,18 +180,23 @@ class RgbdFolder(FolderSource):
         return None
 
     def _stated_depth_scale(self, lens_file: Path | None) -> float:
-        key, scale_m = (lens_file and lenses.stated_depth_scale(lens_file)) or (None, None)
-        if lens_file and key and not scale_m:
-            self._faults.append(
-                f"{key} in {lens_file.name} is not read, since tools disagree on what such a value "
-                "means; give the metres per unit with --depth-scale"
-            )
-        is_in_metres = self._depths[0].lower().endswith(".npy") and self._holds_floats()
-        return scale_m or (1.0 if is_in_metres else self.usual_depth_scale)
+        unit = lenses.stated_depth_unit(lens_file, self._lens_files)
+        if unit and unit.metres:
+            return unit.metres
+        if unit:
+            self._faults.append(unit.doubt)
+            # Only a factor of 1 can mean that the usual unit holds.
+            self._depth_fault = None if unit.value == 1 else unit.doubt
+        is_in_metres = self._depths[0].lower().endswith(".npy") and self._holds_metres()
+        return 1.0 if is_in_metres else self.usual_depth_scale
 
-    def _holds_floats(self) -> bool:
+    def _holds_metres(self) -> bool:
+        """Floats do, unless they are a sensor's large whole numbers, cast."""
         with suppress(FrameError, NoCloud):
-            return self._depth(self._depths[len(self._depths) // 2]).dtype.kind == "f"
+            depth = self._depth(self._depths[len(self._depths) // 2])
+            values = depth[np.isfinite(depth) & (depth > 0)]
+            is_cast = len(values) and np.median(values) > 100 and not np.any(values % 1)
+            return depth.dtype.kind == "f" and not is_cast
         return True
 
     def _find_poses(self) -> FramePoses | None:
@@ -205,9 +213,10 @@ class RgbdFolder(FolderSource):
         return None
 
     def _pose_file_of_each_frame(self) -> dict[str, str]:
-        with suppress(InputError):  # there are none
-            files = self._files_of(POSE) if self._layout.pose else {}
-            return files if len(files) > 1 or self.frame_count == 1 else {}
+        for suffix in layout.SUFFIXES[POSE] if self._layout.pose else ():
+            with suppress(InputError):  # there are none
+                files = self._files_of(POSE, suffix)
+                return files if len(files) > 1 or self.frame_count == 1 else {}
         return {}
 
     def _time(self, index: int) -> float:
@@ -241,6 +250,8 @@ class RgbdFolder(FolderSource):
         return decode_depth(self._image(name))
 
     def _cloud(self, index: int, rectifier: Rectifier, is_rectified: bool) -> AlignedCloud:
+        if self._depth_fault:
+            raise NoCloud(self._depth_fault)
         name, ts = self._depth_file(index)
         depth = self._depth(name)
         own = self._depth_rectifier(depth, rectifier)

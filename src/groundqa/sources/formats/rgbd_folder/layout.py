@@ -14,11 +14,13 @@ COLOUR, DEPTH, POSE = "colour", "depth", "pose"
 # The subfolders that hold one kind of file, in the order of preference.
 SUBFOLDERS = {
     COLOUR: ("rgb", "color", "colour", "images", "image", "rgbs", "rgb_images", "color_images"),
-    DEPTH: ("depth", "depths", "depth_images", "depth_maps", "aligned_depth"),
+    DEPTH: ("aligned_depth", "depth_aligned", "depth", "depths", "depth_images", "depth_maps"),
     POSE: ("pose", "poses"),
 }
-SUFFIXES = {COLOUR: IMAGE_SUFFIXES, DEPTH: (".png", ".npy"), POSE: (".txt",)}
-LENS_NAME = re.compile(r"(.*(cam|intrinsic|calib|lens|sensor).*|k)\.(ya?ml|json|txt|xml)", re.I)
+SUFFIXES = {COLOUR: IMAGE_SUFFIXES, DEPTH: (".png", ".npy"), POSE: (".txt", ".npy")}
+LENS_NAME = re.compile(
+    r"(.*(cam|intrinsic|calib|lens|sensor).*|k)\.(ya?ml|json|txt|xml|csv|npy)", re.I
+)
 
 _KIND_WORDS = {COLOUR: "colou?r|rgb", DEPTH: "depth", POSE: "pose"}
 _KIND_WORD = re.compile("|".join(_KIND_WORDS.values()), re.IGNORECASE)
@@ -91,10 +93,11 @@ def lacks(folder: Path) -> str | None:
 
 
 def flat_files(kind: str, names: list[str]) -> list[str]:
-    """Of files that lie side by side, those of one kind. Labels and masks are no colour images."""
+    """Of files that lie side by side, those of one kind. A mask is no colour image."""
     files = [name for name in names if kind_of(name) == kind]
     if kind != COLOUR:
         return files
+    files = [name for name in files if "depth" not in name.lower()] or files  # coloured depth
     if by_word := list(filter(_KIND_WORD.search, files)):
         return by_word
     depths = {_shape_of(name) for name in names if kind_of(name) == DEPTH}

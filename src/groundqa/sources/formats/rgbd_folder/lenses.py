@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from groundqa.errors import InputError
-from groundqa.files.text import read_text
+from groundqa.files.text import MAX_YAML_BYTES, read_text
 from groundqa.geometry.rectification import Lens
 from groundqa.sources.calibration import Calibration, load_calibration
 from groundqa.sources.formats.rgbd_folder.layout import LENS_NAME
@@ -20,13 +22,41 @@ _SUFFIXES = (".yaml", ".yml", ".json", ".txt", ".xml")
 _NO_LENS = re.compile(r"extrinsic|pose|traj|groundtruth|time|^(rgb|depth)\.txt$", re.IGNORECASE)
 _UNIT = re.compile(
     r"(?P<key>depth[_.]?(?:map)?_?(?:scale|factor|unit)\w{0,20}|(?<=\")scale(?=\"))"
-    r"[\"'>\s:=]{0,20}(?P<value>[0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?(?![0-9]|,[0-9]))?",
+    r"[\"'>\s:=]{0,20}(?P<value>[0-9]*\.?[0-9]+(?:e[-+]?[0-9]+)?(?![0-9]|,[0-9])"
+    r"|[cm]m\b|centi|milli)?",
     re.IGNORECASE,
 )
+_UNIT_WORDS = {"mm": 0.001, "milli": 0.001, "cm": 0.01, "centi": 0.01}
+_ABOUT_THE_CAPTURE = re.compile("scale|unit|meta|info|depth", re.IGNORECASE)
+
+
+class StatedUnit(NamedTuple):
+    """What a key for the depth's unit holds. One that holds no number counts as 1."""
+
+    key: str
+    file: Path
+    value: float
+
+    @property
+    def metres(self) -> float | None:
+        """Tools write units a metre or metres a unit, and only one of the two is plausible.
+
+        A value near 1 may be either, or millimetres a unit.
+        """
+        is_sure = 100 <= self.value <= 1e6 or 1e-6 <= self.value <= 0.01
+        return min(self.value, 1 / self.value) if is_sure else None
+
+    @property
+    def doubt(self) -> str:
+        return (
+            f"{self.key} in {self.file.name} is not read, since tools disagree on what such a "
+            "value means; give the metres per unit with --depth-scale"
+        )
 
 
 def may_hold_lens(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) and not _NO_LENS.search(name)
+    is_named = LENS_NAME.fullmatch(name.rpartition("/")[2])
+    return bool(is_named or name.lower().endswith(_SUFFIXES)) and not _NO_LENS.search(name)
 
 
 def colour_lens(files: Sequence[Path]) -> tuple[Path, Calibration] | None:
@@ -35,6 +65,7 @@ def colour_lens(files: Sequence[Path]) -> tuple[Path, Calibration] | None:
     own = [file for file in files if file.name == OWN_FILE]
     by_colour = [file for file in files if re.search("colou?r|rgb", file.name, re.IGNORECASE)]
     named = [file for file in files if LENS_NAME.fullmatch(file.name)]
+    named = [file for file in named if file.suffix.lower() in _SUFFIXES] or named
     return _the_lens(own) or _the_lens(by_colour) or _the_lens(named) or _the_lens(files)
 
 
@@ -50,19 +81,19 @@ def sized(lens: Lens, width: int, height: int) -> Lens | None:
     return replace(lens, width=width, height=height) if is_centred else None
 
 
-def stated_depth_scale(path: Path) -> tuple[str, float | None] | None:
-    """A key for the depth's unit, with its metres per unit if they are beyond doubt.
-
-    Some tools write units a metre and some metres a unit, but only one of the two is plausible.
-    A value near 1 may be either, or millimetres a unit.
-    """
-    found = _UNIT.search(read_text(path))
-    if not found:
-        return None
-    value = float(found["value"] or 1)
-    if 100 <= value <= 1e6 or 1e-6 <= value <= 0.01:
-        return found["key"], min(value, 1 / value)
-    return None if found["key"] == "scale" else (found["key"], None)
+def stated_depth_unit(lens_file: Path | None, files: Sequence[Path]) -> StatedUnit | None:
+    """From the lens's file, or else from one such as depth_scale.txt or meta.json."""
+    others = [file for file in files if _ABOUT_THE_CAPTURE.search(file.name)][:_MAX_FILES_TRIED]
+    for file in filter(None, [lens_file, *others]):
+        with suppress(InputError):  # it is no text
+            text = re.sub(r"(?m)(^|\s)#.*", "", read_text(file, MAX_YAML_BYTES))
+            is_bare = re.fullmatch(r"[0-9.e+-]+", text.strip())
+            if found := _UNIT.search(f"{file.stem} {text}" if is_bare else text):
+                value = (found["value"] or "1").lower()
+                unit = StatedUnit(found["key"], file, _UNIT_WORDS.get(value) or float(value))
+                if unit.key != "scale" or (unit.metres and file == lens_file):
+                    return unit
+    return None
 
 
 def _the_lens(files: Sequence[Path]) -> tuple[Path, Calibration] | None:

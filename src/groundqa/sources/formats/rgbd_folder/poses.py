@@ -15,7 +15,8 @@ from groundqa.sources.pose_files import PoseTable, Trajectory, read_pose, read_p
 from groundqa.sources.tables import in_seconds
 
 _POSE_FILE = re.compile(
-    r"(.*(pose|traj|odometry|ground_?truth).*|gt)\.(txt|csv|log|tum)|.*\.freiburg", re.IGNORECASE
+    r"(.*(pose|traj|odometry|ground_?truth).*|gt)\.(txt|csv|log|tum|npy)|.*\.freiburg",
+    re.IGNORECASE,
 )
 _GROUND_TRUTH = re.compile(r"ground_?truth|(\b|_)gt(\b|_)", re.IGNORECASE)
 
@@ -83,6 +84,7 @@ def pose_file(names: Sequence[str]) -> str | None:
     """The file that is named like a sequence's poses. Ground truth wins over an estimate."""
     found = [name for name in names if _POSE_FILE.fullmatch(name.rpartition("/")[2])]
     found = [name for name in found if _GROUND_TRUTH.search(name)] or found
+    found = [name for name in found if not name.lower().endswith(".npy")] or found  # often a copy
     if len(found) > 1:
         raise InputError(f"both {found[0]} and {found[1]} may hold them; keep one")
     return next(iter(found), None)
