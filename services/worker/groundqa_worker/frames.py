@@ -101,7 +101,7 @@ class AskingWork(_FrameWork):
         return summary.model_dump(mode="json")
 
     def _make(self, position: int, attempt: str) -> None:
-        self._plan.gather_behind(position)
+        self._plan.cache_finished_block(position)
         self._stages.ask(self._index(position), attempt)
 
 

@@ -137,7 +137,7 @@ class _LocalRun:
             self._stages.store.observations.publish(index, _ATTEMPT)
 
     def _ask(self, index: int) -> None:
-        self._plan.gather_behind(bisect_left(self._plan.frame_indices, index))
+        self._plan.cache_finished_block(bisect_left(self._plan.frame_indices, index))
         if self._stages.awaits_asking(index):
             with suppress(ObservationLost):
                 self._stages.ask(index, _ATTEMPT)

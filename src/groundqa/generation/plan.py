@@ -71,7 +71,7 @@ class RunPlan(BaseModel):
             )
         return source
 
-    def gather_behind(self, position: int) -> None:
+    def cache_finished_block(self, position: int) -> None:
         """Save the block of frames that a run has left well behind on reaching this position."""
         if (at := position - blocks.UNSAVED_FRAMES) > 0:
             last, following = map(blocks.block_indices, self.frame_indices[at - 1 : at + 1])
