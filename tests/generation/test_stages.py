@@ -131,3 +131,11 @@ def test_a_stored_observation_cannot_unpack_to_more_than_a_real_one(
     body["observation"]["sightings"] = [sighting] * count
     path.write_text(f"{json.dumps(header)}\n{json.dumps(body)}\n")
     assert cause in generate_scripted(recording, output, stop_index=1).summary.failed_frames[0]
+
+
+def test_a_no_that_was_withheld_is_given_once_an_extension_is_sure_of_the_name(recording, tmp_path):
+    perception = SeesBlueOnlyLast()
+    for stop_index in (2, 4):
+        generate_scripted(recording, tmp_path / "extended", perception, stop_index=stop_index)
+    generate_scripted(recording, tmp_path / "whole", SeesBlueOnlyLast())
+    assert public_files(tmp_path / "extended") == public_files(tmp_path / "whole")

@@ -44,6 +44,11 @@ class FrameOutcome(BaseModel, Generic[_Question]):
     def answered(self) -> list[_Question]:
         return [question for question in self.questions if question.status == "answered"]
 
+    @property
+    def unrecognised_names(self) -> list[str]:
+        rejected = (one for one in self.questions if one.reason == "unrecognised_name")
+        return sorted({name.casefold() for one in rejected for name in one.objects})
+
     def cases(self, recording: str | None = None) -> list[Case]:
         image = layout.image_path(self.frame_index)
         return [case_of(one, image, recording, self.frame_index) for one in self.answered]
@@ -84,6 +89,7 @@ class FrameMarker(BaseModel):
     skip_reason: str | None
     identity: RunIdentity
     map_digest: str | None = None  # of what the map said of this frame
+    unrecognised_names: list[str] = []  # casefolded: each gets its "no" once it is sure elsewhere
 
 
 @dataclass(frozen=True)

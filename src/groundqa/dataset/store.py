@@ -102,6 +102,7 @@ class DatasetStore:
             skip_reason=truth.skip_reason,
             identity=result.identity,
             map_digest=result.map_digest,
+            unrecognised_names=truth.unrecognised_names,
         )
         files = {
             _STAGED_IMAGE: result.jpeg,

@@ -66,8 +66,7 @@ class Stages:
             if self._plan.identity.map:
                 made = build_map(self._stored_observations, read_voted_map(root))
             write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
-            if made.path:
-                self.relabel(unfinished_too=False)
+            self.relabel()
 
     def ask(self, index: int, attempt: str) -> None:
         """Raises `ObservationLost` if the frame must be observed again, and then it will be."""
@@ -75,22 +74,25 @@ class Stages:
         if self._plan.output.is_dir():
             self.store.stage(result, attempt)
 
-    def relabel(self, *, unfinished_too: bool = True) -> int:
-        """Ask again about each frame that the map now settles otherwise, and count them."""
-        if not self._plan.identity.map or self._plan.spec.oracle_model:
+    def relabel(self) -> int:
+        """Ask again about the finished frames that the map now settles otherwise. Count them."""
+        if self._plan.spec.oracle_model:
             return 0
         asked, attempt = 0, f"relabel-{secrets.token_hex(8)}"
         for index in steps.counted("Labelling the frames again", self._observations.indices()):
-            if not (marker := self.store.marker(index)):
-                is_outdated = unfinished_too
-            else:
-                wanted = self._asker.map_digest(self._current_map(), index)
-                is_outdated = marker.map_digest != wanted
-            if is_outdated:
+            if self._is_outdated(index):
                 with suppress(ObservationLost, FrameError):  # a later run reports or mends these
                     self.store.replace(self._asked(index), attempt)
                     asked += 1
         return asked
+
+    def _is_outdated(self, index: int) -> bool:
+        if not (marker := self.store.marker(index)):  # perhaps its replacement was cut short
+            return layout.frame_folder(self._plan.output, index).is_dir()
+        recording_map = self._current_map()
+        is_now_recognised = set(marker.unrecognised_names) & set(recording_map.recognised_names)
+        digest = self._asker.map_digest(recording_map, index)
+        return bool(is_now_recognised) or marker.map_digest != digest
 
     def _asked(self, index: int) -> FrameResult:
         try:
