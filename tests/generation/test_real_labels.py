@@ -8,7 +8,7 @@ from tests.support.requirements import public_data, unavailable
 
 pytestmark = pytest.mark.models
 
-# The labels that release c14e040 gave each frame, less its counts of none or one, all of them right.
+# The labels that release c14e040 gave each frame, less its counts of none or one. All are right.
 # Processors round differently, so most of these frames have no score near a threshold.
 LABELS_OF_FRAME = {
     "homes-even": {4: 5, 18: 5, 30: 4},
