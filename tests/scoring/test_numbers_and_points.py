@@ -247,3 +247,10 @@ POINT_FORMS = [
 def test_a_wrapped_point_is_never_read_as_another(data, point_xy, form):
     point = read_point(data.draw(wrapped(form.format(*point_xy), POINT_WORKING)), POINT)
     assert point is None or point.numbers == point_xy
+
+
+@pytest.mark.parametrize(
+    "reply", ["1. 5 m", "1 .5 m", r"\boxed{1}-2 m", "Answer: 1\n- 2 m", "1 m or so to 2 m"]
+)
+def test_no_piece_of_a_broken_number_or_span_is_the_answer(reply):
+    assert read_number(reply, "m", DISTANCE) is None

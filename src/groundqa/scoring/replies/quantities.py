@@ -54,6 +54,11 @@ _INEXACT_AFTER = re.compile(
     r"| (?:or (?:more|less|closer|nearer|f[au]rther|greater)|at (?:most|least)|max|min"
     r"|plus|minus|times|hundred|thousand|dozen|and (?:a|one|three) (?:quarter|third))"
 )
+# One number or span that a space, a line break or a box cuts in two, so either piece would mislead.
+_ENDS_IN_A_BROKEN_NUMBER = re.compile(
+    r"(?:(?<!\n)(?<![\d.])\d+(?:\. | \.)|\d\} ?(?:-|to) ?|: ?[\d.]+\n ?- ?|\d ?[a-z]* or so to )"
+    r"\d[\d.]* ?[a-z]*\W*\Z"
+)
 _THOUSANDS_OR_DECIMALS = re.compile(r"[1-9]\d{0,2}(?:,\d{3}(?!\d)|\.\d{3} ?m(?:m|illi))")
 _LABEL = re.compile(rf"([^.,;:!?\n{{=]*)[:=][\s\"'\[~]*(?:(?:{_ROUGHLY}) )?\Z")
 _HEADING = re.compile(r"[\s#>-]*[a-z]+(?::? [a-z]+){0,2}:?\s*")
@@ -90,6 +95,8 @@ def read_number(
         return read(lines[-1]) if is_bare[1] and not is_bare[0] else None
 
     words = own_words(reply)[-MAX_PROSE_CHARS:]
+    if _ENDS_IN_A_BROKEN_NUMBER.search(words[-200:]):
+        return None
     read = partial(_number_in, reply=words, unit=unit.casefold(), question=question)
     return find_answer(reply, question, read, read_last_line, truncated=truncated)
 
