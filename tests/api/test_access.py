@@ -43,6 +43,7 @@ def objects(api, ada, run, tmp_path):
     score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
     return {
         "/tasks/{id}": api.do(tasks.latest).id,
+        "/previews/names/{id}": ada.post("/previews/names?recording=scene").json()["task"]["id"],
         "/runs/{id}": run_id,
         "/datasets/{id}": ada.get(run).json()["dataset_id"],
         "/recordings/{name}": "own.db",

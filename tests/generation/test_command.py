@@ -31,7 +31,7 @@ def test_bad_input_exits_with_2_and_one_line(recording, home, arguments, message
 
 
 def test_a_dry_run_writes_nothing_and_names_the_buckets_out_of_reach(recording, tmp_path):
-    flags = ["--stride", 2, "--range-edges", "2,5,10", "--output", tmp_path / "out"]
+    flags = ["--stride=2", "--objects=cup", "--range-edges=2,5,10", "--output", tmp_path / "out"]
     result = groundqa("generate", "--recording", recording, *flags, "--dry-run", "--json")
     expected = json.loads(result.stdout)
     assert expected["model_calls"] == {"detector": 2, "segmenter": 2, "namer": 10, "verifier": 2}
