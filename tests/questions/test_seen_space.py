@@ -17,7 +17,7 @@ from groundqa.questions.measuring.seen_space import SeenSpace, scan_loader
 from groundqa.questions.registry import families
 from groundqa.questions.scene import Scene
 from tests.support.datasets import generate_scripted, public_files
-from tests.support.rooms import Block, is_close
+from tests.support.rooms import Block, Room, is_close
 from tests.support.walks import GATES, Seen, record_walk
 
 SOFA = Block("sofa", (0, 3.4), (1.6, 0.8, 0.8))
@@ -147,6 +147,34 @@ def test_an_extension_asks_again_and_ends_as_one_run_does(tmp_path):
     assert paths_m("extended", start_index=5) == paths_m("no map", map=False) == []
     assert paths_m("extended", stop_index=5) == paths_m("whole") == [pytest.approx(3, abs=0.03)]
     assert public_files(tmp_path / "extended") == public_files(tmp_path / "whole")
+
+
+def circling(blocks, height_m=1.2, errors=None):
+    """Frame 0 is at the origin. The others go round a spot 3.5 m ahead of it, and face that."""
+    angles_deg = np.array([0, 25, -25, 50, -50, 75, -75])
+    places = 3.5 * np.transpose(
+        [np.sin(np.radians(angles_deg)), 1 - np.cos(np.radians(angles_deg))]
+    )
+    rooms = [
+        Seen(blocks(index), height_m, 15, yaw_deg=yaw_deg, position_xy=tuple(xy))
+        for index, (yaw_deg, xy) in enumerate(zip(angles_deg, places, strict=True))
+    ]
+    return Walk(rooms, errors)
+
+
+@pytest.mark.slow
+def test_other_sides_show_where_an_object_ends_unless_it_moves():
+    room = Room.furnished(11)
+
+    def gap(walk, **how):
+        [record] = walk.ask(0, "object_gap", ["chair", "crate"], **how)
+        return record
+
+    walk = circling(lambda index: room.blocks)
+    assert gap(walk, with_map=False).reason == "spread_too_wide"
+    assert is_close((label := gap(walk)).answer, walk.rooms[0].true_value(label))
+    emptied = circling(lambda index: room.parts("dresser") if index else room.blocks)
+    assert gap(emptied).reason == "spread_too_wide"
 
 
 def seeded_walk(seed, sensor="depth"):

@@ -12,8 +12,9 @@ from groundqa.observation.sightings import Span
 from groundqa.questions import marks
 from groundqa.questions.checks import number_within, the_floor_view
 from groundqa.questions.family import Context, FrameFamily, Label, Rejection
-from groundqa.questions.measuring.blind_zone import LOW_RAY_M, BlindZone
+from groundqa.questions.measuring.blind_zone import BlindZone
 from groundqa.questions.measuring.floor_view import OBSTACLE_M, FloorView
+from groundqa.questions.measuring.seen_space import LOW_RAY_M
 from groundqa.questions.wording import meters_text
 from groundqa.spec import Robot
 
@@ -63,10 +64,14 @@ class ClearPath(FrameFamily):
         if context.space and len(blind_steps_m):
             zone = BlindZone(context.space, view.floor, robot, blind_steps_m)
             for xyz, error_m in zone.clouds():
-                hit_m = _first_hit_m(xyz, max(wide_m, robot.width_m + 2 * error_m), *heights_m)
+                width_m = max(wide_m, robot.width_m + 2 * error_m)
+                # It may lie nearer than it seems, and what seems just behind may be ahead.
+                hit_m = (
+                    _first_hit_m(np.add(xyz, (0, error_m, 0)), width_m, *heights_m) - 2 * error_m
+                )
                 # Beyond the zone, the frame itself shows what stood there when it was taken.
-                if hit_m - error_m <= blind_steps_m[-1] + _STEP_M:
-                    possibly_m = min(possibly_m, max(hit_m - error_m, 0))
+                if hit_m <= blind_steps_m[-1] + _STEP_M:
+                    possibly_m = min(possibly_m, max(hit_m, 0))
             distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
             unseen_m = blind_steps_m[~zone.is_free()]
         blind_m, unknown_m = blind_steps_m.max(initial=0), unseen_m.max(initial=0)

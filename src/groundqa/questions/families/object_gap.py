@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 from groundqa.geometry.floor import Floor, Points
 from groundqa.observation.sightings import Span
 from groundqa.questions import marks
-from groundqa.questions.checks import number_within, the_solid, whole
+from groundqa.questions.checks import MAX_SPREAD, number_within, the_solid, whole
 from groundqa.questions.family import Context, Label, PairFamily, Rejection
+from groundqa.questions.measuring.far_sides import is_bare
+from groundqa.questions.measuring.seen_space import SeenSpace
 from groundqa.questions.measuring.solids import Extreme, Solid
 from groundqa.questions.measuring.unseen import footprint, shadow_xyz
 
@@ -19,6 +21,7 @@ MIN_GAP_M = 0.3
 _OUTLINE_ERROR_M = 0.02
 _MAX_BORROWED_M = 0.1  # from an outline to the point that lent it a depth
 _MIN_HIDDEN_M, _HIDDEN_SHARE = 0.05, 0.2  # how much nearer an unseen part may come than its edge
+_FINE_STEPS = 48  # along a shadow, so that what is left of it ends where the object does
 _THIRD_NEAREST = 2  # so that a stray point or two decide nothing
 
 
@@ -27,7 +30,8 @@ class ObjectGap(PairFamily):
     template = "How far apart are the {name} and the {other} at their closest points, in meters?"
     answer_type = "number"
     needs = "cloud"
-    revision = 1
+    uses_seen_space = True
+    revision = 2
     reasons = {"gap_too_small": f"The objects may be less than {MIN_GAP_M} m apart."}
 
     @classmethod
@@ -45,6 +49,10 @@ class ObjectGap(PairFamily):
         possibly_m = _apart_m(*map(shadow_xyz, solids)) - slack_m
         if context.floor_view:
             possibly_m = max(possibly_m, _apart_from_above_m(solids, context.floor_view.floor))
+            is_open = possibly_m < max(MIN_GAP_M, surely_m / (1 + 2 * MAX_SPREAD) + 0.01)
+            if context.space and is_open and surely_m >= MIN_GAP_M:
+                seen_m = _apart_as_seen_m(solids, context.floor_view.floor, context.space)
+                possibly_m = max(possibly_m, seen_m)
         span = Span(min(possibly_m, surely_m), surely_m)
         if span.low < MIN_GAP_M:
             raise Rejection("gap_too_small", f"they may be only {span.low:.2f} m apart")
@@ -64,6 +72,16 @@ def _apart_from_above_m(solids: list[Solid], floor: Floor) -> float:
     footprints = first, second = [footprint(solid, floor) for solid in solids]
     unfitted = (solid for solid, its in zip(solids, footprints, strict=True) if not its.is_of_a_box)
     return _apart_m(first.level_xy, second.level_xy) - _slack_m(unfitted)
+
+
+def _apart_as_seen_m(solids: list[Solid], floor: Floor, space: SeenSpace) -> float:
+    """From above, without the parts of their shadows that other frames show to be bare."""
+    left = []
+    for solid in solids:
+        shadow_xy = footprint(solid, floor, _FINE_STEPS).level_xy
+        shadow_xy = shadow_xy[~is_bare(shadow_xy, solid, floor, space)]
+        left.append(np.vstack([floor.level(solid.measured_xyz)[:, :2], shadow_xy]))
+    return _apart_m(*left) - _slack_m(solids)
 
 
 def _side_facing(own: Solid, other: Solid) -> Extreme:

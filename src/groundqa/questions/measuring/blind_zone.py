@@ -6,17 +6,21 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from groundqa.geometry import noise
 from groundqa.geometry.floor import Floor, Points
 from groundqa.questions.measuring.floor_view import OBSTACLE_M
 from groundqa.questions.measuring.scans import PlacedScan
-from groundqa.questions.measuring.seen_space import MAX_ERROR_M, SeenSpace
+from groundqa.questions.measuring.seen_space import (
+    LOW_RAY_M,
+    MAX_ERROR_M,
+    SeenSpace,
+    is_witness,
+    passes,
+)
 from groundqa.spec import Robot
 
-LOW_RAY_M = 0.15  # a lane is free where a ray passes through it at most this high
 _PROBE_M = 0.1
 _AROUND_M = 1.0  # something that moves this near may have entered since
-_MIN_FLOOR_POINTS, _MIN_MOVING_POINTS = 10, 10
+_MIN_MOVING_POINTS = 10
 _MAX_TRIED_POINTS = 5000
 
 
@@ -33,8 +37,8 @@ class BlindZone:
         heights_m = np.linspace(LOW_RAY_M, robot.height_m, math.ceil(robot.height_m / LOW_RAY_M))
         grids = np.meshgrid(self._lanes_m, steps_m, heights_m, indexing="ij")
         self._probes_xyz = floor.in_camera(np.stack(grids, axis=-1))
-        self._views = space.views_of(self._probes_xyz[::2, ::2, 0].reshape(-1, 3))
-        self._near_xyz = {view: self._around(floor.level(view.xyz)) for view in self._views}
+        views = space.views_of(self._probes_xyz[::2, ::2, 0].reshape(-1, 3))
+        self._near_xyz = {view: self._around(floor.level(view.xyz)) for view in views}
 
     def clouds(self) -> list[tuple[Points, float]]:
         """What each view measured in and around the zone, and how far off that may be placed."""
@@ -45,7 +49,7 @@ class BlindZone:
 
         Nothing is free near something that moved.
         """
-        witnesses = list(filter(self._is_well_placed, self._views))
+        witnesses = [view for view, xyz in self._near_xyz.items() if is_witness(view, xyz)]
         if not witnesses or self._has_motion():
             return np.zeros(len(self._steps_m), np.bool_)
         passed = np.any([self._passed(view) for view in witnesses], axis=0)
@@ -60,22 +64,9 @@ class BlindZone:
             ]
         )
 
-    def _is_well_placed(self, view: PlacedScan) -> bool:
-        """Its floor must meet this frame's too, or a low obstacle could sink out of sight."""
-        heights_m = self._near_xyz[view][:, 2]
-        ground_m = heights_m[np.abs(heights_m) <= 2 * OBSTACLE_M]
-        return bool(
-            len(ground_m) >= _MIN_FLOOR_POINTS
-            and abs(np.median(ground_m)) <= noise.ON_FLOOR.at(float(self._steps_m[-1]))
-            and view.error_m <= MAX_ERROR_M
-        )
-
     def _passed(self, view: PlacedScan) -> NDArray[np.bool_]:
         """For each probe, whether the view's rays went through it and all within its error."""
-        xyz, eye_m = self._probes_xyz.reshape(-1, 3), self._floor.height_m(view.eye_xyz)
-        stretch = view.reach_m(xyz) / np.linalg.norm(xyz - view.eye_xyz, axis=1)
-        ends_m = eye_m + (self._floor.height_m(xyz) - eye_m) * stretch
-        passed = ((stretch >= 1) & (ends_m > -OBSTACLE_M)).reshape(self._probes_xyz.shape[:3])
+        passed = passes(view, self._probes_xyz, self._floor)
         lanes = 2 * round(view.error_m / _PROBE_M) + 1
         return np.asarray(scipy.ndimage.minimum_filter1d(passed, lanes, axis=0))
 

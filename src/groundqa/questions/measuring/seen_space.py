@@ -11,16 +11,19 @@ from numpy.typing import NDArray
 from groundqa.errors import FrameError
 from groundqa.geometry import noise
 from groundqa.geometry.floor import Floor, Points
+from groundqa.questions.measuring.floor_view import OBSTACLE_M
 from groundqa.questions.measuring.scans import PlacedScan, Scan, moved
 from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.source import FrameSource
 
 MAX_ERROR_M = 0.15  # a scan that may be placed worse shows obstacles, but never empty space
+LOW_RAY_M = 0.15  # floor is free where a ray passes over it at most this high
 _KEPT_SCANS = 48
 _MAX_VIEWS = 20
 _MAX_SIGHT_M = 10.0
 _FLOOR_VIEWS = 8
 _MAX_FLOOR_ERROR_M = 0.1
+_MIN_FLOOR_POINTS = 10
 _STRAYS_BELOW = 0.005  # of the cloud
 
 
@@ -111,6 +114,27 @@ class SeenSpace:
             scan = self._load(index)
             self._placed[index] = scan and self.own and PlacedScan(scan, self.own.scan)
         return [view for index in chosen if (view := self._placed[index])]
+
+
+def is_witness(view: PlacedScan, level_xyz: Points) -> bool:
+    """Whether a view is placed well enough to show empty space among these points of its own.
+
+    Its floor must meet the frame's there, or a low obstacle could sink out of sight.
+    """
+    ground = level_xyz[np.abs(level_xyz[:, 2]) <= 2 * OBSTACLE_M]
+    if len(ground) < _MIN_FLOOR_POINTS:
+        return False
+    right_m, ahead_m, up_m = np.median(ground, axis=0)
+    is_level = abs(up_m) <= noise.ON_FLOOR.at(float(np.hypot(right_m, ahead_m)))
+    return bool(is_level and view.error_m <= MAX_ERROR_M)
+
+
+def passes(view: PlacedScan, probes_xyz: Points, floor: Floor) -> NDArray[np.bool_]:
+    """Whether a view's rays go through points (..., 3). One that ends in a drop does not count."""
+    xyz, eye_m = probes_xyz.reshape(-1, 3), floor.height_m(view.eye_xyz)
+    stretch = view.reach_m(xyz) / np.linalg.norm(xyz - view.eye_xyz, axis=1)
+    ends_m = eye_m + (floor.height_m(xyz) - eye_m) * stretch
+    return np.asarray((stretch >= 1) & (ends_m > -OBSTACLE_M)).reshape(probes_xyz.shape[:-1])
 
 
 def _placed_floor(floor: Floor, view: PlacedScan) -> Floor:

@@ -41,7 +41,7 @@ def shadow_xyz(solid: Solid) -> Points:
     return np.vstack([solid.measured_xyz, _swept(solid.outline_xyz, _longest(solid))])
 
 
-def footprint(solid: Solid, floor: Floor) -> Footprint:
+def footprint(solid: Solid, floor: Floor, steps: int = _STEPS) -> Footprint:
     """The shadow from above. It ends at the floor, or at the far sides of a box.
 
     It does not end with a top that is seen from above, since a seat may lie behind a backrest.
@@ -54,7 +54,7 @@ def footprint(solid: Solid, floor: Floor) -> Footprint:
     corners = _fitting_corners(measured) if is_all_in_view else None
     if corners:
         stretch = np.clip(_within_box(corners, measured, outline), 1, stretch)
-    level_xy = np.vstack([measured[:, :2], _swept(outline[:, :2], stretch)])
+    level_xy = np.vstack([measured[:, :2], _swept(outline[:, :2], stretch, steps)])
     return Footprint(level_xy, is_of_a_box=corners is not None)
 
 
@@ -104,5 +104,7 @@ def _within_box(corners: _Corners, measured: Points, outline: Points) -> Stretch
         return np.asarray(np.abs(walls_m / rays).min(axis=2).max(axis=0))
 
 
-def _swept(outline: NDArray[np.float64], stretch: Stretch) -> NDArray[np.float64]:
-    return np.vstack([outline * step[:, None] for step in np.linspace(1, stretch, _STEPS)])
+def _swept(
+    outline: NDArray[np.float64], stretch: Stretch, steps: int = _STEPS
+) -> NDArray[np.float64]:
+    return np.vstack([outline * step[:, None] for step in np.linspace(1, stretch, steps)])
