@@ -8,12 +8,12 @@ from tests.support.requirements import public_data, unavailable
 
 pytestmark = pytest.mark.models
 
-# The labels that release c14e040 gave each frame, less its counts of none or one. All are right.
-# Processors round differently, so most of these frames have no score near a threshold.
+# The labels that release c14e040 gave each frame, all of them right. Processors round differently,
+# so most of these frames were chosen for having no score near a threshold.
 LABELS_OF_FRAME = {
-    "homes-even": {4: 5, 18: 5, 30: 4},
-    "homes-odd": {17: 5, 25: 5, 27: 4},
-    "street": {0: 5, 26: 6},
+    "homes-even": {4: 7, 18: 7, 30: 6},
+    "homes-odd": {17: 7, 25: 7, 27: 6},
+    "street": {0: 7, 26: 7},
 }
 
 

@@ -70,6 +70,14 @@ def test_labels_name_their_objects_and_no_map_gives_the_frames_own(walked, tmp_p
     assert read_map(tmp_path / "alone").objects == ()
 
 
+def test_a_name_is_counted_only_if_its_count_can_say_more_than_presence(walked, dataset):
+    assert frames_with(dataset, "visible_count", "chair") == []
+    rows = ({"id": one.id, "name": "chair"} for one in read_map(dataset).objects)
+    judge(dataset, *rows)
+    counts = [case.answer.value for case in load_cases(dataset) if case.family == "visible_count"]
+    assert counts == ["3-4"] * 5
+
+
 def test_an_extension_observes_nothing_twice_keeps_ids_and_ends_as_one_run_does(walked, tmp_path):
     output = tmp_path / "extended"
     walked.generate(output, stop_index=2)

@@ -24,14 +24,9 @@ def kinds_about(name, chosen):
 
 
 def test_families_suit_the_arrangement():
-    common = {"presence", "camera_range", "within_distance"}
-    assert kinds_about("chair", intents()) == common | {"compare_nearest_by_side", "visible_count"}
+    common = {"presence", "visible_count", "camera_range", "within_distance"}
+    assert kinds_about("chair", intents()) == common | {"compare_nearest_by_side"}
     assert kinds_about("table", intents()) == common | {"horizontal_direction"}
-
-
-def test_a_count_is_asked_only_where_there_are_several():
-    counted = [intent.object_query for intent in intents() if intent.name == "visible_count"]
-    assert counted == ["chair"]
 
 
 def test_as_many_absent_names_as_present_ones_are_drawn_from_the_list():

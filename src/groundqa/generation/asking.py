@@ -51,7 +51,16 @@ class FrameAsker:
             space = (
                 SeenSpace(frame, neighbours, source.pose, self._load_scan) if neighbours else None
             )
-            context = Context(scene, edges_m, names, seed, spec.robot, source, space)
+            context = Context(
+                scene,
+                edges_m,
+                names,
+                seed,
+                spec.robot,
+                source,
+                space,
+                recording_map.most_in_one_frame,
+            )
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)

@@ -135,4 +135,5 @@ def _main_body(points_uvr: Points, within_m: float) -> Points:
     ordered = points_uvr[np.argsort(points_uvr[:, 2], kind="stable")]
     ranges_m, middle = ordered[:, 2], len(ordered) // 2
     bodies = np.cumsum(np.diff(ranges_m, prepend=ranges_m[0]) > noise.SAME_SURFACE.at(ranges_m))
-    return ordered[(bodies == bodies[middle]) & (np.abs(ranges_m - ranges_m[middle]) <= within_m)]
+    is_near = np.abs(ranges_m - ranges_m[middle]) <= within_m
+    return np.asarray(ordered[is_near & (bodies == bodies[middle])])

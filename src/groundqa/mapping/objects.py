@@ -1,10 +1,11 @@
 """`audit/map.json`: a recording's objects, and where each shows in each frame."""
 
 from bisect import bisect_left
-from collections import defaultdict
+from collections import Counter, defaultdict
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
+from operator import itemgetter
 
 from pydantic import BaseModel, ConfigDict, Field, computed_field
 
@@ -99,6 +100,15 @@ class RecordingMap(_Frozen):
         around = self._keyframes[max(at - most, 0) : at + most + 1]
         apart_s = sorted((abs(one.time_s - own.time_s), one.frame_index) for one in around)
         return [index for s, index in apart_s if s <= _NEIGHBOURS_S and index != frame_index]
+
+    @cached_property
+    def most_in_one_frame(self) -> dict[str, int] | None:
+        """How many sure objects of each name show together, or None with under two frames."""
+        if len(self.path) < 2:
+            return None
+        sure = (one for one in self.objects if one.state == State.sure)
+        together = Counter((one.name, index) for one in sure for index in one.frames)
+        return {name: count for (name, _), count in sorted(together.items(), key=itemgetter(1))}
 
     @cached_property
     def _keyframes(self) -> list[Waypoint]:

@@ -51,6 +51,7 @@ def digest(
     facts: list[object] = [
         (one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown
     ]
+    facts += sorted((recording_map.most_in_one_frame or {}).items())
     facts += recording_map.neighbours(frame_index) if with_space else []
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if facts else None
 

@@ -95,4 +95,4 @@ def bounds(world_xyz: Points) -> Points:
 def _one_in_each_voxel(points: Points, voxel_m: float) -> Points:
     cells = np.floor((points - points.min(axis=0)) / voxel_m).astype(np.int64)
     _, firsts = np.unique(np.ravel_multi_index(cells.T, cells.max(axis=0) + 1), return_index=True)
-    return points[np.sort(firsts)]
+    return np.asarray(points[np.sort(firsts)])

@@ -50,7 +50,7 @@ def observe(
     """
     pose = None if frame.world_from_camera is None else frame.world_from_camera.tolist()
     fields: dict[str, object] = {"camera": asdict(frame.camera), "world_from_camera": pose}
-    ranger = frame.cloud and RangeFinder(frame.cloud, frame.camera, gates)
+    ranger = RangeFinder(frame.cloud, frame.camera, gates) if frame.cloud else None
     if for_map and pose and ranger:
         fields["range_grid"] = RangeGrid.of(ranger.points, frame.camera)
         fields |= {

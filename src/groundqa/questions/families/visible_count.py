@@ -15,12 +15,16 @@ class VisibleCount(ObjectFamily):
     other_wordings = (DIMOS + "How many ",)
     hint = "the instances can be told apart."
     reasons = {"uncertain_count": "Doubtful boxes could change the count's bucket."}
-    revision = 1
 
     @classmethod
     def propose(cls, context: Context) -> Iterable[Self]:
-        """Only where there are several. With none or one, a count would repeat `presence`."""
-        return (cls(object_query=name) for name, sure in context.present.items() if len(sure) > 1)
+        """Not where the map shows that every count would be "0" or "1-2", as presence says."""
+        most, several = context.most_in_one_frame, COUNT_EDGES[1]
+        return (
+            cls(object_query=name)
+            for name in (*context.present, *context.absent)
+            if most is None or max(most.get(name, 0), len(context.present.get(name, ()))) >= several
+        )
 
     def blanks(self, context: Context) -> Mapping[str, str]:
         return {"plural": plural(self.object_query)}
