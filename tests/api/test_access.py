@@ -41,7 +41,9 @@ def objects(api, ada, run, tmp_path):
     log = ada.post("/tick-logs", content=logs.zipped(folder)).json()
     truth = {"gt": json.dumps(truth_row(COUNT_MUGS, 2)).encode()}
     score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
+    names = ada.post("/previews/names", params={"recording": "scene.db"}).headers["Location"]
     return {
+        "/previews/names/{id}": names.rpartition("/")[2],
         "/tasks/{id}": api.do(tasks.latest).id,
         "/previews/names/{id}": ada.post("/previews/names?recording=scene").json()["task"]["id"],
         "/runs/{id}": run_id,
@@ -65,7 +67,14 @@ def on_objects(api, objects):
         # An upload is always to one's own area, whatever its name.
         if "{" in path and (method, path) != ("PUT", "/recordings/{name}"):
             named = re.sub(r"{\w+}", object_in(path, objects), path, count=1)
+            named += "?box=0,0,9,9" * ("/crops/" in named)
             yield method, named.format(frame=0, number=1, path="assets/frame-000000.jpg")
+
+
+def status_if_allowed(method, path):
+    """The run has no map, so there is none to draw and no object to judge."""
+    needs_map = {("GET", "map.svg"): 422, ("POST", "objects"): 422}
+    return needs_map.get((method, path.rpartition("/")[2]), 200)
 
 
 @pytest.mark.parametrize("token", [None, "Bearer wrong", "Bearer ", "Basic YTpi", "revoked"])
@@ -86,7 +95,7 @@ def test_no_valid_token_gives_401(api, ada, token):
 def test_another_members_object_gives_404(api, ada, bo, objects):
     for method, path in on_objects(api, objects):
         assert bo.request(method, path, json=VERDICT).status_code == 404, (method, path)
-        assert method != "GET" or ada.get(path).status_code == 200, path
+        assert method != "GET" or ada.get(path).status_code == status_if_allowed(method, path), path
     for path in ("/runs", "/datasets", "/evals", "/tick-logs", "/challenge/scores"):
         assert (ada.get(path).json()["total"], bo.get(path).json()["total"]) == (1, 0), path
     assert api.sign_in("root", UserRole.admin).get("/runs").json()["total"] == 1
@@ -96,7 +105,8 @@ def test_a_shared_run_can_be_read_and_reviewed_but_not_changed(api, ada, bo, run
     assert ada.put(f"{run}/share").json()["shared"]
     for method, path in on_objects(api, objects):
         if path.startswith(run):
-            expected = 200 if method == "GET" or path.endswith("/reviews") else 403
+            is_allowed = method == "GET" or path.endswith(("/reviews", "/objects"))
+            expected = status_if_allowed(method, path) if is_allowed else 403
             assert bo.request(method, path, json=VERDICT).status_code == expected, path
     ada.delete(f"{run}/share")
     assert bo.get(run).status_code == 404

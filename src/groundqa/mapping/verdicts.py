@@ -46,7 +46,7 @@ def verdicts_in_force(
     owners = {(v.frame_index, v.sighting_id): one.id for one in objects for v in one.views}
 
     def id_at(anchor: Anchor | None) -> int | None:
-        return anchor and owners.get((anchor.frame_index, anchor.sighting_id))
+        return owners.get((anchor.frame_index, anchor.sighting_id)) if anchor else None
 
     latest = {own_id: verdict for verdict in verdicts if (own_id := id_at(verdict.anchor))}
     return {

@@ -29,7 +29,7 @@ from groundqa_api.objects.schemas import MapObject, ObjectMap, ObjectVerdict
 from groundqa_common import datasets
 from groundqa_common.db.database import take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
-from groundqa_common.errors import LimitReached, NotFound
+from groundqa_common.errors import LimitReached
 from groundqa_common.queue import tasks
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
@@ -76,7 +76,7 @@ def object_map(server: Resources, dataset: Dataset) -> ObjectMap:
 
 def drawing(server: Resources, dataset: Dataset) -> str:
     if not (shown := _judged(server, dataset).map).path:
-        raise NotFound(f"{dataset.name} has no map: {why_no_map(datasets.folder(dataset))}")
+        raise InputError(f"{dataset.name} has no map: {why_no_map(datasets.folder(dataset))}")
     return draw_map(shown)
 
 
