@@ -107,6 +107,14 @@ def test_a_crate_under_the_view_withdraws_a_label_that_one_frame_would_give():
     assert walk.ask(2)[0].status == "rejected"
 
 
+def test_something_that_moves_beside_the_blind_zone_withdraws_it_too():
+    places = [(0, -1.5), (0, -1), (0, 0)]
+    rooms = [
+        Seen(crate(1.1 - 0.4 * i, 0.8), 1.3, 10, position_xy=xy) for i, xy in enumerate(places)
+    ]
+    assert "moved" in Walk(rooms).ask(2)[0].explanation
+
+
 @pytest.mark.parametrize("error", [(0.4, 0, 0, 0, 0, 0), (0, 0, 0.12, 0, 0, 0), (0, 0, 0, 0, 0, 6)])
 def test_a_jump_in_pose_lends_no_free_floor(error):
     assert towards_sofa(errors={5: error}).ask(5)[0].status == "rejected"

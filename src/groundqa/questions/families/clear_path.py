@@ -60,36 +60,20 @@ class ClearPath(FrameFamily):
         possibly_m = _first_hit_m(view.cloud_xyz, wide_m, *heights_m)
         distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
         steps_m = np.arange(_STEP_M, 0.97 * possibly_m - _STEP_M, _STEP_M)
-        blind_steps_m = unseen_m = _blind_steps_m(view, robot, steps_m)
-        if context.space and len(blind_steps_m):
-            zone = BlindZone(context.space, view.floor, robot, blind_steps_m)
-            for xyz, error_m in zone.clouds():
-                width_m = max(wide_m, robot.width_m + 2 * error_m)
-                # It may lie nearer than it seems, and what seems just behind may be ahead.
-                hit_m = (
-                    _first_hit_m(np.add(xyz, (0, error_m, 0)), width_m, *heights_m) - 2 * error_m
-                )
-                # Beyond the zone, the frame itself shows what stood there when it was taken.
-                if hit_m <= blind_steps_m[-1] + _STEP_M:
-                    possibly_m = min(possibly_m, max(hit_m, 0))
+        blind_m = unseen_m = _blind_steps_m(view, robot, steps_m)
+        if context.space and len(blind_m):
+            zone = BlindZone(context.space, view.floor, robot, blind_m)
+            possibly_m = min(possibly_m, _first_hit_in_m(zone, robot, *heights_m))
             distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
-            unseen_m = blind_steps_m[~zone.is_free()]
-        blind_m, unknown_m = blind_steps_m.max(initial=0), unseen_m.max(initial=0)
+            if zone.has_motion():
+                raise Rejection("path_not_observed", "something moved by the floor under the view")
+            unseen_m = blind_m[~zone.is_free()]
         if len(unseen_m) == len(steps_m):
-            raise Rejection(
-                "path_not_observed", f"the floor before {possibly_m:.1f} m was not seen"
-            )
-        longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
-        if blind_m > longest_m or unknown_m > _MAX_BLIND_SHARE * possibly_m:
-            unseen = f"the first {unknown_m or blind_m:.1f} m of {possibly_m:.1f} are unseen"
-            raise Rejection("path_not_observed", unseen)
-        if blind_m:
-            explanation += f"; the first {blind_m:.1f} m lie under the sensor's view"
-        if unknown_m < blind_m:
-            explanation += ", and other frames show them free"
-            explanation += f" from {unknown_m:.1f} m on" if unknown_m else ""
+            raise Rejection("path_not_observed", f"no floor before {possibly_m:.1f} m was seen")
+        start_m = blind_m.max(initial=0)
+        explanation += _excuse(view, start_m, unseen_m.max(initial=0), possibly_m)
 
-        near_m, half_m = max(blind_m, _MIN_DISTANCE_M), robot.width_m / 2
+        near_m, half_m = max(start_m, _MIN_DISTANCE_M), robot.width_m / 2
         corners = [(-half_m, near_m), (-half_m, distance_m), (half_m, distance_m), (half_m, near_m)]
         corridor_xyz = view.floor.in_camera(np.column_stack([corners, np.zeros(4)]))
         corridor = marks.line(context.scene.frame.camera, corridor_xyz, f"{distance_m:g} m")
@@ -108,6 +92,30 @@ def _first_hit_m(xyz: Points, width_m: float, low_m: float, high_m: float) -> fl
     return float(hits_m[together[0]]) if len(together) else math.inf
 
 
+def _first_hit_in_m(zone: BlindZone, robot: Robot, low_m: float, high_m: float) -> float:
+    """The nearest that anything which another frame saw in the blind zone may be."""
+    hits_m = []
+    for xyz, error_m in zone.clouds():
+        width_m = robot.width_m + max(_WIDTH_SLACK_M, 2 * error_m)
+        farthest_xyz = np.add(xyz, (0, error_m, 0))  # what seems just behind may be ahead
+        hits_m.append(max(_first_hit_m(farthest_xyz, width_m, low_m, high_m) - 2 * error_m, 0))
+    # Beyond the zone, the frame itself shows what stood there when it was taken.
+    return min((hit_m for hit_m in hits_m if hit_m <= zone.end_m + _STEP_M), default=math.inf)
+
+
+def _excuse(view: FloorView, blind_m: float, unseen_m: float, end_m: float) -> str:
+    """Words for a blind zone, of which no frame saw the first `unseen_m`. A long one rejects."""
+    longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
+    if blind_m > longest_m or unseen_m > _MAX_BLIND_SHARE * end_m:
+        unseen = f"the first {unseen_m or blind_m:.1f} m of {end_m:.1f} are unseen"
+        raise Rejection("path_not_observed", unseen)
+    words = f"; the first {blind_m:.1f} m lie under the sensor's view" if blind_m else ""
+    if unseen_m < blind_m:
+        words += ", and other frames show them free"
+        words += f" from {unseen_m:.1f} m on" if unseen_m else ""
+    return words
+
+
 def _blind_steps_m(
     view: FloorView, robot: Robot, steps_m: NDArray[np.float64]
 ) -> NDArray[np.float64]:
@@ -116,7 +124,7 @@ def _blind_steps_m(
     is_blind = ~np.logical_or.accumulate(observed)
     if len(unseen_m := steps_m[~(observed | is_blind)]):
         raise Rejection("path_not_observed", f"no ray shows free floor at {unseen_m[0]:.1f} m")
-    return steps_m[is_blind]
+    return np.asarray(steps_m[is_blind])
 
 
 def _observed(

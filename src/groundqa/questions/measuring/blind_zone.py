@@ -32,6 +32,7 @@ class BlindZone:
     ) -> None:
         """`steps_m` are the distances ahead at which the frame itself shows no free floor."""
         self._space, self._floor, self._robot, self._steps_m = space, floor, robot, steps_m
+        self.end_m = float(steps_m[-1])
         lanes = math.ceil((robot.width_m / 2 + MAX_ERROR_M) / _PROBE_M)
         self._lanes_m = _PROBE_M * np.arange(-lanes, lanes + 1)
         heights_m = np.linspace(LOW_RAY_M, robot.height_m, math.ceil(robot.height_m / LOW_RAY_M))
@@ -45,12 +46,9 @@ class BlindZone:
         return [(xyz, min(view.error_m, MAX_ERROR_M)) for view, xyz in self._near_xyz.items()]
 
     def is_free(self) -> NDArray[np.bool_]:
-        """Whether, at each step, rays passed through every lane from the floor to the robot's top.
-
-        Nothing is free near something that moved.
-        """
+        """Whether, at each step, rays passed through every lane, up to the robot's top."""
         witnesses = [view for view, xyz in self._near_xyz.items() if is_witness(view, xyz)]
-        if not witnesses or self._has_motion():
+        if not witnesses:
             return np.zeros(len(self._steps_m), np.bool_)
         passed = np.any([self._passed(view) for view in witnesses], axis=0)
         is_in_way = np.abs(self._lanes_m) < (self._robot.width_m + _PROBE_M) / 2
@@ -59,9 +57,7 @@ class BlindZone:
     def _around(self, xyz: Points) -> Points:
         is_beside = np.abs(xyz[:, 0]) <= self._robot.width_m / 2 + _AROUND_M
         return np.asarray(
-            xyz[
-                is_beside & (xyz[:, 1] >= -_AROUND_M) & (xyz[:, 1] <= self._steps_m[-1] + _AROUND_M)
-            ]
+            xyz[is_beside & (xyz[:, 1] >= -_AROUND_M) & (xyz[:, 1] <= self.end_m + _AROUND_M)]
         )
 
     def _passed(self, view: PlacedScan) -> NDArray[np.bool_]:
@@ -70,9 +66,10 @@ class BlindZone:
         lanes = 2 * round(view.error_m / _PROBE_M) + 1
         return np.asarray(scipy.ndimage.minimum_filter1d(passed, lanes, axis=0))
 
-    def _has_motion(self) -> bool:
+    def has_motion(self) -> bool:
         """Whether one view measured something standing where another saw through."""
-        near_xyz = dict(self._near_xyz)
+        if not (near_xyz := dict(self._near_xyz)):
+            return False
         if own := self._space.own:
             near_xyz[own] = self._around(self._floor.level(own.xyz))
         standing = [

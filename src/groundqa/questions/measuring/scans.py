@@ -128,10 +128,10 @@ class PlacedScan:
         return np.asarray((xyz - self.eye_xyz) @ self.asked_from_scan[:3, :3])
 
 
-def moved(xyz: NDArray[np.floating], transform: Matrix) -> Points:
+def moved(xyz: NDArray[np.float32] | Points, transform: Matrix) -> Points:
     return np.asarray(xyz @ transform[:3, :3].T + transform[:3, 3])
 
 
 def _one_to_a_voxel(xyz: Points) -> Points:
     voxels = np.floor(xyz / _VOXEL_M).astype(np.int64) @ (1, 1 << 20, 1 << 40)
-    return xyz[np.sort(np.unique(voxels, return_index=True)[1])]
+    return np.asarray(xyz[np.sort(np.unique(voxels, return_index=True)[1])])

@@ -78,7 +78,7 @@ class SeenSpace:
     @cached_property
     def own(self) -> PlacedScan | None:
         scan = self._load(self._frame.index)
-        return scan and PlacedScan(scan, scan)
+        return PlacedScan(scan, scan) if scan else None
 
     @cached_property
     def floor(self) -> BorrowedFloor | None:
@@ -112,7 +112,7 @@ class SeenSpace:
         chosen = [*first, *rest[:: -(-len(rest) // (most // 2)) or 1]]
         for index in set(chosen) - self._placed.keys():
             scan = self._load(index)
-            self._placed[index] = scan and self.own and PlacedScan(scan, self.own.scan)
+            self._placed[index] = PlacedScan(scan, self.own.scan) if scan and self.own else None
         return [view for index in chosen if (view := self._placed[index])]
 
 
