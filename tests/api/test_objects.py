@@ -171,6 +171,13 @@ def test_a_run_record_leads_to_no_file_that_its_owner_may_not_read(api, ada, bo,
     assert read_verdicts(walk.root) == []
 
 
+def test_a_dataset_of_other_rules_says_so_before_any_verdict(ada, walk):
+    record = json.loads((path := walk.root / "audit/run.json").read_text())
+    record["identity"]["rules_version"] -= 1
+    path.write_text(json.dumps(record))
+    assert "another release's rules" in walk.listed(ada)["why_no_verdicts"]
+
+
 def test_a_changed_recording_stores_no_verdict_and_the_list_says_so(ada, walk):
     listing = walk.area / "recordings/walk/rgb.txt"
     listing.write_text("\n".join(listing.read_text().splitlines()[:-1]))

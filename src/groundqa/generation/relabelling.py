@@ -13,7 +13,7 @@ from groundqa.dataset.records import read_record
 from groundqa.dataset.summary import RunRecord, RunSummary
 from groundqa.errors import InputError
 from groundqa.files import durable
-from groundqa.generation.plan import RunPlan
+from groundqa.generation.plan import RunPlan, versions_for
 from groundqa.generation.run_setup import RunSetup
 from groundqa.generation.stages import Stages
 from groundqa.mapping.settling import digest
@@ -53,6 +53,12 @@ def check_relabellable(plan: RunPlan) -> None:
         )
     if not plan.identity.map:
         raise InputError(f"the labels of {root.name} rest on no map; review its cases instead")
+    versions = versions_for(plan.identity.families)
+    if any(getattr(plan.identity, key) != version for key, version in versions.items()):
+        raise InputError(
+            f"another release's rules labelled {root.name}, and new labels would not match the "
+            "rest; generate it again with another output, or review its cases instead"
+        )
     if not Path(plan.spec.recording).exists():
         raise InputError(
             f"relabelling measures again in {plan.spec.recording}, which is not there; put it "
