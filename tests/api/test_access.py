@@ -41,9 +41,7 @@ def objects(api, ada, run, tmp_path):
     log = ada.post("/tick-logs", content=logs.zipped(folder)).json()
     truth = {"gt": json.dumps(truth_row(COUNT_MUGS, 2)).encode()}
     score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
-    names = ada.post("/previews/names", params={"recording": "scene.db"}).headers["Location"]
     return {
-        "/previews/names/{id}": names.rpartition("/")[2],
         "/tasks/{id}": api.do(tasks.latest).id,
         "/previews/names/{id}": ada.post("/previews/names?recording=scene").json()["task"]["id"],
         "/runs/{id}": run_id,

@@ -208,6 +208,7 @@ def test_a_relabelling_that_is_cut_short_gives_out_no_labels_until_it_is_finishe
     assert not walk.judge(ada).json()["is_half_relabelled"]
     tables = [case for case in load_cases(walk.root) if case.id.endswith("table-presence")]
     assert [case.answer.value for case in tables] == ["yes"] * 4
+    assert not list(walk.root.glob("masks/*sofa*"))
     assert (len(read_verdicts(walk.root)), validate(walk.root).problems) == (1, [])
 
 

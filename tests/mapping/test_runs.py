@@ -121,6 +121,12 @@ def test_a_frame_that_cannot_follow_a_verdict_leaves_the_lists_and_is_reported(d
     assert (list(summary.failed_frames), frames_with(dataset, "presence", "sofa")) == ([3], [])
 
 
+def test_a_verdict_loses_no_frame_of_a_run_that_uses_seen_space(walked, tmp_path):
+    walked.generate(output := tmp_path / "paths", families=["presence", "clear_path"], stop_index=3)
+    summary = judge(output, {"id": id_of(output, "sofa", "doubtful"), "name": "table"}).summary
+    assert (summary.failed_frames, frames_with(output, "presence", "table")) == ({}, [0, 1, 2])
+
+
 def test_joined_objects_are_one(dataset):
     sure, weak = id_of(dataset, "chair"), id_of(dataset, "chair", "doubtful")
     judge(dataset, {"id": weak, "same_as": sure}, {"id": sure, "same_as": weak})

@@ -142,13 +142,13 @@ class DatasetStore:
         index = result.truth.frame_index
         earlier = self.marker(index)
         self.stage(result, attempt)
-        (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink(missing_ok=True)
-        self.publish(index, attempt)
         unused = set(earlier.other_files if earlier else ()) - result.place_other_files().keys()
         for file in unused:  # by name alone, since an uploaded marker may list any path
             for folder in ("assets", "masks"):
                 if Path(file).name.startswith(f"{layout.frame_name(index)}-"):
                     (self.root / folder / Path(file).name).unlink(missing_ok=True)
+        (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink(missing_ok=True)
+        self.publish(index, attempt)
 
     def marker(self, index: int) -> FrameMarker | None:
         path = self.root / layout.record_path(index, layout.FRAME_MARKER)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, NoReturn
 
 from groundqa.dataset import layout, writers
-from groundqa.dataset.object_map import read_map, read_verdicts, read_voted_map, write_map
+from groundqa.dataset.object_map import read_verdicts, read_voted_map, write_map
 from groundqa.dataset.object_verdicts import VerdictRow, add_verdicts, as_verdicts
 from groundqa.dataset.observations import ObservationStore
 from groundqa.dataset.records import read_record
@@ -16,7 +16,6 @@ from groundqa.files import durable
 from groundqa.generation.plan import RunPlan, versions_for
 from groundqa.generation.run_setup import RunSetup
 from groundqa.generation.stages import Stages
-from groundqa.mapping.settling import digest
 from groundqa.mapping.verdicts import Verdict
 from groundqa.settings import Settings
 from groundqa.spec import parse_spec
@@ -101,13 +100,13 @@ class Relabeller:
 
     def publish(self) -> RunSummary:
         """Write the lists. A frame that could not be asked about again has failed, and leaves."""
-        root, store, reviewed = self._root, self._stages.store, read_map(self._root)
+        root = self._root
         failures = read_record(RunRecord, root / layout.RUN_RECORD).summary.failed_frames
-        for index in layout.complete_frames(root):
-            if (marker := store.marker(index)) and marker.map_digest != digest(reviewed, index):
-                (root / layout.record_path(index, layout.FRAME_MARKER)).unlink()
-                failures[index] = "it could not be labelled again; run its spec again"
-        store.sweep_staging()
+        for index in layout.frame_indices_in(root / layout.AUDIT):
+            if self._stages.is_outdated(index):
+                (root / layout.record_path(index, layout.FRAME_MARKER)).unlink(missing_ok=True)
+                failures.setdefault(index, "it could not be labelled again; run its spec again")
+        self._stages.store.sweep_staging()
         summary = self._plan.finalise(failures)
         (root / layout.RELABELLING).unlink(missing_ok=True)
         return summary

@@ -80,13 +80,14 @@ class Stages:
             return 0
         asked, attempt = 0, f"relabel-{secrets.token_hex(8)}"
         for index in steps.counted("Labelling the frames again", self._observations.indices()):
-            if self._is_outdated(index):
+            if self.is_outdated(index):
                 with suppress(ObservationLost, FrameError):  # a later run reports or mends these
                     self.store.replace(self._asked(index), attempt)
                     asked += 1
         return asked
 
-    def _is_outdated(self, index: int) -> bool:
+    def is_outdated(self, index: int) -> bool:
+        """Whether a frame that was asked about must be asked about again."""
         if not (marker := self.store.marker(index)):  # perhaps its replacement was cut short
             return layout.frame_folder(self._plan.output, index).is_dir()
         recording_map = self._current_map()
