@@ -120,6 +120,11 @@ def test_a_jump_in_pose_lends_no_free_floor(error):
     assert towards_sofa(errors={5: error}).ask(5)[0].status == "rejected"
 
 
+def test_a_blind_zone_that_was_seen_only_in_part_is_not_free():
+    rooms = [Seen([SOFA], 1.3, 10, position_xy=(0, ahead_m)) for ahead_m in (-1.2, -0.6, 0)]
+    assert Walk(rooms).ask(2)[0].reason == "path_not_observed"
+
+
 def test_frames_from_long_before_lend_nothing():
     assert towards_sofa(period_s=30).ask(5)[0].reason == "path_not_observed"
 

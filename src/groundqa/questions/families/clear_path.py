@@ -26,7 +26,7 @@ _MIN_DISTANCE_M = 0.3  # anything nearer may be the robot itself
 _STEP_M = 0.1
 _LANE_M = 0.25
 # No sensor sees the floor at its own feet. That stretch is excused only while it is short beside
-# the sensor's height, and what no other frame saw of it is short beside the whole answer.
+# the sensor's height, and beside the whole answer too unless other frames show all of it free.
 _MAX_BLIND_HEIGHTS, _MAX_BLIND_SHARE = 3, 1 / 3
 
 
@@ -60,18 +60,24 @@ class ClearPath(FrameFamily):
         possibly_m = _first_hit_m(view.cloud_xyz, wide_m, *heights_m)
         distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
         steps_m = np.arange(_STEP_M, 0.97 * possibly_m - _STEP_M, _STEP_M)
-        blind_m = unseen_m = _blind_steps_m(view, robot, steps_m)
+        blind_m, is_seen_free = _blind_steps_m(view, robot, steps_m), False
         if context.space and len(blind_m):
             zone = BlindZone(context.space, view.floor, robot, blind_m)
             possibly_m = min(possibly_m, _first_hit_in_m(zone, robot, *heights_m))
             distance_m, explanation = number_within(Span(possibly_m, surely_m), _FIRST_OBSTACLE)
             if zone.has_motion():
                 raise Rejection("path_not_observed", "something moved by the floor under the view")
-            unseen_m = blind_m[~zone.is_free()]
-        if len(unseen_m) == len(steps_m):
+            is_seen_free = zone.is_free()
+        if len(blind_m) == len(steps_m) and not is_seen_free:
             raise Rejection("path_not_observed", f"no floor before {possibly_m:.1f} m was seen")
         start_m = blind_m.max(initial=0)
-        explanation += _excuse(view, start_m, unseen_m.max(initial=0), possibly_m)
+        longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
+        if start_m > longest_m or (start_m > _MAX_BLIND_SHARE * possibly_m and not is_seen_free):
+            unseen = f"the first {start_m:.1f} m of {possibly_m:.1f} are unseen"
+            raise Rejection("path_not_observed", unseen)
+        if start_m:
+            explanation += f"; the first {start_m:.1f} m lie under the sensor's view"
+            explanation += ", and other frames show them free" if is_seen_free else ""
 
         near_m, half_m = max(start_m, _MIN_DISTANCE_M), robot.width_m / 2
         corners = [(-half_m, near_m), (-half_m, distance_m), (half_m, distance_m), (half_m, near_m)]
@@ -101,19 +107,6 @@ def _first_hit_in_m(zone: BlindZone, robot: Robot, low_m: float, high_m: float) 
         hits_m.append(max(_first_hit_m(farthest_xyz, width_m, low_m, high_m) - 2 * error_m, 0))
     # Beyond the zone, the frame itself shows what stood there when it was taken.
     return min((hit_m for hit_m in hits_m if hit_m <= zone.end_m + _STEP_M), default=math.inf)
-
-
-def _excuse(view: FloorView, blind_m: float, unseen_m: float, end_m: float) -> str:
-    """Words for a blind zone, of which no frame saw the first `unseen_m`. A long one rejects."""
-    longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
-    if blind_m > longest_m or unseen_m > _MAX_BLIND_SHARE * end_m:
-        unseen = f"the first {unseen_m or blind_m:.1f} m of {end_m:.1f} are unseen"
-        raise Rejection("path_not_observed", unseen)
-    words = f"; the first {blind_m:.1f} m lie under the sensor's view" if blind_m else ""
-    if unseen_m < blind_m:
-        words += ", and other frames show them free"
-        words += f" from {unseen_m:.1f} m on" if unseen_m else ""
-    return words
 
 
 def _blind_steps_m(

@@ -31,7 +31,7 @@ class BlindZone:
         self, space: SeenSpace, floor: Floor, robot: Robot, steps_m: NDArray[np.float64]
     ) -> None:
         """`steps_m` are the distances ahead at which the frame itself shows no free floor."""
-        self._space, self._floor, self._robot, self._steps_m = space, floor, robot, steps_m
+        self._space, self._floor, self._robot = space, floor, robot
         self.end_m = float(steps_m[-1])
         lanes = math.ceil((robot.width_m / 2 + MAX_ERROR_M) / _PROBE_M)
         self._lanes_m = _PROBE_M * np.arange(-lanes, lanes + 1)
@@ -45,14 +45,14 @@ class BlindZone:
         """What each view measured in and around the zone, and how far off that may be placed."""
         return [(xyz, min(view.error_m, MAX_ERROR_M)) for view, xyz in self._near_xyz.items()]
 
-    def is_free(self) -> NDArray[np.bool_]:
-        """Whether, at each step, rays passed through every lane, up to the robot's top."""
+    def is_free(self) -> bool:
+        """Whether rays passed through every lane at every step, up to the robot's top."""
         witnesses = [view for view, xyz in self._near_xyz.items() if is_witness(view, xyz)]
         if not witnesses:
-            return np.zeros(len(self._steps_m), np.bool_)
+            return False
         passed = np.any([self._passed(view) for view in witnesses], axis=0)
         is_in_way = np.abs(self._lanes_m) < (self._robot.width_m + _PROBE_M) / 2
-        return np.asarray(passed[is_in_way].all(axis=(0, 2)))
+        return bool(passed[is_in_way].all())
 
     def _around(self, xyz: Points) -> Points:
         is_beside = np.abs(xyz[:, 0]) <= self._robot.width_m / 2 + _AROUND_M
