@@ -155,7 +155,7 @@ def test_a_mistake_in_the_file_is_named(configured, text, cause):
     ("name", "fault", "cause"),
     [
         ("version", lambda package: "2.3.0", "NumPy 2"),
-        ("_libpython_folder", lambda: None, "shared library"),
+        ("_libpython", lambda: None, "shared library"),
         ("_wheel_triton", lambda: None, "nvidia-pytriton"),
         ("_PYTHON", "3.99", "no backend for Python 3.99"),
     ],
