@@ -48,7 +48,17 @@ def verdicts_in_force(
     def id_at(anchor: Anchor | None) -> int | None:
         return owners.get((anchor.frame_index, anchor.sighting_id)) if anchor else None
 
-    latest = {own_id: verdict for verdict in verdicts if (own_id := id_at(verdict.anchor))}
+    # Later frames may make one object of two that were judged, and then their join says nothing.
+    by_piece: dict[tuple[int, int], Verdict] = {}
+    for verdict in verdicts:
+        if own_id := id_at(verdict.anchor):
+            by_piece.pop((own_id, verdict.id), None)
+            by_piece[own_id, verdict.id] = verdict
+    latest = {
+        own_id: verdict
+        for (own_id, _), verdict in by_piece.items()
+        if id_at(verdict.same_as_anchor) != own_id
+    }
     return {
         own_id: one.model_copy(update={"id": own_id, "same_as": id_at(one.same_as_anchor)})
         for own_id, one in latest.items()
