@@ -92,6 +92,13 @@ def test_a_mask_that_takes_in_another_object_gives_no_label(chair_px, is_mixed):
     assert (stage.outcome("point_to_object", "table", asked=["chair"]) == "mixed_mask") == is_mixed
 
 
+def test_a_weak_box_notes_a_mixed_mask_too_since_the_map_may_make_it_sure():
+    table = Thing("table", Box(60, 60, 240, 180), 2.0, confidence=0.15)
+    things = [table, Thing("table", Box(0, 0, 55, 55)), Thing("chair", Box(70, 90, 150, 180), 2.0)]
+    [_, weak] = Stage(things).evidence(asked=["table", "chair"]).seen("table")
+    assert (weak.is_sure, weak.overlapping_name) == (False, "chair")
+
+
 @pytest.mark.parametrize(
     ("name", "confidence", "is_mixed"),
     [

@@ -40,11 +40,14 @@ class Outliner:
         ]
 
     def outline(self, candidates: Sequence[Candidate], others: Sequence[Candidate]) -> None:
-        """Give each candidate its mask, and note which of `others` overlaps a sure one."""
-        within = {one: _within(one, others) if one.is_sure else [] for one in candidates}
+        """Give each candidate its mask, and note which of `others` overlaps it.
+
+        The map may come to be sure of a doubtful one, so it is checked against the masks at hand.
+        """
+        within = {one: _within(one, others) for one in candidates}
         boxes = [one.box_xyxy for one in candidates]
         boxes += [box for one in candidates for box in one.neighbours]
-        boxes += [other.box_xyxy for inside in within.values() for other in inside]
+        boxes += [other.box_xyxy for one in candidates if one.is_sure for other in within[one]]
         masks = self._segment_boxes(list(dict.fromkeys(boxes)))
         for one in candidates:
             one.mask = masks.get(one.box_xyxy)
