@@ -11,7 +11,8 @@ from groundqa.reports.map_drawing import draw_map
 
 
 def thing(id, centre_m, name="chair"):
-    fields = {"state": "sure", "reason": "seen", "moves": False, "views": ()}
+    view = {"frame_index": 0, "sighting_id": "a", "box_xyxy": (0, 0, 9, 9), "fit": "plain"}
+    fields = {"state": "sure", "reason": "seen", "moves": False, "views": [view]}
     return MapObject(id=id, name=name, centre_m=tuple(centre_m), size_m=(0, 0, 0), **fields)
 
 

@@ -73,7 +73,7 @@ class Evidence:
             if is_whole and is_near and is_large and look.share_visible >= _UNHIDDEN_SHARE:
                 self.clear_views += 1
                 self.clear_misses += 1
-            if self.track.sure_frames and _side_px(box) >= _NOTICEABLE_SIDE_PX:
+            if _side_px(box) >= _NOTICEABLE_SIDE_PX:
                 missed = View(
                     frame_index=frame.index,
                     sighting_id=None,

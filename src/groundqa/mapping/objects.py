@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
 from groundqa.geometry.boxes import Box
 
@@ -57,6 +57,13 @@ class MapObject(_Frozen):
     size_m: Vector
     views: tuple[View, ...] = Field(fail_fast=True)  # in time order
     is_reviewed: bool = False
+
+    @field_validator("views")
+    @classmethod
+    def _has_a_sighting(cls, views: tuple[View, ...]) -> tuple[View, ...]:
+        if not any(view.sighting_id for view in views):
+            raise ValueError("an object needs at least one sighting")
+        return views
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -120,6 +127,9 @@ class RecordingMap(_Frozen):
     def _views_by_frame(self) -> dict[int, list[tuple[MapObject, View]]]:
         by_frame = defaultdict(list)
         for one in self.objects:
+            # Stray boxes would otherwise block labels in every frame that looks their way.
+            is_believed = one.is_reviewed or any(view.was_sure for view in one.views)
             for view in one.views:
-                by_frame[view.frame_index].append((one, view))
+                if view.sighting_id or is_believed:
+                    by_frame[view.frame_index].append((one, view))
         return by_frame
