@@ -16,7 +16,7 @@ from groundqa.reports.dataset import write_report
 from groundqa.settings import Settings
 from tests.support.cli import groundqa
 from tests.support.datasets import generate_scripted, public_files
-from tests.support.walks import NAMES, WEAK, record_walk, walk
+from tests.support.walks import NAMES, WEAK, furniture, record_walk, walk
 
 FAMILIES = ["presence", "visible_count", "horizontal_direction", "camera_range", "point_to_object"]
 
@@ -101,6 +101,15 @@ def test_a_verdict_relabels_with_no_model_and_can_be_withdrawn(walked, dataset):
     assert validate(dataset).problems == []
     judge(dataset, {"id": sofa, "withdraw": True}, {"id": weak_chair, "withdraw": True})
     assert (public_files(dataset), walked.perception.calls) == (before, calls)
+
+
+def test_a_verdict_asks_again_only_about_the_frames_that_show_its_object(tmp_path):
+    rooms = walk(3, blocks=lambda index: furniture()[: 3 if index else 2])
+    perception, output = record_walk(tmp_path / "walk", rooms), tmp_path / "dataset"
+    fields = {"objects": list(NAMES), "families": ["presence", "visible_count"]}
+    generate_scripted(tmp_path / "walk", output, perception, **fields)
+    [sofa] = [one for one in read_map(output).objects if one.name == "sofa"]
+    assert judge(output, {"id": sofa.id, "name": None}).frames == 2
 
 
 def test_verdicts_outlast_an_extension(walked, tmp_path):

@@ -22,6 +22,7 @@ from groundqa.questions.family import Context
 from groundqa.questions.measuring.seen_space import SeenSpace, scan_loader
 from groundqa.questions.records import QuestionRecord
 from groundqa.questions.scene import Scene
+from groundqa.questions.wording import COUNT_EDGES
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
 
@@ -59,7 +60,7 @@ class FrameAsker:
                 spec.robot,
                 source,
                 space,
-                recording_map.most_in_one_frame,
+                _numerous_names(recording_map),
             )
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
@@ -70,7 +71,7 @@ class FrameAsker:
     def map_digest(self, recording_map: RecordingMap, index: int) -> str | None:
         """Changes whenever the map would change what this run says of the frame."""
         with_space = any(family.uses_seen_space for family in self._setup.families)
-        return digest(recording_map, index, with_space=with_space)
+        return digest(recording_map, index, _numerous_names(recording_map), with_space=with_space)
 
     def _scene(
         self,
@@ -96,6 +97,13 @@ class FrameAsker:
             return answer_proposals(setup.oracle, observed.proposals, context, measures)
         questions = [authored.question() for authored in observed.questions]
         return answer_questions(questions + vocabulary_questions(setup.families, context), context)
+
+
+def _numerous_names(recording_map: RecordingMap) -> frozenset[str] | None:
+    """Those whose count says more than presence in some frame. Every frame depends on these."""
+    if (most := recording_map.most_in_one_frame) is None:
+        return None
+    return frozenset(name for name, count in most.items() if count >= COUNT_EDGES[1])
 
 
 def _note_objects(truth: GroundTruth) -> None:

@@ -8,6 +8,7 @@ from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.sightings import Observation, Sighting
 
 _SAME_BOX_IOU = 0.7
+_NESTED_SHARE = 0.7
 _NEAREST_SLACK = 0.9
 
 _Shown = tuple[MapObject, View]
@@ -41,7 +42,11 @@ def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
 
 
 def digest(
-    recording_map: RecordingMap, frame_index: int, *, with_space: bool = False
+    recording_map: RecordingMap,
+    frame_index: int,
+    numerous_names: frozenset[str] | None,
+    *,
+    with_space: bool = False,
 ) -> str | None:
     """Changes whenever the map would settle this frame differently. None if it has no bearing.
 
@@ -51,7 +56,7 @@ def digest(
     facts: list[object] = [
         (one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown
     ]
-    facts += sorted((recording_map.most_in_one_frame or {}).items())
+    facts += [] if numerous_names is None else [sorted(numerous_names)]
     facts += recording_map.neighbours(frame_index) if with_space else []
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if facts else None
 
@@ -63,7 +68,7 @@ def _as_judged(sighting: Sighting, one: MapObject, view: View) -> Sighting:
     elif view.fit == Fit.repeat:
         doubt, ruled_out = Doubt(DoubtKind.SAME_OBJECT), True
     elif one.state == State.doubtful:
-        doubt = doubt or Doubt(DoubtKind.OBJECT_IN_DOUBT)
+        doubt, ruled_out = doubt or Doubt(DoubtKind.OBJECT_IN_DOUBT), False
     else:
         is_whole = sighting.is_sure or view.fit == Fit.plain
         doubt, ruled_out = None if is_whole else Doubt(DoubtKind.PARTLY_SEEN), False
@@ -87,16 +92,23 @@ def _without_repeats(sightings: list[Sighting]) -> list[Sighting]:
     """The surest first. A join or a new name can leave one object with two boxes of one name."""
     kept: list[Sighting] = []
     for one in sorted(sightings, key=lambda one: (one.name, not one.is_sure)):
-        standing = (other for other in kept if other.name == one.name and not other.ruled_out)
+        standing = [other for other in kept if other.name == one.name and not other.ruled_out]
         if not one.ruled_out and any(_is_repeat(one, other) for other in standing):
             one = one.model_copy(update={"doubt": Doubt(DoubtKind.SAME_OBJECT), "ruled_out": True})
+        elif not one.ruled_out and any(_share_an_object(one, other) for other in standing):
+            # Two halves of a sofa: the first gives neither its outline nor its range.
+            one = one.model_copy(update={"doubt": Doubt(DoubtKind.PARTLY_SEEN)})
         kept.append(one)
     return kept
 
 
+def _share_an_object(one: Sighting, other: Sighting) -> bool:
+    return one.object_id is not None and one.object_id == other.object_id
+
+
 def _is_repeat(one: Sighting, other: Sighting) -> bool:
-    if one.object_id is not None and one.object_id == other.object_id:
-        return True
+    if _share_an_object(one, other):
+        return one.box_xyxy.share_inside(other.box_xyxy) >= _NESTED_SHARE
     are_boxed = one.packed_mask is not None and other.packed_mask is not None
     is_placed = one.object_id is not None or other.object_id is not None
     return are_boxed and is_placed and one.box_xyxy.iou(other.box_xyxy) >= _SAME_BOX_IOU

@@ -17,6 +17,8 @@ from groundqa.perception.protocol import Mask, Point
 
 _SAME_SPOT_SHARE = 0.6
 _OTHER_OUTLINE_SCORE, _NOISE_SCORE = 1 / 2, 1 / 3  # of a sure box's score
+# The box is on a sure object, or was sure in its own frame, so it is no stray.
+_DOUBTS_OF_KNOWN_OBJECTS = (Doubt(DoubtKind.PARTLY_SEEN), Doubt(DoubtKind.OBJECT_IN_DOUBT))
 
 
 class Span(NamedTuple):
@@ -106,7 +108,7 @@ class Sighting(_Frozen):
         The sure box shows what the name scores in this picture. Far below that, a box on the same
         spot is another outline of the same object, and one elsewhere must suit the namer.
         """
-        is_known_object = self.doubt == Doubt(DoubtKind.PARTLY_SEEN)
+        is_known_object = self.doubt in _DOUBTS_OF_KNOWN_OBJECTS
         if is_known_object or self.confidence is None or sure.confidence is None:
             return True
         own, other = self.box_xyxy, sure.box_xyxy

@@ -57,7 +57,7 @@ class Context:
     robot: Robot = field(default_factory=Robot)
     source: FrameSource | None = None  # the recording, for its earlier frames
     space: SeenSpace | None = None  # where the map gives the frame neighbours
-    most_in_one_frame: Mapping[str, int] | None = None  # of each name, where there is a map
+    numerous_names: frozenset[str] | None = None  # the map has several of each in one frame
     _solids: dict[Sighting, Solid | None] = field(default_factory=dict, init=False)
 
     @cached_property

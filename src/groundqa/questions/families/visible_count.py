@@ -19,11 +19,11 @@ class VisibleCount(ObjectFamily):
     @classmethod
     def propose(cls, context: Context) -> Iterable[Self]:
         """Not where the map shows that every count would be "0" or "1-2", as presence says."""
-        most, several = context.most_in_one_frame, COUNT_EDGES[1]
+        numerous, several = context.numerous_names, COUNT_EDGES[1]
         return (
             cls(object_query=name)
             for name in (*context.present, *context.absent)
-            if most is None or max(most.get(name, 0), len(context.present.get(name, ()))) >= several
+            if numerous is None or name in numerous or len(context.present.get(name, ())) >= several
         )
 
     def blanks(self, context: Context) -> Mapping[str, str]:
