@@ -130,6 +130,15 @@ def test_a_frame_that_cannot_follow_a_verdict_leaves_the_lists_and_is_reported(d
     assert (list(summary.failed_frames), frames_with(dataset, "presence", "sofa")) == ([3], [])
 
 
+@pytest.mark.slow
+def test_the_command_says_when_a_frame_has_left(dataset, tmp_path):
+    (dataset / "audit/observations/frame-000003.jsonl").write_text("damaged")
+    (verdicts := tmp_path / "v.jsonl").write_text(
+        f'{{"id": {id_of(dataset, "sofa")}, "name": null}}'
+    )
+    assert "left out; frame 3:" in groundqa("objects", dataset, "--apply", verdicts).stderr
+
+
 def test_a_verdict_loses_no_frame_of_a_run_that_uses_seen_space(walked, tmp_path):
     walked.generate(output := tmp_path / "paths", families=["presence", "clear_path"], stop_index=3)
     summary = judge(output, {"id": id_of(output, "sofa", "doubtful"), "name": "table"}).summary

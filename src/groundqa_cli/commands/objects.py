@@ -83,6 +83,9 @@ def _apply(root: Path, verdicts: Path | None, recording: Path | None) -> str:
     rows = read_verdict_rows(verdicts.expanduser()) if verdicts else []
     plan = plan_of(root, recording and recording.expanduser().absolute())
     frames, summary = relabel(plan, rows, Settings.from_env())
+    if failed := summary.failed_frames:
+        first = min(failed)
+        warn(f"{len(failed)} frames failed and are left out; frame {first}: {failed[first]}")
     return (
         f"Applied {len(rows)} verdicts and asked {frames} frames again; "
         f"{root.name} now has {summary.accepted_question_count} cases"
