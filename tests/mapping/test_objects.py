@@ -85,6 +85,12 @@ def test_a_second_visit_with_drift_does_not_double_the_furniture(drift_m):
     assert sure == FURNITURE
 
 
+@pytest.mark.parametrize("jump_m", [0.7, 1.5])
+def test_a_jump_in_the_poses_does_not_double_the_furniture(jump_m):
+    rooms = walk(8, pose_error_m=lambda index: (jump_m * (index >= 4), 0, 0))
+    assert [state for state in Mapped(rooms).states() if state[1] == "sure"] == FURNITURE
+
+
 def test_objects_keep_their_ids_when_the_walk_is_extended_at_either_end():
     rooms = walk(6, scores=lambda index: {"chair left": 0} if 2 <= index < 4 else {})
     blind = [

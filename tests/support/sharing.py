@@ -31,9 +31,10 @@ class Backlog:
 
 def frames_ahead_of_newcomer(cluster, name, backlog):
     """How many of the backlog's frames start between a new user's submission and first frame."""
-    client = cluster.add_user(name)
-    run = client.wait(client.submit(scene_spec("small", 1))["id"])
-    submitted, started = datetime.fromisoformat(run["created_at"]), _starts(client, run["id"])[0]
+    newcomer = Backlog(cluster, name)  # long, since asking would write over a frame's start
+    newcomer.wait_for_frames(1)
+    started = newcomer.starts()[0]
+    submitted = datetime.fromisoformat(newcomer.cancel()["created_at"])
     return sum(submitted < at < started for at in backlog.starts())
 
 

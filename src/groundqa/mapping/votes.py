@@ -118,7 +118,10 @@ def _may_be_one(one: Evidence, other: Evidence, travelled_m: dict[int, float]) -
     between_m = min(b_m - a_m for (a_m, a), (b_m, b) in pairwise(visits) if a != b)
     drift_m = _DRIFT_SHARE * between_m
     are_exclusive = _unfound_in(one) & _frames(other) and _unfound_in(other) & _frames(one)
-    if are_exclusive and between_m > _MAX_DRIFT_M:  # each visit found one, and not the other
+    # Where a pose jumps, one is sighted from then on, in a place that was in view all along.
+    is_one_after_the_other = sum(a != b for (_, a), (_, b) in pairwise(visits)) == 1
+    has_jumped = _frames(one) <= _unfound_in(other) or _frames(other) <= _unfound_in(one)
+    if (are_exclusive and between_m > _MAX_DRIFT_M) or (is_one_after_the_other and has_jumped):
         drift_m = _MAX_DRIFT_M
     own_box, other_box = bounds(one.track.points), bounds(other.track.points)
     apart_m = np.linalg.norm(own_box.mean(axis=0) - other_box.mean(axis=0))
