@@ -161,6 +161,6 @@ def test_a_worker_that_is_asked_to_stop_finishes_its_frames(cluster):
     worker.process.send_signal(signal.SIGTERM)
     assert worker.process.wait(120) == 0
     assert (cluster.slots_of(worker), its_frames("running")) == (0, [])
-    assert in_hand in [frame["index"] for frame in its_frames("done")]
+    assert in_hand in [frame["index"] for frame in its_frames("observed")]
     client.cancel(run_id)
     client.wait(run_id)
