@@ -19,6 +19,9 @@ from benchmarks import measured_labels
 from benchmarks.judge import FrameTruth
 from benchmarks.label_accuracy import LABELLED, OUTDOORS, Benchmark, answered
 from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_verdicts import VerdictRow
+from groundqa.generation.relabelling import relabel
+from groundqa.geometry.boxes import Box
 from groundqa.questions.registry import families
 from groundqa.spec import DEFAULT_FAMILIES
 
@@ -110,6 +113,24 @@ def describe_objects(root, objects_file):
     )
 
 
+def true_verdicts(root, truth_file):
+    """What a reviewer who knew the truth would say of each object, from its best views."""
+    frames, first_of = json.loads(truth_file.read_text())["frames"], {}
+    for one in sorted(read_map(root).objects, key=lambda one: -len(one.frames)):
+        shown = Counter(
+            (true["track_id"], true["label"])
+            for view in one.best_views[:3]
+            for true in frames[view.frame_index]["objects"]
+            if view.box_xyxy.iou(Box(*true["box_xyxy"])) >= 0.5
+        )
+        track, name = max(shown, key=shown.get, default=(None, None))
+        if track in first_of:
+            yield VerdictRow(id=one.id, same_as=first_of[track])
+        else:
+            first_of |= {} if name is None else {track: one.id}
+            yield VerdictRow(id=one.id, name=name)
+
+
 def compare(benchmark, name):
     recording, truth_file, fields = recordings(benchmark.data)[name]
     for has_map in (False, True):
@@ -128,6 +149,9 @@ def compare(benchmark, name):
                 print(f"  wrong: {question.id}: {question.answer} ({question.explanation})")
     if name == "flat":
         print(describe_objects(plan.output, benchmark.data / "flat.truth/objects.json"))
+        truth_file = benchmark.data / truth_file
+        relabel(plan, list(true_verdicts(plan.output, truth_file)), benchmark.settings)
+        print(f"flat, reviewed: {describe(list(judged_labels(plan, truth_file)))}")
 
 
 def main():

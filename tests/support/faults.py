@@ -37,7 +37,9 @@ LEASE_S = 4
 MAX_ATTEMPTS = 10  # on a loaded machine so short a lease also runs out by itself
 FRAMES_PER_RUN = 12
 POLL_S = 0.2
-ROOM_MB = 1024  # the cluster takes the disk for full once this much more of it is used
+# The cluster takes the disk for full once this much more of it is used. Other tests run beside this
+# one, and may download models.
+ROOM_MB = 8192
 
 KINDS = (
     "kill_worker",
@@ -266,8 +268,9 @@ class _Trial(TaskFaults):
     def fill_disk(self):
         http, ballast = self.victim.http, self.cluster.folder / "ballast"
         with ballast.open("wb") as file:
-            usable_mb = _free_mb(ballast) - self.cluster.settings["min_free_disk_mb"]
-            os.posix_fallocate(file.fileno(), 0, (usable_mb + 128) << 20)
+            reserve_mb = self.cluster.settings["min_free_disk_mb"]
+            beyond_mb = min(ROOM_MB, reserve_mb) // 4  # in case those tests free some
+            os.posix_fallocate(file.fileno(), 0, (_free_mb(ballast) - reserve_mb + beyond_mb) << 20)
         run_id = self.submit(self.victim)
         self.until_waiting(f"/runs/{run_id}", "disk is full")
         upload = http.put(f"/recordings/{next(self.names)}.db", content=b"data")
@@ -426,7 +429,7 @@ def _frozen(*servers):
 def inject_faults(folder, count, seed, on_fault=lambda kind: None):
     """Every kind of fault in turn, in a seeded order."""
     settings = {"lease_s": LEASE_S, "max_attempts": MAX_ATTEMPTS}
-    settings["min_free_disk_mb"] = max(_free_mb(folder) - ROOM_MB, 256)
+    settings["min_free_disk_mb"] = max(_free_mb(folder) - ROOM_MB, _free_mb(folder) // 2)
     with (
         Cluster(folder, frames=FRAMES_PER_RUN, delay_s=0.05, **settings) as cluster,
         slow_models(cluster.home) as chat,
