@@ -74,7 +74,7 @@ class Benchmark:
         return summary, labels
 
     def labelled(self, name, gates):
-        summary, labels = self.judged(name, gates)
+        summary, labels = self.judged(name, gates, map=False)
         verdicts, presence, about_present = Counter(), Counter(), 0
         for question, frame, verdict in labels:
             verdicts[verdict] += 1

@@ -8,6 +8,7 @@ second half is reported apart.
 
 import argparse
 import json
+import math
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -115,13 +116,21 @@ def describe_objects(root, objects_file):
 
 def true_verdicts(root, truth_file):
     """What a reviewer who knew the truth would say of each object, from its best views."""
-    frames, first_of = json.loads(truth_file.read_text())["frames"], {}
-    for one in sorted(read_map(root).objects, key=lambda one: -len(one.frames)):
+    frames, made = json.loads(truth_file.read_text())["frames"], read_map(root)
+    camera_at, first_of = {at.frame_index: at.position_m for at in made.path}, {}
+
+    def is_it(one, view, true):
+        """A box alone would take a lamp for the plant behind it."""
+        range_m = math.dist(one.centre_m, camera_at[view.frame_index])
+        is_as_far = true["range_m"] and math.isclose(range_m, true["range_m"], rel_tol=0.25)
+        return is_as_far and view.box_xyxy.iou(Box(*true["box_xyxy"])) >= 0.3
+
+    for one in sorted(made.objects, key=lambda one: -len(one.frames)):
         shown = Counter(
             (true["track_id"], true["label"])
             for view in one.best_views[:3]
             for true in frames[view.frame_index]["objects"]
-            if view.box_xyxy.iou(Box(*true["box_xyxy"])) >= 0.5
+            if is_it(one, view, true)
         )
         track, name = max(shown, key=shown.get, default=(None, None))
         if track in first_of:

@@ -19,7 +19,7 @@ from pathlib import Path
 
 import httpx
 import psutil
-from sqlalchemy import func, select
+from sqlalchemy import case, func, select
 
 from groundqa import Client
 from groundqa_common.accounts import users
@@ -108,7 +108,8 @@ class _Trial(TaskFaults):
         for path, _ in self.markers.items() - self.read_markers().items():
             self.outcome.damage.append(f"{path} was rewritten")
         with self.cluster.database.read() as session:
-            again = select(func.count()).where(Job.attempt > 1, Job.position >= 0)
+            usual = case((Job.stage.is_(None), 1), else_=2)  # a frame is claimed in each stage
+            again = select(func.count()).where(Job.attempt > usual, Job.position >= 0)
             self.outcome.frames_claimed_again = session.scalar(again)
             self.outcome.most_attempts = session.scalar(select(func.max(Job.attempts_used)))
             self.outcome.runs = session.scalar(select(func.count()).where(Batch.kind == "run"))
