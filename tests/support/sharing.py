@@ -5,6 +5,10 @@ from collections import Counter
 from datetime import datetime
 from itertools import islice
 
+from sqlalchemy import select
+
+from groundqa_common.db.database import moment
+from groundqa_common.db.tables import Batch
 from tests.support.cluster import scene_spec
 from tests.support.waiting import wait_for
 
@@ -30,12 +34,15 @@ class Backlog:
 
 
 def frames_ahead_of_newcomer(cluster, name, backlog):
-    """How many of the backlog's frames start between a new user's submission and first frame."""
+    """How many of the backlog's frames start between a new user's plan and first frame."""
     newcomer = Backlog(cluster, name)  # long, since asking would write over a frame's start
     newcomer.wait_for_frames(1)
     started = newcomer.starts()[0]
-    submitted = datetime.fromisoformat(newcomer.cancel()["created_at"])
-    return sum(submitted < at < started for at in backlog.starts())
+    with cluster.database.read() as session:
+        planning = select(Batch.finished_at).where(Batch.parent_id == newcomer.id)
+        planned = moment(session.scalars(planning).one())
+    newcomer.cancel()
+    return sum(planned < at < started for at in backlog.starts())
 
 
 def shares_of(backlogs, frames):
