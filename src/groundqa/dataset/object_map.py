@@ -43,12 +43,11 @@ def read_verdicts(root: Path) -> list[Verdict]:
     return verdicts
 
 
-def write_map(root: Path, voted: RecordingMap) -> RecordingMap:
-    """Store the map with every verdict so far applied, and return that."""
+def write_map(root: Path, voted: RecordingMap) -> None:
+    """Store the map with every verdict so far applied."""
     reviewed = voted
     if (verdicts := read_verdicts(root)) or layout.size_and_time(root, layout.VOTED_MAP):
         durable.write_text(root / layout.VOTED_MAP, voted.model_dump_json())
         objects = tuple(with_verdicts(voted.objects, verdicts))
         reviewed = RecordingMap(**{**dict(voted), "objects": objects})
     durable.write_text(root / layout.MAP, reviewed.model_dump_json())
-    return reviewed

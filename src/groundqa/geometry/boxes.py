@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_EDGE = 0.01  # of the image's side
+
 
 class Box(NamedTuple):
     x_min: float
@@ -36,6 +38,11 @@ class Box(NamedTuple):
             min(self.x_max, other.x_max),
             min(self.y_max, other.y_max),
         )
+
+    def is_at_edge_of(self, image: "Box") -> bool:
+        """Whether the image's edge may cut off what is in the box."""
+        x, y = _EDGE * image.width, _EDGE * image.height
+        return self.intersection(Box(x, y, image.x_max - x, image.y_max - y)) != self
 
     def iou(self, other: "Box") -> float:
         shared = self.intersection(other).area

@@ -16,7 +16,6 @@ from groundqa.observation.range_grid import RangeGrid
 from groundqa.observation.sightings import Observation, Sighting
 
 MIN_POINTS = 5
-_EDGE = 0.01  # of the image's side
 _DEPTH_PER_EXTENT = 0.6  # either side of its median range, as a share of its size in the image
 _BOX_QUANTILES = (0.02, 0.98)
 
@@ -98,14 +97,11 @@ class PlacedFrame:
         box = None
         if is_visible.any():
             box = Box(*np.quantile(pixel_uv[is_visible], _BOX_QUANTILES, axis=0).ravel().tolist())
-        shares = (int(np.count_nonzero(which)) / len(world_xyz) for which in (inside, is_visible))
-        through = int(np.count_nonzero(is_seen_through)) / len(world_xyz)
-        return Look(next(shares), next(shares), through, box, float(range_m.min()))
-
-    def is_at_edge(self, box: Box) -> bool:
-        width, height = self.camera.width, self.camera.height
-        x, y = _EDGE * width, _EDGE * height
-        return box.intersection(Box(x, y, width - x, height - y)) != box
+        in_image, visible, seen_through = (
+            int(np.count_nonzero(which)) / len(world_xyz)
+            for which in (inside, is_visible, is_seen_through)
+        )
+        return Look(in_image, visible, seen_through, box, float(range_m.min()))
 
     @cached_property
     def _nearest_m(self) -> NDArray[np.float32]:
@@ -118,10 +114,10 @@ class PlacedFrame:
         return np.where(around_m < np.finfo(np.float32).max, around_m, np.inf).astype(np.float32)
 
     def _placed(self, sighting: Sighting) -> PlacedSighting:
-        is_at_edge = self.is_at_edge(sighting.box_xyxy)
+        box = sighting.box_xyxy
+        is_at_edge = box.is_at_edge_of(Box(0, 0, self.camera.width, self.camera.height))
         if not (measured := sighting.measurement):
             return PlacedSighting(sighting, np.empty((0, 3)), np.inf, is_at_edge)
-        box = sighting.box_xyxy
         extent_m = max(box.width, box.height) / self.camera.fx * measured.range_m
         uvr = _main_body(np.array(measured.points_uvr), _DEPTH_PER_EXTENT * extent_m)
         rays = self.camera.unproject(uvr[:, :2], 1)

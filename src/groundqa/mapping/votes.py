@@ -79,11 +79,10 @@ def _other_names(
     for (one, other), frames in shared.items():
         if 2 * frames <= _boxed_views(one):
             continue
-        if _sure_views(other) >= _CLEAR_WIN * max(_sure_views(one), 1):
+        own, theirs = _sure_views(one), _sure_views(other)
+        if theirs >= _CLEAR_WIN * max(own, 1):
             changed[one] = Judgement(State.ruled_out, f"it is the sure {other.track.name} there")
-        elif judgements[one].state == State.sure and _sure_views(other) * _CLEAR_WIN > _sure_views(
-            one
-        ):
+        elif judgements[one].state == State.sure and _CLEAR_WIN * theirs > own:
             changed.setdefault(one, Judgement(State.doubtful, f"it may be a {other.track.name}"))
     return changed
 

@@ -16,7 +16,6 @@ from groundqa.sources.frame import CalibratedFrame
 _SAME_OBJECT_IOU = 0.5
 _OWN_BOX_IOU = 0.65
 _NESTED_SHARE = 0.8
-_EDGE = 0.01  # of the image's side
 _SCORE_KEPT_WHEN_CUT = 0.5
 _STRONG = 1.5  # times the score from which a box is believed
 
@@ -85,8 +84,7 @@ class Detections:
         return confidence is not None and confidence < self._traits.doubtful_confidence
 
     def is_at_edge(self, box: Box) -> bool:
-        x, y = _EDGE * self.image.width, _EDGE * self.image.height
-        return box.intersection(Box(x, y, self.image.x_max - x, self.image.y_max - y)) != box
+        return box.is_at_edge_of(self.image)
 
     def _is_above_noise(self, detection: Detection) -> bool:
         box, confidence, traits = detection.box_xyxy, detection.confidence, self._traits
