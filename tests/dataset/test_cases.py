@@ -75,6 +75,18 @@ def test_the_family_comes_from_the_details_then_the_case_then_the_text(tmp_path)
     assert (second.family, third.family) == ("mine", "visible_count")
 
 
+def test_the_ability_comes_from_the_details_then_the_family(tmp_path):
+    root = write_dataset(tmp_path, frames=1)
+    first, second, _ = (row["id"] for row in read_rows(root / "cases.jsonl"))
+    details = [{"id": first, "ability": "Memory"}, {"id": second, "family": "mine", "ability": 3}]
+    write_rows(root / "details.jsonl", details)
+    assert [(case.ability, case.is_spatial) for case in load_cases(root)] == [
+        ("memory", True),
+        ("other", True),
+        ("recognition", False),
+    ]
+
+
 def test_numbers_points_and_two_images_are_read(tmp_path):
     *_, number, point, pair = load_cases(add_measured_cases(write_dataset(tmp_path)))
     assert (number.answer, number.choices) == (Number(2.5, "m"), ())

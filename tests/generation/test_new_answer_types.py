@@ -73,9 +73,11 @@ def test_the_rows_of_a_number_and_a_point(recording, output):
     assert rows(output / "details.jsonl")[0] == {
         "id": number["id"],
         "family": "object_distance",
+        "ability": "distance",
         "objects": ["red box"],
         "recording": recording.name,
         "frame_index": 0,
+        "frame_indices": [0],
         "range_m": RANGES_M["red box"],
     }
 

@@ -23,7 +23,7 @@ from groundqa.errors import InputError
 from groundqa.files import durable
 
 FOLDER = "audit/.blocks"
-VERSION = 1  # raise it when a block's fields or rows change
+VERSION = 2  # raise it when a block's fields or rows change
 INDICES_PER_BLOCK = 256
 UNSAVED_FRAMES = 1024  # so few are gathered in about a second, and need no saved blocks
 

@@ -9,16 +9,17 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from groundqa import steps
 from groundqa.dataset import layout, reviews, writers
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import json_line, replacing
 from groundqa.files.text import read_jsonl, read_lines
-from groundqa.questions.registry import family_of
+from groundqa.questions.abilities import ABILITIES, Ability, is_spatial
+from groundqa.questions.registry import ability_of, family_of
 from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choice
 
 MAX_IMAGES = 16
@@ -76,6 +77,21 @@ class Case:
     frame_index: int | None = None
     range_m: float | None = None
     object_ids: tuple[int | None, ...] = ()  # in the recording's map, one for each name
+    ability: Ability = "other"  # by default, its family's
+    frame_indices: tuple[int, ...] = ()  # one for each image, where all are known
+    twin_of: str | None = None  # the id of the case that this one mirrors
+
+    def __post_init__(self) -> None:
+        """Work out what older and foreign datasets do not state."""
+        if self.ability == "other":
+            object.__setattr__(self, "ability", ability_of(self.family))
+        if len(self.frame_indices) != len(self.images):
+            indices = (*map(layout.earlier_index_of, self.images[:-1]), self.frame_index)
+            object.__setattr__(self, "frame_indices", () if None in indices else indices)
+
+    @property
+    def is_spatial(self) -> bool:
+        return is_spatial(self.ability)
 
     @property
     def image(self) -> str:
@@ -93,13 +109,25 @@ class Case:
         return self.id, self.question, self.choices, self.answer.value
 
 
+_FrameIndex = Annotated[int, Field(ge=0, lt=1 << 63)]
+
+
 class _Details(BaseModel):
     family: str | None = None
+    ability: Ability | None = None
     objects: tuple[str, ...] | None = None
     recording: str | None = None
-    frame_index: int | None = Field(default=None, ge=0, lt=1 << 63)
+    frame_index: _FrameIndex | None = None
+    frame_indices: tuple[_FrameIndex, ...] | None = None
     range_m: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     object_ids: tuple[int | None, ...] | None = None
+    twin_of: str | None = None
+
+    @field_validator("ability", mode="before")
+    @classmethod
+    def _if_known(cls, ability: object) -> str | None:
+        """Another program may use this key for words of its own, and then the family decides."""
+        return word if (word := str(ability).strip().lower()) in ABILITIES else None
 
 
 _DETAIL_KEYS = ("id", *_Details.model_fields)
@@ -209,8 +237,9 @@ def rows_of(case: Case) -> dict[str, dict[str, Any]]:
     if case.images[1:]:
         row["images"] = case.images
     details = {key: getattr(case, key) for key in _DETAIL_KEYS}
-    if not case.object_ids:
-        del details["object_ids"]
+    for key in ("frame_indices", "object_ids", "twin_of"):
+        if not details[key]:
+            del details[key]
     return {layout.CASES: row, layout.LABELS: label, layout.DETAILS: details}
 
 
@@ -292,7 +321,7 @@ def _join(
     )
     stored = index.execute("SELECT fields FROM details WHERE id = ?", (case_id,)).fetchone()
     details = json.loads(stored[0]) if stored else {}
-    details |= {key: tuple(details.get(key, ())) for key in ("objects", "object_ids")}
+    details = {key: tuple(one) if isinstance(one, list) else one for key, one in details.items()}
     families = filter(_is_text, (details.get("family"), row.get("family")))
     details["family"] = next(families, None) or family_of(question)
     return Case(case_id, images, question, answer, **details), splits

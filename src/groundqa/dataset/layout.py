@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 from stat import S_ISREG
 
-FORMAT_VERSION = 2  # 2 added numbers, points and two-image cases; 1 reads as it is
+# 2 added numbers, points and two-image cases, and 3 twins and up to 8 images. All read as they are.
+FORMAT_VERSION = 3
 
 CASES = "cases.jsonl"
 LABELS = "labels.jsonl"
@@ -41,6 +42,12 @@ def image_path(index: int) -> str:
 def earlier_image_path(index: int, earlier_index: int) -> str:
     """A frame keeps its own copy of an earlier picture, so it is whole whichever others exist."""
     return f"assets/{frame_name(index)}-from-{earlier_index:06d}.jpg"
+
+
+def earlier_index_of(image: str) -> int | None:
+    """The frame that an earlier picture shows, if it has such a name."""
+    named = re.search(r"-from-([0-9]{6,10})(?:-mirrored)?\.jpg$", image)
+    return int(named[1]) if named else None
 
 
 def mask_path(case_id: str) -> str:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from groundqa.observation.sightings import Sighting, Span
 from groundqa.perception.protocol import Mask
+from groundqa.questions.abilities import Ability
 from groundqa.questions.marks import Mark
 from groundqa.questions.measuring.floor_view import FloorView
 from groundqa.questions.measuring.seen_space import SeenSpace
@@ -115,6 +116,9 @@ class Family(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
 
     name: ClassVar[str]
+    ability: ClassVar[Ability] = "other"
+    # A mirror swaps the answers "left" and "right" and moves a point, so each such case has a twin.
+    has_twins: ClassVar[bool] = False
     template: ClassVar[str]  # the question, with a blank for each key of `blanks`
     other_wordings: ClassVar[Sequence[str]] = ()  # patterns for other programs' datasets
     hint: ClassVar[str] = "exactly one is visible."  # tells the image author when to ask it
@@ -153,6 +157,10 @@ class Family(BaseModel):
 
     def text(self, context: Context) -> str:
         return self.template.format_map(self.blanks(context))
+
+    def mirrored(self) -> Self:
+        """The twin's question. Only one whose own words name a side differs from its original."""
+        return self
 
     def range_stated_elsewhere_m(self, context: Context) -> Span | None:
         """What a dataset usually says of its object's range. An answer must add to that."""

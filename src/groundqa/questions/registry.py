@@ -10,6 +10,7 @@ from importlib.metadata import entry_points
 from groundqa.errors import InputError
 from groundqa.questions import checks
 from groundqa.questions import families as built_in
+from groundqa.questions.abilities import Ability
 from groundqa.questions.agentic.conclusion import ORACLE_REASONS
 from groundqa.questions.family import Family, FrameFamily
 from groundqa.spec import DEFAULT_FAMILIES
@@ -45,6 +46,11 @@ def choose_families(names: list[str] | None) -> list[str]:
 def name_objects(family_names: Iterable[str]) -> bool:
     """Whether any of these families asks about an object. One that is not installed may."""
     return not all(issubclass(families().get(name, Family), FrameFamily) for name in family_names)
+
+
+def ability_of(family_name: str) -> Ability:
+    """The ability that a family tests, or "other" if no such family is installed."""
+    return families().get(family_name, Family).ability
 
 
 def rejection_reasons() -> dict[str, str]:

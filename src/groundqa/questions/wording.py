@@ -33,6 +33,11 @@ def find_choice(answer: str, choices: tuple[str, ...] | list[str]) -> str | None
     return next((choice for choice in choices if normalise_choice(choice) == wanted), None)
 
 
+def other_side(word: str) -> str:
+    """What a mirror makes of "left" or "right". It leaves any other word as it is."""
+    return {"left": "right", "right": "left"}.get(word, word)
+
+
 def number_text(number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".")
 

@@ -10,6 +10,7 @@ from groundqa.questions.wording import DIMOS, range_choices
 
 class CameraRange(ObjectFamily):
     name = "camera_range"
+    ability = "distance"
     template = "How far is the nearest {name} from the camera?"
     other_wordings = (DIMOS + "How far is the nearest ", "Approximately how far is the visible ")
     hint = "the nearest one is in clear view."

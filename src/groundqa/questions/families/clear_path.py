@@ -32,6 +32,7 @@ _MAX_BLIND_HEIGHTS, _MAX_BLIND_SHARE = 3, 1 / 3
 
 class ClearPath(FrameFamily):
     name = "clear_path"
+    ability = "navigation"
     template = (
         "How far can a robot {width} wide drive straight ahead before it meets an obstacle, "
         "in meters?"

@@ -11,6 +11,7 @@ _MIN_LEAD_M, _MIN_LEAD = 0.3, 0.1
 
 class ClosestObject(GroupFamily):
     name = "closest_object"
+    ability = "distance"
     template = "Which is closest to the camera: {list}?"
     other_wordings = ("Which object is closest to the camera",)
     needs = "cloud"

@@ -12,6 +12,8 @@ from groundqa.questions.wording import DIMOS, LEFT_RIGHT
 
 class LeftOrRight(PairFamily):
     name = "compare_left_right"
+    ability = "direction"
+    has_twins = True
     template = "Is the {name} to the left or right of the {other}?"
     other_wordings = (DIMOS + "Is the .{1,200} left or (to the )?right of ",)
     id_word = "left right"

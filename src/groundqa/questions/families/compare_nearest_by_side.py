@@ -13,6 +13,8 @@ from groundqa.questions.wording import LEFT_RIGHT
 
 class NearestBySide(ObjectFamily):
     name = "compare_nearest_by_side"
+    ability = "distance"
+    has_twins = True
     template = "Which {name} is closer, the left or right one?"
     other_wordings = (r"Which .{1,200} is closer\W+the left one or the right one",)
     hint = "one is in the left third of the image and one in the right third."

@@ -10,6 +10,8 @@ from groundqa.questions.wording import DIMOS, SIDES
 
 class HorizontalDirection(ObjectFamily):
     name = "horizontal_direction"
+    ability = "direction"
+    has_twins = True
     template = "Where is the {name} in the image?"
     other_wordings = (DIMOS + "Where is the ", "Which horizontal region contains ")
     id_word = "direction"

@@ -13,6 +13,7 @@ EDGES_PERCENT = (2, 5, 15, 40)
 
 class ImageCoverage(ObjectFamily):
     name = "image_coverage"
+    ability = "size"
     template = "How much of the image does the {name} cover?"
     other_wordings = ("Approximately what percentage of the image is occupied by ",)
     needs = "masks"

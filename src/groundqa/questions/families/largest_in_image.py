@@ -6,6 +6,7 @@ from groundqa.questions.family import Context, GroupFamily, Label, Rejection
 
 class LargestInImage(GroupFamily):
     name = "largest_in_image"
+    ability = "size"
     template = "Which covers the most of the image: {list}?"
     other_wordings = ("Which object occupies the largest visible area",)
     needs = "masks"

@@ -7,6 +7,7 @@ from groundqa.questions.family import Context, Label, ObjectFamily
 
 class ObjectDistance(ObjectFamily):
     name = "object_distance"
+    ability = "distance"
     template = "How far is the closest point of the {name} from the camera, in meters?"
     answer_type = "number"
     needs = "cloud"

@@ -27,6 +27,7 @@ _THIRD_NEAREST = 2  # so that a stray point or two decide nothing
 
 class ObjectGap(PairFamily):
     name = "object_gap"
+    ability = "distance"
     template = "How far apart are the {name} and the {other} at their closest points, in meters?"
     answer_type = "number"
     needs = "cloud"

@@ -11,6 +11,7 @@ from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 
 class ObjectHeight(ObjectFamily):
     name = "object_height"
+    ability = "size"
     template = "How high above the floor is the top of the {name}, in meters?"
     hint = "exactly one is visible, with its top and some floor in view."
     answer_type = "number"

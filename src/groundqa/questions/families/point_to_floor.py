@@ -8,6 +8,7 @@ import scipy
 
 from groundqa.questions.checks import point_in, the_floor_view, the_only, the_solid
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
+from groundqa.questions.wording import other_side
 
 REACH_M = 0.5
 _MAX_BASE_M = 0.5  # legs are often too thin to measure, but a lamp on a desk has no floor beside it
@@ -23,6 +24,8 @@ _SIDES: dict[Literal["left", "right", "front"], tuple[str, tuple[int, int]]] = {
 
 class PointToFloor(ObjectFamily):
     name = "point_to_floor"
+    ability = "pointing"
+    has_twins = True
     template = "Point to free floor just {side} the {name}."
     hint = 'exactly one stands on visible floor. Add "side": "left", "right" or "front".'
     answer_type = "point"
@@ -43,6 +46,9 @@ class PointToFloor(ObjectFamily):
     @property
     def id_words(self) -> str:
         return f"{self.object_query} floor {self.side}"
+
+    def mirrored(self) -> Self:
+        return self.model_copy(update={"side": other_side(self.side)})
 
     def blanks(self, context: Context) -> Mapping[str, str]:
         return {"name": self.object_query, "side": _SIDES[self.side][0]}

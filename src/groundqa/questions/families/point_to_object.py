@@ -6,6 +6,8 @@ from groundqa.questions.family import Context, Label, ObjectFamily
 
 class PointToObject(ObjectFamily):
     name = "point_to_object"
+    ability = "pointing"
+    has_twins = True
     template = "Point to the {name}."
     id_word = "point"
     answer_type = "point"

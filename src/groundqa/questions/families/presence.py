@@ -11,6 +11,7 @@ from groundqa.questions.wording import DIMOS, YES_NO
 
 class Presence(ObjectFamily):
     name = "presence"
+    ability = "recognition"
     template = "Is there {a_name} in the image?"
     other_wordings = (DIMOS + "Is (there )?(a|an|any) ", "Does the image contain any ")
     hint = "the object is plainly visible."

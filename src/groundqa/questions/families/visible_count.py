@@ -11,6 +11,7 @@ from groundqa.questions.wording import COUNT_EDGES, COUNTS, DIMOS, plural
 
 class VisibleCount(ObjectFamily):
     name = "visible_count"
+    ability = "recognition"
     template = "How many {plural} are visible?"
     other_wordings = (DIMOS + "How many ",)
     hint = "the instances can be told apart."

@@ -18,6 +18,7 @@ _BEYOND_EDGES = 1.7
 
 class WithinDistance(ObjectFamily):
     name = "within_distance"
+    ability = "distance"
     template = "Is the nearest {name} within {distance}?"
     other_wordings = (DIMOS + "Is the nearest .{1,200} within [0-9.]+ m",)
     hint = 'the nearest one is in clear view. Add "threshold_m", a number from {near} to {far}.'
