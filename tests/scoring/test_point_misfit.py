@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from groundqa.reports.leaderboard import write_leaderboard
+from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.comparison import compare_evaluations
-from groundqa.scoring.figures import warnings_of
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.summary import read_summary
 from tests.scoring.running import score_predictions
@@ -36,7 +36,7 @@ def test_a_misread_model_has_no_rank_though_most_of_its_points_hit(tmp_path, sco
     misread, right = score("misread", centres * 100), score("right", centres * SIZE_WH)
     assert 0.5 < misread.accuracy < 0.9
     assert (misread.point_misfit.points, misread.point_misfit.hits) == ("percent", 50)
-    assert "not ranked" in warnings_of(misread)[0]
+    assert "not ranked" in warnings_of(misread)[0].text
 
     blind = score("blind", [SIZE_WH * 0.3] * 50)
     [board] = rank(Entrant(summary, None) for summary in (misread, blind, right))

@@ -25,6 +25,11 @@ class Convention:
     full_scale: int | None  # the coordinate of the far edge, or None for pixels
     y_first: bool = False
 
+    @property
+    def description(self) -> str:
+        scale = f"from 0 to {self.full_scale}" if self.full_scale else "in pixels"
+        return f"{'y, x' if self.y_first else 'x, y'} {scale}"
+
     def to_fractions(self, written: Pair, size_wh: tuple[int, int]) -> Pair:
         """The point as x and y in fractions of the image's width and height."""
         x, y = written[::-1] if self.y_first else written

@@ -14,6 +14,7 @@ from groundqa.files.durable import write_bytes, write_text
 from groundqa.files.images import data_url, decode_image, encode_jpeg
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures, store
+from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.asking import read_image
 from groundqa.scoring.outcomes import OUTCOMES, Result, read_results
 from groundqa.scoring.scorers import read_mask
@@ -60,6 +61,7 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
         "evaluation.html",
         summary=summary,
         figures=figures,
+        warnings=warnings_of(summary),
         failed_outcomes=OUTCOMES[1:],
         confusions=[
             (name, table) for name in sorted(confusions) for table in confusions[name].values()

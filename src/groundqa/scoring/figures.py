@@ -1,13 +1,12 @@
 """How scores, verdicts and warnings are worded, alike in the terminal and on pages."""
 
-import hashlib
 from datetime import UTC, datetime
+from textwrap import shorten
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
 from groundqa.scoring.comparison import Verdict
-from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.store import Setup
-from groundqa.scoring.summary import Score, Summary
+from groundqa.scoring.summary import Score
 
 NO_FIGURE = "\N{EN DASH}"
 
@@ -36,7 +35,7 @@ def title_of(setup: Setup) -> str:
     words = [setup.model, "blind" * setup.blind, "circular" * setup.circular]
     words += [f"{field} {value}"[:60] for field, value in setup.request.items()]
     if setup.prompt:
-        words.append(f"prompt {hashlib.sha256(setup.prompt.encode()).hexdigest()[:6]}")
+        words.append(f"prompt “{shorten(setup.prompt, 40, placeholder='…')}”")
     if setup.points not in (None, "pixels"):
         words.append(f"points as {setup.points}")
     if setup.max_pixels:
@@ -95,38 +94,3 @@ def reuse_text(count: int, oldest: datetime) -> str:
     else:
         age = f"{minutes // 60} hours" if minutes < 2880 else f"{minutes // 1440} days"
     return f"stored replies reused: {count:,}, up to {age} old"
-
-
-def misfit_text(misfit: PointMisfit) -> str:
-    seems, flag = f"write points as {misfit.points}", f"--points {misfit.points}"
-    if misfit.max_pixels:
-        seems = f"point in the pixels of an image about {misfit.scale} times the size"
-        flag += f" --max-pixels {misfit.max_pixels}"
-    return (
-        f"The model seems to {seems}: read that way, {misfit.hits} of {misfit.total} are on "
-        f"target, against {misfit.hits_now} now. Evaluate again with {flag}, or declare that in "
-        "models.toml."
-    )
-
-
-def warnings_of(summary: Summary) -> list[str]:
-    """What a reader must know before trusting the scores."""
-    warnings = [skill_caveat(summary)]
-    if summary.incomplete:
-        warnings.append(
-            f"This evaluation is incomplete, and is not ranked: {summary.errored} of its "
-            f"{summary.total} cases errored and {summary.missing} are missing."
-        )
-    if summary.truncated:
-        warnings.append(
-            f"{summary.truncated} replies were truncated at {summary.setup.max_tokens} tokens; "
-            "try a larger budget (--max-tokens)."
-        )
-    if summary.point_misfit:
-        warnings.append(f"This evaluation is not ranked. {misfit_text(summary.point_misfit)}")
-    if len(summary.model_versions) > 1:
-        warnings.append(
-            "The replies come from several versions of the model "
-            f"({', '.join(summary.model_versions[:5])}); start afresh (--fresh) to score one."
-        )
-    return [warning for warning in warnings if warning]

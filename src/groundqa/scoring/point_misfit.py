@@ -36,6 +36,19 @@ class PointMisfit(BaseModel):
     hits_now: int
     total: int
 
+    @property
+    def text(self) -> str:
+        seems = f"write points as {self.points} ({CONVENTIONS[self.points].description})"
+        remedy = "that point convention"
+        if self.max_pixels:
+            seems = f"point in the pixels of an image about {self.scale} times the size"
+            remedy = f"images shrunk to {self.max_pixels} pixels"
+        return (
+            f"The model seems to {seems}: read that way, {self.hits} of {self.total} are on "
+            f"target, against {self.hits_now} now. A robot that reads them as they are read here "
+            f"would reach for the wrong place. Evaluate again with {remedy}."
+        )
+
 
 class _Reading(NamedTuple):
     points: PointFormat

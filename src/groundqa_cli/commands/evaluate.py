@@ -139,7 +139,7 @@ def _watching(manifest: "Manifest", is_asking_again: bool) -> Iterator[Callable[
 
 
 def _show(evaluation: "Evaluation", as_json: bool) -> None:
-    from groundqa.scoring.figures import warnings_of
+    from groundqa.scoring.advice import warnings_of
     from groundqa.scoring.rounds import is_finished
     from groundqa.scoring.summary import PAIRING_FIELDS
     from groundqa_cli.scores import print_scores
@@ -155,7 +155,7 @@ def _show(evaluation: "Evaluation", as_json: bool) -> None:
     if evaluation.errored == evaluation.total:
         raise GroundQAError(f"no case was answered: {evaluation.first_error}")
     for warning in warnings_of(evaluation):
-        warn(warning)
+        warn(warning.with_flags)
     if count := evaluation.errored:
         repeat = "repeat the command" + " with --reuse" * is_finished(evaluation.evaluation)
         warn(f"errored: {count}; {repeat} to ask those again: {evaluation.first_error}")
@@ -168,8 +168,8 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Tell which of two evaluated models gets more from the image, or that it is too close."""
+    from groundqa.scoring.advice import misfit_advice
     from groundqa.scoring.comparison import compare_evaluations
-    from groundqa.scoring.figures import misfit_text
     from groundqa_cli.scores import print_comparison
 
     comparison = compare_evaluations(a.expanduser(), b.expanduser())
@@ -179,7 +179,7 @@ def compare(
         warn(f"cases errored or missing on a side, counted as not correct: {comparison.unanswered}")
     for side, misfit in (("A", comparison.point_misfit_a), ("B", comparison.point_misfit_b)):
         if misfit:
-            warn(f"{side}: {misfit_text(misfit)}")
+            warn(f"{side}: {misfit_advice(misfit).with_flags}")
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:
