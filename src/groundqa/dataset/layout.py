@@ -39,14 +39,9 @@ def image_path(index: int) -> str:
     return f"assets/{frame_name(index)}.jpg"
 
 
-def earlier_image_path(index: int, earlier_index: int) -> str:
-    """A frame keeps its own copy of an earlier picture, so it is whole whichever others exist."""
-    return f"assets/{frame_name(index)}-from-{earlier_index:06d}.jpg"
-
-
 def earlier_index_of(image: str) -> int | None:
-    """The frame that an earlier picture shows, if it has such a name."""
-    named = re.search(r"-from-([0-9]{6,10})(?:-mirrored)?\.jpg$", image)
+    """The frame that a picture shows, if it has such a name. Format 2 had `frame-N-from-M.jpg`."""
+    named = re.search(r"(?:frame|-from)-([0-9]{6,10})(?:-mirrored)?\.jpg$", image)
     return int(named[1]) if named else None
 
 

@@ -1,7 +1,8 @@
 """The private records of one frame, as `audit/frame-NNNNNN/` stores them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -98,6 +99,7 @@ class FrameResult:
     truth: GroundTruth
     identity: RunIdentity
     map_digest: str | None = None
+    earlier_jpegs: Mapping[int, bytes] = field(default_factory=dict)  # by frame index
 
     def place_other_files(self) -> dict[str, bytes]:
         """Give each mask and earlier image its path in the dataset, and return them by path."""
@@ -106,10 +108,9 @@ class FrameResult:
             if question.mask_png:
                 question.mask = layout.mask_path(question.id)
                 files[question.mask] = question.mask_png
-            if question.earlier_jpeg:
-                earlier_index, jpeg = question.earlier_jpeg
-                path = layout.earlier_image_path(index, earlier_index)
-                question.images, files[path] = [path, layout.image_path(index)], jpeg
+            if question.earlier:
+                question.images = [layout.image_path(one) for one in (*question.earlier, index)]
+                files |= {layout.image_path(i): self.earlier_jpegs[i] for i in question.earlier}
         return files
 
 

@@ -106,7 +106,11 @@ class DatasetStore:
         )
         files = {
             _STAGED_IMAGE: result.jpeg,
-            **{path.replace("/", _STAGED_SLASH): data for path, data in other_files.items()},
+            **{
+                path.replace("/", _STAGED_SLASH): data
+                for path, data in other_files.items()
+                if not self._holds_finished_picture(path)
+            },
             layout.FRAME_GROUND_TRUTH: durable.json_line(truth.model_dump()),
             layout.FRAME_CASES: durable.json_line([one[layout.CASES] for one in rows]),
             layout.FRAME_LABELS: durable.json_line([one[layout.LABELS] for one in rows]),
@@ -143,10 +147,10 @@ class DatasetStore:
         earlier = self.marker(index)
         self.stage(result, attempt)
         unused = set(earlier.other_files if earlier else ()) - result.place_other_files().keys()
-        for file in unused:  # by name alone, since an uploaded marker may list any path
-            for folder in ("assets", "masks"):
-                if Path(file).name.startswith(f"{layout.frame_name(index)}-"):
-                    (self.root / folder / Path(file).name).unlink(missing_ok=True)
+        # Only masks go, since other frames may show its pictures. A marker may list any path.
+        for name in (Path(file).name for file in unused):
+            if name.startswith(f"{layout.frame_name(index)}-"):
+                (self.root / "masks" / name).unlink(missing_ok=True)
         (layout.frame_folder(self.root, index) / layout.FRAME_MARKER).unlink(missing_ok=True)
         self.publish(index, attempt)
 
@@ -170,6 +174,14 @@ class DatasetStore:
     def _prepare(self, identity: RunIdentity) -> None:
         prepare_to_replace_lists(self.root)
         self.unmark_damaged(identity)
+
+    def _holds_finished_picture(self, path: str) -> bool:
+        """Whether a finished frame has stored this picture. Any other that shows it brings it."""
+        index = layout.earlier_index_of(path)
+        state = (
+            index is not None and self.is_complete(index) and layout.size_and_time(self.root, path)
+        )
+        return bool(state and state[0])
 
     def _attempt_folder(self, index: int, attempt: str) -> Path:
         return self._staging / f"{layout.frame_name(index)}.{attempt}"

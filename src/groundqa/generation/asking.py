@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
 from groundqa.files.images import encode_jpeg
@@ -26,6 +27,8 @@ from groundqa.questions.wording import COUNT_EDGES
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
 
+_KEPT_PICTURES = 64  # neighbouring frames show the same earlier ones
+
 
 class FrameAsker:
     def __init__(
@@ -35,6 +38,7 @@ class FrameAsker:
         self._plan, self._spec, self._perception = plan, plan.spec, perception
         self._setup = RunSetup(plan, settings)
         self._load_scan = scan_loader(self._setup.open_recording)
+        self._jpeg_of = lru_cache(_KEPT_PICTURES)(self._load_jpeg)
 
     def ask(self, observed: ObservedFrame, recording_map: RecordingMap) -> FrameResult:
         """Load the frame again and answer its questions. Weak evidence gives a rejection."""
@@ -66,12 +70,17 @@ class FrameAsker:
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)
         map_digest = self.map_digest(recording_map, frame.index)
-        return FrameResult(jpeg, truth, self._plan.identity, map_digest)
+        shown = {index for question in truth.answered for index in question.earlier}
+        earlier_jpegs = {index: self._jpeg_of(index) for index in sorted(shown)}
+        return FrameResult(jpeg, truth, self._plan.identity, map_digest, earlier_jpegs)
 
     def map_digest(self, recording_map: RecordingMap, index: int) -> str | None:
         """Changes whenever the map would change what this run says of the frame."""
         with_space = any(family.uses_seen_space for family in self._setup.families)
         return digest(recording_map, index, _numerous_names(recording_map), with_space=with_space)
+
+    def _load_jpeg(self, index: int) -> bytes:
+        return encode_jpeg(self._setup.open_recording().load_without_pose(index).image_rgb)
 
     def _scene(
         self,

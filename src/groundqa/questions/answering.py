@@ -61,6 +61,7 @@ def _record(
         family=question.name,
         question=question.text(context),
         answer_type=question.answer_type,
+        unit=question.unit,
         choices=list(question.choices(context)),
         objects=names,
         status="rejected",

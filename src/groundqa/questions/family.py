@@ -16,9 +16,9 @@ from groundqa.questions.marks import Mark
 from groundqa.questions.measuring.floor_view import FloorView
 from groundqa.questions.measuring.seen_space import SeenSpace
 from groundqa.questions.measuring.solids import Solid, solid_of
+from groundqa.questions.plan_view import PlanView
 from groundqa.questions.scene import Scene
 from groundqa.seeding import shuffled
-from groundqa.sources.frame import CalibratedFrame
 from groundqa.sources.source import FrameSource
 from groundqa.spec import ObjectName, Robot
 
@@ -26,6 +26,8 @@ AnswerType = Literal["choice", "number", "point"]
 
 MAX_PAIRS = 3
 MAX_GROUP = 5
+MAX_VIEWS = 8
+COUNT = "count"  # the unit of a number that has none
 
 
 class Label(NamedTuple):
@@ -35,8 +37,9 @@ class Label(NamedTuple):
     explanation: str
     marks: Sequence[Mark] = ()
     mask: Mask | None = None  # for a point: every pixel that is right
-    earlier: CalibratedFrame | None = None  # for two images: the first
+    earlier: Sequence[int] = ()  # the frames that are shown before this one, in time order
     stated_range_m: Span | None = None  # what the answer says of its object's range
+    plan: PlanView | None = None  # the evidence from above
 
 
 class Rejection(Exception):
@@ -124,6 +127,7 @@ class Family(BaseModel):
     hint: ClassVar[str] = "exactly one is visible."  # tells the image author when to ask it
     id_word: ClassVar[str] = ""  # a shorter name, for case ids
     answer_type: ClassVar[AnswerType] = "choice"
+    unit: ClassVar[str] = "m"  # of a number, or `COUNT`
     needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"  # no cloud, no answer
     uses_seen_space: ClassVar[bool] = False  # so it is asked again when a frame gains neighbours
     reasons: ClassVar[Mapping[str, str]] = {}  # what its own rejection codes mean

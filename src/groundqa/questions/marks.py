@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import outline_path
 from groundqa.perception.protocol import Mask
@@ -14,10 +15,20 @@ class Mark(BaseModel):
     filled: bool = False
     caption: str | None = None
     at: tuple[float, float] | None = None  # where the caption goes
+    frame_index: int | None = None  # of the image that it is on; by default, the case's last
+
+    def on(self, frame_index: int) -> "Mark":
+        """The same mark on another of the case's images."""
+        return self.model_copy(update={"frame_index": frame_index})
 
 
 def region(mask: Mask) -> Mark:
     return Mark(path=outline_path(mask), filled=True)
+
+
+def box(box_xyxy: Box, caption: str | None = None) -> Mark:
+    left, top, right, bottom = map(round, box_xyxy)
+    return Mark(path=f"M{left} {top}H{right}V{bottom}H{left}z", caption=caption, at=(left, top))
 
 
 def cross(camera: Pinhole, x: float, y: float, caption: str | None = None) -> Mark:

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import cv2
 from pydantic import BaseModel, Field
 
-from groundqa.files.images import encode_jpeg
-from groundqa.questions.family import AnswerType, Label
+from groundqa.questions.family import MAX_VIEWS, AnswerType, Label
 from groundqa.questions.marks import Mark
+from groundqa.questions.plan_view import PlanView
 
 Basis = Literal["measured", "verified", "cited"]
 
@@ -29,7 +29,7 @@ class QuestionOutcome(BaseModel):
     answer: str | float | tuple[int, int] | tuple[float, float] | None = None
     unit: str = "m"  # of a number
     mask: str | None = None  # for a point: the file that shows every pixel that is right
-    images: list[str] = []  # for two images: their files, in order
+    images: list[str] = []  # for several images: their files, in order
     reason: str | None = None  # a rejection's code
     range_m: float | None = None  # of the nearest measured object that it is about
 
@@ -42,18 +42,20 @@ class QuestionRecord(QuestionOutcome):
     basis: Basis | None = None
     instance_ids: list[str] = []
     marks: list[Mark] = []
+    plan: PlanView | None = None
     trace: list[dict[str, Any]] = []
     # What `mask` and `images` will name, until the dataset stores it.
     mask_png: bytes | None = Field(default=None, exclude=True)
-    earlier_jpeg: tuple[int, bytes] | None = Field(default=None, exclude=True)  # with its index
+    earlier: list[int] = Field(default=[], exclude=True)
 
     def accept(self, label: Label, basis: Basis) -> None:
         self.status, self.basis = "answered", basis
         self.answer, self.explanation, self.marks = label.answer, label.explanation, [*label.marks]
         if label.mask is not None:
             self.mask_png = cv2.imencode(".png", label.mask.astype("uint8") * 255)[1].tobytes()
-        if label.earlier:
-            self.earlier_jpeg = label.earlier.index, encode_jpeg(label.earlier.image_rgb)
+        if len(label.earlier) >= MAX_VIEWS:
+            raise ValueError(f"{self.family} shows over {MAX_VIEWS} images: {label.earlier}")
+        self.earlier, self.plan = [*label.earlier], label.plan
 
 
 class AuthorAudit(BaseModel):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from groundqa.geometry.boxes import Box
 from groundqa.mapping.objects import MapObject, RecordingMap, State
+from groundqa.questions.plan_view import page_axes
 from groundqa.reports.rendering import render
 
 _WIDTH_PX, _MAX_HEIGHT_PX, _MARGIN_PX = 560, 440, 28
@@ -72,11 +73,7 @@ def _metres(values: ArrayLike) -> _Points:
 
 def _page_axes(recording_map: RecordingMap, points: _Points) -> _Points:
     """The world's directions of the page's right and down, as columns. The longer way is across."""
-    up = _metres(recording_map.up or (0, 0, 0))
-    up = up / length if (length := np.linalg.norm(up)) else np.array([0.0, 0.0, 1.0])
-    right = np.cross(np.eye(3)[np.argmin(np.abs(up))], up)
-    right /= np.linalg.norm(right)
-    down = np.cross(right, up)
+    right, down = page_axes(_metres(recording_map.up or (0, 0, 0))).T
     is_tall = np.ptp(points @ down) > np.ptp(points @ right)
     return np.column_stack((down, -right) if is_tall else (right, down))
 

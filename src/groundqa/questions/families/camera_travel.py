@@ -19,4 +19,4 @@ class CameraTravel(FrameFamily):
         explanation = (
             f"{whose_poses(context)} put it {motion.travel_m:.2f} m from frame {earlier.index}"
         )
-        return Label(round(motion.travel_m, 2), explanation, earlier=earlier)
+        return Label(round(motion.travel_m, 2), explanation, earlier=[earlier.index])

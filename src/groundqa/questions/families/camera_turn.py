@@ -42,4 +42,4 @@ class CameraTurn(FrameFamily):
             f"{whose_poses(context)} turn {abs(turn_deg):.0f} degrees {side} "
             f"from frame {earlier.index}"
         )
-        return Label(side, explanation, earlier=earlier)
+        return Label(side, explanation, earlier=[earlier.index])
