@@ -26,7 +26,7 @@ def build_map(observations: Observations, earlier: RecordingMap) -> RecordingMap
     def frames() -> Iterator[PlacedFrame]:
         return filter(None, (PlacedFrame.of(*indexed) for indexed in observations()))
 
-    found = survey(frames(), joined(follow(frames())))
+    found = survey(frames(), joined(follow(frame for frame in frames() if frame.names)))
     if not found.path:
         return RecordingMap(last_id=earlier.last_id)
     evidence = sorted(found.evidence, key=lambda one: min(one.track.sightings))

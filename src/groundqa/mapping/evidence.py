@@ -112,8 +112,14 @@ def survey(frames: Iterable[PlacedFrame], tracks: Sequence[Track]) -> Survey:
                     boxed.setdefault(track, placed)
         for track in looks.keys() - boxed.keys():
             evidence[track].add_miss(frame, looks[track])
-        position_m = frame.position.round(3).tolist()
-        path.append(Waypoint(frame_index=frame.index, position_m=position_m, time_s=frame.time_s))
+        path.append(
+            Waypoint(
+                frame_index=frame.index,
+                position_m=frame.position.round(3).tolist(),
+                time_s=frame.time_s,
+                is_observed=bool(frame.names),
+            )
+        )
         up += frame.up
     sighted = [one for one in evidence.values() if any(view.sighting_id for view in one.views)]
     return Survey(sighted, path, up)

@@ -82,6 +82,7 @@ class Waypoint(_Frozen):
     frame_index: int
     position_m: Vector  # the camera's
     time_s: float = 0
+    is_observed: bool = True  # else the models did not see it, and no object has a view in it
 
 
 class RecordingMap(_Frozen):
