@@ -151,10 +151,13 @@ class RunSpec(RecordingOptions):
 def parse_spec(fields: Any, source: object = "spec") -> RunSpec:
     if not isinstance(fields, dict):
         raise InputError(f'{source}: expected keys and values, such as {{"recording": "run.db"}}')
-    if {"generation", "identity"} <= fields.keys():  # a dataset's audit/run.json
-        fields = fields["generation"]
     with refusing_invalid(source):
-        return RunSpec.model_validate(fields)
+        return RunSpec.model_validate(request_in(fields))
+
+
+def request_in(fields: dict[str, Any]) -> Any:
+    """The request in a dataset's `audit/run.json`. Any other fields are the request itself."""
+    return fields["generation"] if {"generation", "identity"} <= fields.keys() else fields
 
 
 def load_spec(path: Path) -> RunSpec:

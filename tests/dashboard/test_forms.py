@@ -9,6 +9,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from groundqa.sources.checks.findings import Finding
 from groundqa.spec import RunSpec
 from groundqa_eval.tick_logs import service
 from groundqa_worker import frames
@@ -290,7 +291,12 @@ def test_a_refusal_names_the_pages_fields_and_goes_with_its_cause(page, api, use
 
 WITH_LABELS = {
     "name it with --image-topic (spec key image_topic)": "name it with “Image”",
-    "`image_topic` is wrong; give --no-rectified": "“Image” is wrong; give “no rectified”",
+    "`image_topic` is wrong; give --no-rectified": "“Image” is wrong; give “Rectified already: No”",
+    "as with --far-clip 8": "as with “Far clip (m)” 8",
+    Finding("Off", withholds_ranges=True).warning: (
+        "Off. Frames keep only their image questions. To overrule this, give "
+        "“Check the placement: No”, and check the points with the New run page's preview"
+    ),
     "cannot read /srv/qa/users/ada/recordings/a/b.db: no": "cannot read a/b.db: no",
     "run `groundqa eval --split x` on scene_2.db": "run `groundqa eval --split x` on scene_2.db",
 }

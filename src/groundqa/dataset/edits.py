@@ -47,7 +47,14 @@ def prepare_to_replace_lists(root: Path) -> None:
 
     Call it before the run changes any frame.
     """
-    if not all((root / name).is_file() for name in (layout.CASES, layout.LABELS)):
+    if _has_lists(root):
+        check_unedited(root)
+        record_draws(root)
+
+
+def check_unedited(root: Path) -> None:
+    """Refuse a run on lists that someone has edited."""
+    if not _has_lists(root):
         return
     digest, known = _digest(root), None
     with suppress(FileNotFoundError):
@@ -61,7 +68,10 @@ def prepare_to_replace_lists(root: Path) -> None:
                 field="output",
             )
         durable.write_bytes(root / _UNEDITED, digest)
-    record_draws(root)
+
+
+def _has_lists(root: Path) -> bool:
+    return all((root / name).is_file() for name in (layout.CASES, layout.LABELS))
 
 
 @contextmanager

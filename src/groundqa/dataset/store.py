@@ -58,6 +58,19 @@ class DatasetStore:
             if self._writer_note.read_text() == writer:
                 self._writer_note.unlink()
 
+    def check_extendable(self) -> None:
+        """Refuse a folder that holds a dataset which no run made."""
+        if (self.root / layout.MERGE_RECORD).exists():
+            raise InputError(
+                f"{self.root.name} is a merged dataset, which no run can extend; "
+                "choose another output, and merge again"
+            )
+        if (self.root / layout.CASES).exists() and not (self.root / layout.AUDIT).is_dir():
+            raise InputError(
+                f"{self.root} holds a dataset with no audit/ folder, which cannot be resumed "
+                "and would be overwritten; choose another output"
+            )
+
     def check_resumable(self, identity: RunIdentity) -> list[int]:
         """Refuse frames that were made otherwise, and list the marked ones that are not whole."""
         frames = layout.complete_frames(self.root)
@@ -188,16 +201,7 @@ class DatasetStore:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        if (self.root / layout.MERGE_RECORD).exists():
-            raise InputError(
-                f"{self.root.name} is a merged dataset, which no run can extend; "
-                "choose another output, and merge again"
-            )
-        if (self.root / layout.CASES).exists() and not (self.root / layout.AUDIT).is_dir():
-            raise InputError(
-                f"{self.root} holds a dataset with no audit/ folder, which cannot be resumed "
-                "and would be overwritten; choose another output"
-            )
+        self.check_extendable()
         try:
             (self.root / layout.AUDIT).mkdir(parents=True, exist_ok=True)
             held = FileLock(self.root / layout.WRITER_LOCK).acquire(blocking=False)

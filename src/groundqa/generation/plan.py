@@ -124,12 +124,13 @@ def plan_run(
     recording: Path,
     output: Path,
     on_server: bool = False,
+    compare_views: bool = True,
 ) -> RunPlan:
     """Check the request against its recording and settle all that needs no model.
 
     A dataset that is extended keeps its names and range edges, unless the spec gives others.
     The spec names its other files by their paths. On a server, only the operator's listed
-    language models may be named.
+    language models may be named. Without `compare_views`, `distinct_views` is only checked.
     """
     spec = spec.model_copy(update={"recording": str(recording), "output": str(output)})
     source = open_source(recording, spec.recording_options, confined=on_server)
@@ -141,7 +142,7 @@ def plan_run(
             field="start_index",
         )
     stop_index = min(spec.stop_index or frame_count, frame_count)
-    spec = _with_author(spec, settings).model_copy(update={"stop_index": stop_index})
+    spec = with_author(spec, settings).model_copy(update={"stop_index": stop_index})
     endpoints = {}
     for key in ("author_model", "oracle_model"):
         if name := getattr(spec, key):
@@ -192,7 +193,7 @@ def plan_run(
             f"{count:,}; raise `stride` or lower `stop_index`",
             field="distinct_views",
         )
-    kept = distinct_frames(source, plan.requested_indices)
+    kept = distinct_frames(source, plan.requested_indices) if compare_views else None
     return plan.model_copy(update={"distinct_frames": kept})
 
 
@@ -200,7 +201,8 @@ def endpoint_of(name: str, settings: Settings, *, on_server: bool) -> Endpoint:
     return resolve_model(name, settings, listed_only=on_server)
 
 
-def _with_author(spec: RunSpec, settings: Settings) -> RunSpec:
+def with_author(spec: RunSpec, settings: Settings) -> RunSpec:
+    """The spec with the author and the oracle that it leaves to the defaults."""
     if spec.objects:
         return spec
     author = spec.author_model or default_author(settings)

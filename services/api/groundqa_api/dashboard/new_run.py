@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from groundqa.errors import InputError, first_findings
 from groundqa.files.text import parse_json_or_yaml
 from groundqa.questions.registry import families
-from groundqa.sources.registry import FILE_KEYS
+from groundqa.sources.registry import FILE_KEYS, OPTIONS
 from groundqa.spec import DEFAULT_FAMILIES, RunSpec, parse_spec
 from groundqa_api.previews.routes import SpecText
 from groundqa_api.recordings.service import find_file, find_recording, names_and_paths
@@ -36,6 +36,12 @@ def describe_form(_: CurrentUser) -> dict[str, Any]:
         ],
         "defaults": parse_spec({"recording": "-"}).model_dump() | {"families": DEFAULT_FAMILIES},
     }
+
+
+@router.get("/flags")
+def list_flags(_: CurrentUser) -> dict[str, str]:
+    """The form's label for each flag that a message about a recording may name."""
+    return {option.flag: option.label for option in OPTIONS.values()}
 
 
 @router.get("/files")

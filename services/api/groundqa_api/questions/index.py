@@ -28,11 +28,11 @@ from groundqa.dataset.label_accuracy import (
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings, subject_of
 
-FORMAT_VERSION = 5  # part of the file's name, so releases never read each other's
+FORMAT_VERSION = 6  # part of the file's name, so releases never read each other's
 SCHEMA = """
     CREATE TABLE kinds (
-        kind INTEGER PRIMARY KEY, family, status, outcome, review, compared, count,
-        UNIQUE (family, status, outcome, review, compared)
+        kind INTEGER PRIMARY KEY, family, status, outcome, corrected, review, compared, count,
+        UNIQUE (family, status, outcome, corrected, review, compared)
     );
     CREATE TABLE questions (
         frame, position, kind, id, family, wording, answer, ticket, verdict, drawn_from, seed,
@@ -88,6 +88,7 @@ class Kind:
     family: str
     status: Status
     outcome: str  # the choice, "number", "point", or the rejection's reason
+    corrected: str  # the same, with the reviewers' choice in place of the label
     review: ReviewState
     compared: bool  # whether two people or more said right or wrong
     count: int
@@ -99,8 +100,8 @@ class QuestionIndex:
 
     def add(self, truth: GroundTruth) -> None:
         for position, one in enumerate(truth.questions):
-            outcome = one.reason or (one.answer if one.choices else one.answer_type) or ""
-            kind = self._count_in(one.family, one.status, str(outcome), "unreviewed", False)
+            outcome = str(one.reason or (one.answer if one.choices else one.answer_type) or "")
+            kind = self._count_in(one.family, one.status, outcome, outcome, "unreviewed", False)
             text = json.dumps([one.question, *one.choices])
             self._sql("INSERT OR IGNORE INTO wordings VALUES (NULL, ?)", (text,))
             place = truth.frame_index, position
@@ -260,8 +261,8 @@ class QuestionIndex:
 
     def _count_in(self, *kind: str | bool) -> int:
         [number] = self._sql(
-            "INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, 1) "
-            "ON CONFLICT (family, status, outcome, review, compared) "
+            "INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, 1) "
+            "ON CONFLICT (family, status, outcome, corrected, review, compared) "
             "DO UPDATE SET count = count + 1 RETURNING kind",
             kind,
         ).fetchone()
@@ -274,15 +275,16 @@ class QuestionIndex:
             "RETURNING family, status, outcome",
             place,
         ).fetchone()
-        review, decided = "unreviewed", 0
+        corrected, review, decided = was[-1], "unreviewed", 0
         if standing:
+            corrected = standing.answer if isinstance(standing.answer, str) else corrected
             review = "corrected" if standing.corrected_by else standing.verdict
             decided = sum(one.verdict != "unclear" for one in standing.reviews)
         marks = (standing.verdict, standing.drawn_from, standing.seed) if standing else [None] * 3
         self._sql(
             "UPDATE questions SET kind = ?, verdict = ?, drawn_from = ?, seed = ? "
             "WHERE frame = ? AND position = ?",
-            (self._count_in(*was, review, decided > 1), *marks, *place),
+            (self._count_in(*was, corrected, review, decided > 1), *marks, *place),
         )
 
 

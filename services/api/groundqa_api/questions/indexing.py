@@ -75,6 +75,28 @@ class Indexed:
         row = self._sql("SELECT problem FROM frames WHERE problem IS NOT NULL").fetchone()
         return str(row[0]) if row else None
 
+    @property
+    def sources(self) -> list[str]:
+        """The folders of a merge's pictures, in the order of the lists."""
+        folders = """
+            SELECT substr(image, 8, instr(image, '/frame-') - 8) FROM pictures
+            WHERE image GLOB 'assets/*/frame-[0-9]*' GROUP BY 1 ORDER BY min(frame)
+        """
+        return [folder for (folder,) in self._sql(folders)]
+
+    def place_of(self, source: str, index: int) -> int:
+        """The number here of a source's first picture whose name has this frame or a later one."""
+        stem = f"assets/{source}/frame-" if source else "assets/frame-"
+        named = """
+            SELECT min(frame) FILTER (WHERE CAST(substr(image, length(?1) + 1) AS INTEGER) >= ?2),
+                max(frame)
+            FROM pictures WHERE image >= ?1 || '0' AND image < ?1 || ':'
+        """
+        first, last = self._sql(named, (stem, index)).fetchone()
+        if last is None or origin_of(self.root) == "generated":  # numbered as named, if at all
+            return index
+        return int(last + 1 if first is None else first)
+
     def image(self, frame: int) -> str:
         row = self._sql("SELECT image FROM pictures WHERE frame = ?", (frame,)).fetchone()
         return str(row[0]) if row else layout.image_path(frame)

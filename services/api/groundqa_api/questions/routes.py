@@ -17,7 +17,15 @@ from groundqa.questions.registry import rejection_reasons
 from groundqa.spec import MAX_INDEX
 from groundqa_api.questions.index import ReviewState, Status
 from groundqa_api.questions.indexing import open_index
-from groundqa_api.questions.schemas import Balance, Count, Overview, QuestionPage, questions_at
+from groundqa_api.questions.schemas import (
+    Balance,
+    Count,
+    Overview,
+    PageStart,
+    QuestionPage,
+    ReviewedCount,
+    questions_at,
+)
 from groundqa_common import datasets
 from groundqa_common.errors import NotFound
 from groundqa_common.web.dependencies import CurrentUser, Server, VisibleDataset
@@ -37,7 +45,9 @@ def get_overview(server: Server, dataset: VisibleDataset) -> Overview:
     with open_index(server, dataset) as indexed:
         outcomes: Counter[tuple[str, Status, str]] = Counter()
         reviewed: Counter[str] = Counter()
+        corrected: Counter[tuple[str, Status, str, ReviewState]] = Counter()
         for kind in indexed.questions.kinds().values():
+            corrected[kind.family, kind.status, kind.corrected, kind.review] += kind.count
             outcomes[kind.family, kind.status, kind.outcome] += kind.count
             reviewed[kind.review] += kind.count * (kind.status == "answered")
         rejected = {outcome for _, status, outcome in outcomes if status == "rejected"}
@@ -47,7 +57,12 @@ def get_overview(server: Server, dataset: VisibleDataset) -> Overview:
                 Count(family=family, status=status, outcome=outcome, count=count)
                 for (family, status, outcome), count in outcomes.items()
             ],
+            reviewed_kinds=[
+                ReviewedCount(family=family, status=status, outcome=outcome, review=review, count=n)
+                for (family, status, outcome, review), n in corrected.items()
+            ],
             reviews=+reviewed,
+            sources=indexed.sources,
             reasons={code: text for code, text in rejection_reasons().items() if code in rejected},
             latest_frames=indexed.latest_frames,
             frames_pending=indexed.frames_pending,
@@ -81,7 +96,7 @@ def list_questions(
     dataset: VisibleDataset,
     family: str | None = None,
     status: Status | None = None,
-    answer: str | None = None,
+    answer: Annotated[str | None, Query(description="As reviewers corrected it.")] = None,
     reason: str | None = None,
     review: Annotated[
         ReviewState | None, Query(description="`wrong` includes the cases that are `corrected`.")
@@ -103,7 +118,7 @@ def list_questions(
             for number, kind in indexed.questions.kinds().items()
             if family in (None, kind.family)
             and status in (None, kind.status)
-            and (answer is None or (kind.status, kind.outcome) == ("answered", answer))
+            and (answer is None or (kind.status, kind.corrected) == ("answered", answer))
             and (reason is None or (kind.status, kind.outcome) == ("rejected", reason))
             and (review is None or (kind.status == "answered" and kind.review in states))
         }
@@ -115,6 +130,18 @@ def list_questions(
             next="{}.{}".format(*places[limit]) if places[limit:] else None,
             frames_pending=indexed.frames_pending,
         )
+
+
+@router.get("/questions/start")
+def find_start(
+    server: Server,
+    dataset: VisibleDataset,
+    frame: Annotated[int, Query(ge=0, le=MAX_INDEX, description="As in the picture's name.")],
+    source: Annotated[str, Query(max_length=4096, description="One of `sources`.")] = "",
+) -> PageStart:
+    """The `start` of the page that begins at this frame, or at the next that the dataset has."""
+    with open_index(server, dataset) as indexed:
+        return PageStart(start=str(indexed.place_of(source, frame)))
 
 
 @router.get("/images/{frame}", **_PICTURE)

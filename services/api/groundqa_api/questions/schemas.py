@@ -10,7 +10,7 @@ from groundqa.dataset.reviews import Label, Standing, subject_of
 from groundqa.dataset.summary import Guessability
 from groundqa.observation.sightings import InstanceRecord
 from groundqa.questions.records import QuestionRecord
-from groundqa_api.questions.index import Status
+from groundqa_api.questions.index import ReviewState, Status
 from groundqa_api.questions.indexing import Indexed
 from groundqa_common.db.tables import Dataset
 
@@ -22,10 +22,18 @@ class Count(BaseModel):
     count: int
 
 
+class ReviewedCount(Count):
+    review: ReviewState
+
+
 class Overview(BaseModel):
     kinds: list[Count] = Field(description="Counts by family and by answer or rejection reason.")
+    reviewed_kinds: list[ReviewedCount] = Field(
+        description="The same with reviewers' corrections, and by verdict, as the filters go."
+    )
     reviews: dict[str, int] = Field(description="Counts of cases by what reviewers made of them.")
     reasons: dict[str, str] = Field(description="What each rejection reason means.")
+    sources: list[str] = Field(description="In a merge, the parts that each number their frames.")
     latest_frames: list[int] = Field(description="The last few to be indexed, newest first.")
     frames_pending: int = Field(description="Frames not indexed yet. Each request indexes more.")
     problem: str | None = Field(description="Why a frame could not be read.")
@@ -51,6 +59,10 @@ class Question(QuestionRecord):
     instances: list[InstanceRecord]
     review: Standing | None
     correction: Label | None = Field(description="The reviewers' answer, if it replaces the label.")
+
+
+class PageStart(BaseModel):
+    start: str
 
 
 class QuestionPage(BaseModel):

@@ -65,6 +65,8 @@ class Run(BaseModel):
     frames: FrameCounts
     frames_per_s: float | None = Field(description="In this stage.")
     time_left_s: float | None = Field(description="Of this stage.")
+    took_s: float = Field(description="The time at work of every try that has ended.")
+    why_no_questions: str | None = Field(description="Set if it left its dataset with no case.")
     waiting: str | None = Field(description="Why the run is not advancing.")
     error: str | None = Field(description="Why the run as a whole failed.")
     task: TaskState | None = Field(description="Its planning, until that has succeeded.")
@@ -111,6 +113,8 @@ def run_view(session: Session, batch: Batch, *, with_summary: bool = True) -> Ru
         ),
         frames_per_s=progress.jobs_per_s,
         time_left_s=progress.time_left_s,
+        took_s=batch.took_s,
+        why_no_questions=(batch.result or {}).get("why_no_questions"),
         waiting=why_unplanned(planning) or progress.waiting,
         error=batch.error,
         task=planning,

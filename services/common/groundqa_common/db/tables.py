@@ -70,6 +70,7 @@ class User(Base):
     role: Mapped[UserRole]
     weight: Mapped[float]
     quota_mb: Mapped[int | None]  # None for the server's default, and 0 for no limit
+    removed_at: Mapped[float | None]  # the row stays, since it owns what they made
 
     @property
     def is_admin(self) -> bool:
@@ -138,10 +139,18 @@ class Batch(Base):
     created_at: Mapped[float]
     started_at: Mapped[float | None]
     finished_at: Mapped[float | None]
+    earlier_s: Mapped[float] = mapped_column(server_default="0")  # at work, before its last retry
 
     @property
     def is_active(self) -> bool:
         return self.status in ACTIVE
+
+    @property
+    def took_s(self) -> float:
+        """The time at work of every try that has ended."""
+        if self.started_at and self.finished_at:
+            return self.earlier_s + self.finished_at - self.started_at
+        return self.earlier_s
 
 
 class Job(Base):

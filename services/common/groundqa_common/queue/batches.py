@@ -192,7 +192,7 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
     stages.enter(batch, stages.first_stage(batch))
     unfinished = (JobState.failed, JobState.cancelled)
     change_jobs(session, batch, unfinished, **AFRESH, stage=batch.stage, error=None)
-    batch.status, batch.failed = Status.queued, 0
+    batch.status, batch.failed, batch.earlier_s = Status.queued, 0, batch.took_s
     batch.error = batch.result = batch.started_at = batch.finished_at = None
 
 

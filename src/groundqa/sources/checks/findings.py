@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from groundqa.sources.conventions import Conventions
 
-_OVERRULE = "Look with --no-check-placement --overlay, and keep the first flag if this is wrong"
+_OVERRULE = "To overrule this, give --no-check-placement, and check the points with --overlay"
 
 
 @dataclass(frozen=True)

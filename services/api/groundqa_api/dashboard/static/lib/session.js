@@ -6,7 +6,7 @@ import { get, send } from "./api.js";
 // from a request that must fail, and tells the other tabs when it changes.
 const HINT = "groundqa-signed-in";
 
-export const session = { user: null };
+export const session = { user: null, flagLabels: {} };
 
 export async function signIn(token) {
   if (!/^[!-~]+$/.test(token)) throw new Error("that is not a token; one begins with gqa_");
@@ -19,7 +19,7 @@ export async function resume() {
 }
 
 async function learnUser() {
-  session.user = await get("/me");
+  [session.user, session.flagLabels] = await Promise.all([get("/me"), get("/dashboard/flags")]);
   localStorage.setItem(HINT, session.user.name);
 }
 

@@ -27,14 +27,14 @@ export function runProgress(run) {
     run.status === "running"
       ? STAGES[run.stage](run.frames)
       : `${number(done)} of ${count(total, "frame")}`;
-  const tookS = run.started_at && (new Date(run.finished_at) - new Date(run.started_at)) / 1000;
   const pace = isActive(run)
     ? separated(
         run.frames_per_s && rate(run.frames_per_s),
         run.time_left_s && `${duration(run.time_left_s)} left`,
       )
-    : tookS && `took ${duration(tookS)}`;
-  const tone = { succeeded: "good", running: "accent" }[run.ending_as ?? run.status] ?? "muted";
+    : run.took_s > 0 && `took ${duration(run.took_s)}`;
+  const tones = { succeeded: isEmpty(run) ? "warn" : "good", running: "accent" };
+  const tone = tones[run.ending_as ?? run.status] ?? "muted";
   return h(
     "div.progress",
     bar(
@@ -55,11 +55,17 @@ export function runProgress(run) {
 }
 
 /** A run's or an evaluation's status. One that was stopped has ended, but for writing out. */
-export const statusPill = (one) => pill(one.ending_as ?? one.status);
+export const statusPill = (one) =>
+  isEmpty(one) ? h("span.pill.warn", "No cases") : pill(one.ending_as ?? one.status);
 
-/** Why a run or an evaluation waits, or why it failed. */
-export const hindrance = ({ waiting, error }) =>
-  (error && notice("bad", error)) || (waiting && notice("warn", waiting)) || null;
+const isEmpty = (run) => run.status === "succeeded" && Boolean(run.why_no_questions);
+
+/** Why a run or an evaluation waits, why it failed, or why a run made no case. */
+export function hindrance(one) {
+  if (one.error) return notice("bad", one.error);
+  const warning = isEmpty(one) ? one.why_no_questions : one.waiting;
+  return warning ? notice("warn", warning) : null;
+}
 
 export function runControls(run, changed) {
   const post = (verb) => send("POST", `/runs/${run.id}/${verb}`).then(changed);

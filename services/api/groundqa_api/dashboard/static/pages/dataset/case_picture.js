@@ -12,10 +12,15 @@ export function labelText(question, answer = question.answer) {
 }
 
 /** In a merged dataset, a frame goes by its source and the number that it had there. */
-export function frameName({ image }) {
-  const [, source, index] = image.match(/^assets\/(?:(.+)\/)?frame-0*(\d+)\.\w+$/) ?? [];
-  if (!index) return image.replace(/^assets\//, "");
-  return source ? `${source}, frame ${index}` : `Frame ${index}`;
+export function frameOf({ image }) {
+  const name = /^assets\/(?:(?<source>.+)\/)?frame-0*(?<index>\d+)(?<twin>-mirrored)?\.\w+$/;
+  return image.match(name)?.groups ?? {};
+}
+
+export function frameName(question) {
+  const { source, index, twin } = frameOf(question);
+  if (!index) return question.image.replace(/^assets\//, "");
+  return `${source ? `${source}, frame` : "Frame"} ${index}${twin ? ", mirrored" : ""}`;
 }
 
 export function outcome(question) {

@@ -9,9 +9,9 @@ import { openDialog } from "../../parts/actions.js";
 import { legend, measurements, trace } from "../../parts/evidence.js";
 import { pager, separated } from "../../parts/figures.js";
 import { field, numberField, select } from "../../parts/forms.js";
-import { empty } from "../../parts/notices.js";
+import { empty, toast } from "../../parts/notices.js";
 import { opinions } from "../review/case.js";
-import { casePicture, frameName, outcome } from "./case_picture.js";
+import { casePicture, frameName, frameOf, outcome } from "./case_picture.js";
 import { caveats, noQuestions, sum, tally, whileIndexing, withStatus } from "./overview.js";
 
 const PAGE = 12;
@@ -41,7 +41,11 @@ export function questionsTab(view) {
     const clear = h("button", { onclick: () => change(NO_FILTERS) }, "Clear the filters");
     return h(
       "div.stack",
-      filters(overview, query, change),
+      h(
+        "div.fields.filters.six",
+        filters(overview.reviewed_kinds, query, change),
+        startFields(overview.sources, page.items[0], jump),
+      ),
       caveats(overview),
       page.items.length
         ? h(
@@ -50,6 +54,13 @@ export function questionsTab(view) {
           )
         : empty("No question matches", "Try another family, answer or frame.", clear),
       pages(page),
+    );
+  }
+
+  async function jump(source, frame = 0) {
+    const wanted = { source, frame: Math.min(frame, MAX_FRAME) };
+    await get(`${view.path}/questions/start`, wanted).then(change, ({ message }) =>
+      toast("bad", message),
     );
   }
 
@@ -66,7 +77,7 @@ export function questionsTab(view) {
   return view.follow(tab);
 }
 
-function filters({ kinds, reviews }, query, change) {
+function filters(kinds, query, change) {
   const inFamily = kinds.filter(({ family }) => !query.family || family === query.family);
   const counted =
     (label) =>
@@ -86,20 +97,33 @@ function filters({ kinds, reviews }, query, change) {
     sum(withStatus(inFamily, status)),
   ]);
   const others = { status: "", answer: "", reason: "" };
-  const verdicts = REVIEW_STATES.map((state) => [
-    state,
-    (reviews[state] ?? 0) + (state === "wrong" ? (reviews.corrected ?? 0) : 0),
-  ]);
-  const jump = (frame) => change({ start: Math.min(frame ?? 0, MAX_FRAME) });
-  return h(
-    "div.fields.filters.six",
+  const cases = withStatus(inFamily, "answered").filter(
+    ({ outcome }) => !query.answer || outcome === query.answer,
+  );
+  const verdicts = REVIEW_STATES.map((state) => {
+    const states = state === "wrong" ? [state, "corrected"] : [state];
+    return [state, sum(cases.filter(({ review }) => states.includes(review)))];
+  });
+  return [
     filter("Family", "family", tally(kinds, "family"), words, {}),
     filter("Outcome", "status", statuses, words, others),
     filter("Answer", "answer", outcomes("answered"), String, others),
     filter("Rejection", "reason", outcomes("rejected"), words, others),
     filter("Review", "review", verdicts, words, { reason: "" }),
-    numberField("From frame", "start", jump, { placeholder: query.start?.split(".")[0] ?? "0" }),
-  );
+  ];
+}
+
+/** Frames go by the numbers on the cards, which begin again with each source of a merge. */
+function startFields(sources, first, jump) {
+  const { source = sources.at(-1), index = first?.frame } = first ? frameOf(first) : {};
+  function chooseSource({ target }) {
+    target.closest(".filters").querySelector("[name=start]").value = "";
+    jump(target.value);
+  }
+  return [
+    sources.length > 1 && field("From source", select("source", sources, source, chooseSource)),
+    numberField("From frame", "start", (frame) => jump(source, frame), { placeholder: index }),
+  ];
 }
 
 function card(view, question, query, reasons) {

@@ -7,6 +7,7 @@ import { BUSY_MS, IDLE_MS, live } from "../../lib/live.js";
 import { href, setTitle } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
 import { action } from "../../parts/actions.js";
+import { isActive } from "../../parts/lists.js";
 import { objectsTab } from "../objects/tab.js";
 import { reviewTab } from "../review/tab.js";
 import { evaluationsTab } from "../run/evaluations.js";
@@ -51,7 +52,8 @@ export function tabbedPage(place, section, id, tab, { tabs, load, header, above 
       return header(state, head.refresh); // there is nothing to show in the tabs yet
     }
     const before = stage;
-    stage = JSON.stringify([state.dataset.status, state.dataset.case_count, state.run.frames]);
+    const { dataset, run } = state;
+    stage = JSON.stringify([dataset.status, dataset.case_count, run.status, run.frames]);
     Object.assign(view, state);
     setTitle(tabName, state.dataset.name);
     if (before === undefined) {
@@ -68,7 +70,8 @@ export function tabbedPage(place, section, id, tab, { tabs, load, header, above 
         throw error;
       }),
     render,
-    every: ({ dataset }) => dataset && (isChanging(dataset) ? BUSY_MS : IDLE_MS),
+    every: ({ dataset, run }) =>
+      dataset && (isChanging(dataset) || isActive(run) ? BUSY_MS : IDLE_MS),
   });
   return h("div.stack", head, body);
 }

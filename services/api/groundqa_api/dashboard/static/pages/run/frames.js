@@ -67,8 +67,11 @@ export function latestFrames(view) {
   const link = (frame) =>
     h("a", { href: questionsOf(view, frame), "data-key": frame }, picture(view, frame));
   const strip = live(view.signal, {
-    load: async () =>
-      isActive(view.run) ? (await get(`${view.path}/overview`)).latest_frames : [],
+    async load() {
+      const { done } = view.run.frames; // the dataset's latest may be an earlier run's
+      if (!isActive(view.run) || !done) return [];
+      return (await get(`${view.path}/overview`)).latest_frames.slice(0, done);
+    },
     render: (frames) =>
       frames.length > 0 &&
       h("section.stack.tight", h("h2.label", "Just finished"), h("div.strip", frames.map(link))),
