@@ -25,7 +25,7 @@ from groundqa.scoring.store import DatasetRecord, Setup
 
 MAX_UNANSWERED_SHARE = 0.01  # a filter that refuses one image must not keep a model off the board
 DISTANCE_EDGES_M = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-PAIRING_FIELDS = {"cluster_totals", "skill_sums"}  # of a Summary: stored, but not shown
+PAIRING_FIELDS = {"cluster_totals", "skill_sums", "skills"}  # of a Summary: stored, but not shown
 
 Interval = tuple[float, float]
 
@@ -51,6 +51,9 @@ class Score(BaseModel):
     skill_interval: Interval | None = None
     informative: int | None = None
     text_only_accuracy: float | None = None
+    spatial_skill: float | None = None  # skill over every ability but recognition
+    spatial_skill_interval: Interval | None = None
+    spatial_informative: int | None = None
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -82,6 +85,16 @@ class Usage(BaseModel):
     cost: float | None = None
     model_versions: list[str] = []
 
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def latency_p50_s(self) -> float | None:
+        return self.median_latency_s
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def latency_p95_s(self) -> float | None:
+        return self.p95_latency_s
+
     @model_validator(mode="after")
     def _only_sampled_latency(self) -> Self:
         """What earlier releases stored as latency included our own queue."""
@@ -93,6 +106,7 @@ class Usage(BaseModel):
 class Summary(Score, Usage):
     version: int = store.FORMAT_VERSION
     reading_revision: int = 0
+    by_ability: dict[str, Score] = {}
     by_family: dict[str, Score]
     by_object: dict[str, Slice] = {}
     by_distance: list[DistanceSlice] = []
@@ -106,11 +120,12 @@ class Summary(Score, Usage):
     point_misfit: PointMisfit | None = None
     cluster_totals: list[tuple[int, int]] = Field(default=[], repr=False)  # (correct, cases)
     skill_sums: Skill | None = Field(default=None, repr=False)
+    skills: dict[str, Skill] = Field(default={}, repr=False)  # "spatial", "skill" and abilities
 
     @property
     def is_by_older_rules(self) -> bool:
         """Whether it must be scored again before it is ranked beside a new one."""
-        return self.reading_revision < READING_REVISION or not self.skill_sums
+        return self.reading_revision < READING_REVISION or not self.skills
 
 
 class _SliceTally:
@@ -207,6 +222,8 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
     clusters = cluster_images({q.image: q.place for q in store.read_questions(folder)})
     overall, replies, points = _ScoreTally(scorers), _ReplyTally(), PointTally(folder)
     families = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
+    abilities = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
+    spatial = SkillTally(scorers)
     objects, recordings = (defaultdict[str, _SliceTally](_SliceTally) for _ in range(2))
     distances = defaultdict[int, _SliceTally](_SliceTally)
     for result in score_cases(folder):
@@ -214,6 +231,9 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
         replies.add(result)
         points.add(result)
         tallies = [overall, families[result.family], *(objects[name] for name in {*result.objects})]
+        tallies.append(abilities[result.ability])
+        if result.is_spatial:
+            spatial.add(result, result.settled, clusters[result.image])
         if result.recording:
             tallies.append(recordings[result.recording])
         if result.range_m is not None:
@@ -221,8 +241,16 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
         for tally in tallies:
             tally.add(result, clusters[result.image])
     skill, edges_m = overall.gains.skill(), (*DISTANCE_EDGES_M, None)
+    skills = {name: tally.gains.skill() for name, tally in abilities.items()}
+    skills |= {"spatial": spatial.skill(), "skill": skill}
+    score = overall.score(skill)
+    score.spatial_skill = skills["spatial"].value
+    score.spatial_skill_interval = skills["spatial"].bounded_interval
+    score.spatial_informative = skills["spatial"].informative
     return Summary(
-        **overall.score(skill).model_dump(),
+        **score.model_dump(),
+        by_ability={name: t.score(skills[name]) for name, t in sorted(abilities.items())},
+        skills=skills,
         **replies.usage(manifest.prices).model_dump(),
         **manifest.model_dump(include={"setup", "dataset", "reused", "oldest_reused_at"}),
         by_family={name: t.score(t.gains.skill()) for name, t in sorted(families.items())},
