@@ -1,6 +1,7 @@
 """Decoding a stored image to RGB."""
 
 import io
+import math
 from dataclasses import dataclass
 from tokenize import TokenError
 from typing import Any
@@ -60,20 +61,28 @@ class StoredImage:
     is_bigendian: bool = False
 
 
-def npy_image(content: bytes, name: str) -> StoredImage:
-    """A one-channel image that NumPy saved. Only its header is parsed, so nothing is unpickled."""
+def npy_array(content: bytes) -> NDArray[Any]:
+    """An array that NumPy saved, or a ValueError. Nothing is unpickled, or allocated on trust."""
     file = io.BytesIO(content)
     try:
         is_first_version = npy.read_magic(file) == (1, 0)
         shape, is_fortran_order, dtype = (
             npy.read_array_header_1_0(file) if is_first_version else npy.read_array_header_2_0(file)
         )
-        sides = [side for side in shape if side != 1]
-        if len(sides) != 2 or dtype.str[1:] not in _NPY_ENCODINGS:
-            raise ValueError(f"it holds {dtype} in the shape {shape}")
-        samples = np.frombuffer(content, dtype, sides[0] * sides[1], file.tell())
-        pixels = samples.reshape(sides, order="F" if is_fortran_order else "C")
+        samples = np.frombuffer(content, dtype, math.prod(shape), file.tell())
+        return samples.reshape(shape, order="F" if is_fortran_order else "C")
     except (ValueError, OverflowError, SyntaxError, TokenError) as error:
+        raise ValueError(str(error)[:100]) from None
+
+
+def npy_image(content: bytes, name: str) -> StoredImage:
+    """A one-channel image that NumPy saved."""
+    try:
+        saved = npy_array(content)
+        pixels, dtype = saved.squeeze(), saved.dtype
+        if len(sides := pixels.shape) != 2 or dtype.str[1:] not in _NPY_ENCODINGS:
+            raise ValueError(f"it holds {dtype} in the shape {saved.shape}")
+    except ValueError as error:
         raise FrameError(
             f"{name} is not an image of floats or 16-bit integers: {error!s:.100}"
         ) from None

@@ -47,7 +47,13 @@ class PoseTable:
 class Trajectory:
     """Poses by time. One between two samples is interpolated."""
 
-    def __init__(self, times_s: NDArray[np.float64], poses: NDArray[np.float64]) -> None:
+    def __init__(
+        self,
+        times_s: NDArray[np.float64],
+        poses: NDArray[np.float64],
+        max_gap_s: float = MAX_POSE_GAP_S,
+    ) -> None:
+        self._max_gap_s = max_gap_s
         rows = np.column_stack([times_s, poses])
         rows = rows[np.isfinite(rows).all(axis=1)]
         self.rows = np.asarray(rows[np.argsort(rows[:, 0], kind="stable")], np.float64)
@@ -62,7 +68,7 @@ class Trajectory:
     def at(self, ts: float) -> Matrix | None:
         later = int(np.searchsorted(self._times, ts))
         rows = self.rows[max(later - 1, 0) : later + 1].tolist()
-        if len(rows) == 2 and 0 < (gap_s := rows[1][0] - rows[0][0]) <= MAX_POSE_GAP_S:
+        if len(rows) == 2 and 0 < (gap_s := rows[1][0] - rows[0][0]) <= self._max_gap_s:
             before, after = (Pose(*row[1:]) for row in rows)
             return interpolate(before, after, (ts - rows[0][0]) / gap_s).matrix()
         near = [row for row in rows if abs(row[0] - ts) <= _POSE_SLACK_S]

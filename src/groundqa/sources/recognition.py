@@ -57,7 +57,7 @@ def what_it_lacks(folder: Path) -> str:
     return next(
         filter(None, lacks),
         "a folder needs rgb/ and depth/, or frame-N.color.png and frame-N.depth.png, or image_2/ "
-        "and velodyne/, or the files of one bag",
+        "and velodyne/, or a tick log's ticks.jsonl, or the files of one bag",
     )
 
 

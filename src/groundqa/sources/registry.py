@@ -16,6 +16,7 @@ from groundqa.sources.options import Flag, SourceOptions
 from groundqa.sources.recognition import FORMATS, format_of
 from groundqa.sources.source import FrameSource
 from groundqa.sources.zipped import unpacked_in_cache
+from groundqa.ticks.layout import TICKS_FILE
 
 MAX_OPEN_RECORDINGS = 8
 
@@ -83,6 +84,7 @@ def open_source(
     """
     given = options.model_dump(exclude_defaults=True) if options else {}
     files = sorted(path.glob("*")) if path.is_dir() else with_log([path])
+    files += sorted(path.glob(f"*/{TICKS_FILE}"))  # which grow while a robot runs
     state = file_state([*files, *(Path(given[key]) for key in sorted(FILE_KEYS & set(given)))])
     with _opening:
         return _opened(path.absolute(), tuple(given.items()), confined, state)

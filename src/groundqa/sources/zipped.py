@@ -10,7 +10,9 @@ from groundqa import steps
 from groundqa.errors import InputError
 from groundqa.files.zips import entry_count, extract, files_of, open_zip
 from groundqa.sources.cache import cached_folder, file_state
+from groundqa.sources.calibration import OWN_NAMES
 from groundqa.sources.folder import FolderSource
+from groundqa.sources.formats.tick_log import TickLog
 from groundqa.sources.recognition import FORMATS, RECORDING_SUFFIXES, format_of, what_it_lacks
 
 MAX_MEMBERS = 200_000
@@ -90,7 +92,10 @@ def _why_none(folder: Path) -> str:
 
 
 def _take_in_calibration(recording: Path, root: Path) -> None:
-    """KITTI keeps a day's calibration above its drives, and only the recording's folder is kept."""
-    for file in recording.parent.glob("calib_*.txt") if recording != root else ():
+    """Only the recording's folder is kept, and a KITTI drive's or a tick log's may lie above it."""
+    above = [*recording.parent.glob("calib_*.txt")]
+    if format_of(recording) is TickLog and not any((recording / n).exists() for n in OWN_NAMES):
+        above += [recording.parent / name for name in OWN_NAMES]
+    for file in above if recording != root else ():
         if file.is_file() and not (recording / file.name).exists():
             file.rename(recording / file.name)

@@ -16,6 +16,10 @@ from groundqa.sources.tables import array_lines, is_array
 
 GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
 GIVE_TRANSFORM = "give camera_from_lidar in a file with --calibration (spec key calibration)"
+# What a calibration file is called where it travels with a recording that has none of its own.
+OWN_NAMES = [
+    f"{stem}.{end}" for stem in ("calibration", "camera") for end in ("yaml", "yml", "json")
+]
 
 # OpenCV's directive and tags are not valid YAML, and `echo` ends a message with dashes.
 _DECORATION = re.compile(r"^%YAML.*|!!opencv-matrix|^---[ \t]*$", re.MULTILINE)
