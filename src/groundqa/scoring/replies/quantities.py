@@ -144,7 +144,7 @@ def _is_alone(after: str, unit: str) -> bool:
 
 def bucket_of(text: str, choices: Sequence[str], question: str) -> str | None:
     """The one choice, such as "1 to under 2 m" or "3-4", that holds the text's quantity."""
-    buckets = {choice: bucket for choice in choices if (bucket := _bucket(choice))}
+    buckets = {choice: bucket for choice in choices if (bucket := bucket_span(choice))}
     if not buckets:
         return None
     text, units = plain(text), {unit for _, _, unit in buckets.values()}
@@ -176,7 +176,7 @@ def _counts_what_was_asked(count: Quantity, after: str, question: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _bucket(choice: str) -> tuple[float, float, str | None] | None:
+def bucket_span(choice: str) -> tuple[float, float, str | None] | None:
     """The choice as the values from a first up to a second, and their unit."""
     text = plain(choice)
     if not (found := _QUANTITY.search(text)):

@@ -1,0 +1,1 @@
+"""Findings: mistakes that a model makes by habit, named in words."""
