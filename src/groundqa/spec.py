@@ -89,6 +89,7 @@ class RunSpec(RecordingOptions):
     stride: Count = 1
     distinct_views: bool = False
     map: bool = True
+    twins: bool = True
     question_mode: Literal["constrained", "agentic"] = "constrained"
     grounding: Grounding = Grounding()
     output: PathText | None = None

@@ -45,6 +45,8 @@ def print_summary(summary: RunSummary, output: Path) -> None:
         f"{summary.frame_count} frames: {summary.accepted_question_count} questions accepted, "
         f"{summary.rejected_question_count} rejected"
     )
+    if summary.twin_count:
+        say(f"{summary.twin_count} of the accepted ones are mirrored twins of others")
     _print_counts("Accepted", {name: row.case_count for name, row in summary.families.items()})
     _print_counts("Rejected", summary.rejections)
     _print_boxes(summary.boxes)

@@ -4,7 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from groundqa.dataset.balance import MAX_EXCESS_OVER_CHANCE, AnswerTally, BalancedSampler, Prompt
+from groundqa.dataset.balance import (
+    MAX_EXCESS_OVER_CHANCE,
+    AnswerTally,
+    Labelled,
+    Prompt,
+    balanced_ids,
+)
 from groundqa.dataset.summary import Guessability
 
 PROMPTS = [Prompt("family", f"question {n}", tuple("abcde"[:n])) for n in (2, 3, 4, 5)]
@@ -18,12 +24,19 @@ def tally_of(cases):
     return tally
 
 
-@given(st.lists(CASE, min_size=30, max_size=150))
-def test_even_a_guesser_that_knows_the_labels_stays_near_chance(cases):
-    tally = tally_of(cases)
-    sampler, kept = BalancedSampler(tally), defaultdict(Counter)
-    for number, (prompt, answer) in enumerate(cases):
-        kept[prompt][answer] += sampler.keeps(prompt, answer, str(number))
+@given(st.lists(CASE, min_size=30, max_size=150), st.integers(0, 150))
+def test_even_a_guesser_that_knows_the_labels_stays_near_chance(cases, twinned):
+    labelled = [Labelled(str(number), *case) for number, case in enumerate(cases)]
+    labelled += [
+        Labelled(f"twin {one.id}", one.prompt, "ab"[one.answer == "a"], one.id)
+        for one in labelled[:twinned]
+        if one.answer in "ab"
+    ]
+    tally, kept = tally_of(one[1:3] for one in labelled), defaultdict(Counter)
+    ids = set(balanced_ids(labelled))
+    for one in labelled:
+        kept[one.prompt][one.answer] += one.id in ids
+        assert (one.id in ids) == ((one.twin_of or one.id) in ids)
     excess = sum(max(c.values()) - c.total() / len(p.choices) for p, c in kept.items())
     assert excess <= MAX_EXCESS_OVER_CHANCE * sum(c.total() for c in kept.values()) + 1e-9
     for prompt, counts in tally.answers.items():

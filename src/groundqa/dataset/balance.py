@@ -1,11 +1,12 @@
 """How well a dataset can be answered without its images, and a split on which it cannot."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from groundqa.dataset.cases import Case
 from groundqa.seeding import draw
 
 MAX_EXCESS_OVER_CHANCE = 0.04
@@ -76,6 +77,52 @@ def _right(guess: LabelValue, counts: Counter[LabelValue]) -> int:
     )
 
 
+class Group(NamedTuple):
+    """What the `balanced` split takes or leaves whole: a case, with its twin if it has one."""
+
+    prompt: Prompt
+    answers: tuple[LabelValue, ...]
+
+
+class Labelled(NamedTuple):
+    """What balancing needs to know of a case."""
+
+    id: str
+    prompt: Prompt
+    answer: LabelValue
+    twin_of: str | None = None
+
+    @classmethod
+    def of(cls, case: Case) -> Self:
+        prompt = Prompt(case.family, case.question, case.choices)
+        return cls(case.id, prompt, case.answer.value, case.twin_of)
+
+
+def grouped(cases: Iterable[Labelled]) -> Iterator[tuple[list[str], Group]]:
+    """The cases' groups, each with its ids."""
+    members: defaultdict[tuple[str, Prompt], list[Labelled]] = defaultdict(list)
+    for case in cases:
+        members[case.twin_of or case.id, case.prompt].append(case)
+    for (_, prompt), group in members.items():
+        answers = sorted((case.answer for case in group), key=str)
+        yield [case.id for case in group], Group(prompt, tuple(answers))
+
+
+def tally_of(groups: Mapping[Group, int]) -> AnswerTally:
+    tally = AnswerTally()
+    for (prompt, answers), times in groups.items():
+        for answer in answers:
+            tally.add(prompt, answer, times)
+    return tally
+
+
+def balanced_ids(cases: Iterable[Labelled]) -> list[str]:
+    """The `balanced` split of these cases."""
+    groups = list(grouped(cases))
+    sampler = BalancedSampler(Counter(group for _, group in groups))
+    return [id for ids, group in groups if sampler.keeps(group, ids[0]) for id in ids]
+
+
 class BalancedSampler:
     """Picks the `balanced` split as the cases stream past, in the order they were tallied.
 
@@ -85,32 +132,36 @@ class BalancedSampler:
     choices to balance, and are left out.
     """
 
-    def __init__(self, tally: AnswerTally) -> None:
-        self._unseen = {
-            prompt: counts.copy() for prompt, counts in tally.answers.items() if prompt.choices
-        }
-        self._wanted: defaultdict[Prompt, Counter[LabelValue]] = defaultdict(Counter)
+    def __init__(self, groups: Counter[Group]) -> None:
+        self._unseen = Counter({group: n for group, n in groups.items() if group.prompt.choices})
+        wanted: defaultdict[Prompt, Counter[LabelValue]] = defaultdict(Counter)
         kept, excess = 0, 0.0
-        for _, depth, prompt, answers in sorted(self._rounds()):
+        for _, depth, prompt, answers in sorted(_rounds(tally_of(self._unseen))):
             advantage = 1 - len(answers) / len(prompt.choices)
-            follows_on = max(self._wanted[prompt].values(), default=0) == depth
+            follows_on = max(wanted[prompt].values(), default=0) == depth
             if follows_on and excess + advantage <= MAX_EXCESS_OVER_CHANCE * (kept + len(answers)):
-                self._wanted[prompt].update(answers)
+                wanted[prompt].update(answers)
                 kept, excess = kept + len(answers), excess + advantage
+        self._wanted: Counter[Group] = Counter()
+        # Twins fill the quotas first, since they fit only where both their answers are wanted.
+        for group in sorted(self._unseen, key=lambda group: -len(group.answers)):
+            quotas = wanted[group.prompt]
+            self._wanted[group] = min(self._unseen[group], *(quotas[a] for a in group.answers))
+            quotas.subtract(dict.fromkeys(group.answers, self._wanted[group]))
 
-    def keeps(self, prompt: Prompt, answer: LabelValue, case_id: str) -> bool:
-        if not prompt.choices:
-            return False
+    def keeps(self, group: Group, case_id: str) -> bool:
         # Selection sampling (Knuth's Algorithm S): an exact quota, spread evenly, in one pass.
-        unseen, wanted = self._unseen[prompt], self._wanted[prompt]
-        keep = wanted[answer] > 0 and draw("balanced", case_id) * unseen[answer] < wanted[answer]
-        unseen[answer] -= 1
-        wanted[answer] -= keep
+        if not (wanted := self._wanted[group]):
+            return False
+        keep = draw("balanced", case_id) * self._unseen[group] < wanted
+        self._unseen[group] -= 1
+        self._wanted[group] -= keep
         return keep
 
-    def _rounds(self) -> Iterator[tuple[float, int, Prompt, list[LabelValue]]]:
-        for prompt, counts in self._unseen.items():
-            depth = 0
-            while len(answers := [answer for answer in counts if counts[answer] > depth]) > 1:
-                yield 1 / len(answers) - 1 / len(prompt.choices), depth, prompt, answers
-                depth += 1
+
+def _rounds(tally: AnswerTally) -> Iterator[tuple[float, int, Prompt, list[LabelValue]]]:
+    for prompt, counts in tally.answers.items():
+        depth = 0
+        while len(answers := [answer for answer in counts if counts[answer] > depth]) > 1:
+            yield 1 / len(answers) - 1 / len(prompt.choices), depth, prompt, answers
+            depth += 1

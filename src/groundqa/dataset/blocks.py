@@ -15,15 +15,15 @@ from pydantic import BaseModel, ValidationError
 
 from groundqa import __version__
 from groundqa.dataset import layout
-from groundqa.dataset.balance import LabelValue, Prompt
-from groundqa.dataset.cases import rows_of
+from groundqa.dataset.balance import Group, Labelled, grouped
+from groundqa.dataset.cases import Case, rows_of
 from groundqa.dataset.records import read_outcome
 from groundqa.dataset.summary import FrameCounts
 from groundqa.errors import InputError
 from groundqa.files import durable
 
 FOLDER = "audit/.blocks"
-VERSION = 2  # raise it when a block's fields or rows change
+VERSION = 3  # raise it when a block's fields or rows change
 INDICES_PER_BLOCK = 256
 UNSAVED_FRAMES = 1024  # so few are gathered in about a second, and need no saved blocks
 
@@ -33,8 +33,9 @@ class Block(BaseModel):
 
     counts: FrameCounts
     rows: dict[str, str]  # each list's lines, by its file name
-    labels: list[tuple[Prompt, LabelValue]]  # the distinct ones
-    cases: list[tuple[str, int]]  # each id, with its label's place in `labels`
+    groups: list[Group]  # the distinct ones
+    cases: list[tuple[list[str], int]]  # each group's ids, with its place in `groups`
+    twin_images: list[str]
 
 
 def block_indices(frame_index: int) -> range:
@@ -87,16 +88,24 @@ def _save(path: Path, block: Block) -> None:
 
 
 def _gather(root: Path, recording: str, frames: Iterable[int]) -> Block:
-    counts, cases = FrameCounts(), []
-    rows: dict[str, list[bytes]] = {name: [] for name in layout.LISTS}
-    labels: dict[tuple[Prompt, LabelValue], int] = {}
+    counts, cases = FrameCounts(), list[Case]()
     for index in frames:
         frame = read_outcome(root, index)
         counts.add(frame)
-        for case in frame.cases(recording):
-            for name, row in rows_of(case).items():
-                rows[name].append(durable.json_line(row))
-            label = Prompt(case.family, case.question, case.choices), case.answer.value
-            cases.append((case.id, labels.setdefault(label, len(labels))))
-    lines = {name: b"".join(listed).decode() for name, listed in rows.items()}
-    return Block(counts=counts, rows=lines, labels=list(labels), cases=cases)
+        cases += frame.cases(recording)
+    rows: dict[str, list[bytes]] = {name: [] for name in layout.LISTS}
+    for case in cases:
+        for name, row in rows_of(case).items():
+            rows[name].append(durable.json_line(row))
+    places: dict[Group, int] = {}
+    members = [
+        (ids, places.setdefault(group, len(places)))
+        for ids, group in grouped(map(Labelled.of, cases))
+    ]
+    return Block(
+        counts=counts,
+        rows={name: b"".join(lines).decode() for name, lines in rows.items()},
+        groups=list(places),
+        cases=members,
+        twin_images=sorted({image for case in cases if case.twin_of for image in case.images}),
+    )

@@ -25,6 +25,11 @@ from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choic
 MAX_IMAGES = 16
 
 _OUTSIDE = "lies outside the dataset; move it in and give a relative path"
+# An id, with that of its twin or its original.
+_PAIR = """
+    SELECT ?1 UNION ALL SELECT id FROM details WHERE twin_of = ?1
+    UNION ALL SELECT twin_of FROM details WHERE id = ?1 AND twin_of IS NOT NULL
+"""
 _PathCheck = Callable[[str], str | None]  # says what is wrong with a path in the dataset
 AnswerType = Literal["choice", "number", "point"]
 
@@ -99,6 +104,11 @@ class Case:
         return self.images[-1]
 
     @property
+    def frame_image(self) -> str:
+        """The picture that its evidence is filed under. A twin's is its original's."""
+        return layout.unmirrored(self.image) if self.twin_of else self.image
+
+    @property
     def choices(self) -> tuple[str, ...]:
         """Empty unless the answer is a choice."""
         return self.answer.choices if isinstance(self.answer, Choice) else ()
@@ -136,6 +146,12 @@ _DETAIL_KEYS = ("id", *_Details.model_fields)
 def split_names(root: Path) -> list[str]:
     names = {path.stem for path in root.glob("splits/*.txt")}
     return sorted(names | {reviews.SPLIT} if (root / reviews.REVIEWS).exists() else names)
+
+
+def read_twins(root: Path) -> Iterator[tuple[str, str]]:
+    """Each twin's id, with its original's."""
+    rows = read_jsonl(path) if (path := root / layout.DETAILS).exists() else ()
+    return ((str(row.get("id")), str(row["twin_of"])) for _, row in rows if row.get("twin_of"))
 
 
 def split_files(root: Path, split: str | None, *, generated: bool = False) -> list[Path]:
@@ -181,7 +197,8 @@ def iter_cases(
     Reviewers' corrections take the place of labels, and a label that one of them found wrong is
     otherwise left out, unless `generated` asks for the labels as they were made. `snapshot` is a
     folder with copies of the dataset's lists, which are read in place of its own. Without
-    `files_checked`, a case's pictures need not exist.
+    `files_checked`, a case's pictures need not exist. A twin and its original share their splits
+    and their reviews.
     """
     lists = snapshot or root
     if not (lists / layout.CASES).is_file():
@@ -190,7 +207,7 @@ def iter_cases(
         writers.check_relabelled(lists)
     files = split_files(lists, split, generated=generated)
     listed = [path for path in files if path != lists / reviews.REVIEWS]
-    reviewed = reviews.standings(reviews.read_reviews(lists)) if listed != files else {}
+    given = list(reviews.read_reviews(lists)) if listed != files else []
     only_reviewed = len(_named_splits(lists, split)) > len(listed)
     fault_of = partial(_path_fault, root.resolve()) if files_checked else _spelling_fault
     checked = lru_cache(maxsize=64)(fault_of)
@@ -198,22 +215,25 @@ def iter_cases(
     with closing(sqlite3.connect("", check_same_thread=False)) as index:
         index.executescript("""
             CREATE TABLE labels (id PRIMARY KEY, fields, line, case_line, splits) WITHOUT ROWID;
-            CREATE TABLE details (id PRIMARY KEY, fields) WITHOUT ROWID;
+            CREATE TABLE details (id PRIMARY KEY, fields, twin_of) WITHOUT ROWID;
+            CREATE INDEX twins ON details (twin_of) WHERE twin_of IS NOT NULL;
         """)
         _index_labels(index, lists / layout.LABELS)
         [total] = index.execute("SELECT count(*) FROM labels").fetchone()
         _index_details(index, lists / layout.DETAILS, total)
         for number, path in enumerate(listed):
             _mark_split(index, path, number)
+        reviewed = reviews.standings(given, _originals(index, lists, {one.id for one in given}))
         rows = read_jsonl(lists / layout.CASES)
         for line, row in steps.counted(f"Reading the cases of {root.name}", rows, total):
-            case, splits = _join(index, lists, checked, line, row)
+            case = _join(index, lists, checked, line, row)
+            splits = _note_found(index, lists, line, case.id)
             standing = reviewed.get(case.subject)
             if splits < len(listed) or (only_reviewed and not (standing and standing.answer)):
                 continue
             if generated or not standing or standing.verdict in ("right", "unclear"):
                 yield case
-            elif review := standing.corrected_by:
+            elif (review := standing.corrected_by) and not _lacks_mirrored_mask(root, review):
                 yield replace(case, answer=_corrected(case.answer, review, checked))
         orphan = index.execute("SELECT line, id FROM labels WHERE case_line IS NULL ORDER BY line")
         for line, case_id in orphan:  # a fault that shows only at the end
@@ -252,6 +272,12 @@ def write_cases(root: Path, cases: Iterable[Case]) -> None:
                 files[name].write(json_line(row))
 
 
+def _lacks_mirrored_mask(root: Path, review: reviews.Review) -> bool:
+    """The server stores a corrected point's mask both ways round. Other programs may not."""
+    mask = review.mask or ""
+    return Path(mask).stem.endswith(layout.MIRRORED) and not layout.size_and_time(root, mask)
+
+
 def _corrected(answer: Answer, review: reviews.Review, checked: _PathCheck) -> Answer:
     fields: dict[str, Any] = {"value": review.correction}
     if isinstance(answer, Point):
@@ -287,8 +313,9 @@ def _index_details(index: sqlite3.Connection, path: Path, cases: int) -> None:
     for line, row in steps.counted("Reading the labels' details", rows, cases):
         place = f"{path}:{line}"
         try:
-            fields = _Details.model_validate(row).model_dump_json(exclude_none=True)
-            index.execute("INSERT INTO details VALUES (?, ?)", (_text(row, "id", place), fields))
+            details = _Details.model_validate(row)
+            values = _text(row, "id", place), details.model_dump_json(exclude_none=True)
+            index.execute("INSERT INTO details VALUES (?, ?, ?)", (*values, details.twin_of))
         except ValidationError as error:
             raise InputError(f"{place}: {describe_invalid(error)}") from None
         except sqlite3.IntegrityError:
@@ -297,25 +324,52 @@ def _index_details(index: sqlite3.Connection, path: Path, cases: int) -> None:
 
 def _mark_split(index: sqlite3.Connection, path: Path, earlier_splits: int) -> None:
     """A label counts the splits that hold it, for as long as every one so far does."""
-    mark = "UPDATE labels SET splits = splits + (splits = ?) WHERE id = ?"
+    mark = f"UPDATE labels SET splits = splits + (splits = ?2) WHERE id IN ({_PAIR})"
     for line, case_id in read_lines(path):
-        if not index.execute(mark, (earlier_splits, case_id)).rowcount:
-            raise InputError(f"{path}:{line}: {case_id!r} is not a case of the dataset; remove it")
+        if not index.execute(mark, (case_id, earlier_splits)).rowcount:
+            original = case_id.removesuffix(layout.MIRRORED)  # twins may have been switched off
+            if not index.execute("SELECT 1 FROM labels WHERE id = ?", (original,)).fetchone():
+                raise InputError(
+                    f"{path}:{line}: {case_id!r} is not a case of the dataset; remove it"
+                )
+
+
+def _originals(
+    index: sqlite3.Connection, root: Path, ids: Iterable[str]
+) -> dict[reviews.Subject, reviews.Subject]:
+    """Each twin's original, for the pairs that have one of these ids."""
+    pairs = ([id for (id,) in index.execute(_PAIR, (case_id,))] for case_id in ids)
+    wanted = {id for pair in pairs if pair[1:] for id in pair}
+    cases = {
+        row["id"]: _join(index, root, _spelling_fault, line, row)
+        for line, row in (read_jsonl(root / layout.CASES) if wanted else ())
+        if str(row.get("id")) in wanted
+    }
+    return {c.subject: cases[c.twin_of].subject for c in cases.values() if c.twin_of in cases}
+
+
+def _note_found(index: sqlite3.Connection, root: Path, line: int, case_id: str) -> int:
+    """Note the line of a label's case, and give the number of splits that hold it."""
+    query = "SELECT case_line, splits FROM labels WHERE id = ?"
+    earlier_line, splits = index.execute(query, (case_id,)).fetchone()
+    if earlier_line:
+        raise InputError(
+            f"{root / layout.CASES}:{line}: the id {case_id!r} is repeated from line {earlier_line}"
+        )
+    index.execute("UPDATE labels SET case_line = ? WHERE id = ?", (line, case_id))
+    return int(splits)
 
 
 def _join(
     index: sqlite3.Connection, root: Path, checked: _PathCheck, line: int, row: dict[str, Any]
-) -> tuple[Case, int]:
+) -> Case:
     place = f"{root / layout.CASES}:{line}"
     case_id, question = _text(row, "id", place), _text(row, "question", place)
     images = _images(checked, row, place)
-    query = "SELECT fields, line, case_line, splits FROM labels WHERE id = ?"
+    query = "SELECT fields, line FROM labels WHERE id = ?"
     if not (label := index.execute(query, (case_id,)).fetchone()):
         raise InputError(f"{place}: {case_id!r} has no label; add one to {layout.LABELS}")
-    fields, label_line, earlier_line, splits = label
-    if earlier_line:
-        raise InputError(f"{place}: the id {case_id!r} is repeated from line {earlier_line}")
-    index.execute("UPDATE labels SET case_line = ? WHERE id = ?", (line, case_id))
+    fields, label_line = label
     answer = _answer(
         checked, row, place, json.loads(fields), f"{root / layout.LABELS}:{label_line}"
     )
@@ -324,7 +378,7 @@ def _join(
     details = {key: tuple(one) if isinstance(one, list) else one for key, one in details.items()}
     families = filter(_is_text, (details.get("family"), row.get("family")))
     details["family"] = next(families, None) or family_of(question)
-    return Case(case_id, images, question, answer, **details), splits
+    return Case(case_id, images, question, answer, **details)
 
 
 def _images(checked: _PathCheck, row: dict[str, Any], place: str) -> tuple[str, ...]:

@@ -25,9 +25,10 @@ _BEING_REPLACED = b"being replaced"
 
 
 def cases_by_image(cases: Iterable[Case]) -> defaultdict[str, list[Case]]:
+    """By their frame's picture, where a twin is beside its original."""
     by_image = defaultdict(list)
     for case in cases:
-        by_image[case.image].append(case)
+        by_image[case.frame_image].append(case)
     return by_image
 
 

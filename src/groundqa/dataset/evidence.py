@@ -12,7 +12,8 @@ from groundqa.dataset.provenance import audit_of, origin_of
 from groundqa.dataset.records import GroundTruth, case_of, read_record
 from groundqa.errors import InputError
 from groundqa.files.text import read_jsonl
-from groundqa.questions.records import QuestionRecord
+from groundqa.questions.mirroring import mirrored_instance
+from groundqa.questions.records import MIRRORED, QuestionRecord
 
 
 def frame_index_of(image: str) -> int | None:
@@ -48,6 +49,7 @@ def read_audit(root: Path, image: str) -> tuple[GroundTruth | None, str | None]:
         return None, str(error)
     for record in audit.questions:
         record.id = id_prefix + record.id
+        record.twin_of = record.twin_of and id_prefix + record.twin_of
     return audit, None
 
 
@@ -57,6 +59,7 @@ def frame_of(
     """The cases about one picture, in their order, among the audit's rejections.
 
     A case has evidence only if the audit's record is of the same question with the same label.
+    A twin's instances are mirrored copies of its original's.
     """
     try:
         width, height = image_size(root / image)
@@ -75,7 +78,13 @@ def frame_of(
         elif record.id not in ids:
             questions.append(record)
     questions = [*filter(None, questions), *listed]
-    return audit.model_copy(update={"frame_index": number, "questions": questions})
+    shown = {id for one in questions if one and one.twin_of for id in one.instance_ids}
+    instances = audit.instances + [
+        mirrored_instance(one, width) for one in audit.instances if one.id + MIRRORED in shown
+    ]
+    return audit.model_copy(
+        update={"frame_index": number, "questions": questions, "instances": instances}
+    )
 
 
 def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
@@ -83,9 +92,12 @@ def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
     listed = {
         "family": case.family,
         "mask": answer.mask if isinstance(answer, Point) else None,
-        "images": list(case.images) if case.images[1:] else [],
+        "images": list(case.images) if case.images[1:] or case.twin_of else [],
+        "twin_of": case.twin_of,
     }
     if record and is_record_of(case, record):
+        if case.twin_of:
+            listed["instance_ids"] = [id + MIRRORED for id in record.instance_ids]
         # The first release wrote no details, so its cases name no objects.
         return record.model_copy(update=listed | {"objects": list(case.objects or record.objects)})
     why = "was edited after it was measured" if record else "was made by other means"
@@ -111,7 +123,7 @@ def is_record_of(case: Case, record: QuestionRecord) -> bool:
     """
     measured = case_of(record, case.image)
     return (
-        case.subject == measured.subject
+        (case.subject, case.twin_of) == (measured.subject, measured.twin_of)
         and _file_names(case) == _file_names(measured)
         and (not isinstance(case.answer, Number) or case.answer == measured.answer)
     )
@@ -125,5 +137,5 @@ def _file_names(case: Case) -> list[str]:
 def count_lists(root: Path) -> tuple[int, int]:
     """The numbers of frames and of cases. Only `cases.jsonl` is read, and it is not checked."""
     rows = (row for _, row in read_jsonl(root / layout.CASES))
-    images = Counter(str(row.get("image") or row.get("images")) for row in rows)
+    images = Counter(layout.unmirrored(str(row.get("image") or row.get("images"))) for row in rows)
     return len(number_pictures(root, images)), images.total()

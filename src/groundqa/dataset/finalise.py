@@ -10,7 +10,7 @@ from tempfile import TemporaryFile
 
 from groundqa import __version__
 from groundqa.dataset import layout
-from groundqa.dataset.balance import AnswerTally, BalancedSampler
+from groundqa.dataset.balance import BalancedSampler, Group, tally_of
 from groundqa.dataset.blocks import Block, read_blocks
 from groundqa.dataset.edits import replacing_lists
 from groundqa.dataset.identity import RunIdentity
@@ -34,7 +34,7 @@ def finalise(
         notes.seek(0)
         balanced = _write_balanced_split(root, notes, full)
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
-    summary = counts.summary(identity, still_failed, full, balanced)
+    summary = counts.summary(identity, still_failed, tally_of(full), tally_of(balanced))
     record = RunRecord(
         groundqa_version=__version__,
         generation=spec.model_dump(),
@@ -48,28 +48,33 @@ def finalise(
 
 def _write_lists(
     root: Path, blocks: Iterable[Block], notes: BufferedRandom
-) -> tuple[FrameCounts, AnswerTally]:
-    counts, tally = FrameCounts(), AnswerTally()
+) -> tuple[FrameCounts, Counter[Group]]:
+    """Write the three lists, and remove the mirrored pictures that no twin shows any more."""
+    counts, groups = FrameCounts(), Counter[Group]()
+    unused = {f"assets/{path.name}" for path in root.glob(f"assets/frame-*{layout.MIRRORED}.jpg")}
     with ExitStack() as stack:
         files = {name: stack.enter_context(durable.replacing(root / name)) for name in layout.LISTS}
         for block in blocks:
             counts.update(block.counts)
             for name, file in files.items():
                 file.write(block.rows[name].encode())
-            for label, times in Counter(label for _, label in block.cases).items():
-                tally.add(*block.labels[label], times)
-            pickle.dump((block.labels, block.cases), notes)
-    return counts, tally
+            groups.update(block.groups[place] for _, place in block.cases)
+            unused.difference_update(block.twin_images)
+            pickle.dump((block.groups, block.cases), notes)
+    for image in unused:
+        (root / image).unlink(missing_ok=True)
+    return counts, groups
 
 
-def _write_balanced_split(root: Path, notes: BufferedRandom, full: AnswerTally) -> AnswerTally:
-    sampler, balanced = BalancedSampler(full), AnswerTally()
+def _write_balanced_split(
+    root: Path, notes: BufferedRandom, full: Counter[Group]
+) -> Counter[Group]:
+    sampler, balanced = BalancedSampler(full), Counter[Group]()
     with durable.replacing(layout.split_path(root, "balanced")) as split:
         while notes.peek():
-            labels, cases = pickle.load(notes)
-            for case_id, label in cases:
-                prompt, answer = labels[label]
-                if sampler.keeps(prompt, answer, case_id):
-                    split.write(f"{case_id}\n".encode())
-                    balanced.add(prompt, answer)
+            groups, cases = pickle.load(notes)
+            for ids, place in cases:
+                if sampler.keeps(groups[place], ids[0]):
+                    split.writelines(f"{case_id}\n".encode() for case_id in ids)
+                    balanced[groups[place]] += 1
     return balanced

@@ -179,10 +179,10 @@ def record_draws(root: Path) -> None:
 def _families(
     cases: Iterable[Case], reviewed: Mapping[Subject, Standing]
 ) -> dict[str, tuple[dict[Subject, Judged], int, list[Run]]]:
-    """Each family's judged cases, its size and its runs."""
+    """Each family's judged cases, its size and its runs. A twin is only its original again."""
     judged: defaultdict[str, dict[Subject, Judged]] = defaultdict(dict)
     unjudged: defaultdict[str, list[float]] = defaultdict(list)
-    for case in cases:
+    for case in (case for case in cases if not case.twin_of):
         place = ticket(case.id)
         if standing := reviewed.get(case.subject):
             judged[case.family][case.subject] = Judged(place, standing.verdict, standing.drawn_from)

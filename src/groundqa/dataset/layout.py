@@ -1,9 +1,12 @@
 """Where each file of a dataset lies."""
 
 import os
+import posixpath
 import re
 from pathlib import Path
 from stat import S_ISREG
+
+from groundqa.questions.records import MIRRORED as MIRRORED
 
 # 2 added numbers, points and two-image cases, and 3 twins and up to 8 images. All read as they are.
 FORMAT_VERSION = 3
@@ -37,6 +40,17 @@ def frame_name(index: int) -> str:
 def image_path(index: int) -> str:
     """The frame's public image, relative to the dataset."""
     return f"assets/{frame_name(index)}.jpg"
+
+
+def mirror_of(path: str) -> str:
+    """The path of a picture's mirrored copy, or of a mirrored copy's original."""
+    stem, suffix = posixpath.splitext(path)
+    return (stem.removesuffix(MIRRORED) if stem.endswith(MIRRORED) else stem + MIRRORED) + suffix
+
+
+def unmirrored(image: str) -> str:
+    """The frame's own picture, given that or its mirrored copy."""
+    return re.sub(rf"(frame-[0-9]{{6,}}){MIRRORED}(?=\.jpg$)", r"\1", image)
 
 
 def earlier_index_of(image: str) -> int | None:

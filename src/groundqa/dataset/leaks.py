@@ -1,8 +1,9 @@
 """Finding the pictures of one set that are the same, or nearly the same, as one of another.
 
 Two pictures are alike if their thumbnails correlate closely, which survives recompression,
-resizing, a change of exposure and a step of the camera. Only pictures that share a bucket of a
-locality-sensitive hash (Charikar, 2002) are compared, which unlike ones seldom do.
+resizing, a change of exposure and a step of the camera. A mirrored copy is alike too. Only pictures
+that share a bucket of a locality-sensitive hash (Charikar, 2002) are compared, which unlike ones
+seldom do.
 """
 
 from collections import defaultdict
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from groundqa import steps
 from groundqa.errors import FrameError, InputError
-from groundqa.files.images import decode_image
+from groundqa.files.images import Image, decode_image
 
 MIN_CORRELATION = 0.95
 _STEP = "Comparing the pictures"
@@ -28,7 +29,7 @@ _FLAT_CONTRAST = 4
 
 def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
     """Those of `pictures` that are like any of `others`."""
-    known = np.array([_signature(path) for path in steps.counted(_STEP, others)])
+    known = np.array([_signature(_thumbnail(path)) for path in steps.counted(_STEP, others)])
     if not len(known):
         return set()
     planes = np.random.default_rng(0).standard_normal((known.shape[1], _TABLES * _BITS), np.float32)
@@ -46,17 +47,26 @@ def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
                 return True
         return False
 
-    return {path for path in steps.counted(_STEP, pictures) if is_known(_signature(path))}
+    thumbnails = ((path, _thumbnail(path)) for path in steps.counted(_STEP, pictures))
+    return {
+        path
+        for path, small in thumbnails
+        if is_known(_signature(small)) or is_known(_signature(small[:, ::-1]))
+    }
 
 
-def _signature(path: Path) -> NDArray[np.float32]:
-    """A unit vector, whose dot product with another is their pictures' correlation."""
+def _thumbnail(path: Path) -> Image:
     try:
         picture = decode_image(path.read_bytes(), halved=True)
     except FrameError as error:
         raise InputError(f"{path}: {error}; restore it or remove its cases") from None
     small = cv2.resize(picture, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
-    pixels = small.reshape(-1, 3).astype(np.float32)
+    return np.asarray(small, np.uint8)
+
+
+def _signature(thumbnail: Image) -> NDArray[np.float32]:
+    """A unit vector, whose dot product with another is their pictures' correlation."""
+    pixels = thumbnail.reshape(-1, 3).astype(np.float32)
     colour = pixels.mean(axis=0)
     hue = np.concatenate([np.cos(colour * np.pi / 255), np.sin(colour * np.pi / 255)])
     vector = np.concatenate([(pixels - colour).ravel(), hue * _FLAT_CONTRAST * _SIDE_PX])

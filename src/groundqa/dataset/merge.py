@@ -15,7 +15,7 @@ from pathlib import Path
 
 from groundqa import __version__, steps
 from groundqa.dataset import layout, reviews, writers
-from groundqa.dataset.balance import AnswerTally, BalancedSampler, Prompt
+from groundqa.dataset.balance import Labelled, Prompt, balanced_ids
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
 from groundqa.dataset.edits import TO_DROP_EDITS
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
@@ -62,7 +62,7 @@ def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
         groundqa_version=__version__,
         sources=[source for part in parts for source in part.described()],
         case_count=len(cases),
-        frame_count=len({case.images[-1] for case in cases}),
+        frame_count=len({layout.unmirrored(case.images[-1]) for case in cases}),
         splits={name: len(ids) for name, ids in splits.items()},
         leaked_images=len(leaked.images),
         leaked_cases=leaked.case_count,
@@ -87,6 +87,7 @@ class _Merged:
     images: tuple[str, ...]
     prompt: Prompt
     answer: reviews.Label
+    twin_of: str | None
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,7 @@ class _Part:
             case = replace(
                 case,
                 id=f"{self.name}-{case.id}",
+                twin_of=case.twin_of and f"{self.name}-{case.twin_of}",
                 images=tuple(self.copy(image, merged, "assets") for image in case.images),
                 answer=answer,
                 recording=self._recording(case),
@@ -134,9 +136,8 @@ class _Part:
                 else case.frame_index,
             )
             prompt = Prompt(case.family, case.question, case.choices)
-            self.cases.append(
-                _Merged(case.id, case.images, prompts.setdefault(prompt, prompt), answer.value)
-            )
+            prompt = prompts.setdefault(prompt, prompt)
+            self.cases.append(_Merged(case.id, case.images, prompt, answer.value, case.twin_of))
             yield case
 
     def copy(self, path: str, merged: Path, folder: str) -> str:
@@ -233,10 +234,11 @@ def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], _Leak
         known = {case.id for case in part.cases}
         for name in set(split_names(part.root)) - {BALANCED, reviews.SPLIT}:
             for line, case_id in read_lines(path := layout.split_path(part.root, name)):
-                if f"{part.name}-{case_id}" not in known:
+                if (merged_id := f"{part.name}-{case_id}") in known:
+                    if name not in PARTITIONS:
+                        splits[name].append(merged_id)
+                elif merged_id.removesuffix(layout.MIRRORED) not in known:
                     raise InputError(f"{path}:{line}: {case_id!r} is not a case; remove it")
-                if name not in PARTITIONS:
-                    splits[name].append(f"{part.name}-{case_id}")
         own = read_partitions(part.root)
         for case in part.cases:
             sides[part.partition(own.get(case.id.removeprefix(f"{part.name}-")))].append(case)
@@ -255,7 +257,8 @@ def _remove_leaks(root: Path, sides: dict[str | None, list[_Merged]]) -> _Leaked
     held_out = [case for name in HELD_OUT for case in sides.get(name, ())]
     paths = [{root / image for case in side for image in case.images} for side in (train, held_out)]
     images = {path.relative_to(root).as_posix() for path in alike_in(*paths)}
-    sides[TRAIN] = [case for case in train if images.isdisjoint(case.images)]
+    leaked = {case.twin_of or case.id for case in train if not images.isdisjoint(case.images)}
+    sides[TRAIN] = [case for case in train if (case.twin_of or case.id) not in leaked]
     return _Leaked(images, len(train) - len(sides[TRAIN]))
 
 
@@ -276,11 +279,7 @@ def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
 
 
 def _balanced(cases: list[_Merged]) -> list[str]:
-    tally = AnswerTally()
-    for case in cases:
-        tally.add(case.prompt, case.answer)
-    sampler = BalancedSampler(tally)
-    return [case.id for case in cases if sampler.keeps(case.prompt, case.answer, case.id)]
+    return balanced_ids(Labelled(one.id, one.prompt, one.answer, one.twin_of) for one in cases)
 
 
 def _carry_reviews(root: Path, parts: list[_Part]) -> None:
@@ -289,6 +288,8 @@ def _carry_reviews(root: Path, parts: list[_Part]) -> None:
     carried = []
     for part, found in given:
         for review in found:
+            if review.mask and (part.root / layout.mirror_of(review.mask)).is_file():
+                part.copy(layout.mirror_of(review.mask), root, reviews.MASKS)
             changes = {
                 "id": f"{part.name}-{review.id}",
                 "mask": review.mask and part.copy(review.mask, root, reviews.MASKS),

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
@@ -84,13 +84,30 @@ class FrameMarker(BaseModel):
     frame_index: int
     image: str
     image_sha256: str
-    other_files: list[str] = []  # its masks and earlier images
+    other_files: list[str] = []  # its masks, and its earlier and mirrored pictures
     accepted_question_count: int
     rejected_question_count: int
     skip_reason: str | None
     identity: RunIdentity
     map_digest: str | None = None  # of what the map said of this frame
+    with_twins: bool = False
+    mirrored_sha256: str | None = None  # of its own picture, if a twin shows it
     unrecognised_names: list[str] = []  # casefolded: each gets its "no" once it is sure elsewhere
+
+
+class Picture(NamedTuple):
+    frame_index: int
+    is_mirrored: bool = False
+
+    @property
+    def path(self) -> str:
+        path = layout.image_path(self.frame_index)
+        return layout.mirror_of(path) if self.is_mirrored else path
+
+
+def pictures_of(question: QuestionRecord, frame_index: int) -> list[Picture]:
+    """Those that a newly answered question of this frame shows, in order."""
+    return [Picture(index, bool(question.twin_of)) for index in (*question.earlier, frame_index)]
 
 
 @dataclass(frozen=True)
@@ -99,19 +116,19 @@ class FrameResult:
     truth: GroundTruth
     identity: RunIdentity
     map_digest: str | None = None
-    earlier_jpegs: Mapping[int, bytes] = field(default_factory=dict)  # by frame index
+    other_jpegs: Mapping[Picture, bytes] = field(default_factory=dict)  # earlier and mirrored ones
+    with_twins: bool = False
 
     def place_other_files(self) -> dict[str, bytes]:
-        """Give each mask and earlier image its path in the dataset, and return them by path."""
+        """Give each mask and other picture its path in the dataset, and return them by path."""
         files, index = {}, self.truth.frame_index
         for question in self.truth.answered:
             if question.mask_png:
                 question.mask = layout.mask_path(question.id)
                 files[question.mask] = question.mask_png
-            if question.earlier:
-                question.images = [layout.image_path(one) for one in (*question.earlier, index)]
-                files |= {layout.image_path(i): self.earlier_jpegs[i] for i in question.earlier}
-        return files
+            if question.earlier or question.twin_of:
+                question.images = [one.path for one in pictures_of(question, index)]
+        return files | {picture.path: jpeg for picture, jpeg in self.other_jpegs.items()}
 
 
 def case_of(
@@ -129,6 +146,7 @@ def case_of(
         recording=recording,
         frame_index=index,
         range_m=question.range_m,
+        twin_of=question.twin_of,
     )
 
 

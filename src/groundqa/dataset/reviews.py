@@ -4,7 +4,7 @@ import json
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -19,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from groundqa.dataset import layout
 from groundqa.errors import InputError, Outage, describe_invalid
 from groundqa.files import durable
 from groundqa.files.text import parse_json, read_lines
@@ -88,6 +89,16 @@ class Review(BaseModel):
     def restate(self, draw: Draw) -> "Review":
         return self.model_copy(update={**draw._asdict(), "restated": True, "lines_written": None})
 
+    def mirrored(self, other: Subject) -> "Review":
+        """The same verdict on the case's twin or original. It is in no sample there."""
+        fields: dict[str, Any] = dict(
+            zip(("id", "question", "choices", "label"), other, strict=True)
+        )
+        fields |= dict.fromkeys(("seed", "drawn_from", "lines_written"))
+        fields["correction"] = _mirrored_correction(self.correction, self.subject, other)
+        fields["mask"] = self.mask and layout.mirror_of(self.mask)
+        return self.model_copy(update=fields)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.correction is None:
@@ -134,6 +145,19 @@ def subject_of(record: QuestionOutcome) -> Subject:
     )
 
 
+def _mirrored_correction(correction: Label | None, own: Subject, other: Subject) -> Label | None:
+    """A correction as one of the twin or original. The two labels show what a mirror does."""
+    *_, own_label = own
+    *_, choices, other_label = other
+    match correction, own_label, other_label:
+        case (x, y), (own_x, _), (other_x, _):
+            return max(own_x + other_x - x, 0), y
+        case str(), _, _:
+            choice = own_label if correction == other_label else correction
+            return choice if choice in choices else None
+    return correction if own_label == other_label else None
+
+
 @dataclass
 class _Opinion:
     """One reviewer's view of one case. A misnaming covers their own verdict, and erases nothing."""
@@ -154,11 +178,16 @@ class _Opinion:
         return next(reversed(self.misnamings.values()), self.own)
 
 
-def standings(reviews: Iterable[Review]) -> dict[Subject, Standing]:
-    """The standing of each case that has a verdict, given its reviews from oldest to newest."""
+def standings(
+    reviews: Iterable[Review], originals: Mapping[Subject, Subject] | None = None
+) -> dict[Subject, Standing]:
+    """The standing of each case that has a verdict, given its reviews from oldest to newest.
+
+    `originals` has each twin's original. A verdict on either is a verdict on both.
+    """
     opinions: defaultdict[Subject, dict[str, _Opinion]] = defaultdict(dict)
     draws: dict[Subject, Draw] = {}
-    for review in reviews:
+    for review in _shared(reviews, originals or {}):
         if not review.restated:
             opinions[review.subject].setdefault(review.reviewer, _Opinion()).add(review)
         if review.drawn_from is not None:
@@ -173,6 +202,14 @@ def standings(reviews: Iterable[Review]) -> dict[Subject, Standing]:
         for subject, by_reviewer in opinions.items()
         if (held := tuple(filter(None, (one.in_force for one in by_reviewer.values()))))
     }
+
+
+def _shared(reviews: Iterable[Review], originals: Mapping[Subject, Subject]) -> Iterator[Review]:
+    others = {**originals, **{original: twin for twin, original in originals.items()}}
+    for review in reviews:
+        yield review
+        if other := others.get(review.subject):
+            yield review.mirrored(other)
 
 
 def _outcome(reviews: tuple[Review, ...]) -> tuple[Consensus, Label | None]:

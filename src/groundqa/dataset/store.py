@@ -14,7 +14,7 @@ from groundqa.dataset.cases import rows_of
 from groundqa.dataset.edits import prepare_to_replace_lists
 from groundqa.dataset.identity import RunIdentity, first_difference
 from groundqa.dataset.observations import ObservationHeader, ObservationLost, ObservationStore
-from groundqa.dataset.records import FrameMarker, FrameResult, parse_record, read_record
+from groundqa.dataset.records import FrameMarker, FrameResult, Picture, parse_record, read_record
 from groundqa.errors import InputError, blaming
 from groundqa.files import durable
 from groundqa.files.text import decode_text
@@ -105,6 +105,7 @@ class DatasetStore:
         folder = self._attempt_folder(truth.frame_index, attempt)
         other_files = result.place_other_files()
         rows = list(map(rows_of, truth.cases()))
+        mirrored = result.other_jpegs.get(Picture(truth.frame_index, is_mirrored=True))
         marker = FrameMarker(
             frame_index=truth.frame_index,
             image=layout.image_path(truth.frame_index),
@@ -115,6 +116,8 @@ class DatasetStore:
             skip_reason=truth.skip_reason,
             identity=result.identity,
             map_digest=result.map_digest,
+            with_twins=result.with_twins,
+            mirrored_sha256=hashlib.sha256(mirrored).hexdigest() if mirrored else None,
             unrecognised_names=truth.unrecognised_names,
         )
         files = {

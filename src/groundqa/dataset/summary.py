@@ -62,6 +62,7 @@ class RunSummary(BaseModel):
     full: Guessability
     balanced: Guessability
     why_no_questions: str | None
+    twin_count: int = 0  # of the accepted questions
     boxes: Annotated[dict[str, BoxAccount], FailFast()] = {}  # by name
 
 
@@ -79,6 +80,7 @@ class FrameCounts(BaseModel):
 
     frames: int = 0
     without_cloud: int = 0
+    twins: int = 0
     rejections: Counter[str] = Counter()
     skipped: Counter[str] = Counter()
     kept: Counter[str] = Counter()
@@ -96,6 +98,7 @@ class FrameCounts(BaseModel):
             else:
                 self.kept[box.name] += 1
         for question in frame.questions:
+            self.twins += question.twin_of is not None
             if question.answer is None:
                 self.rejections[str(question.reason)] += 1
             else:
@@ -106,6 +109,7 @@ class FrameCounts(BaseModel):
     def update(self, later: "FrameCounts") -> None:
         self.frames += later.frames
         self.without_cloud += later.without_cloud
+        self.twins += later.twins
         self.rejections += later.rejections
         self.skipped += later.skipped
         self.kept += later.kept
@@ -126,6 +130,7 @@ class FrameCounts(BaseModel):
         return RunSummary(
             frame_count=self.frames,
             accepted_question_count=overall.case_count,
+            twin_count=self.twins,
             rejected_question_count=self.rejections.total(),
             rejections=dict(self.rejections.most_common()),
             skipped_frames=dict(self.skipped.most_common()),

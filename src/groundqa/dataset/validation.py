@@ -135,6 +135,7 @@ def _marker_problems(
     identity = marker.identity.model_dump()
     if difference := first_difference(identities.setdefault(folder.parent, identity), identity):
         yield f"frame {marker.frame_index} is not like the others: {difference}; {_REMAKE}"
-    path = root / image
-    if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != marker.image_sha256:
-        yield f"{path} is not the image that was measured; restore it, or {_REMAKE}"
+    hashes = {image: marker.image_sha256, layout.mirror_of(image): marker.mirrored_sha256}
+    for path, sha256 in ((root / name, sha256) for name, sha256 in hashes.items() if sha256):
+        if not path.is_file() or hashlib.sha256(path.read_bytes()).hexdigest() != sha256:
+            yield f"{path} is not the image that was measured; restore it, or {_REMAKE}"

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth
+from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth, Picture, pictures_of
 from groundqa.files.images import encode_jpeg
 from groundqa.generation.observing import ObservedFrame
 from groundqa.generation.plan import RunPlan
@@ -70,17 +70,20 @@ class FrameAsker:
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)
         map_digest = self.map_digest(recording_map, frame.index)
-        shown = {index for question in truth.answered for index in question.earlier}
-        earlier_jpegs = {index: self._jpeg_of(index) for index in sorted(shown)}
-        return FrameResult(jpeg, truth, self._plan.identity, map_digest, earlier_jpegs)
+        shown = {one for question in truth.answered for one in pictures_of(question, frame.index)}
+        others = {
+            one: _jpeg(frame, one) if one.frame_index == frame.index else self._jpeg_of(one)
+            for one in sorted(shown - {Picture(frame.index)})
+        }
+        return FrameResult(jpeg, truth, self._plan.identity, map_digest, others, spec.twins)
 
     def map_digest(self, recording_map: RecordingMap, index: int) -> str | None:
         """Changes whenever the map would change what this run says of the frame."""
         with_space = any(family.uses_seen_space for family in self._setup.families)
         return digest(recording_map, index, _numerous_names(recording_map), with_space=with_space)
 
-    def _load_jpeg(self, index: int) -> bytes:
-        return encode_jpeg(self._setup.open_recording().load_without_pose(index).image_rgb)
+    def _load_jpeg(self, picture: Picture) -> bytes:
+        return _jpeg(self._setup.open_recording().load_without_pose(picture.frame_index), picture)
 
     def _scene(
         self,
@@ -105,7 +108,13 @@ class FrameAsker:
             measures = Measures(setup.families)
             return answer_proposals(setup.oracle, observed.proposals, context, measures)
         questions = [authored.question() for authored in observed.questions]
-        return answer_questions(questions + vocabulary_questions(setup.families, context), context)
+        questions += vocabulary_questions(setup.families, context)
+        return answer_questions(questions, context, with_twins=self._spec.twins)
+
+
+def _jpeg(frame: CalibratedFrame, picture: Picture) -> bytes:
+    """A mirrored picture is compressed once, as its original is, so that it looks no worse."""
+    return encode_jpeg(frame.image_rgb[:, ::-1] if picture.is_mirrored else frame.image_rgb)
 
 
 def _numerous_names(recording_map: RecordingMap) -> frozenset[str] | None:

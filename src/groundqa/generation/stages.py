@@ -90,6 +90,8 @@ class Stages:
         """Whether a frame that was asked about must be asked about again."""
         if not (marker := self.store.marker(index)):  # perhaps its replacement was cut short
             return layout.frame_folder(self._plan.output, index).is_dir()
+        if marker.with_twins != self._plan.spec.twins:
+            return True
         recording_map = self._current_map()
         is_now_recognised = set(marker.unrecognised_names) & set(recording_map.recognised_names)
         digest = self._asker.map_digest(recording_map, index)

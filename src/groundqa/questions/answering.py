@@ -4,17 +4,29 @@ from collections.abc import Sequence
 
 from groundqa.questions.checks import need_cloud
 from groundqa.questions.family import Context, Family, Label, Rejection
-from groundqa.questions.records import CaseIds, QuestionRecord
+from groundqa.questions.mirroring import has_twin, mirrored_label
+from groundqa.questions.records import MIRRORED, CaseIds, QuestionRecord
 
 
-def answer_questions(questions: Sequence[Family], context: Context) -> list[QuestionRecord]:
-    ids = CaseIds(context.scene.frame.index)
+def answer_questions(
+    questions: Sequence[Family], context: Context, *, with_twins: bool = False
+) -> list[QuestionRecord]:
+    """Each twin follows its original."""
+    ids, records = CaseIds(context.scene.frame.index), []
     outcomes = [(question, _outcome(question, context)) for question in questions]
-    return [
-        _record(question, outcome, context, ids.new(question.id_words))
-        for position, (question, outcome) in enumerate(outcomes)
-        if not _adds_nothing(position, outcomes, context)
-    ]
+    for position, (question, outcome) in enumerate(outcomes):
+        if not _adds_nothing(position, outcomes, context):
+            records.append(_record(question, outcome, context, ids.new(question.id_words)))
+            if with_twins and isinstance(outcome, Label) and has_twin(question, outcome):
+                records.append(_twin(question, outcome, context, records[-1].id))
+    return records
+
+
+def _twin(question: Family, label: Label, context: Context, original_id: str) -> QuestionRecord:
+    label = mirrored_label(label, context.scene.frame.camera.width)
+    twin = _record(question.mirrored(), label, context, original_id + MIRRORED)
+    twin.twin_of, twin.trace = original_id, []  # no model saw its picture
+    return twin
 
 
 def _outcome(question: Family, context: Context) -> Label | Rejection:

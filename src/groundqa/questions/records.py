@@ -11,6 +11,8 @@ from groundqa.questions.family import MAX_VIEWS, AnswerType, Label
 from groundqa.questions.marks import Mark
 from groundqa.questions.plan_view import PlanView
 
+MIRRORED = "-mirrored"  # ends a twin's id, and the names of its pictures
+
 Basis = Literal["measured", "verified", "cited"]
 
 
@@ -32,6 +34,7 @@ class QuestionOutcome(BaseModel):
     images: list[str] = []  # for several images: their files, in order
     reason: str | None = None  # a rejection's code
     range_m: float | None = None  # of the nearest measured object that it is about
+    twin_of: str | None = None  # the id of the case that it mirrors
 
 
 class QuestionRecord(QuestionOutcome):

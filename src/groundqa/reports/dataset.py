@@ -124,7 +124,7 @@ def _contents(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any
 
 
 def _frame(root: Path, title: str, image: str, truth: GroundTruth) -> _Frame:
-    paths = dict.fromkeys([image, *(path for one in truth.questions for path in one.images)])
+    paths = dict.fromkeys([image, *(path for one in truth.questions for path in one.images[:-1])])
     return _Frame(title, truth, {path: _picture(root / path) for path in paths})
 
 

@@ -35,6 +35,9 @@ def generate(
     no_map: Annotated[
         bool, Option("--no-map", help="Judge each frame alone, even where there are poses.")
     ] = False,
+    no_twins: Annotated[
+        bool, Option("--no-twins", help="Add no mirrored twins of sides, turns and points.")
+    ] = False,
     question_mode: Annotated[str | None, Option(help="constrained (default) or agentic.")] = None,
     objects: Annotated[
         str | None,
@@ -94,6 +97,7 @@ def generate(
         stride=stride,
         distinct_views=distinct_views or None,
         map=False if no_map else None,
+        twins=False if no_twins else None,
         question_mode=question_mode,
         objects=None if objects is None else _items(objects),
         families=None if families is None else _items(families),

@@ -26,23 +26,24 @@ from groundqa.dataset.label_accuracy import (
     ticket,
 )
 from groundqa.dataset.records import GroundTruth
-from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings, subject_of
+from groundqa.dataset.reviews import Draw, Label, Review, Standing, Subject, standings
 
-FORMAT_VERSION = 6  # part of the file's name, so releases never read each other's
+FORMAT_VERSION = 7  # part of the file's name, so releases never read each other's
 SCHEMA = """
     CREATE TABLE kinds (
-        kind INTEGER PRIMARY KEY, family, status, outcome, corrected, review, compared, count,
-        UNIQUE (family, status, outcome, corrected, review, compared)
+        kind INTEGER PRIMARY KEY, family, status, outcome, is_twin, corrected, review, compared,
+        count, UNIQUE (family, status, outcome, is_twin, corrected, review, compared)
     );
     CREATE TABLE questions (
-        frame, position, kind, id, family, wording, answer, ticket, verdict, drawn_from, seed,
-        PRIMARY KEY (frame, position)
+        frame, position, kind, id, family, wording, answer, ticket, twin_of,
+        verdict, drawn_from, seed, PRIMARY KEY (frame, position)
     ) WITHOUT ROWID;
     CREATE INDEX by_kind ON questions (kind, frame, position);
     CREATE INDEX by_id ON questions (id) WHERE ticket IS NOT NULL;
+    CREATE INDEX twins ON questions (twin_of) WHERE twin_of IS NOT NULL;
     CREATE INDEX ring ON questions (family, ticket) WHERE ticket IS NOT NULL;
     CREATE INDEX unjudged ON questions (family, ticket)
-        WHERE ticket IS NOT NULL AND verdict IS NULL;
+        WHERE ticket IS NOT NULL AND verdict IS NULL AND twin_of IS NULL;
     CREATE INDEX judged ON questions (family, drawn_from, ticket, verdict)
         WHERE verdict IS NOT NULL;
     CREATE INDEX seeds ON questions (seed) WHERE seed > 0;
@@ -52,8 +53,8 @@ SCHEMA = """
     CREATE INDEX outdated ON reviews (line) WHERE is_outdated;
 """
 _CASES = """
-    SELECT frame, position, id, family, text, answer FROM questions JOIN wordings USING (wording)
-    WHERE ticket IS NOT NULL
+    SELECT frame, position, id, family, text, answer, twin_of
+    FROM questions JOIN wordings USING (wording) WHERE ticket IS NOT NULL
 """
 _JUDGED = """
     SELECT ticket, verdict, drawn_from FROM questions INDEXED BY judged
@@ -74,6 +75,7 @@ class Entry(NamedTuple):
     family: str
     wording: str
     answer: str  # as JSON
+    twin_of: str | None
 
     @property
     def subject(self) -> Subject:
@@ -88,7 +90,8 @@ class Kind:
     family: str
     status: Status
     outcome: str  # the choice, "number", "point", or the rejection's reason
-    corrected: str  # the same, with the reviewers' choice in place of the label
+    is_twin: bool
+    corrected: str  # `outcome`, with the reviewers' choice in place of the label
     review: ReviewState
     compared: bool  # whether two people or more said right or wrong
     count: int
@@ -101,18 +104,32 @@ class QuestionIndex:
     def add(self, truth: GroundTruth) -> None:
         for position, one in enumerate(truth.questions):
             outcome = str(one.reason or (one.answer if one.choices else one.answer_type) or "")
-            kind = self._count_in(one.family, one.status, outcome, outcome, "unreviewed", False)
+            facts = one.family, one.status, outcome, bool(one.twin_of)
+            kind = self._count_in(*facts, outcome, "unreviewed", False)
             text = json.dumps([one.question, *one.choices])
             self._sql("INSERT OR IGNORE INTO wordings VALUES (NULL, ?)", (text,))
             place = truth.frame_index, position
             drawn = ticket(one.id) if one.status == "answered" else None
             self._sql(
-                "INSERT INTO questions SELECT ?, ?, ?, ?, ?, wording, ?, ?, NULL, NULL, NULL "
+                "INSERT INTO questions SELECT ?, ?, ?, ?, ?, wording, ?, ?, ?, NULL, NULL, NULL "
                 "FROM wordings WHERE text = ?",
-                (*place, kind, one.id, one.family, json.dumps(one.answer), drawn, text),
+                (
+                    *place,
+                    kind,
+                    one.id,
+                    one.family,
+                    json.dumps(one.answer),
+                    drawn,
+                    one.twin_of,
+                    text,
+                ),
             )
-            if standing := self._note_current(subject_of(one)):
-                self._mark(place, standing)
+        reviewed = "SELECT 1 FROM reviews WHERE id IN (?, ?)"
+        self._note_reviewed(
+            one.id
+            for one in truth.answered
+            if self._sql(reviewed, (one.id, one.twin_of)).fetchone()
+        )
 
     def remove(self, frame: int) -> None:
         its_cases = "SELECT id FROM questions WHERE frame = ? AND ticket IS NOT NULL"
@@ -131,8 +148,7 @@ class QuestionIndex:
                 "INSERT INTO reviews VALUES (NULL, ?, ?, 1)", (review.id, review.model_dump_json())
             )
             changed.add(review.id)
-        for entry in filter(None, map(self.find, changed)):
-            self._mark((entry.frame, entry.position), self._note_current(entry.subject))
+        self._note_reviewed(changed)
 
     @contextmanager
     def supposing(self, reviews: Iterable[Review]) -> Iterator[None]:
@@ -157,7 +173,17 @@ class QuestionIndex:
         return {line: Review.model_validate_json(fields) for line, fields in sorted(rows)}
 
     def standing(self, subject: Subject) -> Standing | None:
-        return standings(self.history(subject).values()).get(subject)
+        """A twin and its original share their reviews."""
+        twin = self._sql(f"{_CASES} AND twin_of = ?", subject[:1]).fetchone()
+        entry = Entry(*twin) if twin else self.find(subject[0])
+        originals, history = {}, self.history(subject)
+        if entry and (original := self.original_of(entry)):
+            originals[entry.subject] = original.subject
+            history |= self.history(entry.subject) | self.history(original.subject)
+        return standings((history[line] for line in sorted(history)), originals).get(subject)
+
+    def original_of(self, entry: Entry) -> Entry | None:
+        return self.find(entry.twin_of) if entry.twin_of else None
 
     def find(self, case_id: str) -> Entry | None:
         row = self._sql(f"{_CASES} AND id = ?", (case_id,)).fetchone()
@@ -168,9 +194,10 @@ class QuestionIndex:
         return {number: Kind(*fields) for number, *fields in rows}
 
     def cases_by_family(self) -> Counter[str]:
+        """The cases that a sample is drawn from, which leaves out twins."""
         cases: Counter[str] = Counter()
         for kind in self.kinds().values():
-            if kind.status == "answered":
+            if kind.status == "answered" and not kind.is_twin:
                 cases[kind.family] += kind.count
         return cases
 
@@ -197,7 +224,10 @@ class QuestionIndex:
 
     def shuffled(self, family: str, seed: int) -> Iterator[Entry]:
         """A family's cases in a random order. A frame added later changes no two cases' order."""
-        arc = f"{_CASES} AND family = ? AND ticket >= ? AND ticket < ? ORDER BY ticket"
+        arc = f"""
+            {_CASES} AND twin_of IS NULL AND family = ? AND ticket >= ? AND ticket < ?
+            ORDER BY ticket
+        """
         start = sample_start(family, seed)
         rows = (self._sql(arc, (family, *ends)) for ends in ((start, 1), (0, start)))
         return map(Entry._make, chain.from_iterable(rows))
@@ -206,7 +236,8 @@ class QuestionIndex:
         """The id of the first case with no verdict in the seed's order."""
         first = """
             SELECT id FROM questions INDEXED BY unjudged
-            WHERE family = ? AND ticket >= ? AND verdict IS NULL ORDER BY ticket LIMIT 1
+            WHERE family = ? AND ticket >= ? AND verdict IS NULL AND twin_of IS NULL
+            ORDER BY ticket LIMIT 1
         """
         for after in (sample_start(family, seed), 0):
             if row := self._sql(first, (family, after)).fetchone():
@@ -241,12 +272,14 @@ class QuestionIndex:
                 found[Entry(*row.fetchone()).subject] = draw
         return found
 
-    def _note_current(self, subject: Subject) -> Standing | None:
-        """Note that the dataset has the label that these reviews judged, and give its standing."""
-        history = self.history(subject)
-        for line in history:
-            self._sql("UPDATE reviews SET is_outdated = 0 WHERE line = ?", (line,))
-        return standings(history.values()).get(subject)
+    def _note_reviewed(self, ids: Iterable[str]) -> None:
+        """Mark these cases, their twins and their originals, and their reviews as current."""
+        for entry in filter(None, map(self.find, ids)):
+            twins = map(Entry._make, self._sql(f"{_CASES} AND twin_of = ?", (entry.id,)).fetchall())
+            for one in filter(None, (entry, self.original_of(entry), *twins)):
+                for line in self.history(one.subject):
+                    self._sql("UPDATE reviews SET is_outdated = 0 WHERE line = ?", (line,))
+                self._mark(one, self.standing(one.subject))
 
     def _seeds(self) -> list[int]:
         used = self._sql("SELECT DISTINCT seed FROM questions WHERE seed > 0")
@@ -261,26 +294,29 @@ class QuestionIndex:
 
     def _count_in(self, *kind: str | bool) -> int:
         [number] = self._sql(
-            "INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, 1) "
-            "ON CONFLICT (family, status, outcome, corrected, review, compared) "
+            "INSERT INTO kinds VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, 1) "
+            "ON CONFLICT (family, status, outcome, is_twin, corrected, review, compared) "
             "DO UPDATE SET count = count + 1 RETURNING kind",
             kind,
         ).fetchone()
         return int(number)
 
-    def _mark(self, place: tuple[int, int], standing: Standing | None) -> None:
+    def _mark(self, entry: Entry, standing: Standing | None) -> None:
+        place = entry.frame, entry.position
         was = self._sql(
             "UPDATE kinds SET count = count - 1 "
             "WHERE kind = (SELECT kind FROM questions WHERE frame = ? AND position = ?) "
-            "RETURNING family, status, outcome",
+            "RETURNING family, status, outcome, is_twin",
             place,
         ).fetchone()
-        corrected, review, decided = was[-1], "unreviewed", 0
+        corrected, review, decided = was[2], "unreviewed", 0
         if standing:
             corrected = standing.answer if isinstance(standing.answer, str) else corrected
             review = "corrected" if standing.corrected_by else standing.verdict
             decided = sum(one.verdict != "unclear" for one in standing.reviews)
-        marks = (standing.verdict, standing.drawn_from, standing.seed) if standing else [None] * 3
+        marks: Sequence[object] = [None] * 3  # a twin is in no sample
+        if standing and not entry.twin_of:
+            marks = standing.verdict, standing.drawn_from, standing.seed
         self._sql(
             "UPDATE questions SET kind = ?, verdict = ?, drawn_from = ?, seed = ? "
             "WHERE frame = ? AND position = ?",

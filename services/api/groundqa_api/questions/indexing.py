@@ -192,8 +192,9 @@ class Indexed:
         """Store the cases, and give the digest of those of each picture."""
         digests: dict[str, bytes] = {}
         for case in cases:
-            digests[case.image] = _digest(digests.get(case.image), case)
-            row = case.image, case.id, _CASE.dump_json(case)
+            image = case.frame_image
+            digests[image] = _digest(digests.get(image), case)
+            row = image, case.id, _CASE.dump_json(case)
             self._sql("INSERT INTO listed VALUES (?, ?, ?)", row)
         return digests
 
@@ -316,7 +317,7 @@ def _lists_state(root: Path) -> str:
 
 def _digest(earlier: bytes | None, case: Case) -> bytes:
     """Of what the index holds of this case, and of those before it about the same picture."""
-    held = _CASE.dump_json(case, include={"id", "family", "question", "answer"})
+    held = _CASE.dump_json(case, include={"id", "family", "question", "answer", "twin_of"})
     return hashlib.sha256((earlier or b"") + held).digest()
 
 

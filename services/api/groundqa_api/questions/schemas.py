@@ -53,7 +53,7 @@ class Question(QuestionRecord):
     start: str = Field(description="The `start` of a page that begins with this question.")
     width: int
     height: int
-    image: str = Field(description="The path of the frame's image in the dataset.")
+    image: str = Field(description="The path of its last image in the dataset.")
     image_urls: list[str] = Field(description="In order. The last is the frame's own.")
     mask_url: str | None
     instances: list[InstanceRecord]
@@ -98,7 +98,7 @@ def questions_at(
                     start=f"{frame}.{position}",
                     width=truth.width,
                     height=truth.height,
-                    image=image,
+                    image=[image, *record.images][-1],
                     image_urls=[url(path) for path in record.images or [image]],
                     mask_url=record.mask and url(record.mask),
                     instances=[one for one in truth.instances if one.id in record.instance_ids],

@@ -64,6 +64,7 @@ def list_disagreements(
     models, ids = service.disagreements(finished)
     with open_index(server, dataset) as indexed:
         found = filter(None, map(indexed.questions.find, ids))
-        entries = [entry for entry in found if family in (None, entry.family)]
+        pairs = {one.twin_of or one.id: one for one in found}  # one verdict settles both
+        entries = [entry for entry in pairs.values() if family in (None, entry.family)]
         page = service.queue(indexed, user.name, entries[paging.offset :][: paging.limit])
     return Disagreements(models=models, items=page, total=len(entries))

@@ -61,7 +61,7 @@ class Agreement(BaseModel):
 class ReviewSummary(BaseModel):
     accuracy: Accuracy | None = Field(description="Of the generated labels, with a 95% interval.")
     families: dict[str, FamilyAccuracy] = Field(description="Counts of the random sample alone.")
-    verdicts: dict[str, int] = Field(description="Of every reviewed case, sampled or picked.")
+    verdicts: dict[str, int] = Field(description="Sampled or picked, and twins aside.")
     agreement: Agreement | None
     split_cases: int = Field(description="The size of the `reviewed` split.")
     frames_pending: int

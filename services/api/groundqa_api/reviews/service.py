@@ -75,10 +75,12 @@ def disagreements(finished: Sequence[Batch]) -> tuple[list[str], list[str]]:
 def summarise(indexed: Indexed, seed: int) -> ReviewSummary:
     strata = indexed.questions.strata(is_whole=not indexed.frames_pending)
     states: Counter[str] = Counter()
-    compared = 0
+    compared = split_cases = 0
     for kind in indexed.questions.kinds().values():
-        states[kind.review] += kind.count
-        compared += kind.count * kind.compared
+        split_cases += kind.count * (kind.review in ("right", "corrected"))
+        if not kind.is_twin:  # whose verdict is its original's
+            states[kind.review] += kind.count
+            compared += kind.count * kind.compared
     verdicts = Counter({name: states[name] for name in ("right", "wrong", "unclear", "disputed")})
     verdicts["wrong"] += states["corrected"]
     agreed = compared - states["disputed"]
@@ -96,7 +98,7 @@ def summarise(indexed: Indexed, seed: int) -> ReviewSummary:
         agreement=Agreement(cases=compared, agreed=agreed, share=agreed / compared)
         if compared
         else None,
-        split_cases=states["right"] + states["corrected"],
+        split_cases=split_cases,
         frames_pending=indexed.frames_pending,
     )
 

@@ -9,11 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
-from groundqa.dataset import reviews
+from groundqa.dataset import layout, reviews
 from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Draw, Review, Subject, subject_of
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.files import durable
+from groundqa.questions.records import QuestionRecord
 from groundqa_api.questions.index import Entry, QuestionIndex
 from groundqa_api.questions.indexing import Indexed
 from groundqa_api.reviews.schemas import NewReview
@@ -23,11 +24,12 @@ DEFAULT_RADIUS = 0.04  # of the image's diagonal
 
 
 def record(indexed: Indexed, reviewer: str, given: NewReview) -> Entry:
+    """A verdict on a twin is stored as one on its original, so that it outlasts the twin."""
     if not (entry := indexed.find(given.id)):
         raise NotFound(f"this dataset has no answered question with the id {given.id!r}")
     truth, questions = indexed.truth(entry.frame), indexed.questions
     _check_misnamed(given, truth.questions[entry.position].objects)
-    target, disc = _target(truth, given) if isinstance(entry.subject[3], tuple) else ({}, b"")
+    target, discs = _target(truth, given) if isinstance(entry.subject[3], tuple) else ({}, {})
     verdict = _review(
         entry.subject,
         reviewer,
@@ -36,8 +38,10 @@ def record(indexed: Indexed, reviewer: str, given: NewReview) -> Entry:
         correction=given.correction,
         **target,
     )
-    if disc:
-        durable.write_bytes(indexed.root / target["mask"], disc)
+    for path, disc in discs.items():
+        durable.write_bytes(indexed.root / path, disc)
+    if original := questions.original_of(entry):
+        verdict = verdict.mirrored(original.subject)
     is_whole = not indexed.frames_pending  # or a sample would be of the first frames only
     if is_whole:
         _save(indexed, _with_draws(questions, [], questions.unrecorded_draws()))
@@ -50,7 +54,7 @@ def record(indexed: Indexed, reviewer: str, given: NewReview) -> Entry:
         seeds = () if given.verdict == "withdrawn" else (given.seed,)
         with questions.supposing(lines):
             lines = _with_draws(questions, lines, questions.unrecorded_draws(*seeds))
-    if is_misnaming and lines and lines[0].subject == entry.subject and not lines[0].restated:
+    if is_misnaming and lines and lines[0].subject == verdict.subject and not lines[0].restated:
         lines[0] = lines[0].model_copy(update={"lines_written": len(lines)})
     _save(indexed, lines)
     return entry
@@ -87,6 +91,10 @@ def _review(
         return Review(**fields, reviewed_at=datetime.now(UTC).replace(microsecond=0))
 
 
+def _originals(truth: GroundTruth) -> list[QuestionRecord]:
+    return [one for one in truth.answered if not one.twin_of]
+
+
 def _misnamings(indexed: Indexed, subject: Subject, reviewer: str) -> dict[str | None, Review]:
     """This reviewer's verdicts that an object of the case is misnamed, the latest last."""
     standing = indexed.questions.standing(subject)
@@ -97,7 +105,7 @@ def _misnamings(indexed: Indexed, subject: Subject, reviewer: str) -> dict[str |
 def _misnaming(indexed: Indexed, truth: GroundTruth, verdict: Review) -> list[Review]:
     """The verdict, then a line for each other case of the frame about its object."""
     reviewer, name, lines = verdict.reviewer, verdict.misnamed, [verdict]
-    for subject in (subject_of(one) for one in truth.answered if name in one.objects):
+    for subject in (subject_of(one) for one in _originals(truth) if name in one.objects):
         own = own_review(indexed, subject, reviewer)
         # A correction says more, and stays.
         if subject != verdict.subject and not (own and own.correction is not None):
@@ -124,7 +132,7 @@ def _replacement(indexed: Indexed, truth: GroundTruth, verdict: Review) -> list[
         own = [] if names else [verdict]
     undone = [
         one
-        for subject in map(subject_of, truth.answered if names else ())
+        for subject in map(subject_of, _originals(truth) if names else ())
         for name, one in _misnamings(indexed, subject, reviewer).items()
         if name in names
     ]
@@ -161,10 +169,10 @@ def _with_draws(
     ]
 
 
-def _target(truth: GroundTruth, given: NewReview) -> tuple[dict[str, Any], bytes]:
-    """The review's fields for a corrected point, and the mask that replies are scored against."""
+def _target(truth: GroundTruth, given: NewReview) -> tuple[dict[str, Any], dict[str, bytes]]:
+    """The review's fields for a corrected point, and its mask by path, both ways round."""
     if not isinstance(given.correction, tuple):
-        return {}, b""
+        return {}, {}
     x, y = given.correction
     if x >= truth.width or y >= truth.height:
         raise InputError(
@@ -173,6 +181,6 @@ def _target(truth: GroundTruth, given: NewReview) -> tuple[dict[str, Any], bytes
     radius = given.radius_px or math.ceil(DEFAULT_RADIUS * math.hypot(truth.width, truth.height))
     mask = np.zeros((truth.height, truth.width), np.uint8)
     cv2.circle(mask, (int(x), int(y)), round(radius), (255,), cv2.FILLED)
-    disc = cv2.imencode(".png", mask)[1].tobytes()
-    name = hashlib.sha256(disc).hexdigest()[:32]
-    return {"radius_px": radius, "mask": f"{reviews.MASKS}/{name}.png"}, disc
+    disc, mirrored = (cv2.imencode(".png", one)[1].tobytes() for one in (mask, mask[:, ::-1]))
+    path = f"{reviews.MASKS}/{hashlib.sha256(disc).hexdigest()[:32]}.png"
+    return {"radius_px": radius, "mask": path}, {path: disc, layout.mirror_of(path): mirrored}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from groundqa.questions import marks
 from groundqa.questions.checks import only_sure, possible_sides
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
-from groundqa.questions.wording import DIMOS, SIDES
+from groundqa.questions.wording import DIMOS, LEFT_RIGHT, SIDES
 
 
 class HorizontalDirection(ObjectFamily):
@@ -23,8 +23,9 @@ class HorizontalDirection(ObjectFamily):
     def answer(self, context: Context) -> Label:
         scene, name = context.scene, self.object_query
         box = only_sure(scene, name).box_xyxy
-        share = box.centre[0] / scene.frame.camera.width
-        explanation = f"the box is centred at {share:.0%} of the width"
+        offset = box.centre[0] / scene.frame.camera.width - 0.5
+        side = LEFT_RIGHT[offset > 0]
+        explanation = f"the box is centred {abs(offset):.0%} of the width {side} of the middle"
         sides = possible_sides(scene, box)
         if len(sides) > 1:
             raise Rejection("on_side_border", explanation)

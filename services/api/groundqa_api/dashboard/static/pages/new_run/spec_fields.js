@@ -19,7 +19,11 @@ const EXAMPLES = {
 
 const choice = (label, name, choices, hint) => field(label, select(name, choices), hint);
 
-function asBoolean(control) {
+function onByDefault(name) {
+  const control = select(name, [
+    ["", "On"],
+    ["false", "Off"],
+  ]);
   control.dataset.type = "boolean";
   return control;
 }
@@ -68,6 +72,11 @@ export function specFields(offer, files, foundNames) {
     section(
       "Kinds of question",
       familyField(offer),
+      field(
+        "Mirrored twins",
+        onByDefault("twins"),
+        "Each case about a side, a turn or a point is asked of its mirrored picture too.",
+      ),
       typed("number", "Robot width, in metres", "robot.width_m", "For the clear path family."),
       typed("number", "Robot height, in metres", "robot.height_m", "What is higher does not block the path."),
       typed(
@@ -105,12 +114,7 @@ export function specFields(offer, files, foundNames) {
       ),
       field(
         "Object map",
-        asBoolean(
-          select("map", [
-            ["", "On"],
-            ["false", "Off"],
-          ]),
-        ),
+        onByDefault("map"),
         "Where frames have poses and points, each object is judged once from all its views.",
       ),
       choice("Author", "author_model", named("Default"), "Writes questions, in place of objects."),
