@@ -7,7 +7,14 @@ from groundqa_eval.evals import work
 from tests.scoring.running import perfect
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
 from tests.support.eval_api import LocalEvalApi, list_models
-from tests.support.eval_datasets import read_rows, write_dataset, write_rows, write_split
+from tests.support.eval_datasets import (
+    add_measured_cases,
+    read_rows,
+    review,
+    write_dataset,
+    write_rows,
+    write_split,
+)
 
 CASES = 27
 
@@ -179,6 +186,20 @@ def test_a_retry_on_a_changed_dataset_is_refused(api, chat, ada, run):
     write_rows(run[1] / "cases.jsonl", read_rows(run[1] / "cases.jsonl")[:3])
     evaluate(api, ada, run)
     assert "dataset has changed" in ada.post(f"{url}/retry").json()["detail"]
+
+
+@pytest.mark.parametrize("later", [{"points": "thousand"}, {"generated_labels": True}])
+def test_a_retry_goes_on_after_another_evaluation_has_used_its_replies(api, chat, ada, run, later):
+    review(add_measured_cases(run[1]), "go2-0-presence", "wrong", "no")
+    chat.script = lambda body: Status(400) if "Point to" in text_of(body) else "A"
+    first = evaluate(api, ada, run)
+    evaluate(api, ada, run, reuse=True, **later)
+    chat.script = ["[12, 8]"]
+    assert ada.post(f"/evals/{first['id']}/retry").status_code == 200
+    api.work()
+    again, before = ada.get(f"/evals/{first['id']}").json()["summary"], first["summary"]
+    assert (again["errored"], again["correct"]) == (0, before["correct"] + 1)
+    assert (again["setup"], again["dataset"]) == (before["setup"], before["dataset"])
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])

@@ -9,8 +9,8 @@ SCALE, CLEARANCE = "distance_scale", "overestimates_clearance"
 OPPOSITE = {"left": "right", "right": "left"}
 
 
-def trials(model, count, **dataset):
-    for random in map(np.random.default_rng, range(count)):
+def trials(model, seeds, **dataset):
+    for random in map(np.random.default_rng, range(seeds)):
         cases = rooms(random, **dataset)
         yield findings_of(cases, model(cases, random))
 
@@ -19,9 +19,8 @@ def changing(family, change):
     """A slightly noisy model, whose replies in one family become `change(case, reply)`."""
 
     def model(cases, random):
-        for case, said in zip(
-            cases, perceiving(noise=0.05, knows=0.95)(cases, random), strict=True
-        ):
+        replies = perceiving(noise=0.05, knows=0.95)(cases, random)
+        for case, said in zip(cases, replies, strict=True):
             yield change(case, said) if case.family == family else said
 
     return model

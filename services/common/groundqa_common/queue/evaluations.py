@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
-from groundqa.scoring.store import Setup
+from groundqa.scoring.store import DatasetRecord, Setup
 from groundqa_common.db.database import newest_first
 from groundqa_common.db.tables import Batch, Dataset, JobState, Status, User
 from groundqa_common.errors import Conflict
@@ -28,6 +28,7 @@ class EvaluationPlan(BaseModel):
     case_count: int = 0
     chunk_cases: int = 0
     questions_sha256: str = ""
+    cases: DatasetRecord | None = None  # None too if an earlier release planned it
 
 
 def list_own(

@@ -25,6 +25,7 @@ from groundqa.errors import (
     first_findings,
 )
 from groundqa.redaction import without_addresses
+from groundqa.reports.rendering import render
 from groundqa.steps import Abandoned
 from groundqa_common.db.database import DatabaseDown
 from groundqa_common.errors import Conflict, Forbidden, LimitReached, NoRoom, NotFound
@@ -50,6 +51,7 @@ _CODES = {status: kind.code for kind, status in reversed(STATUSES.items())} | {
     401: "not_signed_in",
     413: "too_large",
 }
+_PAGE_TITLES = {403: "Private", 404: "Not found", 409: "Not ready", 422: "This link is not valid"}
 
 log = structlog.get_logger()
 
@@ -87,27 +89,29 @@ def problem(
 
 def answer_errors_with_problems(app: FastAPI) -> None:
     @app.exception_handler(GroundQAError)
-    async def _ours(_: Request, error: GroundQAError) -> Response:
+    async def _ours(request: Request, error: GroundQAError) -> Response:
         status = next(code for kind, code in STATUSES.items() if isinstance(error, kind))
         if status != 503:
-            return problem(status, error)
+            return _page_or_problem(request, status, error)
         log.warning("unavailable", cause=str(error))
         # A driver's message may also name the host, the user and the database in prose.
         detail = DATABASE_IS_DOWN if isinstance(error, DatabaseDown) else without_addresses(error)
         told = GroundQAError(detail, code=error.code, field=error.field)
-        return problem(status, told, headers={"Retry-After": "5"})
+        return _page_or_problem(request, status, told, {"Retry-After": "5"})
 
     @app.exception_handler(HTTPException)
     async def _http(request: Request, error: HTTPException) -> Response:
         if error.status_code == 401 and _is_from_a_link(request):
             return _sign_in_page(request, error.headers)
-        return problem(error.status_code, error.detail, headers=error.headers)
+        return _page_or_problem(request, error.status_code, error.detail, error.headers)
 
     @app.exception_handler(RequestValidationError)
-    async def _invalid(_: Request, error: RequestValidationError) -> Response:
+    async def _invalid(request: Request, error: RequestValidationError) -> Response:
         findings = [{**finding, "loc": finding["loc"][1:]} for finding in error.errors()]
         errors = first_findings(findings)
         refusal = InputError(describe_findings(findings), field=errors[0].field or None)
+        if _is_from_a_link(request):
+            return _page_or_problem(request, 422, refusal)
         return problem(422, refusal, [error._asdict() for error in errors])
 
     @app.exception_handler(ClientDisconnect)
@@ -124,6 +128,17 @@ def answer_errors_with_problems(app: FastAPI) -> None:
 def _is_from_a_link(request: Request) -> bool:
     wants_a_page = request.headers.get("accept", "").startswith("text/html,application/xhtml")
     return wants_a_page and request.method == "GET" and "authorization" not in request.headers
+
+
+def _page_or_problem(
+    request: Request, status: int, detail: object, headers: Mapping[str, str] | None = None
+) -> Response:
+    """Answer a person who followed a link with a page, and a program with a problem document."""
+    if not _is_from_a_link(request):
+        return problem(status, detail, headers=headers)
+    title = _PAGE_TITLES.get(status, HTTPStatus(status).phrase)
+    page = render("problem.html", title=title, detail=str(detail)[:MAX_DETAIL_CHARS])
+    return HTMLResponse(page.encode(errors="replace"), status, headers)
 
 
 def _sign_in_page(request: Request, headers: Mapping[str, str] | None) -> Response:

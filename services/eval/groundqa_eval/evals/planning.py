@@ -44,5 +44,5 @@ class EvaluationPlanning(Task):
                     include={"case_count", "chunk_cases", "questions_sha256"}
                 )
                 with attempt.fenced() as session:
-                    plan = request.model_copy(update=found)
+                    plan = request.model_copy(update=found | {"cases": manifest.dataset})
                     tasks.record_plan(session, attempt, plan, len(manifest.chunks))

@@ -12,7 +12,7 @@ from groundqa.chat.catalog import is_local, require_listed
 from groundqa.errors import InputError
 from groundqa.scoring import store
 from groundqa.scoring.answerers import open_answerer, setup_of
-from groundqa.scoring.planning import default_folder
+from groundqa.scoring.planning import default_folder, is_current
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.rounds import ReusePolicy, choose_numbered_round, numbered_rounds, round_of
 from groundqa.scoring.summary import Summary, summarise
@@ -100,18 +100,39 @@ def cancel(server: Resources, user: User, evaluation_id: str) -> Batch:
 
 def retry(server: Resources, user: User, evaluation_id: str) -> Batch:
     with _changing(server, user, evaluation_id) as batch:
-        plan = EvaluationPlan.model_validate(batch.payload)
-        if (
-            batch.planned
-            and store.read_manifest(Path(batch.output)).questions_sha256 != plan.questions_sha256
-        ):
-            raise Conflict("the dataset has changed since; submit the evaluation again")
+        planning = _planning_again(batch)
         with server.database.write() as session:
             batch = batches.get_controlled(session, user, EVALUATION, evaluation_id)
             dataset = datasets.get_visible(session, user, str(batch.dataset_id))
             datasets.finished_folder(session, dataset)
             evaluations.retry(session, batch, server.settings.max_active_runs)
+            if planning:
+                tasks.submit_planning(session, batch, planning)
     return batch
+
+
+def _planning_again(batch: Batch) -> EvaluationPlanning | None:
+    """Return the task that restores its questions, if a later evaluation has replaced them.
+
+    Evaluations that differ only in their point convention or labels share a folder of replies.
+    """
+    plan, folder = EvaluationPlan.model_validate(batch.payload), Path(batch.output)
+    if not batch.planned:
+        return None
+    manifest = store.read_manifest(folder)
+    if (manifest.questions_sha256, manifest.setup) == (plan.questions_sha256, plan.setup):
+        return None
+    cases = plan.cases or (batch.result and Summary.model_validate(batch.result).dataset)
+    if not cases:
+        raise Conflict("a later evaluation has taken over its replies; submit it again")
+    if not is_current(cases):
+        raise Conflict("the dataset has changed since; submit the evaluation again")
+    return EvaluationPlanning(
+        folder=folder,
+        generated_labels=cases.generated_labels,
+        prices=manifest.prices,
+        weights=manifest.weights,
+    )
 
 
 def delete(server: Resources, user: User, evaluation_id: str) -> Batch | None:

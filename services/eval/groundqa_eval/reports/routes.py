@@ -4,7 +4,7 @@ from fastapi import APIRouter
 from fastapi.responses import HTMLResponse
 
 from groundqa.reports.leaderboard import render_leaderboard
-from groundqa_common.errors import Conflict
+from groundqa_common.errors import Conflict, NotFound
 from groundqa_common.queue import batches
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.web.dependencies import CurrentUser, Server
@@ -17,11 +17,19 @@ router = APIRouter(prefix="/reports", tags=["reports"], default_response_class=H
 @router.get("/evals/{id}")
 def get_evaluation_report(server: Server, user: CurrentUser, id: str) -> HTMLResponse:
     """One self-contained page: the scores, confusion tables and failures."""
-    with server.database.read() as session:
-        batch = batches.get_visible(session, user, EVALUATION, id)
+    try:
+        with server.database.read() as session:
+            batch = batches.get_visible(session, user, EVALUATION, id)
+    except NotFound:
+        raise NotFound(
+            "this report was deleted, or is private: only whoever ran the evaluation, or an "
+            "admin, can open it"
+        ) from None
     if batch.result is None:
-        advice = "wait for it to end" if batch.is_active else "retry it"
-        raise Conflict(f"this evaluation is {batch.status} and has no report; {advice}")
+        if batch.is_active:
+            raise Conflict(f"this evaluation is still {batch.status}; reload once it has ended")
+        cause = f" ({batch.error})" if batch.error else ""
+        raise Conflict(f"this evaluation ended as {batch.status}{cause}, with no report; retry it")
     try:
         return HTMLResponse(report_path(batch).read_bytes())
     except FileNotFoundError:

@@ -89,7 +89,8 @@ class ScaleFitter:
             self._each(fit, self._measured + sign * fit.log_factor)[chosen] for sign in (1, -1)
         )
         if not (
-            is_clearly_positive(scaled - reciprocal, self._clusters[chosen], level / 2)
+            not any(self._is_contradicted(fit.log_factor, family) for family in families)
+            and is_clearly_positive(scaled - reciprocal, self._clusters[chosen], level / 2)
             and self._beats_not_looking(scaled, chosen, families)
             and fit.likelihood > self._likelihood_if_drawn_to_the_middle(families)
         ):
@@ -98,6 +99,12 @@ class ScaleFitter:
         fits = [self._each(fit, self._measured + one)[chosen].sum() for one in finer]
         factor = math.exp(finer[np.argmax(fits - _TIE_BREAK * np.abs(finer))])
         return Scale(float(f"{factor:.3g}"), families, int(chosen.sum()), gain)
+
+    def _is_contradicted(self, log_factor: float, family: str) -> bool:
+        """Whether the family's own answers are clearly better explained with no factor."""
+        by_factor = self._grid([family], slope=1).max(axis=(1, 2))
+        scaled, unscaled = np.interp([log_factor, 0], _LOG_FACTORS, by_factor)
+        return bool(unscaled - scaled >= _LEAST_GAIN)
 
     def _likelihood_if_drawn_to_the_middle(self, families: list[str]) -> float:
         """A half-guesser puts near things too far and far things too near, which is no scale."""
