@@ -11,6 +11,7 @@ import tenacity
 
 from groundqa.chat.catalog import Endpoint
 from groundqa.chat.destinations import announce_destination
+from groundqa.chat.image_limits import image_limit_in
 from groundqa.chat.reply import Filtered, Interrupted, Reply, read_completion
 from groundqa.errors import FrameError, GroundQAError, InputError, Outage
 from groundqa.files.images import data_url
@@ -39,6 +40,14 @@ class RequestRefused(GroundQAError):
     """The model will not take this one request. Others may still be answered."""
 
 
+class TooManyImages(RequestRefused):
+    """The model takes no request with more than `limit` images."""
+
+    def __init__(self, message: str, limit: int) -> None:
+        super().__init__(message)
+        self.limit = limit
+
+
 class Unreachable(Outage):
     """No connection could be made, so the request itself is not to blame."""
 
@@ -47,9 +56,9 @@ class RateLimited(Outage):
     """The endpoint wants fewer requests, whatever they hold."""
 
 
-def _holds_a_picture(message: Mapping[str, Any]) -> bool:
-    content = message.get("content")
-    return isinstance(content, list) and any(part["type"] == "image_url" for part in content)
+def _count_images(messages: Sequence[Mapping[str, Any]]) -> int:
+    lists = (content for one in messages if isinstance(content := one.get("content"), list))
+    return sum(part["type"] == "image_url" for content in lists for part in content)
 
 
 def image_part(encoded: bytes) -> dict[str, Any]:
@@ -104,7 +113,7 @@ class ChatModel:
         if json_schema:
             schema = {"name": "reply", "schema": json_schema, "strict": True}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
-        if self._announces and any(map(_holds_a_picture, messages)):
+        if self._announces and _count_images(messages):
             announce_destination(self.endpoint.name, self.endpoint.host)
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_worth_waiting_for),
@@ -141,6 +150,8 @@ class ChatModel:
                 body |= self._fields_for_tools
             try:
                 return self._send(body | self.endpoint.request, wanted["max_tokens"])
+            except TooManyImages:
+                raise
             except RequestRefused as refusal:
                 # Past the model's name and URL, which could hold a field's name by chance.
                 said = str(refusal).partition(": ")[2]
@@ -176,6 +187,9 @@ class ChatModel:
             raise Outage(f"{where} dropped the connection; check its log") from None
         except openai.APIStatusError as error:
             detail = self._without_key(error.response.text)
+            # Under any status, since Ollama says so with 500.
+            if limit := image_limit_in(detail, _count_images(body["messages"])):
+                raise TooManyImages(f"{where} refused the request: {detail}", limit) from None
             wait_s = _retry_after_s(error.response.headers, error.response.text)
             failure = _failure(where, error.status_code, detail, wait_s)
             if isinstance(failure, Outage) and _worth_waiting_for(failure):

@@ -10,6 +10,7 @@ from groundqa.chat.points import CONVENTIONS, PointFormat, shrunk_size
 from groundqa.dataset.cases import Case, Number, Point
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import picture_size
+from groundqa.questions.family import COUNT
 
 MAX_TEMPLATE_CHARS = 20_000
 _FIELDS = ("question", "choices", "instruction")
@@ -85,6 +86,8 @@ def image_size(path: Path) -> tuple[int, int]:
 
 def _instruction(root: Path, case: Case, points: PointFormat, max_pixels: int | None) -> str:
     match case.answer:
+        case Number(unit=unit) if unit == COUNT:
+            return "Answer with one whole number."
         case Number(unit=unit):
             return f"Answer with one number, in {'meters' if unit == 'm' else unit}."
         case Point():

@@ -32,6 +32,14 @@ def warnings_of(summary: Summary) -> list[Advice]:
             f"{summary.total} cases errored and {summary.missing} are missing."
         )
         warnings.append(Advice(text))
+    if summary.too_many_images:
+        images = "one image" if summary.max_images == 1 else f"{summary.max_images} images"
+        text = (
+            f"The model takes at most {images} in a request, so {summary.too_many_images} cases "
+            f"with more are left out, and it is scored on the other {summary.total}. To score "
+            "them all, raise the endpoint's limit and evaluate again, reusing its replies."
+        )
+        warnings.append(Advice(text, "--reuse"))
     if summary.truncated:
         text = (
             f"{summary.truncated} replies were truncated at {summary.setup.max_tokens} tokens. "

@@ -2,6 +2,7 @@
 
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext
@@ -14,8 +15,10 @@ import cv2
 import numpy as np
 
 from groundqa.chat.catalog import is_local
-from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, Unreachable
+from groundqa.chat.client import MAX_WAIT_S, RateLimited, RequestRefused, TooManyImages, Unreachable
 from groundqa.chat.points import shrunk_size
+from groundqa.chat.reply import Reply
+from groundqa.dataset.cases import MAX_IMAGES
 from groundqa.errors import FrameError, InputError, Outage
 from groundqa.files.images import decode_image, encode_jpeg
 from groundqa.redaction import without_addresses
@@ -28,7 +31,8 @@ from groundqa.scoring.store import Manifest, ReplySlot, StoredReply
 from groundqa.scoring.summary import Summary, score_evaluation
 
 MAX_IMAGE_BYTES = 32 << 20
-OUTAGE_IMAGES = 3  # failures on this many images in a row are the endpoint's, not the cases'
+OUTAGE_IMAGES = 3  # failures on this many images in a row may be the endpoint's
+_SEARCHED_FOR_A_REPLY = 5000  # requests
 
 
 @dataclass(frozen=True)
@@ -108,12 +112,14 @@ def answer_chunks(
     Any number of processes may do so at once, and any may be killed. An Outage is raised and
     leaves no mark, so that a job can wait. With `record_outages` the case is stored as errored
     instead, until it is plain that the endpoint is down. With `turns`, the sampled cases are asked
-    alone and timed.
+    alone and timed. Once the model refuses a case for its number of images, no case with as many is
+    asked.
 
     `on_progress` is called once for each request that is settled, now or earlier, and may raise to
     stop the work. However this ends, replies that are on their way are awaited and kept.
     """
     manifest = store.read_manifest(folder)
+    asker = _Asker(folder, manifest, answerer, turns, record_outages)
     errored: list[_Request] = []
 
     def never_asked() -> Iterator[_Request]:
@@ -125,22 +131,25 @@ def answer_chunks(
             else:
                 on_progress()
 
-    def ask(batch: _Batch) -> Outage | None:
-        return _ask(batch, manifest, answerer, turns, record_outages)
-
     streak, batches = _FailureStreak(), _batches(never_asked(), answerer.batch_size, manifest)
     with ThreadPoolExecutor(concurrency) as pool:
-        for request, outage in _as_answered(pool, batches, ask, concurrency):
+        for request, outage in _as_answered(pool, batches, asker.ask, concurrency):
             if outage is None:
                 streak.note_reply(request)
                 on_progress()
-            else:
-                errored.append(request)
-                if streak.note_failure(request) >= OUTAGE_IMAGES:
+                continue
+            errored.append(request)
+            if streak.note_failure(request) >= OUTAGE_IMAGES:
+                if is_endpoints_fault(outage) or not asker.still_answers():
                     raise outage
+                streak = _FailureStreak()
         # Failures get one more turn, last, so that cases which always fail hold up no others.
-        for _ in _as_answered(pool, ([request] for request in errored), ask, concurrency):
+        failed: list[_Request] = []
+        for request, outage in _as_answered(pool, ([r] for r in errored), asker.ask, concurrency):
+            failed += [request] if outage and not is_endpoints_fault(outage) else []
             on_progress()
+    if failed and asker.still_answers():
+        _count_failed_run(failed)
 
 
 def stored_replies(
@@ -156,14 +165,24 @@ def is_endpoints_fault(outage: Outage) -> bool:
     return isinstance(outage, Unreachable | RateLimited) or outage.retry_after_s is not None
 
 
+def _count_failed_run(requests: Iterable[_Request]) -> None:
+    for request in requests:
+        if error := request.slot.read():
+            error.failed_runs = 1 + (error.failed_runs or 0)
+            request.slot.write(error)
+
+
 def _requests(
     folder: Path, manifest: Manifest, chunks: Iterable[int], *, timing: bool = False
 ) -> Iterator[_Request]:
     """A timed case goes before the others about its image, while the image is new to the model."""
     positions, timed = count(), set(manifest.timed_cases if timing else ())
     for chunk in chunks:
-        for _, alike in groupby(store.read_chunk(folder, manifest, chunk), lambda q: q.image):
-            for question in sorted(alike, key=lambda q: q.id not in timed):
+        by_image: dict[str, list[Question]] = defaultdict(list)
+        for question in store.read_chunk(folder, manifest, chunk):
+            by_image[question.image].append(question)
+        for alike in by_image.values():
+            for question in sorted(alike, key=lambda q: (q.id not in timed, q.images[:-1])):
                 for rotation in range(len(question.prompts)):
                     slot = ReplySlot(folder, question, rotation)
                     is_timed = question.id in timed and rotation == 0
@@ -197,49 +216,92 @@ def _as_answered(
             yield from ((request, future.result()) for request in running.pop(future))
 
 
-def _ask(
-    batch: _Batch, manifest: Manifest, answerer: Answerer, turns: Turns | None, record_outages: bool
-) -> Outage | None:
-    def record(error: Exception) -> None:
-        for request in batch:
-            failure = StoredReply(id=request.question.id, error=without_addresses(error))
-            failure.received_at = round(time.time(), 3)
-            if isinstance(error, RequestRefused):
-                failure.refusals = 1 + ((request.slot.read() or failure).refusals or 0)
-            request.slot.write(failure)
+@dataclass
+class _Asker:
+    """Sends requests and stores what comes back. Threads share one."""
 
-    try:
-        shown = [] if manifest.setup.blind else batch[0].question.hashed_images
-        images = [_planned_image(manifest.dataset.path, *image) for image in shown]
-        if limit := manifest.setup.max_pixels:
-            images = [_shrunk(image, limit) for image in images]
-        prompts = [request.question.prompts[request.rotation] for request in batch]
-        with _turn(turns, manifest.setup.model, alone=batch[0].is_timed) as was_alone:
-            replies = answerer.answer(prompts, images, manifest.setup.max_tokens)
-    except RequestRefused as refusal:
-        record(refusal)
+    folder: Path
+    manifest: Manifest
+    answerer: Answerer
+    turns: Turns | None
+    record_outages: bool
+    max_images: int = MAX_IMAGES  # later chunks are read without the cases that have more
+
+    def ask(self, batch: _Batch) -> Outage | None:
+        if len(batch[0].question.images) > self.max_images:
+            return None
+        try:
+            replies, was_alone = self._send(batch)
+        except TooManyImages as refusal:
+            self._note_image_limit(refusal)
+        except RequestRefused as refusal:
+            _record_failure(batch, refusal)
+        except Outage as outage:
+            is_down = isinstance(outage, Unreachable) or (outage.retry_after_s or 0) > MAX_WAIT_S
+            if is_down or not self.record_outages:
+                raise
+            _record_failure(batch, outage)
+            return outage
+        else:
+            for request, reply in zip(batch, replies, strict=True):
+                request.slot.write(_stored(request, reply, was_alone=was_alone))
         return None
-    except Outage as outage:
-        is_down = isinstance(outage, Unreachable) or (outage.retry_after_s or 0) > MAX_WAIT_S
-        if is_down or not record_outages:
-            raise
-        record(outage)
-        return outage
-    for request, reply in zip(batch, replies, strict=True):
-        request.slot.write(
-            StoredReply(
-                id=request.question.id,
-                text=reply.text,
-                truncated=reply.truncated,
-                input_tokens=reply.input_tokens,
-                output_tokens=reply.output_tokens,
-                latency_s=round(reply.latency_s, 3) if was_alone else None,
-                timed_alone=was_alone,
-                model=reply.model,
-                received_at=round(time.time(), 3),
+
+    def still_answers(self) -> bool:
+        """Whether the model answers a request that it has answered before. No reply is kept."""
+        requests = _requests(self.folder, self.manifest, self.manifest.chunks)
+        for request in islice(requests, _SEARCHED_FOR_A_REPLY):
+            if (stored := request.slot.read()) and not stored.error:
+                try:
+                    return bool(self._send([request]))
+                except (Outage, RequestRefused):
+                    return False
+        return False
+
+    def _send(self, batch: _Batch) -> tuple[list[Reply], bool]:
+        """The replies, and whether no other request was under way."""
+        setup = self.manifest.setup
+        shown = [] if setup.blind else batch[0].question.hashed_images
+        images = [_planned_image(self.manifest.dataset.path, *image) for image in shown]
+        if setup.max_pixels:
+            images = [_shrunk(image, setup.max_pixels) for image in images]
+        prompts = [request.question.prompts[request.rotation] for request in batch]
+        with _turn(self.turns, setup.model, alone=batch[0].is_timed) as was_alone:
+            return self.answerer.answer(prompts, images, setup.max_tokens), was_alone
+
+    def _note_image_limit(self, refusal: TooManyImages) -> None:
+        said = without_addresses(refusal)
+        if all(len(case.images) > refusal.limit for case in store.read_questions(self.folder)):
+            raise InputError(
+                f"every case has more images than the {refusal.limit} that the model takes; raise "
+                f"its limit (in vLLM, with --limit-mm-per-prompt) or choose other cases: {said}"
             )
-        )
-    return None
+        store.note_image_limit(self.folder, refusal.limit, said)
+        self.max_images = min(self.max_images, refusal.limit)
+
+
+def _record_failure(batch: _Batch, error: Exception) -> None:
+    for request in batch:
+        failure = StoredReply(id=request.question.id, error=without_addresses(error))
+        before = request.slot.read() or failure
+        failure.received_at, failure.failed_runs = round(time.time(), 3), before.failed_runs
+        if isinstance(error, RequestRefused):
+            failure.refusals = 1 + (before.refusals or 0)
+        request.slot.write(failure)
+
+
+def _stored(request: _Request, reply: Reply, *, was_alone: bool) -> StoredReply:
+    return StoredReply(
+        id=request.question.id,
+        text=reply.text,
+        truncated=reply.truncated,
+        input_tokens=reply.input_tokens,
+        output_tokens=reply.output_tokens,
+        latency_s=round(reply.latency_s, 3) if was_alone else None,
+        timed_alone=was_alone,
+        model=reply.model,
+        received_at=round(time.time(), 3),
+    )
 
 
 @contextmanager
@@ -252,7 +314,7 @@ def _turn(turns: Turns | None, model: str, *, alone: bool) -> Iterator[bool]:
         yield is_alone
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=2 * MAX_IMAGES)
 def _shrunk(encoded: bytes, max_pixels: int) -> bytes:
     try:
         image = decode_image(encoded)

@@ -243,6 +243,7 @@ def _write_plan(
     write_json(folder / store.MANIFEST, manifest.model_dump(mode="json"))
     for outdated in (store.SUMMARY, store.RESULTS, store.REPORT):
         (folder / outdated).unlink(missing_ok=True)
+    store.forget_image_limit(folder)  # the endpoint may have been started again with a higher one
     for sha256, source in masks.items():
         if (
             not (kept := store.mask_path(folder, sha256)).exists()

@@ -70,6 +70,7 @@ def _lacks_only_refused_cases(folder: Path, total: int) -> bool:
     """Such cases never get a reply, so resuming would report the stored replies for ever.
 
     A refusal is about its case if it was repeated, or if the model went on to reply to another.
+    A server's error is, once two runs have met it while the model answered another case.
     """
     last_reply_at, errors = 0.0, []
     try:
@@ -82,11 +83,12 @@ def _lacks_only_refused_cases(folder: Path, total: int) -> bool:
                     last_reply_at = max(last_reply_at, reply.received_at or 0)
     except InputError:  # it was killed while it was planned again
         return False
-    unsettled = {
-        one.id
-        for one in errors
-        if not one.refusals or (one.refusals == 1 and (one.received_at or 0) >= last_reply_at)
-    }
+
+    def is_settled(error: store.StoredReply) -> bool:
+        is_repeated = max(error.refusals or 0, error.failed_runs or 0) > 1
+        return is_repeated or bool(error.refusals and (error.received_at or 0) < last_reply_at)
+
+    unsettled = {error.id for error in errors if not is_settled(error)}
     return len(unsettled) <= MAX_UNANSWERED_SHARE * total
 
 

@@ -13,9 +13,11 @@ from groundqa.dataset.cases import AnswerType
 from groundqa.dataset.prompts import rotated
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import decode_image
+from groundqa.questions.family import COUNT
 from groundqa.scoring import store
 from groundqa.scoring.questions import Question
 from groundqa.scoring.replies.choices import read_choice
+from groundqa.scoring.replies.counts import read_count
 from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
 from groundqa.scoring.store import StoredReply
@@ -53,6 +55,8 @@ class NumberScorer(Scorer):
     correct_from = float(np.mean(TOLERANCES >= NUMBER_TOLERANCE - _ROUNDING))
 
     def read(self, reply: StoredReply, case: Question, rotation: int) -> float | None:
+        if case.unit == COUNT:
+            return read_count(reply.text, case.question, truncated=reply.truncated)
         return read_number(reply.text, case.unit or "m", case.question, truncated=reply.truncated)
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:

@@ -4,13 +4,14 @@ evaluation.json    what was asked for, and the dataset's hashes
 questions.jsonl    each case with its label and prompts
 masks/             the point cases' targets, named by their content
 replies/           one file for each reply, so that no two processes ever share a file
+replies/max-images-N    the model has refused a request for holding over N images
 results.jsonl, summary.json    made from the above, whenever it is scored
 """
 
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
@@ -22,6 +23,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from groundqa.chat.catalog import Prices
 from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
+from groundqa.dataset.cases import MAX_IMAGES
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import write_json
 from groundqa.files.text import read_json
@@ -35,6 +37,7 @@ SUMMARY = "summary.json"
 REPORT = "report.html"
 REPLIES = "replies"
 MASKS = "masks"
+_IMAGE_LIMIT = "max-images-"
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -90,6 +93,7 @@ class StoredReply(BaseModel):
     text: str = ""
     error: str | None = None
     refusals: int | None = None  # how many times in a row the model has refused this very request
+    failed_runs: int | None = None  # in how many the model failed on it, yet answered another
     truncated: bool = False
     input_tokens: int = 0
     output_tokens: int = 0
@@ -140,18 +144,45 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def image_limit(folder: Path) -> int | None:
+    """The most images that the model takes in a case, if it has refused more."""
+    return min(
+        (int(note.name.removeprefix(_IMAGE_LIMIT)) for note in _limits(folder)), default=None
+    )
+
+
+def note_image_limit(folder: Path, limit: int, said: str) -> None:
+    write_json(folder / REPLIES / f"{_IMAGE_LIMIT}{limit:04d}", {"version": 1, "error": said})
+
+
+def forget_image_limit(folder: Path) -> None:
+    for note in _limits(folder):
+        note.unlink(missing_ok=True)
+
+
+def _limits(folder: Path) -> list[Path]:
+    return list((folder / REPLIES).glob(_IMAGE_LIMIT + "[0-9]" * 4))
+
+
+def _within_limit(folder: Path, lines: Iterable[bytes]) -> Iterator[Question]:
+    limit = image_limit(folder) or MAX_IMAGES
+    questions = map(read_question, map(json.loads, lines))
+    return (question for question in questions if len(question.images) <= limit)
+
+
 def read_questions(folder: Path) -> Iterator[Question]:
+    """The evaluation's cases, without those that have more images than the model takes."""
     path, manifest = folder / QUESTIONS, read_manifest(folder)
     if not path.is_file() or file_sha256(path) != manifest.questions_sha256:
         raise InputError(f"{path} is missing or edited; run `groundqa eval` again")
     with path.open("rb") as file:
-        yield from map(read_question, map(json.loads, file))
+        yield from _within_limit(folder, file)
 
 
 def read_chunk(folder: Path, manifest: Manifest, chunk: int) -> list[Question]:
     with (folder / QUESTIONS).open("rb") as file:
         file.seek(manifest.chunk_offsets[chunk])
-        return [read_question(json.loads(line)) for line in islice(file, manifest.chunk_cases)]
+        return list(_within_limit(folder, islice(file, manifest.chunk_cases)))
 
 
 class ReplySlot:

@@ -114,6 +114,8 @@ class Summary(Score, Usage):
     setup: Setup
     dataset: DatasetRecord
     frames: int | None = None
+    too_many_images: int = 0  # the cases that are left out, since the model takes `max_images`
+    max_images: int | None = None
     first_error: str | None
     reused: int = 0
     oldest_reused_at: datetime | None = None
@@ -261,6 +263,8 @@ def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: No
             for n, t in sorted(distances.items())
         ],
         frames=len(clusters),
+        too_many_images=manifest.case_count - overall.cases.total(),
+        max_images=store.image_limit(folder),
         first_error=replies.first_error,
         point_misfit=points.misfit(),
         reading_revision=READING_REVISION,

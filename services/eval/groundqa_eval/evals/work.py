@@ -70,7 +70,7 @@ class EvaluationWork:
                 self._answerer().answer(["Say OK."], [], 16)
             self._ask(position, record_outages=True)
         errors = [reply and reply.error for reply in stored_replies(self._folder, position)]
-        if all(errors):
+        if errors and all(errors):
             raise FrameError(str(errors[0]))
 
     def publish(self, position: int, attempt: str) -> bool:

@@ -14,6 +14,7 @@ from PIL import Image
 sys.path.append(str(Path(__file__).parent))  # lmms-eval loads this file by its path
 
 from groundqa.scoring.replies.choices import read_choice
+from groundqa.scoring.replies.counts import read_count
 from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
 
@@ -38,7 +39,9 @@ def _choice_score(doc: dict[str, Any], reply: str) -> float:
 
 
 def _number_score(doc: dict[str, Any], reply: str) -> float:
-    if (number := read_number(reply, doc["unit"], doc["question"])) is None:
+    unit, question = doc["unit"], doc["question"]
+    number = read_count(reply, question) if unit == "count" else read_number(reply, unit, question)
+    if number is None:
         return 0
     error = abs(number / float(doc["answer"]) - 1)
     return sum(error <= limit + 1e-9 for limit in TOLERANCES) / len(TOLERANCES)
