@@ -40,8 +40,10 @@ def print_table(columns: Iterable[Column | str], rows: Iterable[Iterable[object]
 def print_columns(rows: Sequence[Sequence[str]], alignments: str) -> None:
     """Plain columns that never wrap. `alignments` has < or > for each column but the last."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for *cells, last in rows:
-        say("  ".join([*map("{:{}{}}".format, cells, alignments, widths), last]).rstrip())
+    lines = (
+        "  ".join([*map("{:{}{}}".format, row[:-1], alignments, widths), row[-1]]) for row in rows
+    )
+    stdout.file.writelines(f"{printable(line.rstrip())}\n" for line in lines)
 
 
 def print_json(document: Any) -> None:

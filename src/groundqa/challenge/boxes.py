@@ -1,9 +1,12 @@
 """Upright 3D boxes in the map frame (metres, Z up), and how much two of them overlap."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+import shapely
 from shapely import Polygon
 
 Vector = tuple[float, float, float]
@@ -28,7 +31,7 @@ class OrientedBox:
 
     @property
     def volume(self) -> float:
-        return math.prod(max(edge, 0.0) for edge in self.size)
+        return math.prod(self.size) if min(self.size) > 0 else 0.0
 
     @cached_property
     def corners_xy(self) -> list[tuple[float, float]]:
@@ -62,16 +65,16 @@ def gap_m(a: OrientedBox, b: OrientedBox) -> float:
 
 
 def _shared_length(a: OrientedBox, b: OrientedBox, axis: int) -> float:
-    low = max(box.center[axis] - box.size[axis] / 2 for box in (a, b))
-    high = min(box.center[axis] + box.size[axis] / 2 for box in (a, b))
+    low = max(a.center[axis] - a.size[axis] / 2, b.center[axis] - b.size[axis] / 2)
+    high = min(a.center[axis] + a.size[axis] / 2, b.center[axis] + b.size[axis] / 2)
     return max(high - low, 0.0)
 
 
 def _iou(a: OrientedBox, b: OrientedBox, shared_volume: float) -> float:
-    if a.volume == 0 or b.volume == 0:
+    if 0 in (volumes := (a.volume, b.volume)):
         return 0.0
     # Rounded, so that an overlap of exactly one half is not judged to be just under it.
-    return round(shared_volume / (a.volume + b.volume - shared_volume), 9)
+    return round(shared_volume / (sum(volumes) - shared_volume), 9)
 
 
 def axis_aligned_iou(a: OrientedBox, b: OrientedBox) -> float:
@@ -79,6 +82,13 @@ def axis_aligned_iou(a: OrientedBox, b: OrientedBox) -> float:
     return _iou(a, b, math.prod(_shared_length(a, b, axis) for axis in range(3)))
 
 
-def oriented_iou(a: OrientedBox, b: OrientedBox) -> float:
-    shared_area = a.footprint.intersection(b.footprint).area
-    return min(_iou(a, b, shared_area * _shared_length(a, b, 2)), 1.0)
+def oriented_ious(pairs: Sequence[tuple[OrientedBox, OrientedBox]]) -> list[float]:
+    """The IoU of each pair with its headings. Shapely is ten times quicker on many at once."""
+    corners = np.array([(a.corners_xy, b.corners_xy) for a, b in pairs]).reshape(-1, 2, 4, 2)
+    footprints = shapely.polygons(corners)
+    footprints[~shapely.is_valid(footprints)] = Polygon()  # a box with no width covers nothing
+    shared_areas = shapely.area(shapely.intersection(*footprints.T)).tolist()
+    return [
+        min(_iou(a, b, area * _shared_length(a, b, 2)), 1.0)
+        for (a, b), area in zip(pairs, shared_areas, strict=True)
+    ]

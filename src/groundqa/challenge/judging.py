@@ -1,9 +1,11 @@
 """The points that one output earns for one question."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal
 
-from groundqa.challenge.boxes import OrientedBox, axis_aligned_iou, center_distance_m, oriented_iou
+from groundqa.challenge.boxes import OrientedBox, axis_aligned_iou, center_distance_m, oriented_ious
 from groundqa.challenge.predictions import ScoredOutput, parse_output
 from groundqa.challenge.truth import Truth, TruthEntry
 
@@ -34,18 +36,34 @@ def _describe_box(label: str, box: OrientedBox) -> str:
     return f"{label or 'box'} at ({', '.join(f'{value:.2f}' for value in box.center)})"
 
 
-def judge(entry: TruthEntry, output: ScoredOutput | None) -> Judgement:
+def judge(answers: Sequence[tuple[TruthEntry, ScoredOutput | None]]) -> list[Judgement]:
+    """Judge each output against its question's truth."""
+    boxes = {
+        position: (entry.answer.box, output.answer)
+        for position, (entry, output) in enumerate(answers)
+        if output and isinstance(output.answer, OrientedBox) and not isinstance(entry.answer, int)
+    }
+    oriented = dict(zip(boxes, oriented_ious(list(boxes.values())), strict=True))
+    return [_judge(*answer, oriented.get(position)) for position, answer in enumerate(answers)]
+
+
+def _judge(entry: TruthEntry, output: ScoredOutput | None, oriented_iou: float | None) -> Judgement:
     expected = entry.answer
     max_points = 1 if isinstance(expected, int) else len(IOU_STEPS)
-    unanswered = Judgement(
-        entry.scene, entry.type, entry.question, str(expected), entry.explanation, max_points
+    judgement = partial(
+        Judgement,
+        entry.scene,
+        entry.type,
+        entry.question,
+        str(expected),
+        entry.explanation,
+        max_points,
     )
     if output is None:
-        return unanswered
+        return judgement()
     if isinstance(expected, int) and isinstance(output.answer, int):
         error = output.answer - expected
-        return replace(
-            unanswered,
+        return judgement(
             status="wrong" if error else "correct",
             points=int(not error),
             predicted=str(output.answer),
@@ -54,16 +72,15 @@ def judge(entry: TruthEntry, output: ScoredOutput | None) -> Judgement:
     if not isinstance(expected, int) and isinstance(output.answer, OrientedBox):
         iou = axis_aligned_iou(expected.box, output.answer)
         points = sum(iou >= step for step in IOU_STEPS)
-        return replace(
-            unanswered,
+        return judgement(
             status="correct" if points == max_points else "partial" if points else "wrong",
             points=points,
             predicted=_describe_box(output.label, output.answer),
             iou=iou,
-            oriented_iou=oriented_iou(expected.box, output.answer),
+            oriented_iou=oriented_iou,
             center_distance_m=center_distance_m(expected.box, output.answer),
         )
-    return replace(unanswered, status="wrong_kind", predicted=output.kind)
+    return judgement(status="wrong_kind", predicted=output.kind)
 
 
 def judge_prediction(
@@ -77,6 +94,7 @@ def judge_prediction(
     if len(candidates) != 1:
         return None
     try:
-        return judge(candidates[0], parse_output(output))
+        scored = parse_output(output)
     except ValueError:
-        return judge(candidates[0], None)
+        scored = None
+    return judge([(candidates[0], scored)])[0]

@@ -2,6 +2,7 @@
 
 import difflib
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from groundqa.challenge.predictions import Prediction, ScoredOutput
 from groundqa.challenge.records import normalised
@@ -24,6 +25,7 @@ class Unmatched:
 @dataclass
 class Matches:
     by_entry: dict[TruthEntry, ScoredOutput] = field(default_factory=dict)
+    by_file: dict[Path, dict[TruthEntry, ScoredOutput]] = field(default_factory=dict)
     unmatched: list[Unmatched] = field(default_factory=list)
     repeats: int = 0
     paths_ignored: int = 0
@@ -88,6 +90,7 @@ def match(truth: Truth, predictions: list[Prediction]) -> Matches:
             matches.repeats += answered
             if not (answered and is_move):
                 matches.by_entry[candidates[0]] = prediction.output
+                matches.by_file.setdefault(prediction.path, {})[candidates[0]] = prediction.output
         elif is_move:
             matches.paths_ignored += 1
         else:

@@ -24,12 +24,13 @@ QuestionType = Literal["numerical", "object_reference"]
 SCOREABLE_TYPES: tuple[QuestionType, ...] = ("numerical", "object_reference")
 
 
-@lru_cache(maxsize=16_384)
+@lru_cache(maxsize=65_536)
 def normalised(text: str) -> str:
     """The words of a question or a scene's name, whatever their case, spacing and punctuation."""
     return " ".join(re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold()))
 
 
+@lru_cache(maxsize=1024)
 def spelling(name: str) -> str:
     """Case, spaces and punctuation aside: `Living Room 1` is `livingroom_1`."""
     return normalised(name).replace(" ", "")
@@ -44,9 +45,15 @@ def refuse_too_many_lines(already_read: int, place: str) -> None:
         raise InputError(f"{place}: over the limit of {MAX_LINES:,} lines; score a part at a time")
 
 
+@lru_cache(maxsize=64)
 def keyword(text: str) -> str:
     """`Object Reference` and `object-reference` as `object_reference`."""
     return normalised(text).replace(" ", "_")
+
+
+@lru_cache(maxsize=64)  # a file's lines have the same few keys
+def _are_folded(keys: tuple[object, ...]) -> bool:
+    return all(key == keyword(str(key)[:MAX_NAME_CHARS]) for key in keys)
 
 
 def _refuse_booleans(value: Any) -> Any:
@@ -76,6 +83,8 @@ class Record(BaseModel):
     def _fold_keys(cls, value: Any) -> Any:
         if not isinstance(value, dict):
             raise ValueError("expected an object with keys")
+        if _are_folded(tuple(value)):
+            return value
         folded = {keyword(str(key)[:MAX_NAME_CHARS]): item for key, item in value.items()}
         if len(folded) < len(value):
             raise ValueError("a key is given twice, in different spellings; keep one")

@@ -6,7 +6,6 @@ import zipfile
 import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
@@ -47,7 +46,6 @@ def _label_and_color(rest: str) -> tuple[str, str | None]:
     return " ".join(rest.strip("'").split()) or "unknown", None
 
 
-@lru_cache(maxsize=MAX_OBJECTS)  # a truth file repeats its scene's list on every line
 def parse_object(line: str) -> SceneObject:
     """Raises ValueError, with a message for the user, if the line is not an object."""
     if len(line) > MAX_OBJECT_LINE_CHARS:

@@ -1,21 +1,24 @@
 """A run's score: every question of the truth is judged once, answered or not."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from groundqa.challenge.judging import Judgement, judge
-from groundqa.challenge.matching import Unmatched, match, why_nothing_matched
+from groundqa.challenge.matching import Matches, Unmatched, match, why_nothing_matched
 from groundqa.challenge.predictions import load_predictions
 from groundqa.challenge.truth import FORMAT_VERSION, load_truth
+from groundqa.errors import blaming
 
 THRESHOLD_NOTE = (
     "An estimate: the official overlap measure and thresholds are unpublished. Points use the "
     "xiao-hei scorer's axis-aligned IoU: 1 from 0.25 and 2 from 0.5."
 )
+_RIVAL_FILES_SHOWN = 5
+_TABLES = ("questions", "unmatched", "rival_files")
 
 
 def _mean_of_answered(values: Iterable[float | None]) -> float | None:
@@ -72,6 +75,14 @@ def skipped_input(warnings: Sequence[str]) -> list[str]:
 
 
 @dataclass(frozen=True)
+class RivalFile:
+    """A file that answers a question which another answers too, and what it would score alone."""
+
+    file: str
+    points: int
+
+
+@dataclass(frozen=True)
 class RunScore:
     questions: list[Judgement]
     scoreable_questions: int | None  # in the list that the truth was made from, if known
@@ -80,6 +91,7 @@ class RunScore:
     paths_ignored: int
     warnings: list[str]
     why_nothing_matched: str | None
+    rival_files: list[RivalFile]
 
     @property
     def coverage(self) -> str:
@@ -89,9 +101,22 @@ class RunScore:
         return f"The truth covers {covered} of {self.scoreable_questions} scoreable questions."
 
     @property
+    def rivalry(self) -> str | None:
+        """A sentence on the files that answer the same questions, if any do."""
+        if not self.rival_files:
+            return None
+        alone = [f"{one.file} scores {one.points}" for one in self.rival_files[:_RIVAL_FILES_SHOWN]]
+        return (
+            f"{len(self.rival_files):,} files answer some of the same questions, and the last "
+            f"answer to each counts. Alone, {', '.join(alone)}"
+            f"{', and so on' * (len(self.rival_files) > len(alone))}. "
+            "If they are separate runs, score each by itself."
+        )
+
+    @property
     def cautions(self) -> list[str]:
         """Sentences on why the score may not be the run's, to stand beside it."""
-        cautions = []
+        cautions = [self.rivalry] if self.rivalry else []
         if self.why_nothing_matched:
             cautions.append(f"{self.why_nothing_matched[0].upper()}{self.why_nothing_matched[1:]}.")
         elif all(row.status == "unanswered" for row in self.questions):
@@ -112,23 +137,39 @@ class RunScore:
             "coverage": self.coverage,
             "cautions": self.cautions,
             "by_scene": {scene: metrics(judged) for scene, judged in by_scene.items()},
-            **asdict(self),
+            **vars(self),
+            **{key: [vars(row).copy() for row in getattr(self, key)] for key in _TABLES},
             "note": THRESHOLD_NOTE,
             "format_version": FORMAT_VERSION,
         }
 
 
+def _rival_files(matches: Matches) -> list[RivalFile]:
+    """The challenge restarts the robot for each question, so one run may well be many files."""
+    if not matches.repeats:
+        return []
+    files_with = Counter(entry for answers in matches.by_file.values() for entry in answers)
+    return [
+        RivalFile(str(path), sum(one.points for one in judge(list(answers.items()))))
+        for path, answers in matches.by_file.items()
+        if any(files_with[entry] > 1 for entry in answers)
+    ]
+
+
 def score_run(truth_path: Path, prediction_paths: Sequence[Path]) -> RunScore:
     """Score `predictions.jsonl` files, or folders of logs, against a truth file."""
-    truth = load_truth(truth_path)
-    predictions, warnings = load_predictions(prediction_paths)
+    with blaming("gt"):
+        truth = load_truth(truth_path)
+    with blaming("pred"):
+        predictions, warnings = load_predictions(prediction_paths)
     matches = match(truth, predictions)
     return RunScore(
-        questions=[judge(entry, matches.by_entry.get(entry)) for entry in truth.entries],
+        questions=judge([(entry, matches.by_entry.get(entry)) for entry in truth.entries]),
         scoreable_questions=truth.scoreable_questions,
         unmatched=matches.unmatched,
         repeats=matches.repeats,
         paths_ignored=matches.paths_ignored,
         warnings=[*truth.warnings, *warnings],
         why_nothing_matched=why_nothing_matched(matches),
+        rival_files=_rival_files(matches),
     )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -20,7 +21,7 @@ from groundqa.challenge.records import (
     refuse_too_many_lines,
     spelling,
 )
-from groundqa.challenge.scene import MAX_OBJECTS, SceneObject, parse_object
+from groundqa.challenge.scene import MAX_OBJECTS, OBJECT_LIST, SceneObject, parse_object
 from groundqa.errors import InputError
 from groundqa.files.text import read_jsonl
 
@@ -67,8 +68,8 @@ class Truth:
         self._by_words: dict[str, list[TruthEntry]] = defaultdict(list)
         self._by_scene: dict[tuple[str, str], list[TruthEntry]] = defaultdict(list)
         for entry in self.entries:
-            self._by_words[normalised(entry.question)].append(entry)
-            self._by_scene[spelling(entry.scene), normalised(entry.question)].append(entry)
+            self._by_words[words := normalised(entry.question)].append(entry)
+            self._by_scene[spelling(entry.scene), words].append(entry)
 
     def candidates(self, question: str, scene: str | None = None) -> list[TruthEntry]:
         """Entries with this exact text, or failing that its words; within the scene, if known."""
@@ -113,16 +114,26 @@ def parse_answer(
     raise ValueError(f"object {target.object_id} is not in the scene's object list")
 
 
+@lru_cache(maxsize=32)  # a truth file repeats its scene's list on every line
+def _objects_in(object_list: tuple[str, ...]) -> list[SceneObject]:
+    objects = []
+    for position, text in enumerate(object_list, 1):
+        try:
+            objects += [parse_object(text)] if text.strip() else []
+        except ValueError as error:
+            raise ValueError(f"object_list item {position}: {error}") from None
+    if not objects:
+        raise ValueError(
+            "it has no object_list, which gives the true box; add the lines of the scene's "
+            f"{OBJECT_LIST} to it"
+        )
+    return objects
+
+
 def _entry(line: _Line) -> TruthEntry:
     if line.type not in SCOREABLE_TYPES:
         raise ValueError(f"questions of type {line.type!r:.40} cannot be scored offline")
-    objects = []
-    if line.type == "object_reference":
-        for position, text in enumerate(line.object_list or [], 1):
-            try:
-                objects += [parse_object(text)] if text.strip() else []
-            except ValueError as error:
-                raise ValueError(f"object_list item {position}: {error}") from None
+    objects = _objects_in(tuple(line.object_list or ())) if line.type == "object_reference" else []
     answer = parse_answer(line.type, line.answer, objects)
     return TruthEntry((line.scene or "").strip(), line.question, answer, line.explanation or "")
 

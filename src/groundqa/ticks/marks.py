@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from groundqa.ticks.records import Output, Tick, Xy, mapping
+from groundqa.ticks.records import Output, Tick, Xy, mapping, text
 
 SAME_PLACE_M = 0.5
 # Twice as far, so that a goal that jitters about one spot is not taken for a loop.
@@ -18,26 +18,29 @@ STALE_AFTER_S = 1.0
 
 
 class TickMark(NamedTuple):
-    kind: str  # answer, prompt, loop, error or stale
+    kind: str  # answer, submitted, prompt, loop, error or stale
     text: str
 
 
 Found = Iterator[tuple[int, str]]  # a tick's index, and the text of its mark
 
 
-def find_marks(ticks: Sequence[Tick], question_type: str) -> list[list[TickMark]]:
+def find_marks(
+    ticks: Sequence[Tick], question_type: str, submitted: Output | None = None
+) -> list[list[TickMark]]:
     """The marks of each tick."""
     marks: list[list[TickMark]] = [[] for _ in ticks]
     for kind, found in (
         ("error", _failures(ticks)),
         ("answer", _answer_changes(ticks, question_type)),
+        ("submitted", _other_submission(ticks, question_type, submitted)),
         ("loop", _returns(ticks)),
         ("loop", _standstills(ticks)),
         ("stale", _stale_sensors(ticks)),
         ("prompt", _prompt_changes(ticks)),
     ):
-        for index, text in found:
-            marks[index].append(TickMark(kind, text))
+        for index, wording in found:
+            marks[index].append(TickMark(kind, wording))
     return marks
 
 
@@ -47,10 +50,11 @@ def _failures(ticks: Sequence[Tick]) -> Found:
             yield index, tick.error
 
 
-def _same_answer(a: Output, b: Output) -> bool:
+def same_answer(a: Output, b: Output) -> bool:
+    """Whether they give one count, one object or one goal, whatever their rationales."""
     if a.box and b.box:
-        same_label = mapping(a.raw).get("label") == mapping(b.raw).get("label")
-        return same_label and math.dist(a.box[:3], b.box[:3]) <= SAME_PLACE_M
+        labels = {text(mapping(one.raw).get("label")).strip().casefold() for one in (a, b)}
+        return len(labels) == 1 and math.dist(a.box[:3], b.box[:3]) <= SAME_PLACE_M
     if a.waypoints and b.waypoints:
         return math.dist(a.waypoints[-1], b.waypoints[-1]) <= SAME_PLACE_M
     return (a.kind, a.summary) == (b.kind, b.summary)
@@ -62,10 +66,24 @@ def _answer_changes(ticks: Sequence[Tick], question_type: str) -> Found:
     for index, tick in enumerate(ticks):
         if not (tick.output and tick.output.answers(question_type)):
             continue
-        if held and not _same_answer(held, tick.output):
+        if held and not same_answer(held, tick.output):
             yield index, f"answer changed from {held.summary}"
             held = None
         held = held or tick.output
+
+
+def _other_submission(ticks: Sequence[Tick], question_type: str, submitted: Output | None) -> Found:
+    """What was submitted is not the model's last answer, as when a time limit sends a default."""
+    if not (submitted and ticks):
+        return
+    for index, tick in reversed(list(enumerate(ticks))):
+        if tick.output and tick.output.answers(question_type):
+            if not same_answer(tick.output, submitted):
+                said = f"the last tick to answer said {tick.output.summary}"
+                yield index, f"{submitted.summary} was submitted, but {said}"
+            return
+    if submitted.answers(question_type):
+        yield len(ticks) - 1, f"{submitted.summary} was submitted, but no tick gave an answer"
 
 
 def _prompt_changes(ticks: Sequence[Tick]) -> Found:

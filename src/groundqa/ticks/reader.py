@@ -52,7 +52,9 @@ class QuestionLog:
 
     @cached_property
     def marks(self) -> list[list[TickMark]]:
-        return find_marks(self.ticks, self.type)
+        return find_marks(
+            self.ticks, self.type, self.prediction.output if self.prediction else None
+        )
 
     @property
     def latency_ms(self) -> tuple[float, float, float] | None:

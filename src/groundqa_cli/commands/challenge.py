@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,7 +11,7 @@ from rich import box
 from rich.table import Column, Table
 
 from groundqa.errors import InputError
-from groundqa_cli.terminal import JsonFlag, print_json, printable, say, stdout, warn
+from groundqa_cli.terminal import JsonFlag, print_columns, print_json, printable, say, stdout, warn
 
 if TYPE_CHECKING:
     from groundqa.challenge.scoring import RunScore
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 app = typer.Typer(help="Make ground truth for the CMU VLA challenge, and score runs against it.")
 
 _WARNINGS_SHOWN = 10
+_MOST_WRAPPED_ROWS = 200  # Rich takes about a millisecond to lay out each
 
 
 def _warn_of(warnings: list[str]) -> None:
@@ -82,19 +84,27 @@ def _table(texts: list[str], numbers: list[str]) -> Table:
     )
 
 
-def _question_table(result: RunScore) -> Table:
-    table = _table(["Question", "Truth", "Result"], ["IoU", "Oriented", "Points"])
-    for row in result.questions:
-        said = f" ({row.predicted})" if row.error else ""
-        table.add_row(
+def _print_questions(result: RunScore) -> None:
+    texts, numbers = ["Question", "Truth", "Result"], ["IoU", "Oriented", "Points"]
+    rows = [
+        (
             printable(f"{row.scene}: {row.question}" if row.scene else row.question),
             printable(row.expected),
-            row.status.replace("_", " ") + said,
+            row.status.replace("_", " ") + (f" ({row.predicted})" if row.error else ""),
             _figure(row.iou),
             _figure(row.oriented_iou),
             f"{row.points}/{row.max_points}",
         )
-    return table
+        for row in result.questions
+    ]
+    if len(rows) > _MOST_WRAPPED_ROWS:
+        # The question goes last, where its length moves no other column.
+        print_columns([(*rest, question) for question, *rest in (texts + numbers, *rows)], "<<>>>")
+        return
+    table = _table(texts, numbers)
+    for cells in rows:
+        table.add_row(*cells)
+    stdout.print(table)
 
 
 def _scene_table(document: dict[str, Any]) -> Table:
@@ -115,7 +125,8 @@ def _scene_table(document: dict[str, Any]) -> Table:
 
 def _print_score(result: RunScore) -> None:
     document = result.to_json()
-    stdout.print(_question_table(result), _scene_table(document))
+    _print_questions(result)
+    stdout.print(_scene_table(document))
     for section in filter(document.get, ("numerical", "object_reference")):
         figures = document[section]
         listed = ", ".join(f"{key} {_figure(figures[key])}" for key in figures if key != "n")
@@ -144,6 +155,7 @@ def score(
 
     if report and report.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"the report is a web page, so {report} should end in .html")
+    gc.set_threshold(100_000)  # all that is read stays in use, so collections would free nothing
     result = score_run(gt, [*pred, *(more_pred or [])])
     if report:
         write_text(
@@ -161,7 +173,9 @@ def score(
             for row in result.unmatched
         ]
     )
-    if result.repeats:
+    if result.rivalry:
+        warn(result.rivalry)
+    elif result.repeats:
         warn(f"Repeated predictions: {result.repeats}; the last answer to a question counts.")
     if result.why_nothing_matched:
         raise InputError(result.why_nothing_matched)

@@ -68,7 +68,7 @@ def _report_ticks(paths: list[Path], query: str | None, gt: Path | None) -> None
         for written in write_reports(paths, query, truth):
             reports.append(written)
             say(written.path)
-            for note in written.notes:
+            for note in filter(None, (written.other_submission, *written.notes)):
                 warn(f"  note: {note}")
     except NotATickLog:
         raise InputError(

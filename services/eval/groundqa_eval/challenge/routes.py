@@ -53,7 +53,7 @@ async def score_challenge_run(
         if log_id:
             names.append(log_shelf.summary(log_id)["name"])
             logs.append(log_shelf.folder(log_id) / LOG_FOLDER)
-        name = next(filter(None, [*names, *map(transfer.plain_name, pred)]))
+        name = next(filter(None, names), "")
         score = await transfer.in_turn(service.store, shelf, name, gt, pred, logs)
     response.headers["Location"] = f"/challenge/scores/{score.id}"
     return score

@@ -6,11 +6,13 @@ from pathlib import Path
 from starlette.datastructures import UploadFile
 
 from groundqa.challenge.scoring import score_run
+from groundqa.errors import blaming
 from groundqa.ticks.archive import ArchiveLimits, unpack_log
 from groundqa_eval.challenge.schemas import ChallengeScore
 from groundqa_eval.tick_logs.shelf import Shelf
 from groundqa_eval.tick_logs.transfer import (
     errors_without_folders,
+    name_of_several,
     plain_name,
     save,
     without_folders,
@@ -30,15 +32,18 @@ def store(
 ) -> ChallengeScore:
     """`logs` are folders that the server already holds."""
     with shelf.draft() as scratch:
-        hidden = (scratch / "gt", scratch / "pred", *(log.parent for log in logs))
+        hidden = (scratch / "gt", scratch / "pred", *logs)
         with errors_without_folders(*hidden):
             truth = save(gt, scratch / "gt" / plain_name(gt))
-            paths = [*logs, *_save_predictions(shelf, pred, scratch / "pred")]
+            with blaming("pred"):
+                paths = [*logs, *_save_predictions(shelf, pred, scratch / "pred")]
             score = score_run(truth, paths).to_json()
     for key in ("warnings", "cautions"):
         score[key] = [without_folders(message, *hidden) for message in score[key]]
-    for row in score["unmatched"]:
-        row["place"] = without_folders(row["place"], *hidden)
+    for table, key in (("unmatched", "place"), ("rival_files", "file")):
+        for row in score[table]:
+            row[key] = without_folders(row[key], *hidden)
+    name = name or name_of_several([plain_name(upload) for upload in pred])
     totals = {key: score[key] for key in _SUMMARY_KEYS}
     summary = {"name": name, "warnings": score["cautions"], **totals}
     with shelf.draft() as draft:

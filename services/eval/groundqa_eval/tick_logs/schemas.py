@@ -18,8 +18,13 @@ class TickQuestion(BaseModel):
     question: str
     tick_count: int
     answer: str | None
+    other_submission: str | None = Field(
+        default=None, description="How the submitted answer differs from the ticks' last."
+    )
     verdict: TickVerdict | None = Field(description="Given if the log came with ground truth.")
-    marked_ticks: dict[str, int] = Field(description="By kind: answer, prompt, loop, error, stale.")
+    marked_ticks: dict[str, int] = Field(
+        description="By kind: answer, submitted, prompt, loop, error, stale."
+    )
     notes: list[str] = Field(description="What is missing from the log, or damaged.")
     report_url: str
 

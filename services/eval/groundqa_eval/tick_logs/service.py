@@ -10,6 +10,7 @@ from starlette.datastructures import UploadFile
 
 from groundqa.challenge.scoring import skipped_input
 from groundqa.challenge.truth import Truth, load_truth
+from groundqa.errors import blaming
 from groundqa.files import durable
 from groundqa.ticks.archive import unpack_log
 from groundqa.ticks.reader import QuestionLog, read_questions
@@ -27,6 +28,7 @@ from groundqa_eval.tick_logs.schemas import TickLog
 from groundqa_eval.tick_logs.shelf import Shelf
 from groundqa_eval.tick_logs.transfer import (
     errors_without_folders,
+    name_of_several,
     plain_name,
     save,
     without_folders,
@@ -43,7 +45,8 @@ class LogShelf(Shelf):
 def store(shelf: Shelf, name: str, zipped: BinaryIO, gt: UploadFile | None) -> TickLog:
     """Every record is read now, so that a log that is kept is one that opens."""
     with shelf.draft() as draft, shelf.draft() as scratch, errors_without_folders(draft, scratch):
-        truth = load_truth(save(gt, scratch / plain_name(gt))) if gt else None
+        with blaming("gt"):
+            truth = load_truth(save(gt, scratch / plain_name(gt))) if gt else None
         log = draft / LOG_FOLDER
         unpack_log(zipped, log, check_room=shelf.room().take)
         found = _questions(log, log)
@@ -71,9 +74,8 @@ def _questions(log: Path, folder: Path, query: str | None = None) -> Iterator[Qu
 
 
 def _default_name(reports: list[QuestionReport]) -> str:
-    first, *others = reports
-    more = f" and {len(others):,} more" if others else ""
-    return first.session or f"{first.question[:120]}{more}"
+    sessions = list(dict.fromkeys(report.session for report in reports if report.session))
+    return name_of_several(sessions or [report.question[:120] for report in reports])
 
 
 def _doubts(truth: Truth | None, reports: list[QuestionReport]) -> list[str]:

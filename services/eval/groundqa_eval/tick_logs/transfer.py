@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import copy_context
@@ -88,6 +88,10 @@ def plain_name(upload: UploadFile) -> str:
     """The sender's name for a file, as far as it is safe in a path."""
     name = re.split(r"[/\\]", upload.filename or "")[-1]
     return re.sub(r"[^\w. -]", "_", name)[-60:].strip(". ") or "upload"
+
+
+def name_of_several(names: Sequence[str]) -> str:
+    return names[0] + (f" and {len(names) - 1:,} more" if names[1:] else "")
 
 
 def save(upload: UploadFile, path: Path) -> Path:

@@ -49,6 +49,7 @@ class QuestionReport:
     question: str
     tick_count: int
     answer: str | None
+    other_submission: str | None  # how that answer differs from the ticks' last
     verdict: TickVerdict | None
     marked_ticks: dict[str, int]  # by kind of mark
     notes: list[str]
@@ -127,6 +128,7 @@ def summarise(question: QuestionLog, verdict: TickVerdict | None) -> QuestionRep
     """What the records alone say: no image or cloud is opened."""
     answer = question.final_answer
     kinds = (kind for marks in question.marks for kind in {mark.kind for mark in marks})
+    others = (mark.text for marks in question.marks for mark in marks if mark.kind == "submitted")
     return QuestionReport(
         path=question.report_folder / REPORT_FILE,
         session=question.session.folder.name,
@@ -134,6 +136,7 @@ def summarise(question: QuestionLog, verdict: TickVerdict | None) -> QuestionRep
         question=clip(question.text, 1000),
         tick_count=len(question.ticks),
         answer=clip(answer.summary, 100) if answer else None,
+        other_submission=next(map(clip, others), None),
         verdict=verdict,
         marked_ticks=dict(Counter(kinds)),
         notes=[*question.session.notes, *question.notes],

@@ -97,6 +97,7 @@ function question({
   session,
   tick_count: ticks,
   answer,
+  other_submission: otherSubmission,
   verdict,
   marked_ticks: marked,
   notes,
@@ -114,6 +115,7 @@ function question({
       verdict && h("span.pill", { class: verdict.tone }, verdict.label),
     ),
     verdict && h("p.small.muted", verdict.detail),
+    otherSubmission && notice("warn", `${otherSubmission}.`),
     notes.map((note) => notice("warn", note)),
   );
 }

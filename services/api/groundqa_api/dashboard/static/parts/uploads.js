@@ -66,8 +66,12 @@ export function announce({ name, task, warnings = [] }) {
   connection.dispatchEvent(new Event("changed"));
 }
 
-/** An error goes beside the file that it names. The server writes odd characters as "_". */
+/**
+ * An error goes beside the field that the server blames, or else the file that it names. The
+ * server writes odd characters as "_".
+ */
 function blameItsFile(error, values) {
+  if (values.has(error.field)) return fieldError(error.field, error.message);
   const plain = (text) => text.replace(/[^\p{L}\p{N}_. -]/gu, "_");
   const isNamed = ({ name }) =>
     name && (plain(error.message).includes(plain(name)) || isZipError(name, error));

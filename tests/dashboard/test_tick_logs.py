@@ -1,0 +1,102 @@
+"""The Tick logs and Challenge pages, in Chromium on an API that runs in this process."""
+
+import json
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support import tick_logs as logs
+from tests.support.browser import watched_page
+from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
+from tests.support.dashboard import expect_text, field, follow, press
+
+pytestmark = pytest.mark.browser
+
+TRUTH = json.dumps(truth_row(COUNT_MUGS, 3)) + "\n"
+
+
+@pytest.fixture
+def page(api, browser, user):
+    with watched_page(browser) as page:
+        page.goto(f"{api.url}/#token={user.token}")
+        yield page
+        page.problems[:] = [one for one in page.problems if "status of 4" not in one]
+
+
+def file(name, content):
+    content = content.encode() if isinstance(content, str) else content
+    return {"name": name, "mimeType": "application/octet-stream", "buffer": content}
+
+
+def prediction(value):
+    return json.dumps({"question": COUNT_MUGS, "prediction": logs.count(value)}) + "\n"
+
+
+def write_session(folder, submitted):
+    """Every tick says 3."""
+    ticks = [logs.record(n, question_text=COUNT_MUGS, output=logs.count(3)) for n in range(3)]
+    return logs.write_original_log(
+        folder, {"q_001_how_many_mugs": ticks}, [(COUNT_MUGS, logs.count(submitted))]
+    )
+
+
+def upload(page, folder):
+    follow(page, "Tick logs")
+    press(page, "Upload a log")
+    field(page, "Zipped log").set_input_files(file("log.zip", logs.zipped(folder)))
+    press(page, "Upload")
+
+
+def score(page, truth, *predictions):
+    follow(page, "Challenge")
+    press(page, "Score a run")
+    field(page, "Ground truth").set_input_files(truth)
+    field(page, "Predictions").set_input_files(list(predictions))
+    press(page, "Score")
+
+
+def test_several_sessions_are_named_as_several_and_an_odd_submission_is_marked(page, tmp_path):
+    write_session(tmp_path / "logs/monday", submitted=3)
+    write_session(tmp_path / "logs/tuesday", submitted=4)
+    upload(page, tmp_path / "logs")
+    expect(page.get_by_role("heading", level=1)).to_have_text("monday and 1 more")
+    odd = "4 was submitted, but the last tick to answer said 3."
+    expect(page.get_by_text(odd)).to_have_count(1)
+    with page.expect_popup() as opened:
+        page.get_by_role("link", name=COUNT_MUGS).last.click()
+    expect(opened.value.locator("#final-answer")).to_contain_text(odd)
+    press(opened.value, "Another answer submitted · 1")
+    expect(opened.value.locator("#position")).to_contain_text("3 of 3")
+
+    press(page, "Score as a challenge run")
+    field(page, "Ground truth").set_input_files(file("gt.jsonl", TRUTH))
+    press(page, "Score")
+    expect_text(
+        page, "logs/monday/predictions.jsonl scores 1, logs/tuesday/predictions.jsonl scores 0"
+    )
+
+
+def test_two_files_of_predictions_are_named_as_two_and_each_is_scored_alone_too(page):
+    score(
+        page,
+        file("gt.jsonl", TRUTH),
+        file("a.jsonl", prediction(3)),
+        file("b.jsonl", prediction(9)),
+    )
+    expect(page.get_by_role("link", name="a.jsonl and 1 more")).to_be_visible()
+    expect_text(page, re.compile(r"a\.jsonl scores 1, .*b\.jsonl scores 0"))
+
+
+def test_an_error_stands_under_the_file_that_has_it_whatever_the_names(page):
+    score(page, file("gt.jsonl", TRUTH), file("pred_for_gt.jsonl", "{oops"))
+    expect(field(page, "Predictions")).to_have_accessible_description(re.compile("not valid JSON"))
+    expect(field(page, "Ground truth")).not_to_have_attribute("aria-invalid", "true")
+
+    no_list = truth_row(NEAR_CRATE, {"object_id": 3}) | {"object_list": None}
+    field(page, "Ground truth").set_input_files(file("same.jsonl", json.dumps(no_list)))
+    field(page, "Predictions").set_input_files(file("same.jsonl", prediction(3)))
+    press(page, "Score")
+    expect(field(page, "Ground truth")).to_have_accessible_description(
+        re.compile("has no object_list")
+    )
