@@ -36,12 +36,14 @@ def test_as_many_absent_names_as_present_ones_are_drawn_from_the_list():
     assert {i.object_query for i in intents(gates="literal")} == {"chair", "table"}
 
 
-def test_a_pair_comes_in_either_order_whatever_its_positions():
-    things = [Thing("chair", LEFT), Thing("table", RIGHT)]
-    pairs = {
-        tuple(i.objects) for n in range(20) for i in intents(things, str(n)) if len(i.objects) > 1
-    }
-    assert pairs == {("chair", "table"), ("table", "chair")}
+def test_every_frame_asks_of_the_same_pairs_in_the_same_order_whatever_their_positions():
+    def pairs(boxes, seed):
+        things = list(map(Thing, NAMES, boxes))
+        return tuple(tuple(one.objects) for one in intents(things, seed) if len(one.objects) > 1)
+
+    layouts = [LEFT, CENTRE, RIGHT, LEFT], [RIGHT, LEFT, CENTRE, RIGHT]
+    [asked] = {pairs(boxes, str(seed)) for boxes in layouts for seed in range(5)}
+    assert len(asked) == 3
 
 
 def test_neither_ranges_nor_the_order_of_the_list_change_the_questions():
@@ -57,17 +59,17 @@ def test_thresholds_rise_and_avoid_the_edges(edges_m):
 
 
 def test_thresholds_are_round_and_fall_in_every_bucket():
-    assert round_distances_m([1, 2, 4]) == [0.6, 0.8, 1.2, 1.5, 2.5, 3, 5, 6]
-    assert round_distances_m([10, 20, 40]) == [6, 8, 12, 15, 25, 30, 50, 60]
+    assert round_distances_m([1, 2, 4]) == [0.6, 0.7, 0.8, 1.2, 1.5, 1.8, 2.5, 3, 3.5, 4.5, 5, 6]
+    assert round_distances_m([10, 20, 40]) == [6, 7, 8, 12, 15, 18, 25, 30, 35, 45, 50, 60]
 
 
 @pytest.mark.parametrize(
     ("range_m", "expected"),
     [
         (1.35, {"range": "1 to under 2 m", "within-1.2m": "no", "within-1.5m": "yes"}),
-        (3.5, {"range": "2 to under 4 m", "within-3m": "no"}),
+        (3.75, {"range": "2 to under 4 m", "within-3.5m": "no"}),
         (9, {"range": "4 m or more", "within-6m": "no"}),
-        (2.01, {"range": "range_crosses_edge", "within-1.5m": "no", "within-2.5m": "yes"}),
+        (2.01, {"range": "range_crosses_edge", "within-1.8m": "no", "within-2.5m": "yes"}),
         (None, {"range": "no_grounded_object", "within-0.6m": "no_grounded_object"}),
     ],
 )

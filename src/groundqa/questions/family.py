@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -28,6 +28,14 @@ MAX_PAIRS = 3
 MAX_GROUP = 5
 MAX_VIEWS = 8
 COUNT = "count"  # the unit of a number that has none
+
+
+_Names = TypeVar("_Names", str, tuple[str, str])
+
+
+def _favourites(candidates: Iterable[_Names], count: int) -> list[_Names]:
+    """A few of them, from A to Z. Every frame favours the same ones, so that questions recur."""
+    return sorted(shuffled(candidates)[:count])
 
 
 class Label(NamedTuple):
@@ -80,8 +88,7 @@ class Context:
     @cached_property
     def pairs(self) -> list[tuple[str, str]]:
         """Some pairs of the names that have one box and no doubtful one, each from A to Z."""
-        pairs = shuffled(combinations(self.undoubted, 2), self.seed)
-        return sorted(pairs[: 2 * MAX_PAIRS])
+        return _favourites(combinations(self.undoubted, 2), 2 * MAX_PAIRS)
 
     @cached_property
     def undoubted(self) -> list[str]:
@@ -199,7 +206,7 @@ class ObjectFamily(Family):
 
 
 class PairFamily(Family):
-    """A family about two named objects. By default it is asked of a few pairs, in either order."""
+    """A family about two named objects. By default it is asked of a few pairs."""
 
     hint = 'exactly one of each of two objects is visible. Add "comparison_query", the second.'
 
@@ -208,8 +215,8 @@ class PairFamily(Family):
 
     @classmethod
     def propose(cls, context: Context) -> Iterable[Self]:
-        for pair in sorted(shuffled(combinations(context.single, 2), context.seed)[:MAX_PAIRS]):
-            first, second = shuffled(pair, context.seed, pair)
+        for pair in _favourites(combinations(context.single, 2), MAX_PAIRS):
+            first, second = shuffled(pair, pair)
             yield cls(object_query=first, comparison_query=second)
 
     @property
@@ -229,7 +236,7 @@ class GroupFamily(Family):
     @classmethod
     def propose(cls, context: Context) -> Iterable[Self]:
         # Names go from A to Z, so that frames repeat a question and skill can compare them.
-        group = tuple(sorted(shuffled(context.undoubted, context.seed)[:MAX_GROUP]))
+        group = tuple(_favourites(context.undoubted, MAX_GROUP))
         groups = [*context.pairs, *([group] if len(group) > 2 else [])]
         return (cls(object_queries=names) for names in groups)
 

@@ -8,8 +8,8 @@ from groundqa.questions.family import Context, Family
 def vocabulary_questions(families: Sequence[type[Family]], context: Context) -> list[Family]:
     """What each family proposes: object by object, then the comparisons, then the absent names.
 
-    Every free choice comes from the context's seed. If it came from a range, or from other
-    frames, the question's text would give its answer away.
+    Every free choice comes from the names or the context's seed. If it came from a range, the
+    question's text would give its answer away.
     """
 
     def place(question: Family) -> tuple[int, list[str]]:

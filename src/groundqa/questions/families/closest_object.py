@@ -15,7 +15,7 @@ class ClosestObject(GroupFamily):
     template = "Which is closest to the camera: {list}?"
     other_wordings = ("Which object is closest to the camera",)
     needs = "cloud"
-    revision = 1
+    revision = 2
     reasons = {"ranges_too_close": "No object leads clearly by both closest point and median."}
 
     def answer(self, context: Context) -> Label:

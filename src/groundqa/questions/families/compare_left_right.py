@@ -18,6 +18,7 @@ class LeftOrRight(PairFamily):
     other_wordings = (DIMOS + "Is the .{1,200} left or (to the )?right of ",)
     id_word = "left right"
     needs = "cloud"
+    revision = 1
     reasons = {
         "ambiguous_first_relation_object": "The first name has other than exactly one instance.",
         "ambiguous_second_relation_object": "The second name has other than exactly one instance.",

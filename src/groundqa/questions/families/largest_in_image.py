@@ -10,6 +10,7 @@ class LargestInImage(GroupFamily):
     template = "Which covers the most of the image: {list}?"
     other_wordings = ("Which object occupies the largest visible area",)
     needs = "masks"
+    revision = 1
     reasons = {"areas_too_close": "The largest mask does not lead the next by a fifth."}
 
     def answer(self, context: Context) -> Label:

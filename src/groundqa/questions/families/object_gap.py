@@ -32,7 +32,7 @@ class ObjectGap(PairFamily):
     answer_type = "number"
     needs = "cloud"
     uses_seen_space = True
-    revision = 2
+    revision = 3
     reasons = {"gap_too_small": f"The objects may be less than {MIN_GAP_M} m apart."}
 
     @classmethod

@@ -12,7 +12,9 @@ from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 from groundqa.questions.wording import DIMOS, YES_NO, meters_text, number_text
 from groundqa.spec import Metres
 
-_ROUND_NUMBERS = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)  # Renard's R10 series, rounded
+# A distance is asked of the ranges between its neighbours. With about as much room on either side
+# of it, it is "yes" about as often as "no".
+_ROUND_NUMBERS = (1, 1.2, 1.5, 1.8, 2, 2.5, 3, 3.5, 4, 4.5, 5, 6, 7, 8)
 _BEYOND_EDGES = 1.7
 
 
@@ -23,6 +25,7 @@ class WithinDistance(ObjectFamily):
     other_wordings = (DIMOS + "Is the nearest .{1,200} within [0-9.]+ m",)
     hint = 'the nearest one is in clear view. Add "threshold_m", a number from {near} to {far}.'
     needs = "cloud"
+    revision = 1
 
     threshold_m: Metres
 
@@ -30,7 +33,7 @@ class WithinDistance(ObjectFamily):
     def propose(cls, context: Context) -> Iterable[Self]:
         """Every round distance. Those that another answer settles are dropped afterwards.
 
-        That leaves the two on either side of the range, so each is "yes" about as often as "no".
+        That leaves the two on either side of the range.
         """
         for name in context.present:
             for threshold_m in round_distances_m(context.range_edges_m):
