@@ -20,6 +20,7 @@ from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
 from groundqa.sources.registry import FILE_KEYS, open_source
 from groundqa.sources.source import FrameSource
+from groundqa.sources.stepping import frames_between
 from groundqa.spec import RunSpec
 
 MAX_COMPARED_ON_SERVER = 10_000  # each is decoded while the request waits
@@ -42,12 +43,14 @@ class RunPlan(BaseModel):
     on_server: bool
     warnings: list[str]  # about the recording
     picture_hosts: dict[str, str] = {}  # by language model
+    views_per_image: int = 1  # more for panoramas
     distinct_frames: list[int] | None = None  # those that `distinct_views` keeps
     awaits_names: bool = False  # no frame can be made until `with_names` has found them
 
     @property
-    def requested_indices(self) -> range:
-        return range(self.spec.start_index, self.spec.stop_index or 0, self.spec.stride)
+    def requested_indices(self) -> Sequence[int]:
+        start, stop, stride = self.spec.start_index, self.spec.stop_index or 0, self.spec.stride
+        return frames_between(start, stop, stride, self.views_per_image)
 
     @property
     def frame_indices(self) -> Sequence[int]:
@@ -182,6 +185,7 @@ def plan_run(
         identity=identity,
         on_server=on_server,
         warnings=source.warnings,
+        views_per_image=source.views_per_image,
         picture_hosts={name: endpoint.host for name, endpoint in endpoints.items()},
         awaits_names=awaits_names and name_objects(family_names),
     )

@@ -11,6 +11,7 @@ import numpy as np
 from groundqa.errors import FrameError
 from groundqa.files.images import Image
 from groundqa.geometry.camera import Pinhole
+from groundqa.geometry.panorama import Panorama
 from groundqa.geometry.transforms import Matrix, is_rotation
 
 _FISHEYE_MODELS = {"equidistant", "fisheye", "kannalabrandt", "kannalabrandt4"}
@@ -18,11 +19,17 @@ _RADIAL_MODELS = {"", "none", "plumbbob", "rationalpolynomial", "radtan", "radia
 # RealSense's names. Its own ROS driver publishes all three as plumb_bob.
 _RADIAL_MODELS |= {"brownconrady", "modifiedbrownconrady", "inversebrownconrady"}
 _MAX_RADIAL_COEFFICIENTS = 14
+EQUIRECTANGULAR = "equirectangular"
+_PANORAMIC_MODELS = {EQUIRECTANGULAR, "equirect", "spherical"}
 
 
 @dataclass(frozen=True)
 class Lens:
-    """A camera calibration in the terms of ROS's CameraInfo. Matrices are row-major."""
+    """A camera calibration in the terms of ROS's CameraInfo. Matrices are row-major.
+
+    An equirectangular lens needs no K or P. Its D is the degrees that it spans across and down,
+    where zeros mean all the way round and square pixels.
+    """
 
     width: int
     height: int
@@ -48,6 +55,11 @@ class Lens:
         )
         return replace(self, width=width, height=height, k=k, p=p)
 
+    def turned(self, rotation: Matrix) -> "Lens":
+        """The lens whose rectified view is turned further, by a 3x3 matrix."""
+        r = rotation @ np.reshape(self.r, (3, 3)) if any(self.r) else rotation
+        return replace(self, r=tuple(r.ravel().tolist()))
+
 
 class Readout(NamedTuple):
     """The part of a calibrated sensor that is sent, and how many of its pixels make one."""
@@ -70,12 +82,19 @@ class Readout(NamedTuple):
 
 
 class Rectifier:
-    """One lens's pinhole camera, and the remapping that leads to it."""
+    """One lens's pinhole camera, and the remapping that leads to it.
+
+    A panorama's is the view along the lens's R, and so by default the one straight ahead.
+    """
 
     def __init__(self, lens: Lens) -> None:
         if not all(abs(number) < 1e9 for number in (*lens.k, *lens.d, *lens.r, *lens.p)):
             raise FrameError("the calibration holds numbers that are not finite")
-        self.lens = lens
+        self.lens, self.panorama = lens, None
+        if is_panoramic(lens.model):
+            # A lens that states no size is given the images' before it meets one.
+            self.panorama = Panorama.of(lens.width or 720, lens.height or 240, *lens.d[:2])
+            lens = _as_pinhole(self.panorama.view_camera, lens.r)
         self._k = np.reshape(lens.k, (3, 3))
         if min(self._k[0, 0], self._k[1, 1]) < 1:
             raise FrameError("the camera is not calibrated: its matrix K has no focal length")
@@ -106,9 +125,11 @@ class Rectifier:
         return transform
 
     def rectify(self, image: Image) -> Image:
-        if self._changes_nothing:
+        if self._changes_nothing and not self.panorama:
             return image
-        return np.asarray(cv2.remap(image, *self._maps, cv2.INTER_LINEAR), np.uint8)
+        border = cv2.BORDER_WRAP if self.panorama else cv2.BORDER_CONSTANT
+        remapped = cv2.remap(image, *self._maps, cv2.INTER_LINEAR, borderMode=border)
+        return np.asarray(remapped, np.uint8)
 
     def undistort(self, pixel_uv: Matrix) -> Matrix:
         """Where the rays through (N, 2) pixels of the raw image are at a z of 1."""
@@ -124,6 +145,9 @@ class Rectifier:
 
     @cached_property
     def _maps(self) -> tuple[cv2.typing.MatLike, cv2.typing.MatLike]:
+        if self.panorama:
+            columns, rows = cv2.split(self.panorama.view_map(self._r))
+            return cv2.convertMaps(columns, rows, cv2.CV_16SC2)
         size = self.camera.width, self.camera.height
         arguments = self._k, self._d, self._r, self._rectified_k, size, cv2.CV_16SC2
         if self._is_fisheye:
@@ -135,6 +159,15 @@ def is_fisheye(model: str) -> bool:
     return _plain(model) in _FISHEYE_MODELS
 
 
+def is_panoramic(model: str) -> bool:
+    return _plain(model) in _PANORAMIC_MODELS
+
+
+def _as_pinhole(camera: Pinhole, r: tuple[float, ...]) -> Lens:
+    k = camera.fx, 0, camera.cx, 0, camera.fy, camera.cy, 0, 0, 1
+    return Lens(camera.width, camera.height, k, r=r)
+
+
 def _plain(model: str) -> str:
     return re.sub(r"[\s_-]", "", model.lower())
 
@@ -144,7 +177,7 @@ def _distortion(lens: Lens) -> tuple[bool, Matrix]:
     if _plain(lens.model) not in _FISHEYE_MODELS | _RADIAL_MODELS:
         raise FrameError(
             f"the distortion model {lens.model[:40]!r} is not one of plumb_bob, "
-            "rational_polynomial and equidistant"
+            "rational_polynomial, equidistant and equirectangular"
         )
     count = 4 if is_fisheye(lens.model) else _MAX_RADIAL_COEFFICIENTS
     if any(lens.d[count:]):
@@ -152,6 +185,6 @@ def _distortion(lens: Lens) -> tuple[bool, Matrix]:
     return is_fisheye(lens.model), np.array((*lens.d, *[0.0] * count)[:count])
 
 
-@lru_cache(maxsize=8)  # the maps take 6 bytes a pixel
+@lru_cache(maxsize=16)  # the maps take 6 bytes a pixel, and a panorama has 8 views
 def rectifier_for(lens: Lens) -> Rectifier:
     return Rectifier(lens)

@@ -1,6 +1,7 @@
 """The first pass over the frames: following each name's sightings from frame to frame in 3D."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 import numpy as np
 
@@ -17,41 +18,79 @@ _CENTRE_SLACK_M = 1.0  # the centre of what shows shifts as an object turns or i
 
 
 def follow(frames: Iterable[PlacedFrame]) -> list[Track]:
-    """Group the sightings that have points. The frames must come in time order."""
-    tracks: list[Track] = []
-    index, in_view = TrackIndex(), list[Track]()
-    previous: PlacedFrame | None = None
-    for frame in frames:
-        for track in in_view:
-            if not 0 <= frame.time_s - track.recent[-1].time_s <= _LOST_AFTER_S:
+    """Group the sightings that have points. The frames must come in time order.
+
+    A panorama's views share a time and a place. What stayed is matched in all of them before
+    anything is taken to have moved.
+    """
+    follower = _Follower()
+    for _, views in groupby(frames, key=lambda frame: (frame.time_s, *frame.position)):
+        follower.step(list(views))
+    return follower.tracks
+
+
+class _Follower:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._index, self._in_view = TrackIndex(), list[Track]()
+        self._previous: list[PlacedFrame] = []
+        self._taken: dict[PlacedFrame, set[Track]] = {}  # a view shows an object once
+
+    def step(self, views: list[PlacedFrame]) -> None:
+        for track in self._in_view:
+            if not 0 <= views[0].time_s - track.recent[-1].time_s <= _LOST_AFTER_S:
                 track.rest()
-        in_view = [track for track in in_view if track.recent]
-        unmatched = [one for one in frame.sightings if one.has_points]
-        matches = _by_overlap(frame, unmatched, index)
-        unmatched = [one for one in unmatched if one not in matches]
-        left = [track for track in in_view if track not in matches.values()]
-        for placed, track in _by_motion(frame, previous, unmatched, left).items():
-            matches[placed], track.moves = track, True
-        for placed in unmatched:
-            if placed not in matches:
-                tracks.append(matches.setdefault(placed, Track(placed.sighting.name)))
+        self._in_view = [track for track in self._in_view if track.recent]
+        self._taken = {view: set() for view in views}
+        unmatched = [(view, self._overlap(view, some)) for view, some in _whole_ones_first(views)]
+        for view, sightings in unmatched:
+            if len(views) > 1:  # another view may have begun its track since
+                sightings = self._overlap(view, sightings)
+            taken = set().union(*self._taken.values())
+            left = [track for track in self._in_view if track not in taken]
+            moved = _by_motion(view, self._previous, sightings, left)
+            for track in moved.values():
+                track.moves = True
+            new = {one: Track(one.sighting.name) for one in sightings if one not in moved}
+            self.tracks += new.values()
+            self._add(view, moved | new)
+        self._previous = views
+
+    def _overlap(self, view: PlacedFrame, sightings: list[PlacedSighting]) -> list[PlacedSighting]:
+        """Add the sightings that lie on a track, and return the rest."""
+        matches = _by_overlap(view, sightings, self._index, self._taken[view])
+        self._add(view, matches)
+        return [one for one in sightings if one not in matches]
+
+    def _add(self, view: PlacedFrame, matches: dict[PlacedSighting, Track]) -> None:
         for placed, track in matches.items():
-            track.moves |= _has_left_its_place(track, frame, placed)
-            in_view += [] if track.recent else [track]
-            track.add(frame, placed)
-            index.add(track, placed.world_xyz)
-        previous = frame
-    return tracks
+            track.moves |= _has_left_its_place(track, view, placed)
+            self._in_view += [] if track.recent else [track]
+            track.add(view, placed)
+            self._index.add(track, placed.world_xyz)
+            self._taken[view].add(track)
+
+
+def _whole_ones_first(views: list[PlacedFrame]) -> list[tuple[PlacedFrame, list[PlacedSighting]]]:
+    """Each view's sightings. What one view's edge cuts off is whole in the next, so it waits."""
+    if len(views) == 1:
+        return [(views[0], [one for one in views[0].sightings if one.has_points])]
+    return [
+        (view, [one for one in view.sightings if one.has_points and one.is_at_edge == is_cut])
+        for is_cut in (False, True)
+        for view in views
+    ]
 
 
 def _by_overlap(
-    frame: PlacedFrame, sightings: list[PlacedSighting], index: TrackIndex
+    frame: PlacedFrame, sightings: list[PlacedSighting], index: TrackIndex, taken: set[Track]
 ) -> dict[PlacedSighting, Track]:
     """Pair sightings with tracks: sure sightings first, and sure tracks before doubtful ones."""
     pairs = []
     for placed in sightings:
         for track in index.near(placed.world_xyz, placed.reach_m):
-            if track.name == placed.sighting.name and (track.recent or not track.moves):
+            is_free = track.name == placed.sighting.name and track not in taken
+            if is_free and (track.recent or not track.moves):
                 moved = (
                     track.velocity * (frame.time_s - track.recent[-1].time_s) if track.moves else 0
                 )
@@ -64,7 +103,7 @@ def _by_overlap(
 
 def _by_motion(
     frame: PlacedFrame,
-    previous: PlacedFrame | None,
+    previous: list[PlacedFrame],
     sightings: list[PlacedSighting],
     tracks: list[Track],
 ) -> dict[PlacedSighting, Track]:
@@ -72,7 +111,7 @@ def _by_motion(
     pairs = []
     for track in tracks:
         last = track.recent[-1]
-        if not (track.moves or (previous and last.time_s == previous.time_s)):
+        if not (track.moves or (previous and last.time_s == previous[0].time_s)):
             continue  # over a gap, two stray boxes would pass for one thing that moved
         elapsed_s = frame.time_s - last.time_s
         expected = last.centre + track.velocity * elapsed_s
@@ -84,10 +123,11 @@ def _by_motion(
                 or off_m > _CENTRE_SLACK_M + speed_doubt * elapsed_s
             ):
                 continue
-            has_come = previous and previous.look_at(placed.world_xyz).share_seen_through
+            looks = (view.look_at(placed.world_xyz) for view in previous)
+            has_come = max((look.share_seen_through for look in looks), default=0)
             has_gone = frame.look_at(last.world_xyz).share_seen_through
             is_expected = track.moves and off_m <= _CENTRE_SLACK_M + placed.reach_m
-            if is_expected or max(has_come or 0, has_gone) >= VACATED_SHARE:
+            if is_expected or max(has_come, has_gone) >= VACATED_SHARE:
                 pairs.append(((not placed.sighting.is_sure, off_m), placed, track))
     return _one_to_one(sorted(pairs, key=lambda pair: pair[0]))
 

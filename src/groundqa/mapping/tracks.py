@@ -44,8 +44,11 @@ class Track:
         is_sure = placed.sighting.is_sure
         self.sightings.append((frame.index, placed.sighting.id))
         self.farthest_m = max(self.farthest_m, placed.range_m)
-        self.recent.append(Trace(frame.time_s, placed.world_xyz, placed.centre))
-        if self.moves or (is_sure and not self.sure_frames):
+        # A panorama's second view of it shows no later place, and perhaps only a part.
+        is_later = not self.recent or self.recent[-1].time_s != frame.time_s
+        if is_later:
+            self.recent.append(Trace(frame.time_s, placed.world_xyz, placed.centre))
+        if (self.moves and is_later) or (is_sure and not self.sure_frames):
             self.points, self._voxel_m = self.points[:0], _FINEST_VOXEL_M
         if is_sure or self.moves or not self.sure_frames:
             self._extend(placed.world_xyz)

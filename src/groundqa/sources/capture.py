@@ -29,7 +29,7 @@ def fitted_rectifier(capture: Capture) -> Rectifier:
         if (lens.width, lens.height) == (0, 0):
             rectifier = rectifier_for(replace(lens, width=width, height=height))
             cx, cy = lens.k[2], lens.k[5]
-            if not _is_centred(cx / width - 0.5, cy / height - 0.5):
+            if not (rectifier.panorama or _is_centred(cx / width - 0.5, cy / height - 0.5)):
                 raise FrameError(
                     f"the image is {width}x{height} but the calibration, which states no size, "
                     f"has its centre at ({cx:.0f}, {cy:.0f}), so it needs its own width and height"

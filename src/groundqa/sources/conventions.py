@@ -95,14 +95,15 @@ class Conventions:
         if self.far_clip_m:
             is_surface = ~is_clipped(measured_m(cloud), self.far_clip_m)
             cloud = replace(cloud, points_xyz=cloud.points_xyz[is_surface])
-        if cloud.depth_unit_m and self.is_depth_along_ray:
+        if cloud.depth_unit_m and self.is_depth_along_ray and not cloud.is_panoramic:
             cloud = replace(cloud, points_xyz=along_rays(cloud.points_xyz))
         return cloud
 
 
 def measured_m(cloud: AlignedCloud) -> NDArray[np.floating[Any]]:
     """What the sensor measured of each point: a depth camera its depth, a scanner its range."""
-    return cloud.points_xyz[:, 2] if cloud.is_depth else np.linalg.norm(cloud.points_xyz, axis=1)
+    is_axial = cloud.is_depth and not cloud.is_panoramic
+    return cloud.points_xyz[:, 2] if is_axial else np.linalg.norm(cloud.points_xyz, axis=1)
 
 
 def is_clipped(values_m: NDArray[np.floating[Any]], far_clip_m: float) -> NDArray[np.bool_]:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from groundqa.errors import FrameError
+from groundqa.geometry.panorama import VIEW_DEG
 from groundqa.geometry.rectification import Rectifier, rectifier_for
 from groundqa.sources.frame import REGISTERED, AlignedCloud, NoCloud
 from groundqa.sources.options import Flag, SourceOptions
@@ -96,7 +97,8 @@ def registered_cloud(
     lens = lens.reframed(np.diag([across, down, 1]), width, height)
     points_xyz = depth_to_points(depth, scale_m, rectifier_for(lens), is_rectified=is_rectified)
     unturned = np.eye(4) if is_rectified else colour.rectified_from_optical(with_baseline=False)
-    return AlignedCloud(points_xyz, ts, unturned, REGISTERED, depth_unit_m(depth, scale_m))
+    unit_m = depth_unit_m(depth, scale_m)
+    return AlignedCloud(points_xyz, ts, unturned, REGISTERED, unit_m, bool(colour.panorama))
 
 
 def depth_unit_m(depth: Depth, scale_m: float | None) -> float:
@@ -109,24 +111,28 @@ def depth_to_points(
     """Points on an even grid of pixels, in the frame of the camera that took the depth image.
 
     Holes give none. Nor do flying pixels, which hang between an edge and what lies behind it.
+    A panorama has no one axis, so its depth is the range along each ray.
     """
-    camera = rectifier.camera
-    if depth.shape != (camera.height, camera.width):
+    lens = rectifier.lens
+    if depth.shape != (lens.height, lens.width):
         raise NoCloud(
             f"the depth image is {depth.shape[1]}x{depth.shape[0]} but its calibration is for "
-            f"{camera.width}x{camera.height}"
+            f"{lens.width}x{lens.height}"
         )
-    stride = math.ceil(math.sqrt(depth.size / MAX_POINTS))
+    most_points = MAX_POINTS * (
+        rectifier.panorama.across_deg / VIEW_DEG if rectifier.panorama else 1
+    )
+    stride = math.ceil(math.sqrt(depth.size / most_points))
     padded = np.pad(depth, 1, mode="edge")
     centre, left, right, above, below = (
-        padded[row : row + camera.height : stride, column : column + camera.width : stride]
+        padded[row : row + lens.height : stride, column : column + lens.width : stride]
         .astype(np.float32)
         .ravel()
         for row, column in ((1, 1), (1, 0), (1, 2), (0, 1), (2, 1))
     )
     is_float = depth.dtype.kind == "f"
     with np.errstate(invalid="ignore", over="ignore"):
-        step = centre * max(_MAX_SLOPE / camera.fx, _NOISE_SHARE)
+        step = centre * max(_MAX_SLOPE / rectifier.camera.fx, _NOISE_SHARE)
         is_held = (np.abs(centre - left) <= step) | (np.abs(centre - right) <= step)
         is_held &= (np.abs(centre - above) <= step) | (np.abs(centre - below) <= step)
         depth_m = centre * np.float32(depth_unit_m(depth, scale_m))
@@ -139,10 +145,12 @@ def depth_to_points(
 
 @lru_cache(maxsize=4)
 def _rays(rectifier: Rectifier, stride: int, is_rectified: bool) -> NDArray[np.float32]:
-    """(3, N), with z of 1, through the middle of each sampled pixel."""
-    camera = rectifier.camera
-    rows, columns = np.mgrid[: camera.height : stride, : camera.width : stride]
+    """(3, N), through the middle of each sampled pixel, and as long as a depth of 1."""
+    camera, lens = rectifier.camera, rectifier.lens
+    rows, columns = np.mgrid[: lens.height : stride, : lens.width : stride]
     pixel_uv = np.column_stack([columns.ravel(), rows.ravel()]) + 0.5
+    if rectifier.panorama:
+        return np.ascontiguousarray(rectifier.panorama.rays(pixel_uv).T, np.float32)
     if is_rectified:
         xy = (pixel_uv - (camera.cx, camera.cy)) / (camera.fx, camera.fy)
     else:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -23,7 +23,7 @@ _REMEMBERED_POSES = 2000
 _COUNTED_RUNS, _RUN_FRAMES = 6, 100
 
 
-def distinct_frames(source: FrameSource, indices: range) -> list[int]:
+def distinct_frames(source: FrameSource, indices: Sequence[int]) -> list[int]:
     """The frames to keep, in order. The choice is cached, so a dry run and its run share it."""
 
     def choose(folder: Path) -> None:
@@ -34,20 +34,22 @@ def distinct_frames(source: FrameSource, indices: range) -> list[int]:
     return kept
 
 
-def count_distinct(source: FrameSource, indices: range) -> tuple[int, bool]:
+def count_distinct(source: FrameSource, indices: Sequence[int]) -> tuple[int, bool]:
     """How many frames are kept, at a bounded cost, and whether that is an estimate."""
     if len(indices) <= _COUNTED_RUNS * _RUN_FRAMES:
         return len(distinct_frames(source, indices)), False
     starts = np.linspace(0, len(indices) - _RUN_FRAMES, _COUNTED_RUNS).astype(int).tolist()
-    added = sum(len(distinct_frames(source, indices[at : at + _RUN_FRAMES])) - 1 for at in starts)
-    return 1 + round(added / _COUNTED_RUNS / (_RUN_FRAMES - 1) * (len(indices) - 1)), True
+    first = source.views_per_image  # the frames that any run keeps
+    kept = [len(distinct_frames(source, indices[at : at + _RUN_FRAMES])) for at in starts]
+    share = max(sum(kept) / _COUNTED_RUNS - first, 0) / (_RUN_FRAMES - first)
+    return first + round(share * (len(indices) - first)), True
 
 
-def _distinct(source: FrameSource, indices: range) -> Iterator[int]:
+def _distinct(source: FrameSource, indices: Sequence[int]) -> Iterator[int]:
     """A frame is left out if it looks like a kept frame that was taken from about its pose.
 
-    With no pose, only the last kept frame is compared. One that is far from every kept pose is
-    kept without being decoded.
+    With no pose, only the last kept frame is compared, or a panorama's last in that direction. One
+    that is far from every kept pose is kept without being decoded.
     """
 
     @lru_cache(64)
@@ -62,18 +64,19 @@ def _distinct(source: FrameSource, indices: range) -> Iterator[int]:
 
     placed: deque[int] = deque(maxlen=_REMEMBERED_POSES)  # the newest first, as in `poses`
     poses = np.empty((0, 4, 4))
-    latest: list[int] = []
+    latest: list[list[int]] = [[] for _ in range(source.views_per_image)]
     for index in steps.counted("Comparing the frames", indices):
+        view = index % source.views_per_image
         try:
             pose = source.pose(index)
-            rivals = latest if pose is None else [placed[at] for at in _near(poses, pose)]
+            rivals = latest[view] if pose is None else [placed[at] for at in _near(poses, pose)]
             if not all(differs(rival, index) for rival in rivals):
                 continue
         except FrameError:
             yield index  # so that the run reports it
             continue
         yield index
-        latest = [index]
+        latest[view] = [index]
         if pose is not None:
             placed.appendleft(index)
             poses = np.concatenate([pose[None], poses[: _REMEMBERED_POSES - 1]])

@@ -19,6 +19,7 @@ class AlignedCloud:
     camera_from_cloud: NDArray[np.float64]  # (4, 4)
     transform_source: str  # "tf", "odom", ...: kept as evidence
     depth_unit_m: float | None = None  # if a depth image gave the points, in its camera's frame
+    is_panoramic: bool = False  # that image held the range along each ray, all round
 
     @property
     def is_depth(self) -> bool:

@@ -41,17 +41,19 @@ class IgnoreMask:
 
     def applied_to(self, frame: CalibratedFrame, rectifier: Rectifier) -> CalibratedFrame:
         """The frame with its `ignored` pixels, and without the points that fall on them."""
-        (height, width), camera = self._is_white.shape, frame.camera
-        if abs(width / height * camera.height / camera.width - 1) > _SHAPE_TOLERANCE:
+        (height, width), lens, camera = self._is_white.shape, rectifier.lens, frame.camera
+        if abs(width / height * lens.height / lens.width - 1) > _SHAPE_TOLERANCE:
             raise FrameError(
-                f"the ignore mask is {width}x{height} but the image is {camera.width}x"
-                f"{camera.height}; paint the mask over one of this camera's images"
+                f"the ignore mask is {width}x{height} but the image is {lens.width}x"
+                f"{lens.height}; paint the mask over one of this camera's images"
             )
-        size = camera.width, camera.height
+        size = lens.width, lens.height
         drawn = np.asarray(
             cv2.resize(self._is_white, size, interpolation=cv2.INTER_NEAREST), np.uint8
         )
-        ignored = (drawn | rectifier.rectify(drawn)) > 0  # it may be drawn on either picture
+        ignored = rectifier.rectify(drawn) > 0
+        if not rectifier.panorama:  # it may be drawn on either picture
+            ignored |= drawn > 0
         if cloud := frame.cloud:
             rotation, shift = cloud.camera_from_cloud[:3, :3], cloud.camera_from_cloud[:3, 3:]
             x, y, z = rotation @ cloud.points_xyz.T + shift

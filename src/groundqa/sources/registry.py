@@ -13,6 +13,7 @@ from pydantic.fields import FieldInfo
 from groundqa.errors import InputError
 from groundqa.sources.cache import file_state, with_log
 from groundqa.sources.options import Flag, SourceOptions
+from groundqa.sources.panoramas import in_views
 from groundqa.sources.recognition import FORMATS, format_of
 from groundqa.sources.source import FrameSource
 from groundqa.sources.zipped import unpacked_in_cache
@@ -101,7 +102,7 @@ def _opened(path: Path, given: tuple[tuple[str, Any], ...], confined: bool, _: s
                     f"{OPTIONS[key].flag} (spec key {key}) does not apply to {path.name}, whose "
                     f"format is {source.title}; leave it out"
                 )
-        return source(path, source.Options(**dict(given)), confined=confined)
+        return in_views(source(path, source.Options(**dict(given)), confined=confined))
     except OSError as error:
         raise InputError(
             f"cannot use {error.filename or path}: {error.strerror}; check the path and its "

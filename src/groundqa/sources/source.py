@@ -13,7 +13,8 @@ import numpy as np
 
 from groundqa.errors import FrameError, InputError
 from groundqa.files.images import Image
-from groundqa.geometry.rectification import Rectifier
+from groundqa.geometry.panorama import Panorama
+from groundqa.geometry.rectification import Rectifier, is_panoramic
 from groundqa.geometry.transforms import Matrix, invert
 from groundqa.sources import odometry
 from groundqa.sources.calibration import Calibration, load_calibration
@@ -45,6 +46,7 @@ class FrameSource(ABC):
     has_level_world: ClassVar[bool] = False  # whether the format has z point up in its world
 
     frame_count: int
+    views_per_image = 1  # how many consecutive frames are cut from one image
 
     def __init__(
         self, path: Path, options: Any, *, confined: bool = False, image_topic: str = ""
@@ -171,6 +173,24 @@ class FrameSource(ABC):
         with self._lock:
             return self._verdict.conventions
 
+    @cached_property
+    def panorama(self) -> Panorama | None:
+        """What each image shows, if the lens is panoramic. `open_source` then cuts it up."""
+        if (lens := self.calibration.lens) and not is_panoramic(lens.model):
+            return None
+        fault = None
+        for index in self.sample_indices(8):
+            try:
+                with self._lock:
+                    capture = self._capture(index)
+                is_panorama = is_panoramic(capture.lens.model)
+                return fitted_rectifier(capture).panorama if is_panorama else None
+            except FrameError as error:
+                fault = error
+        if lens and fault:
+            raise InputError(f"{self.path.name} cannot be read as panoramas: {fault}")
+        return None
+
     def sample_indices(self, count: int) -> list[int]:
         """Up to this many frames, spread from the first to the last."""
         return spread(self.frame_count, count)
@@ -218,14 +238,14 @@ class FrameSource(ABC):
         """Doubts and notes. A lens that cannot describe these images is refused."""
         try:
             capture = self._capture(self.frame_count // 2)
-            lens, camera = capture.lens, fitted_rectifier(capture).camera
+            lens, fitted = capture.lens, fitted_rectifier(capture).lens
         except FrameError:
             return [], []
         notes, is_rectified = [], self._is_rectified(capture)
-        if lens.width and lens.width != camera.width:
+        if lens.width and lens.width != fitted.width:
             notes.append(
                 f"the calibration is for {lens.width}x{lens.height}, and is scaled to the images' "
-                f"{camera.width}x{camera.height}, which is right unless they were cropped"
+                f"{fitted.width}x{fitted.height}, which is right unless they were cropped"
             )
         if is_rectified and self.options.rectified is None and any(lens.d):
             notes.append("by their name the images are rectified; if not, give --no-rectified")
@@ -241,9 +261,7 @@ class FrameSource(ABC):
                 cloud = self._cloud_under(conventions, index, capture.ts, rectifier, is_rectified)
             except NoCloud as reason:
                 no_cloud_reason = str(reason)
-            pose = self._pose_under(conventions, index)
-            is_level = pose is not None and self._is_level(conventions.poses)
-            up = self._up(index, pose if is_level else None) if conventions.poses else None
+            pose, up = self._pose_and_up(conventions, index)
         cloud = cloud and conventions.corrected(cloud)
         image_rgb = decode_pixels(capture.image)
         image_rgb = image_rgb if is_rectified else rectifier.rectify(image_rgb)
@@ -251,6 +269,13 @@ class FrameSource(ABC):
             index, capture.ts, image_rgb, rectifier.camera, cloud, no_cloud_reason, pose, up
         )
         return self._mask.applied_to(frame, rectifier) if self._mask else frame
+
+    def _pose_and_up(
+        self, conventions: Conventions, index: int
+    ) -> tuple[Matrix | None, Matrix | None]:
+        pose = self._pose_under(conventions, index)
+        is_level = pose is not None and self._is_level(conventions.poses)
+        return pose, self._up(index, pose if is_level else None) if conventions.poses else None
 
     def _recorded_pose(self, index: int, delay_s: float) -> Matrix | None:
         with suppress(FrameError):
@@ -288,6 +313,8 @@ class FrameSource(ABC):
 
     def _is_rectified(self, capture: Capture) -> bool:
         """Whether the image is undistorted already. One that cannot be made so is refused."""
+        if is_panoramic(capture.lens.model):
+            return False
         stated: bool | None = self.options.rectified
         is_rectified = capture.is_rectified if stated is None else stated
         if self.calibration.tool == "KITTI" and not is_rectified:

@@ -15,6 +15,7 @@ from groundqa.sources.contents import RecordingSummary
 from groundqa.sources.distinct import count_distinct
 from groundqa.sources.overlay import draw_overlay
 from groundqa.sources.registry import OPTIONS, Option, RecordingOptions, open_source
+from groundqa.sources.stepping import frames_between
 from groundqa.sources.summary import summarise
 from groundqa.spec import MAX_INDEX, MAX_SPEC_CHARS, PathText, parse_spec
 from groundqa_api.previews import names
@@ -94,7 +95,8 @@ def distinct_views(
     server: Server, user: CurrentUser, reading: Annotated[RangeReading, Query()]
 ) -> DistinctViews:
     source = open_source(*_located(UserArea(server.settings, user), reading), confined=True)
-    indices = range(source.frame_count)[reading.start_index : reading.stop_index : reading.stride]
+    chosen = range(source.frame_count)[reading.start_index : reading.stop_index]
+    indices = frames_between(chosen.start, chosen.stop, reading.stride, source.views_per_image)
     count, is_estimate = count_distinct(source, indices)
     return DistinctViews(frame_count=len(indices), distinct_count=count, is_estimate=is_estimate)
 

@@ -65,7 +65,9 @@ def earlier_view(
 
 
 def _motions(frame: CalibratedFrame, source: FrameSource) -> Iterator[Motion]:
-    for index in (frame.index - back for back in _FRAMES_BACK if back <= frame.index):
+    """Of a panorama, only the view in the same direction: another would pass for a turn."""
+    indices = (frame.index - back * source.views_per_image for back in _FRAMES_BACK)
+    for index in (index for index in indices if index >= 0):
         if frame.world_from_camera is not None and (pose := source.pose(index)) is not None:
             yield Motion(index, np.linalg.inv(pose) @ frame.world_from_camera)
 

@@ -12,6 +12,7 @@ from groundqa.geometry.rectification import Lens
 from groundqa.geometry.transforms import Matrix
 from groundqa.sources.calibration import tools
 from groundqa.sources.calibration.fields import TRANSFORM, known_fields, lens_of, transform_of
+from groundqa.sources.calibration.panoramic import mount_beside, panoramic_lens
 from groundqa.sources.tables import array_lines, is_array
 
 GIVE_LENS = "give a ROS camera YAML with --calibration (spec key calibration)"
@@ -45,7 +46,10 @@ def load_calibration(*paths: Path, image_topic: str = "") -> Calibration:
         if document is None:
             tool, document = "", tools.from_bare_matrix(text)
         if document is None:
-            tool, document = tools.translate(_parse(text, paths[0]), image_topic)
+            parsed = _parse(text, paths[0])
+            if panoramic := panoramic_lens(parsed):
+                return Calibration(panoramic, mount_beside(parsed))
+            tool, document = tools.translate(parsed, image_topic)
         fields = known_fields(document)
         transform = transform_of(fields.pop(TRANSFORM)) if TRANSFORM in fields else None
         lens, is_y_up = lens_of(fields) if fields else (None, False)

@@ -133,7 +133,7 @@ def lens_of(fields: dict[str, Any]) -> tuple[Lens, bool]:
     if not fields.get("camera_matrix"):
         raise ValueError("camera_matrix is missing; a ROS camera YAML has it")
     lens = Lens(
-        *_size(fields),
+        *size_of(fields),
         k=matrix("camera_matrix", 9),
         model=_model(fields),
         d=numbers_of(fields.get("distortion_coefficients") or [], "distortion_coefficients"),
@@ -169,7 +169,7 @@ def _with_y_down(lens: Lens) -> Lens:
     return replace(lens, k=tuple(k), p=tuple(p))
 
 
-def _size(fields: dict[str, Any]) -> tuple[int, int]:
+def size_of(fields: dict[str, Any]) -> tuple[int, int]:
     """Zeros where the file states none, which leaves it to the images."""
     sides = {key: fields.get(key) for key in ("image_width", "image_height")}
     if not any(sides.values()):

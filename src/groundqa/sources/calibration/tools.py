@@ -148,7 +148,7 @@ def _with_intrinsics_list(document: Fields) -> Fields:
 
 def _by_named_numbers(document: Fields) -> Fields | None:
     """fx, fy, cx and cy under keys of their own, as ORB-SLAM, RealSense and Replica write them."""
-    cameras = [each for each in _mappings(document) if "fx" in map(_plain_name, each)]
+    cameras = [each for each in mappings(document) if "fx" in map(_plain_name, each)]
     if len(cameras) > 1:
         cameras = [each for key, each in document.items() if _COLOUR.search(str(key))]
         if len(cameras) != 1 or not isinstance(cameras[0], dict):
@@ -184,11 +184,11 @@ def _has(value: Any, key: str) -> bool:
     return isinstance(value, dict) and key in value
 
 
-def _mappings(mapping: Fields, depth: int = _MAX_NESTING) -> Iterator[Fields]:
+def mappings(mapping: Fields, depth: int = _MAX_NESTING) -> Iterator[Fields]:
     yield mapping
     for value in mapping.values() if depth else ():
         if isinstance(value, dict):
-            yield from _mappings(value, depth - 1)
+            yield from mappings(value, depth - 1)
 
 
 def _kalibr(document: Fields, image_topic: str) -> Fields:
@@ -233,14 +233,19 @@ def _autoware(document: Fields) -> Fields:
 
 
 def _direct_visual_lidar(document: Fields) -> Fields:
-    camera, results = document["camera"], document.get("results")
+    camera = document["camera"]
     fields = _pinhole(camera["intrinsics"], camera.get("distortion_coeffs"))
     fields["distortion_model"] = camera.get("camera_model")
+    return fields | direct_visual_lidar_mount(document)
+
+
+def direct_visual_lidar_mount(document: Fields) -> Fields:
+    results = document.get("results")
     if not (isinstance(results, dict) and "T_lidar_camera" in results):
         raise ValueError("results.T_lidar_camera is missing; run that tool's calibrate step first")
     pose = numbers_of(results["T_lidar_camera"], "T_lidar_camera", 7)
     lidar_from_camera = transform_of({"translation": pose[:3], "rotation_xyzw": pose[3:]})
-    return fields | {TRANSFORM: invert(lidar_from_camera).tolist()}
+    return {TRANSFORM: invert(lidar_from_camera).tolist()}
 
 
 def _fast_livo(document: Fields) -> Fields:

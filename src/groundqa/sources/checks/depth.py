@@ -64,7 +64,7 @@ def _is_tilted(view: View) -> bool:
 
 def check_ray_depth(sample: Sample) -> Finding | None:
     """Floors and walls are flat only if depth is taken the way that it was measured."""
-    views = [view for view in sample.views if view.cloud.depth_unit_m]
+    views = [v for v in sample.views if v.cloud.depth_unit_m and not v.cloud.is_panoramic]
     if sample.recording.stated("depth_along_ray") is not None or not views:
         return None
     as_depth, as_range = np.hstack([_roughness(view) for view in views])
@@ -101,7 +101,7 @@ def check_depth_size(sample: Sample) -> Finding | None:
     clouds = [view.cloud for view in sample.views]
     if not most(cloud.is_depth for cloud in clouds):
         return None
-    depth_m = median(float(np.median(cloud.points_xyz[:, 2])) for cloud in clouds)
+    depth_m = median(float(np.median(measured_m(cloud))) for cloud in clouds)
     advice = "the depth is probably in other units; give its metres per unit with --depth-scale"
     if not _DEPTH_LIMITS_M[0] < depth_m < _DEPTH_LIMITS_M[1]:
         text = f"the scene is typically {depth_m:,.3g} m away, so {advice}"

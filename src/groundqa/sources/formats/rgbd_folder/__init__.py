@@ -273,7 +273,7 @@ class RgbdFolder(FolderSource):
     def _depth_rectifier(self, depth: Depth, colour: Rectifier) -> Rectifier | None:
         """Depth's own lens, if it has one. Depth of the colour's size has been aligned to it."""
         height, width = depth.shape
-        if not self._depth_lens or (width, height) == (colour.camera.width, colour.camera.height):
+        if not self._depth_lens or (width, height) == (colour.lens.width, colour.lens.height):
             return None
         if self._mount_file:
             raise NoCloud(

@@ -9,7 +9,7 @@ import math
 import os
 from bisect import bisect_left
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -65,7 +65,6 @@ class TickLog(FolderSource):
             summary = self.describe()
             summary.problems = problems
             raise Incomplete(summary)
-        self._joined_scan = lru_cache(2)(self._join_scans)  # a panorama's views share one
 
     @classmethod
     def has_layout(cls, folder: Path) -> bool:
@@ -208,7 +207,7 @@ class TickLog(FolderSource):
             return math.hypot(*motion[:3, 3]) > _STILL_M or turn_deg(motion) > _STILL_DEG
         return False
 
-    def _join_scans(self, at: int) -> Points:
+    def _joined_scan(self, at: int) -> Points:
         """The tick's scan in the frame of its pose, with its neighbours' if it is sparse."""
         lidar_from_map = invert(self._logged_pose(at))
         own_xyz = self._scan(at, lidar_from_map)
