@@ -71,7 +71,8 @@ class Panorama:
     def view_map(self, view_from_panorama: Matrix) -> NDArray[np.float32]:
         """For `cv2.remap`: where each pixel of a view lies, given its 3x3 rotation."""
         camera = self.view_camera
-        rays = camera.unproject(np.dstack(np.indices((camera.height, camera.width))[::-1]), 1.0)
+        grid = np.meshgrid(np.arange(camera.width), np.arange(camera.height))
+        rays = camera.unproject(np.dstack(grid), 1.0)
         pixel_uv = self.pixels(rays @ view_from_panorama) - 0.5
         pixel_uv[..., 1] = pixel_uv[..., 1].clip(0, self.height - 1)  # only columns wrap round
         return pixel_uv.astype(np.float32)
