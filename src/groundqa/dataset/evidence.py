@@ -12,6 +12,7 @@ from groundqa.dataset.provenance import audit_of, origin_of
 from groundqa.dataset.records import GroundTruth, case_of, read_record
 from groundqa.errors import InputError
 from groundqa.files.text import read_jsonl
+from groundqa.questions.marks import Mark
 from groundqa.questions.mirroring import mirrored_instance
 from groundqa.questions.records import MIRRORED, QuestionRecord
 
@@ -114,6 +115,21 @@ def _explained(case: Case, record: QuestionRecord | None) -> QuestionRecord:
         range_m=case.range_m,
         explanation=f"This case {why}, so it has no evidence.",
     )
+
+
+def frames_shown(record: QuestionRecord) -> list[int | None]:
+    """The frame in each of the record's `images`, as its marks and its plan number them."""
+    return [layout.earlier_index_of(image) for image in record.images]
+
+
+def marks_by_image(record: QuestionRecord) -> list[list[Mark]]:
+    """The marks on each image in turn. There is always a list for the last."""
+    earlier = frames_shown(record)[:-1]
+    on_last = [
+        one for one in record.marks if one.frame_index is None or one.frame_index not in earlier
+    ]
+    on_earlier = [one for one in record.marks if one not in on_last]
+    return [*([one for one in on_earlier if one.frame_index == at] for at in earlier), on_last]
 
 
 def is_record_of(case: Case, record: QuestionRecord) -> bool:

@@ -226,8 +226,14 @@ def _outcome(reviews: tuple[Review, ...]) -> tuple[Consensus, Label | None]:
     return "wrong", corrected[0].correction if agreed else None
 
 
+def _is_whole(label: Label) -> bool:
+    return isinstance(label, float) and label.is_integer()
+
+
 def _agree(first: Review, second: Review) -> bool:
     match first.correction, second.correction:
+        case float(one), float(other) if all(map(_is_whole, (one, other, first.label))):
+            return one == other  # a count is right only if it is exact
         case float(one), float(other):
             return math.isclose(one, other, rel_tol=NUMBERS_AGREE_WITHIN)
         case tuple(one), tuple(other):

@@ -16,7 +16,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.edits import cases_by_image
-from groundqa.dataset.evidence import frame_of, number_pictures, read_audit
+from groundqa.dataset.evidence import frame_of, marks_by_image, number_pictures, read_audit
 from groundqa.dataset.object_map import read_map
 from groundqa.dataset.provenance import origin_of, sources_of
 from groundqa.dataset.records import GroundTruth, read_record
@@ -27,12 +27,13 @@ from groundqa.files.images import data_url, decode_image, encode_jpeg
 from groundqa.files.text import read_lines
 from groundqa.questions.registry import rejection_reasons
 from groundqa.reports.map_drawing import draw_map
+from groundqa.reports.plan_drawing import plan_url
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures
 from groundqa.scoring.ranking import Board
 
 FRAMES_PER_PAGE = 100
-_PICTURE_WIDTH_PX = 960
+_PICTURE_WIDTH_PX, _EARLIER_WIDTH_PX = 960, 640
 
 
 _Reader = Callable[[], GroundTruth]
@@ -42,7 +43,7 @@ _Reader = Callable[[], GroundTruth]
 class _Frame:
     title: str
     truth: GroundTruth
-    pictures: dict[str, str]  # by path: its own first, then the earlier ones that its cases show
+    picture: str
 
 
 def write_report(root: Path, query: str | None = None, board: Board | None = None) -> list[Path]:
@@ -60,7 +61,7 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
     names = ["report.html", *(f"report-{number}.html" for number in range(2, len(starts) + 1))]
     for name, start in zip(names, starts, strict=True):
         shown = [
-            _frame(root, title, image, _matching(read(), query))
+            _Frame(title, _matching(read(), query), _picture(root / image, _PICTURE_WIDTH_PX))
             for title, image, read in frames[start : start + FRAMES_PER_PAGE]
         ]
         page = render(
@@ -71,6 +72,9 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
             map_drawing=draw_map(recording_map) if recording_map.path and not start else None,
             figures=figures,
             frames=shown,
+            earlier_pictures=_earlier_pictures(root, shown),
+            marks_by_image=marks_by_image,
+            plan_url=plan_url,
             pages=names,
             this_page=name,
             meanings=rejection_reasons(),
@@ -123,9 +127,13 @@ def _contents(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any
     return frames, {"run": run, "sources": sources_of(root), "summary": summary}
 
 
-def _frame(root: Path, title: str, image: str, truth: GroundTruth) -> _Frame:
-    paths = dict.fromkeys([image, *(path for one in truth.questions for path in one.images[:-1])])
-    return _Frame(title, truth, {path: _picture(root / path) for path in paths})
+def _earlier_pictures(root: Path, frames: list[_Frame]) -> dict[str, tuple[int, str]]:
+    """By path, the number and content of each picture that a case shows before its own."""
+    paths = (path for f in frames for one in f.truth.questions for path in one.images[:-1])
+    return {
+        path: (number, _picture(root / path, _EARLIER_WIDTH_PX))
+        for number, path in enumerate(dict.fromkeys(paths))
+    }
 
 
 def _matching(truth: GroundTruth, query: str | None) -> GroundTruth:
@@ -134,11 +142,11 @@ def _matching(truth: GroundTruth, query: str | None) -> GroundTruth:
     return truth
 
 
-def _picture(path: Path) -> str:
+def _picture(path: Path, width_px: int) -> str:
     try:
         image = decode_image(path.read_bytes())
     except (FileNotFoundError, FrameError):
         raise InputError(f"{path} is missing or damaged; run `groundqa validate`") from None
-    scale = min(_PICTURE_WIDTH_PX / image.shape[1], 1)
+    scale = min(width_px / image.shape[1], 1)
     small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     return data_url(encode_jpeg(np.asarray(small, np.uint8), quality=80))

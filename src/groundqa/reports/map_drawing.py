@@ -14,7 +14,7 @@ from groundqa.questions.plan_view import page_axes
 from groundqa.reports.rendering import render
 
 _WIDTH_PX, _MAX_HEIGHT_PX, _MARGIN_PX = 560, 440, 28
-_SMALLEST_SPAN_M, _FARTHEST_M = 2.0, 1e9
+_SMALLEST_SPAN_M, FARTHEST_M = 2.0, 1e9
 _SMALLEST_OUTLINE_PX = 5
 _LETTER_PX = (7.8, 14)  # about the room that a letter of a caption takes
 _MAX_WAYPOINTS = 2000
@@ -52,7 +52,7 @@ def draw_map(recording_map: RecordingMap) -> str:
         )
 
     shapes = [_shape(one, on_page(box)) for one, box in boxes]
-    bar_m = _round_length(_WIDTH_PX / 5 / px_per_m)
+    bar_m = round_length(_WIDTH_PX / 5 / px_per_m)
     return render(
         "map.svg",
         width=_WIDTH_PX,
@@ -60,7 +60,7 @@ def draw_map(recording_map: RecordingMap) -> str:
         # Small ones lie on top, so that each can be pointed at.
         shapes=sorted(shapes, key=lambda s: (_LAYERS.index(s.object.state), -max(s.object.size_m))),
         captioned=_with_room_for_captions(shapes),
-        path=_as_text(on_page(path)),
+        path=points_text(on_page(path)),
         start=on_page(path[0]).round(1),
         bar_m=bar_m,
         bar_px=round(bar_m * px_per_m, 1),
@@ -68,7 +68,7 @@ def draw_map(recording_map: RecordingMap) -> str:
 
 
 def _metres(values: ArrayLike) -> _Points:
-    return np.clip(np.asarray(values, np.float64), -_FARTHEST_M, _FARTHEST_M)
+    return np.clip(np.asarray(values, np.float64), -FARTHEST_M, FARTHEST_M)
 
 
 def _page_axes(recording_map: RecordingMap, points: _Points) -> _Points:
@@ -83,7 +83,7 @@ def _shape(one: MapObject, corners: _Points) -> _Shape:
     smallest = centre + _CORNERS[:, :2] * _SMALLEST_OUTLINE_PX
     hull = cv2.convexHull(np.vstack([corners, smallest]).astype(np.float32))[:, 0]
     x, y = centre.round(1).tolist()
-    return _Shape(one, _as_text(hull), (x, y), f"{one.name} {one.id}{' (moves)' * one.moves}")
+    return _Shape(one, points_text(hull), (x, y), f"{one.name} {one.id}{' (moves)' * one.moves}")
 
 
 def _with_room_for_captions(shapes: list[_Shape]) -> list[_Shape]:
@@ -98,10 +98,10 @@ def _with_room_for_captions(shapes: list[_Shape]) -> list[_Shape]:
     return [shape for _, shape in placed]
 
 
-def _round_length(at_most_m: float) -> float:
+def round_length(at_most_m: float) -> float:
     unit = 10.0 ** math.floor(math.log10(at_most_m))
     return max((step * unit for step in (2, 5) if step * unit <= at_most_m), default=unit)
 
 
-def _as_text(points: ArrayLike) -> str:
+def points_text(points: ArrayLike) -> str:
     return " ".join(f"{x:.1f},{y:.1f}" for x, y in np.asarray(points).tolist())

@@ -6,10 +6,13 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, Field
 
+from groundqa.dataset.evidence import marks_by_image
 from groundqa.dataset.reviews import Label, Standing, subject_of
 from groundqa.dataset.summary import Guessability
 from groundqa.observation.sightings import InstanceRecord
+from groundqa.questions.marks import Mark
 from groundqa.questions.records import QuestionRecord
+from groundqa.reports.plan_drawing import plan_url
 from groundqa_api.questions.index import ReviewState, Status
 from groundqa_api.questions.indexing import Indexed
 from groundqa_common.db.tables import Dataset
@@ -55,6 +58,8 @@ class Question(QuestionRecord):
     height: int
     image: str = Field(description="The path of its last image in the dataset.")
     image_urls: list[str] = Field(description="In order. The last is the frame's own.")
+    image_marks: list[list[Mark]] = Field(description="`marks`, with a list for each image.")
+    plan_url: str | None = Field(description="`plan` as a picture, in a `data:` URL.")
     mask_url: str | None
     instances: list[InstanceRecord]
     review: Standing | None
@@ -100,6 +105,8 @@ def questions_at(
                     height=truth.height,
                     image=[image, *record.images][-1],
                     image_urls=[url(path) for path in record.images or [image]],
+                    image_marks=marks_by_image(record),
+                    plan_url=plan_url(record),
                     mask_url=record.mask and url(record.mask),
                     instances=[one for one in truth.instances if one.id in record.instance_ids],
                     review=review,

@@ -14,6 +14,7 @@ from groundqa.dataset.records import GroundTruth
 from groundqa.dataset.reviews import Draw, Review, Subject, subject_of
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.files import durable
+from groundqa.questions.family import COUNT
 from groundqa.questions.records import QuestionRecord
 from groundqa_api.questions.index import Entry, QuestionIndex
 from groundqa_api.questions.indexing import Indexed
@@ -29,6 +30,7 @@ def record(indexed: Indexed, reviewer: str, given: NewReview) -> Entry:
         raise NotFound(f"this dataset has no answered question with the id {given.id!r}")
     truth, questions = indexed.truth(entry.frame), indexed.questions
     _check_misnamed(given, truth.questions[entry.position].objects)
+    _check_count(given, truth.questions[entry.position])
     target, discs = _target(truth, given) if isinstance(entry.subject[3], tuple) else ({}, {})
     verdict = _review(
         entry.subject,
@@ -80,6 +82,11 @@ def _check_misnamed(given: NewReview, objects: list[str]) -> None:
         )
     if given.verdict not in ("wrong", "withdrawn"):
         raise InputError("misnamed goes only with the verdict wrong, or with withdrawn")
+
+
+def _check_count(given: NewReview, question: QuestionRecord) -> None:
+    if question.unit == COUNT and isinstance(given.correction, float) and given.correction % 1:
+        raise InputError("the correction of a count must be a whole number", field="correction")
 
 
 def _review(

@@ -9,44 +9,79 @@ export const imageUrl = (runId, frame) => `/runs/${runId}/images/${frame}`;
 
 const CAPTION_PX = 13;
 
-/** The question's images side by side, with the evidence drawn on the last. */
+/** The question's images in order, each with its evidence, and then the place from above. */
 export function evidencePicture(id, question) {
-  const addresses = question.image_urls ?? [imageUrl(id, question.frame)];
-  const last = picture(question, addresses.at(-1), evidenceOf(question));
-  if (addresses.length === 1) return last;
-  const earlier = addresses.slice(0, -1).map((address) => picture(question, address));
-  const numbered = (one, at) => h("figure", one, h("figcaption", `Image ${at + 1}`));
-  return h("div.pictures", [...earlier, last].map(numbered));
+  const { image_urls: addresses = [imageUrl(id, question.frame)], plan_url: plan } = question;
+  const pictures = addresses.map((address, at) => {
+    const isLast = at === addresses.length - 1;
+    const marks = question.image_marks?.[at] ?? (isLast ? question.marks : []);
+    const name = isLast ? `Frame ${question.frame}` : "An earlier frame";
+    return picture(question, address, name, evidenceOf(isLast ? question.instances : [], marks));
+  });
+  if (pictures.length === 1 && !plan) return pictures[0];
+  const isStrip = pictures.length > 2 || plan;
+  const numbered = (one, at) =>
+    h(
+      "figure",
+      one,
+      h("figcaption", isStrip ? `${at + 1} of ${pictures.length}` : `Image ${at + 1}`),
+      isStrip && enlarger(`image ${at + 1}`),
+    );
+  if (!isStrip) return h("div.pictures", pictures.map(numbered));
+  return h(
+    "div.views",
+    {
+      class: question.width > 2 * question.height ? "wide" : pictures.length < 4 && "few",
+      "data-key": `${addresses.at(-1)} ${question.id}`,
+      "data-fixed": true,
+    },
+    h("div.pictures", pictures.map(numbered)),
+    plan &&
+      h(
+        "figure.from-above",
+        h("img", { src: plan, alt: "The cameras, the objects and the measurement, from above" }),
+        enlarger("the view from above"),
+      ),
+  );
 }
 
-function picture({ id, frame, width, height }, address, evidence) {
-  const said = evidence?.captions.map(({ text }) => text).join("; ") || "Nothing was detected";
+/** A button that covers its figure, and gives it the whole width or takes that back. */
+function enlarger(name) {
+  function onclick({ target }) {
+    target.ariaPressed = String(target.ariaPressed !== "true");
+    target.scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+  return h("button.enlarge", { "aria-label": `Enlarge ${name}`, "aria-pressed": "false", onclick });
+}
+
+function picture({ id, width, height }, address, name, evidence) {
+  const said = evidence.captions.map(({ text }) => text).join("; ") || "Nothing is marked";
   const layer = svg("g.captions");
   const element = svg(
     "svg.evidence",
     {
       viewBox: `0 0 ${width} ${height}`,
       role: "img",
-      "aria-label": evidence ? `Frame ${frame}. ${said}` : "An earlier frame",
+      "aria-label": `${name}. ${said}`,
       // A reused element would show the last frame's image under this frame's evidence.
       "data-key": `${address} ${id}`,
       "data-fixed": true,
     },
     svg("image", { href: address, width, height }),
-    evidence?.shapes,
+    evidence.shapes,
     layer,
   );
   // Captions keep their size on the screen, however large the picture is drawn.
   new ResizeObserver(([{ contentRect: shown }]) => {
     const size = CAPTION_PX / Math.min(shown.width / width, shown.height / height);
-    if (evidence && Number.isFinite(size)) {
+    if (Number.isFinite(size)) {
       layer.replaceChildren(...drawCaptions(evidence.captions, width, height, size));
     }
   }).observe(element);
   return element;
 }
 
-function evidenceOf({ instances, marks = [] }) {
+function evidenceOf(instances, marks = []) {
   const sureFirst = instances.toSorted((a, b) => !b.doubt - !a.doubt);
   const ofMarks = marks
     .filter(({ caption, at }) => caption && at)

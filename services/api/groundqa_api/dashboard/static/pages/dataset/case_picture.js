@@ -8,7 +8,8 @@ import { pill } from "../../parts/figures.js";
 /** The case's label, or another answer to its question, as text. */
 export function labelText(question, answer = question.answer) {
   if (Array.isArray(answer)) return `(${answer.map(Math.floor).join(", ")})`;
-  return typeof answer === "number" ? `${answer} ${question.unit}` : answer;
+  const hasUnit = typeof answer === "number" && question.unit !== "count";
+  return hasUnit ? `${answer} ${question.unit}` : String(answer);
 }
 
 /** In a merged dataset, a frame goes by its source and the number that it had there. */
