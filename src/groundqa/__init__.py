@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from groundqa.dataset.opening import open_dataset
     from groundqa.evaluation import evaluate
     from groundqa.generation.local import generate_dataset as generate
+    from groundqa.ticks.replay.run import replay
 
-__all__ = ["Client", "__version__", "evaluate", "generate", "open_dataset"]
+__all__ = ["Client", "__version__", "evaluate", "generate", "open_dataset", "replay"]
 
 # Imported on demand, so that a robot that only logs ticks loads none of them.
 _HOMES = {
@@ -23,6 +24,7 @@ _HOMES = {
     "evaluate": "groundqa.evaluation:evaluate",
     "generate": "groundqa.generation.local:generate_dataset",
     "open_dataset": "groundqa.dataset.opening:open_dataset",
+    "replay": "groundqa.ticks.replay.run:replay",
 }
 
 

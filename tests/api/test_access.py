@@ -39,6 +39,7 @@ def objects(api, ada, run, tmp_path):
         tmp_path / "session", {"q_001": [logs.record(0)]}, [(COUNT_MUGS, logs.count(2))]
     )
     log = ada.post("/tick-logs", content=logs.zipped(folder)).json()
+    replay = ada.post(f"/tick-logs/{log['id']}/replays", json={"model": "scripted"}).json()
     truth = {"gt": json.dumps(truth_row(COUNT_MUGS, 2)).encode()}
     score = ada.post("/challenge/scores", files=truth, data={"tick_log": log["id"]}).json()
     return {
@@ -52,6 +53,7 @@ def objects(api, ada, run, tmp_path):
         "/reports/evals/{id}": evaluation["id"],
         "/reports/leaderboards/{run_id}": run_id,
         "/tick-logs/{id}": log["id"],
+        "{replay_id}": replay["id"],
         "/challenge/scores/{id}": score["id"],
     }
 
@@ -65,6 +67,7 @@ def on_objects(api, objects):
         # An upload is always to one's own area, whatever its name.
         if "{" in path and (method, path) != ("PUT", "/recordings/{name}"):
             named = re.sub(r"{\w+}", object_in(path, objects), path, count=1)
+            named = named.replace("{replay_id}", objects["{replay_id}"])
             named += "?box=0,0,9,9" * ("/crops/" in named)
             yield method, named.format(frame=0, number=1, path="assets/frame-000000.jpg")
 

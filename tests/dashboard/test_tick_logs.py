@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
 from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
+from tests.support.chat_server import ChatServer
 from tests.support.dashboard import expect_text, field, follow, press
+from tests.support.eval_api import list_models
 
 pytestmark = pytest.mark.browser
 
@@ -100,3 +102,18 @@ def test_an_error_stands_under_the_file_that_has_it_whatever_the_names(page):
     expect(field(page, "Ground truth")).to_have_accessible_description(
         re.compile("has no object_list")
     )
+
+
+def test_a_log_is_replayed_with_a_listed_model(page, api, tmp_path):
+    with ChatServer(["There are 3."]) as chat:
+        list_models(api.settings.home, chat.url, "large")
+        upload(page, logs.write_counting_log(tmp_path / "logs"))
+        press(page, "Replay with another model")
+        expect_text(page, "path stays the logged one")
+        press(page, "Start the replay")
+        expect_text(page, "0 of 5 ticks")
+        api.work()
+    expect_text(page, "Differs on 3 of 5 ticks")
+    with page.expect_popup() as opened:
+        follow(page, f"Compare: {logs.QUESTION}")
+    expect(opened.value.locator(".sides strong")).to_have_text(["3", "3"])

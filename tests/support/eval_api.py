@@ -7,11 +7,9 @@ from groundqa_common import datasets
 from groundqa_common.accounts import users
 from groundqa_common.db.tables import Status
 from groundqa_common.queue import batches
-from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.queue.runs import RUN
 from groundqa_common.web.app import create_app
-from groundqa_eval.app import EVAL_ROUTERS, EVAL_TASKS
-from groundqa_eval.evals.work import EvaluationWork
+from groundqa_eval.app import EVAL_ROUTERS, EVAL_TASKS, EVAL_WORK
 from tests.support.api import LocalApi
 from tests.support.eval_datasets import write_dataset
 
@@ -39,7 +37,7 @@ class LocalEvalApi(LocalApi):
             self.settings, self.database, (*API_ROUTERS, *EVAL_ROUTERS), self.start_tasks
         )
         self.anonymous = TestClient(self.app)
-        self.kinds |= {EVALUATION: EvaluationWork, **EVAL_TASKS}
+        self.kinds |= {**EVAL_WORK, **EVAL_TASKS}
 
     def add_finished_run(self, owner, **options):
         return add_finished_run(self.database, self.settings.home, owner, **options)

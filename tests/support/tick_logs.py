@@ -213,3 +213,15 @@ def page_data(report_path):
     """What a report's page plays back."""
     after = report_path.read_text().partition('<script type="application/json" id="data">')[2]
     return json.loads(after.partition("</script>")[0])
+
+
+def write_counting_log(root, counts=(3, 3, 4, 4, 4), questions=(QUESTION,)):
+    """A session in which each tick has a prompt and an image of its own, and gives a count."""
+    logger = VLMLogger(root, config={"model": "small"}, responder_name="counter", tick_hz=2.0)
+    for question in questions:
+        logger.new_question(question)
+        for index, value in enumerate(counts):
+            image = frame(solid((17 * index, 90, 160)), seconds=100 + index)
+            taken = snapshot(index, 100 + index, question, image=image, pose=pose(index, 0))
+            logger.log_tick(taken, "Count.", f"{question} Tick {index}", count(value), 200, [])
+    return logger.session_dir

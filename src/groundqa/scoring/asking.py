@@ -264,7 +264,7 @@ class _Asker:
         shown = [] if setup.blind else batch[0].question.hashed_images
         images = [_planned_image(self.manifest.dataset.path, *image) for image in shown]
         if setup.max_pixels:
-            images = [_shrunk(image, setup.max_pixels) for image in images]
+            images = [shrunk(image, setup.max_pixels) for image in images]
         prompts = [request.question.prompts[request.rotation] for request in batch]
         with _turn(self.turns, setup.model, alone=batch[0].is_timed) as was_alone:
             return self.answerer.answer(prompts, images, setup.max_tokens), was_alone
@@ -315,7 +315,7 @@ def _turn(turns: Turns | None, model: str, *, alone: bool) -> Iterator[bool]:
 
 
 @lru_cache(maxsize=2 * MAX_IMAGES)
-def _shrunk(encoded: bytes, max_pixels: int) -> bytes:
+def shrunk(encoded: bytes, max_pixels: int) -> bytes:
     try:
         image = decode_image(encoded)
     except FrameError as error:

@@ -126,7 +126,10 @@ def parse_output(value: Any) -> Output | None:
     fields, kept = mapping(raw), json.dumps(raw)
     kind, rationale = text(fields.get("kind")) or "unknown", text(fields.get("rationale"))
     if kind == "numerical":
-        return Output(kept, kind, text(fields.get("value")) or "?", rationale)
+        # 3, 3.0 and "3" are one answer.
+        value = number(fields.get("value"))
+        count = str(int(value)) if value is not None and value.is_integer() else None
+        return Output(kept, kind, count or text(fields.get("value")) or "?", rationale)
     if kind == "object_reference":
         center, size = _numbers(fields.get("center"), "xyz"), _numbers(fields.get("size"), "xy")
         place = f" at {_point(center)}" if center else ""

@@ -1,4 +1,4 @@
-"""`groundqa report` and `groundqa replay`: results as HTML, and a tick log as text."""
+"""`groundqa report` and `groundqa replay`: results as HTML, and a tick log played again."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from groundqa.errors import InputError
-from groundqa_cli.terminal import print_columns, say, warn
+from groundqa_cli.terminal import JsonFlag, print_columns, print_json, say, warn
 
 if TYPE_CHECKING:
     from groundqa.ticks.reader import QuestionLog
@@ -82,8 +82,58 @@ def _report_ticks(paths: list[Path], query: str | None, gt: Path | None) -> None
 def replay(
     logs: Annotated[list[Path], typer.Argument(help="Questions, sessions or folders of sessions.")],
     query: Query = None,
+    model: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Send each tick's prompts and image to this model."),
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="For that model's replies and the report.")
+    ] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ask every tick again.")] = False,
+    as_json: JsonFlag = False,
 ) -> None:
-    """Print a table of ticks, and their latency, for each question of a tick log."""
+    """Print a tick log's ticks, or with --model, compare another model's outputs with them."""
+    if model is not None:
+        _replay_with(model, logs, query, output, fresh=fresh, as_json=as_json)
+    elif output or fresh or as_json:
+        raise InputError("--output, --fresh and --json are for a replay with a model; add --model")
+    else:
+        _print_log(logs, query)
+
+
+def _replay_with(
+    model: str,
+    logs: list[Path],
+    query: str | None,
+    output: Path | None,
+    *,
+    fresh: bool,
+    as_json: bool,
+) -> None:
+    from groundqa.ticks.replay.run import replay
+    from groundqa_cli.progress import showing_steps
+
+    with showing_steps():
+        found = replay(logs, model, output=output, question=query, fresh=fresh)
+    if found.errored:
+        warn(
+            f"Ticks that failed, and that the same command asks again: {found.errored:,}. "
+            f"The first: {found.first_error}"
+        )
+    if found.reused:
+        warn(f"Stored replies reused: {found.reused:,}. If {model} has changed, add --fresh.")
+    if as_json:
+        print_json(vars(found) | {"report": str(found.report), "output": str(found.output)})
+        return
+    compared = found.ticks - found.errored
+    say(f"{model} differs from the log on {found.changed:,} of {compared:,} ticks.")
+    if None not in (medians_ms := (found.median_ms, found.logged_median_ms)):
+        say("Median latency: {:.0f} ms, against {:.0f} ms logged.".format(*medians_ms))
+    say(f"The robot's path stays the logged one: {model} did not steer.")
+    say(found.report)
+
+
+def _print_log(logs: list[Path], query: str | None) -> None:
     from groundqa.ticks.reader import read_questions
 
     session = None

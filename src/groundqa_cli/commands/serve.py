@@ -30,12 +30,10 @@ def _prepare(service: str) -> tuple["ClusterSettings", "Database"]:
 
 def _work_kinds() -> "WorkKinds":
     from groundqa_api.app import API_TASKS
-    from groundqa_common.queue.evaluations import EVALUATION
-    from groundqa_eval.app import EVAL_TASKS
-    from groundqa_eval.evals.work import EvaluationWork
+    from groundqa_eval.app import EVAL_TASKS, EVAL_WORK
     from groundqa_worker.frames import STAGE_WORK
 
-    return {**STAGE_WORK, EVALUATION: EvaluationWork, **API_TASKS, **EVAL_TASKS}
+    return {**STAGE_WORK, **EVAL_WORK, **API_TASKS, **EVAL_TASKS}
 
 
 @app.command()

@@ -196,6 +196,15 @@ def retry(session: Session, batch: Batch, max_active: int) -> None:
     batch.error = batch.result = batch.started_at = batch.finished_at = None
 
 
+def retry_all(session: Session, batch: Batch, max_active: int, *, has_gaps: bool) -> None:
+    """Queue every job again, for work in which a job that is done may still hold a failure."""
+    if batch.status == Status.succeeded and has_gaps:
+        batch.status = Status.failed
+    retry(session, batch, max_active)
+    change_jobs(session, batch, [JobState.done], **AFRESH, committed_attempt=None)
+    batch.done = 0
+
+
 def change_jobs(session: Session, batch: Batch, states: Sequence[JobState], **values: Any) -> None:
     """Change the jobs that are in these states, but never the closing job."""
     session.execute(

@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from groundqa.scoring.store import DatasetRecord, Setup
 from groundqa_common.db.database import newest_first
-from groundqa_common.db.tables import Batch, Dataset, JobState, Status, User
+from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict
 from groundqa_common.queue import batches
 
@@ -53,13 +53,10 @@ def finished_on(session: Session, user: User, dataset: Dataset) -> Sequence[Batc
 
 def retry(session: Session, batch: Batch, max_active: int) -> None:
     """Queue every job again, since one that is done may still hold a case that errored."""
-    if batch.status == Status.succeeded:
-        if not (batch.result and (batch.result["errored"] or batch.result["missing"])):
-            raise Conflict("every case of this evaluation is answered; there is nothing to retry")
-        batch.status = Status.failed
-    batches.retry(session, batch, max_active)
-    batches.change_jobs(session, batch, [JobState.done], **batches.AFRESH, committed_attempt=None)
-    batch.done = 0
+    has_gaps = bool(batch.result and (batch.result["errored"] or batch.result["missing"]))
+    if batch.status == Status.succeeded and not has_gaps:
+        raise Conflict("every case of this evaluation is answered; there is nothing to retry")
+    batches.retry_all(session, batch, max_active, has_gaps=has_gaps)
 
 
 def _own(user: User) -> ColumnElement[bool]:

@@ -11,7 +11,8 @@ from groundqa.errors import InputError
 from groundqa.ticks.archive import DEFAULT_LIMITS
 from groundqa_common.web.bodies import FILE_SCHEMA, body_of_types
 from groundqa_common.web.concurrency import LIMIT_UPLOADS
-from groundqa_common.web.dependencies import Page, Paging
+from groundqa_common.web.dependencies import Page, Paging, Server
+from groundqa_eval.replays.service import delete_log
 from groundqa_eval.tick_logs import service, transfer
 from groundqa_eval.tick_logs.schemas import TickLog, TickLogSummary
 from groundqa_eval.tick_logs.shelf import Shelf
@@ -19,6 +20,13 @@ from groundqa_eval.tick_logs.transfer import MAX_NAME_CHARS, in_turn
 
 router = APIRouter(prefix="/tick-logs", tags=["tick logs"])
 Logs = Annotated[service.LogShelf, Depends()]
+
+
+def _check_is_kept(shelf: Logs, id: str) -> None:
+    shelf.folder(id)
+
+
+OWN_LOG = Depends(_check_is_kept)  # so that another's log is not found, whatever the body
 
 _FORM = {
     "type": "object",
@@ -58,14 +66,15 @@ def get_tick_log(shelf: Logs, id: str) -> TickLog:
 
 
 @router.delete("/{id}", status_code=204)
-def delete_tick_log(shelf: Logs, id: str) -> None:
-    shelf.delete(id)
+def delete_tick_log(server: Server, shelf: Logs, id: str) -> None:
+    """Delete a log and its replays."""
+    delete_log(server, shelf, id)
 
 
 @router.get("/{id}/reports/{number}", response_class=HTMLResponse)
 async def get_tick_report(shelf: Logs, id: str, number: int) -> HTMLResponse:
     """One question's self-contained page. The first request draws it, and later ones are quick."""
-    return transfer.report_page(await in_turn(service.report, shelf, id, number))
+    return transfer.report_page(await in_turn(service.own_report, shelf, id, number))
 
 
 async def _from_body(request: Request, shelf: Shelf, name: str) -> TickLog:

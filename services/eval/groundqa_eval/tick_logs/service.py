@@ -1,10 +1,10 @@
 """Keeping an uploaded log, and drawing each of its reports when it is first asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from starlette.datastructures import UploadFile
 
@@ -14,6 +14,7 @@ from groundqa.errors import blaming
 from groundqa.files import durable
 from groundqa.ticks.archive import unpack_log
 from groundqa.ticks.reader import QuestionLog, read_questions
+from groundqa.ticks.replay.comparison import ReplayedQuestion
 from groundqa.ticks.report.pages import (
     NOT_JUDGED,
     QuestionReport,
@@ -94,30 +95,52 @@ def show(shelf: Shelf, id: str) -> TickLog:
     return TickLog.model_validate(details)
 
 
-def report(shelf: Shelf, id: str, number: int) -> bytes:
-    questions = shelf.details(id)["questions"]
-    if not 1 <= number <= len(questions):
-        raise NotFound(f"this log's reports are numbered 1 to {len(questions)}")
-    folder, entry = shelf.folder(id), questions[number - 1]
-    drawn = folder / _REPORTS_FOLDER / f"{number}.html"
+def own_report(shelf: Shelf, id: str, number: int) -> bytes:
+    return report(shelf, id, number, shelf.folder(id) / _REPORTS_FOLDER, lambda _: None)
+
+
+def report(
+    shelf: Shelf,
+    id: str,
+    number: int,
+    kept_in: Path | None,
+    replay_of: Callable[[QuestionLog], ReplayedQuestion | None],
+) -> bytes:
+    """A question's page, which is drawn only once if it has a folder to be kept in."""
+    entry, folder = _entry(shelf, id, number), shelf.folder(id)
+    drawn = kept_in and kept_in / f"{number}.html"
     with suppress(FileNotFoundError):
-        return drawn.read_bytes()
+        if drawn:
+            return drawn.read_bytes()
     verdict = TickVerdict(**entry["verdict"]) if entry["verdict"] else None
-    with errors_without_folders(folder):
-        page = _draw(folder / LOG_FOLDER, entry["path"], entry["name"], verdict)
+    question = stored_question(folder, entry["path"], entry["name"])
+    page = render_report(question, verdict, replay_of(question))[1].encode(
+        errors="backslashreplace"
+    )
     # Renamed into place, so that a log deleted meanwhile is not brought back as an empty folder.
     with shelf.draft() as draft, suppress(FileNotFoundError, NoRoom):
-        shelf.room().take(len(page))
-        durable.write_bytes(draft / drawn.name, page)
-        drawn.parent.mkdir(exist_ok=True)
-        (draft / drawn.name).replace(drawn)
+        if drawn:
+            shelf.room().take(len(page))
+            durable.write_bytes(draft / drawn.name, page)
+            drawn.parent.mkdir(exist_ok=True)
+            (draft / drawn.name).replace(drawn)
     return page
 
 
-def _draw(log: Path, report_path: str, name: str, verdict: TickVerdict | None) -> bytes:
+def _entry(shelf: Shelf, id: str, number: int) -> dict[str, Any]:
+    questions = shelf.details(id)["questions"]
+    if not 1 <= number <= len(questions):
+        raise NotFound(f"this log's reports are numbered 1 to {len(questions)}")
+    return dict(questions[number - 1])
+
+
+def stored_question(kept: Path, report_path: str, name: str) -> QuestionLog:
+    """One question of the log in this folder of the shelf."""
+    log = kept / LOG_FOLDER
     folder = (log / report_path).parent
-    # The questions of a flat log have no folders of their own.
-    for question in _questions(log, folder if folder.is_dir() else folder.parent, name):
-        if question.report_folder == folder:
-            return render_report(question, verdict)[1].encode(errors="backslashreplace")
+    with errors_without_folders(kept):
+        # The questions of a flat log have no folders of their own.
+        for question in _questions(log, folder if folder.is_dir() else folder.parent, name):
+            if question.report_folder == folder:
+                return question
     raise NotFound(f"the log no longer holds {name}; upload it again")

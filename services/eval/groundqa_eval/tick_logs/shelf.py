@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -35,12 +35,15 @@ class Shelf:
     kind: str  # its folder in the user's area
 
     def __init__(self, server: Server, user: CurrentUser) -> None:
-        self.settings, self._user = server.settings, user
+        self.settings, self.user = server.settings, user
         self._area = UserArea(self.settings, user)
         self._root = self._area.root / self.kind
 
     def room(self) -> Room:
-        return Room(self.settings, self._user)
+        return Room(self.settings, self.user)
+
+    def locked(self) -> AbstractContextManager[object]:
+        return self._area.locked()
 
     @contextmanager
     def draft(self) -> Iterator[Path]:
@@ -88,11 +91,12 @@ class Shelf:
         return self._root / id
 
     def delete(self, id: str) -> None:
-        try:
-            with self.draft() as doomed:
-                self.folder(id).rename(doomed / id)
-        except FileNotFoundError:
-            raise self._not_found(id) from None
+        self.remove(self.folder(id))
+
+    def remove(self, folder: Path) -> None:
+        """Remove a folder, which goes from view at once and whole."""
+        with self.draft() as doomed, suppress(FileNotFoundError):
+            folder.rename(doomed / folder.name)
 
     def _read(self, id: str, name: str) -> dict[str, Any]:
         try:

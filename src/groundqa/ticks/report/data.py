@@ -7,7 +7,8 @@ from typing import Any
 
 from groundqa.ticks.marks import TickMark
 from groundqa.ticks.reader import QuestionLog
-from groundqa.ticks.records import Tick, some
+from groundqa.ticks.records import Output, Tick, some
+from groundqa.ticks.replay.comparison import ReplayedQuestion
 from groundqa.ticks.report.camera import FrameShrinker
 from groundqa.ticks.report.overhead import OverheadPainter, read_clouds
 from groundqa.ticks.report.text import Edit, encode_texts, page_bytes
@@ -23,9 +24,7 @@ _BASE64_YIELD = 0.74
 _TEXTS: dict[str, Callable[[Tick], str]] = {
     "system_prompt": lambda tick: tick.system_prompt,
     "user_text": lambda tick: tick.user_text,
-    "output": lambda tick: (
-        json.dumps(tick.output.raw, indent=2, ensure_ascii=False) if tick.output else ""
-    ),
+    "output": lambda tick: _as_json(tick.output),
     "evidence": lambda tick: "\n".join(tick.evidence),
     "scene": lambda tick: tick.scene,
 }
@@ -39,23 +38,40 @@ def _rounded(values: Sequence[float]) -> list[float]:
     return [round(value, 3) for value in values]
 
 
+def _output_data(output: Output | None) -> dict[str, Any]:
+    if output is None:
+        return {}
+    return {
+        "kind": clip(output.kind, 30),
+        "summary": clip(output.summary, 100),
+        "rationale": clip(output.rationale),
+        "waypoints": [_rounded(point) for point in output.waypoints],
+        "box": output.box and _rounded(output.box),
+    }
+
+
 def _tick_data(tick: Tick, marks: list[TickMark]) -> dict[str, Any]:
-    data: dict[str, Any] = {
+    return {
         "id": clip(tick.label, 24),
         "time": tick.time_s,
         "ms": tick.inference_ms,
         "pose": tick.pose and _rounded([*tick.pose.xy, tick.pose.yaw_rad]),
         "marks": [[mark.kind, clip(mark.text, 500)] for mark in marks],
+        **_output_data(tick.output),
     }
-    if output := tick.output:
-        data |= {
-            "kind": clip(output.kind, 30),
-            "summary": clip(output.summary, 100),
-            "rationale": clip(output.rationale),
-            "waypoints": [_rounded(point) for point in output.waypoints],
-            "box": output.box and _rounded(output.box),
-        }
-    return data
+
+
+def _add_replay(ticks: list[dict[str, Any]], replayed: ReplayedQuestion) -> None:
+    for data, tick in zip(ticks, replayed.ticks, strict=True):
+        data["replay"] = {"ms": tick.latency_ms, **_output_data(tick.output)}
+        if tick.differs:
+            data["marks"].append(["differs", "the replay differs"])
+        if tick.error:
+            data["marks"].append(["unreplayed", clip(f"not replayed: {tick.error}", 500)])
+
+
+def _as_json(output: Output | None) -> str:
+    return json.dumps(output.raw, indent=2, ensure_ascii=False) if output else ""
 
 
 def _thinned(indexes: list[int], what: str, notes: list[str]) -> list[int]:
@@ -122,26 +138,37 @@ def _held(count: int, recorded: list[int], shown: dict[int, int | None]) -> list
     return of_tick
 
 
-def _texts(ticks: list[Tick], notes: list[str]) -> dict[str, list[list[Edit]]]:
+def _texts(
+    ticks: list[Tick], replayed: ReplayedQuestion | None, notes: list[str]
+) -> dict[str, list[list[Edit]]]:
+    columns = {name: map(text_of, ticks) for name, text_of in _TEXTS.items()}
+    if replayed:
+        columns["replay"] = map(_as_json, (tick.output for tick in replayed.ticks))
     texts = {}
-    spare_bytes = _TEXT_BYTES - len(_TEXTS) * _MIN_BYTES_PER_TEXT
-    for name, text_of in _TEXTS.items():
+    spare_bytes = _TEXT_BYTES - len(columns) * _MIN_BYTES_PER_TEXT
+    for name, column in columns.items():
         spare_bytes += _MIN_BYTES_PER_TEXT
-        texts[name], cut = encode_texts([text_of(tick) for tick in ticks], spare_bytes)
+        texts[name], cut = encode_texts(list(column), spare_bytes)
         spare_bytes -= page_bytes(texts[name])
         if cut:
             where = some("tick", [ticks[index].label for index in cut])
-            notes.append(f"{where}: {name} is cut short here; ticks.jsonl has it whole")
+            whole = "the replay's folder" if name == "replay" else "ticks.jsonl"
+            notes.append(f"{where}: {name} is cut short here; {whole} has it whole")
     return texts
 
 
-def playback_data(question: QuestionLog, notes: list[str]) -> dict[str, Any]:
+def playback_data(
+    question: QuestionLog, replayed: ReplayedQuestion | None, notes: list[str]
+) -> dict[str, Any]:
     """Text is served first, and pictures share the room that is left. Adds to `notes`."""
     ticks = question.ticks
+    shown = [_tick_data(*pair) for pair in zip(ticks, question.marks, strict=True)]
+    if replayed:
+        _add_replay(shown, replayed)
     data = {
         "tick_hz": question.session.tick_hz,
-        "ticks": [_tick_data(*pair) for pair in zip(ticks, question.marks, strict=True)],
-        "texts": _texts(ticks, notes),
+        "ticks": shown,
+        "texts": _texts(ticks, replayed, notes),
     }
     room_bytes = max(PAGE_BYTES - page_bytes(data), _MIN_PICTURE_BYTES) * _BASE64_YIELD
     return data | {

@@ -4,8 +4,9 @@ import errno
 import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from groundqa.challenge.judging import judge_prediction
@@ -15,6 +16,7 @@ from groundqa.files.durable import write_text
 from groundqa.reports.rendering import render
 from groundqa.ticks.discovery import log_folder
 from groundqa.ticks.reader import QuestionLog, read_questions
+from groundqa.ticks.replay.comparison import ReplayedQuestion
 from groundqa.ticks.report.data import clip, playback_data
 from groundqa.ticks.report.overhead import COST_COLORS, LIDAR_COLOR
 
@@ -53,6 +55,7 @@ class QuestionReport:
     verdict: TickVerdict | None
     marked_ticks: dict[str, int]  # by kind of mark
     notes: list[str]
+    replay: dict[str, Any] | None = None  # its model, its counts of ticks and its last answer
 
 
 def write_reports(
@@ -70,9 +73,15 @@ def write_index(path: Path, reports: Sequence[QuestionReport]) -> Path:
     root = log_folder(path)
     # As bytes, because a folder's name need not be valid Unicode.
     rows = [(report, quote(bytes(report.path.relative_to(root)))) for report in reports]
-    judged = any(report.verdict for report in reports)
-    _write_page(root / INDEX_FILE, render("ticks_index.html", _TEMPLATES, rows=rows, judged=judged))
+    _write_page(root / INDEX_FILE, render_index(rows))
     return root / INDEX_FILE
+
+
+def render_index(rows: Sequence[tuple[QuestionReport, str]]) -> str:
+    """A page that lists reports, each with its relative link."""
+    judged = any(report.verdict for report, _ in rows)
+    replay = next((report.replay for report, _ in rows), None)
+    return render("ticks_index.html", _TEMPLATES, rows=rows, judged=judged, replay=replay)
 
 
 def _write_page(path: Path, page: str) -> None:
@@ -143,10 +152,18 @@ def summarise(question: QuestionLog, verdict: TickVerdict | None) -> QuestionRep
     )
 
 
-def render_report(question: QuestionLog, verdict: TickVerdict | None) -> tuple[QuestionReport, str]:
+def render_report(
+    question: QuestionLog, verdict: TickVerdict | None, replayed: ReplayedQuestion | None = None
+) -> tuple[QuestionReport, str]:
     """The summary, with notes on damaged images and clouds added, and the page."""
     report = summarise(question, verdict)
-    data = playback_data(question, report.notes) | {"true_box": verdict and verdict.true_box}
+    if replayed:
+        answer = replayed.last_answer(question.type)
+        last = {"model": replayed.model, "answer": answer and clip(answer.summary, 100)}
+        report = replace(report, replay=replayed.counts | last)
+    data = playback_data(question, replayed, report.notes) | {
+        "true_box": verdict and verdict.true_box
+    }
     times_s = [tick.time_s for tick in question.ticks if tick.time_s is not None]
     settings = json.dumps(question.session.description, indent=2, ensure_ascii=False)
     page = render(
@@ -155,6 +172,7 @@ def render_report(question: QuestionLog, verdict: TickVerdict | None) -> tuple[Q
         report=report,
         question=question,
         duration_s=max(times_s) - min(times_s) if times_s else None,
+        replay_ms=replayed.latencies_ms if replayed else [],
         settings=clip(settings, 100_000),
         data=data,
         lidar_color=LIDAR_COLOR,

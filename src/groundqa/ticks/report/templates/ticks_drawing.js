@@ -4,6 +4,7 @@
 const byId = (id) => document.getElementById(id);
 const data = JSON.parse(byId("data").textContent);
 const ticks = data.ticks;
+const isReplayed = "replay" in ticks[0];
 const hasMark = (tick, kind) => tick.marks.some((mark) => mark[0] === kind);
 const largest = (values) => values.reduce((a, b) => Math.max(a, b), -Infinity);
 const smallest = (values) => values.reduce((a, b) => Math.min(a, b), Infinity);
@@ -44,18 +45,24 @@ function plan(svg, spanM) {
   const backdrop = draw(svg, "g");
   const layer = (name) => draw(svg, "path", { class: name });
   const driven = layer("driven"), route = layer("waypoint dashed"), goals = layer("waypoint dots");
+  const rivalRoute = layer("differs dashed"), rivalGoals = layer("differs dots"), rivalAnswer = layer("differs");
   const truth = layer("good"), answer = layer("answer"), robot = layer("robot");
   const barM = roundStep(spanM / 3);
   draw(svg, "path", { class: "muted", d: `M10 ${HEIGHT - 8}h${barM * scale}` });
   draw(svg, "text", { x: 10, y: HEIGHT - 14 }, `${barM} m`);
 
-  function show(index) {
-    const { pose, waypoints = [], box } = ticks[index];
-    set(driven, { d: path(ticks.slice(0, index + 1).map((tick) => tick.pose).filter(Boolean)) });
+  function showOutput({ waypoints = [], box }, pose, route, goals, answer) {
     set(route, { d: path(pose ? [pose, ...waypoints] : waypoints) });
     set(goals, { d: dots(waypoints) });
-    set(truth, { d: data.true_box ? outline(data.true_box) : "" });
     set(answer, { d: box ? outline(box) : "" });
+  }
+
+  function show(index) {
+    const { pose, replay = {} } = ticks[index];
+    set(driven, { d: path(ticks.slice(0, index + 1).map((tick) => tick.pose).filter(Boolean)) });
+    showOutput(ticks[index], pose, route, goals, answer);
+    showOutput(replay, pose, rivalRoute, rivalGoals, rivalAnswer);
+    set(truth, { d: data.true_box ? outline(data.true_box) : "" });
     set(robot, {
       d: pose ? "M10 0L-7 7L-3 0L-7 -7z" : "",
       transform: pose ? `translate(${at(pose)}) rotate(${-pose[2] * 180 / Math.PI})` : "scale(1)",
@@ -67,12 +74,13 @@ function plan(svg, spanM) {
 function trailChart() {
   const poses = ticks.map((tick) => tick.pose).filter(Boolean);
   const waypoints = ticks.flatMap((tick) => tick.waypoints ?? []);
-  const boxes = [...ticks.map((tick) => tick.box), data.true_box].filter(Boolean);
+  const rivals = isReplayed ? ticks.map((tick) => tick.replay) : [];
+  const boxes = [...[...ticks, ...rivals].map((output) => output.box), data.true_box].filter(Boolean);
   const corners = boxes.flatMap(([x, y, , length, width]) => {
     const reach = Math.hypot(length, width) / 2;
     return [[x - reach, y - reach], [x + reach, y + reach]];
   });
-  const points = [...poses, ...waypoints, ...corners];
+  const points = [...poses, ...waypoints, ...rivals.flatMap((output) => output.waypoints ?? []), ...corners];
   const [xs, ys] = [0, 1].map((axis) => points.length ? points.map((point) => point[axis]) : [0]);
   const extent = (values) => largest(values) - smallest(values);
   const view = plan(byId("trail"), 1.25 * Math.max(extent(xs) * HEIGHT / WIDTH, extent(ys), 2));
@@ -116,7 +124,7 @@ function overheadChart() {
 function latencyChart(seek) {
   const svg = byId("latency"), left = 40, top = 10, bottom = HEIGHT - 20;
   const periodMs = data.tick_hz ? 1000 / data.tick_hz : Infinity;
-  const peak = Math.max(largest(ticks.map((tick) => tick.ms ?? 0)), 1);
+  const peak = Math.max(largest(ticks.map((tick) => Math.max(tick.ms ?? 0, tick.replay?.ms ?? 0))), 1);
   const step = roundStep(peak / 3), ceiling = Math.ceil(peak / step) * step;
   const y = (ms) => bottom - Math.max(ms, 0) / ceiling * (bottom - top);
   const slot = (WIDTH - left) / ticks.length;
@@ -128,17 +136,21 @@ function latencyChart(seek) {
     ? `M${left + (i + 0.1) * slot} ${bottom}V${y(ms)}h${slot * 0.8}V${bottom}z` : "").join("");
   draw(svg, "path", { class: "bars", style: "color: var(--accent)", d: bars((ms) => ms <= periodMs) });
   draw(svg, "path", { class: "bars bad", d: bars((ms) => ms > periodMs) });
+  const replayed = ticks.map(({ replay }, i) => replay?.ms == null ? "" : `M${left + i * slot} ${y(replay.ms)}h${slot}`);
+  draw(svg, "path", { class: "differs", style: "stroke-width: 3; stroke-linecap: round", d: replayed.join("") });
   if (periodMs <= ceiling) draw(svg, "path", { class: "bad dashed", d: `M${left} ${y(periodMs)}H${WIDTH}` });
   draw(svg, "text", { x: left, y: HEIGHT - 4 }, `tick ${ticks[0].id}`);
   draw(svg, "text", { x: WIDTH, y: HEIGHT - 4, "text-anchor": "end" }, `tick ${ticks.at(-1).id}`);
   const late = ticks.filter((tick) => tick.ms > periodMs).length;
   byId("latency-legend").textContent =
     data.tick_hz ? `In ms. ${late} over the tick period of ${Math.round(periodMs)} ms.` : "In ms.";
+  if (isReplayed) byId("latency-legend").append(" Bars are the log's, and dashes the replay's.");
   const cursor = draw(svg, "path", { id: "latency-cursor" });
   svg.onclick = (event) => seek(Math.floor((shareAcross(svg, event) * WIDTH - left) / slot));
   return (index) => {
     set(cursor, { d: `M${left + (index + 0.5) * slot} ${top - 6}V${bottom + 4}` });
-    byId("latency-now").textContent = ticks[index].ms === null ? "not recorded" : `${ticks[index].ms} ms`;
+    const wording = ({ ms }) => ms === null ? "not recorded" : `${ms} ms`, tick = ticks[index];
+    byId("latency-now").textContent = wording(tick) + (isReplayed ? `, replay ${wording(tick.replay)}` : "");
   };
 }
 

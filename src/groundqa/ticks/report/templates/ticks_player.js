@@ -18,11 +18,20 @@ function cameraPanel(index) {
     : data.camera.reduced ? "reduced; the log has the originals" : "";
 }
 
+function showOutput(prefix, { kind, summary, rationale, ms }, hasRival) {
+  const latency = hasRival && ms !== null && `${Math.round(ms)} ms`;
+  byId(`${prefix}kind`).textContent = [kind, latency].filter(Boolean).join(" · ");
+  byId(`${prefix}summary`).textContent = summary ?? "No output";
+  byId(`${prefix}rationale`).textContent = rationale ?? "";
+}
+
 function outputPanel(index) {
   const tick = ticks[index];
-  byId("kind").textContent = tick.kind ?? "";
-  byId("summary").textContent = tick.summary ?? "No output";
-  byId("rationale").textContent = tick.rationale ?? "";
+  showOutput("", tick, isReplayed);
+  if (isReplayed) {
+    showOutput("replay-", tick.replay, true);
+    byId("replay-summary").className = hasMark(tick, "differs") ? "differs" : "";
+  }
   byId("marks").replaceChildren(...tick.marks.map(([kind, text]) => make("li", text, kind)));
 }
 
@@ -56,10 +65,12 @@ function textPanel(details) {
 function tablePanel() {
   const scroller = byId("table"), body = scroller.querySelector("tbody");
   const rows = ticks.map((tick, index) => {
-    const row = body.appendChild(document.createElement("tr")), output = make("td", tick.summary ?? "no output");
-    for (const kind of new Set(tick.marks.map((mark) => mark[0]))) output.append(make("span", kind, `tag ${kind}`));
-    row.append(make("td", tick.id, "number"), make("td", elapsed(tick), "number"), output,
-      make("td", tick.ms?.toFixed(0) ?? "–", "number"));
+    const row = body.appendChild(document.createElement("tr"));
+    const cells = ({ summary, ms }) => [make("td", summary ?? "no output"), make("td", ms?.toFixed(0) ?? "–", "number")];
+    row.append(make("td", tick.id, "number"), make("td", elapsed(tick), "number"), ...cells(tick), ...isReplayed ? cells(tick.replay) : []);
+    for (const kind of new Set(tick.marks.map((mark) => mark[0]))) {
+      row.cells[["differs", "unreplayed"].includes(kind) ? 4 : 2].append(make("span", kind, `tag ${kind}`));
+    }
     row.title = tick.rationale ?? "";
     row.onclick = () => seek(index);
     return row;

@@ -3,13 +3,14 @@ import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { go, href, setTitle } from "../lib/router.js";
-import { deleteButton } from "../parts/actions.js";
+import { action, deleteButton } from "../parts/actions.js";
 import { heading, headline, reportLink, separated, when } from "../parts/figures.js";
 import { field, input } from "../parts/forms.js";
 import { rowList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
 import { uploadDialog } from "../parts/uploads.js";
 import { scoreDialog } from "./challenge.js";
+import { replayList, startReplay } from "./replays.js";
 
 const facts = (log) =>
   separated(
@@ -75,8 +76,12 @@ const uploadLog = () =>
   });
 
 export function tickLogPage({ signal }, id) {
+  let replays;
+
   function render(log) {
     setTitle(log.name);
+    replays ??= replayList(signal, log);
+    const replay = action("Replay with another model", () => startReplay(log, replays.refresh));
     const score = h(
       "button",
       { onclick: () => scoreDialog(() => go("challenge"), log) },
@@ -84,9 +89,10 @@ export function tickLogPage({ signal }, id) {
     );
     return h(
       "div.stack",
-      heading(log.name, facts(log), score),
+      heading(log.name, facts(log), replay, score),
       warnings(log),
       h("ul.card.rows", log.questions.map(question)),
+      replays,
     );
   }
   return live(signal, { load: () => get(`/tick-logs/${id}`), render, every: () => null });

@@ -20,7 +20,7 @@ export const splitChoices = ({ splits, empty_splits: empty }) => [
   ...splits.filter((name) => !empty.includes(name)),
 ];
 
-const NO_MODELS =
+export const NO_MODELS =
   "No model is listed on this server. Its operator adds them to `models.toml` in `GROUNDQA_HOME`.";
 export const POINT_FORMATS = [
   ["", "As the operator declared, or pixels"],

@@ -1,0 +1,1 @@
+"""Replays of uploaded tick logs with another model."""
