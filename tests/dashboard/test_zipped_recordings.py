@@ -12,7 +12,7 @@ def test_each_zip_is_chosen_and_previewed_once_it_is_uploaded(api, browser, user
     with watched_page(browser) as page:
         page.goto(f"{api.url}/#token={user.token}")
         page.get_by_role("link", name="New run").click()
-        for name in ("Küche.zip", "run.bag.zip", "split.zip", "kitti.ZIP"):
+        for name in ("Küche.zip", "run.bag.zip", "split.zip", "session.zip", "kitti.ZIP"):
             path, _ = zips.zipped_recording(tmp_path, name)
             page.locator("[data-for=recording]").set_input_files(path)
             expect(field(page, "Recording")).to_have_value(path.stem)

@@ -111,3 +111,11 @@ def test_uploaded_logs_and_scores_keep_their_reports(ada, recorded):
 def test_the_comparison_sees_each_kind_of_loss(new, expected):
     found = differences({"id": "a", "rows": [{"n": 1}, {"n": 2}]}, new, facts={"id"})
     assert [line.partition(":")[0] for line in found] == ([expected] if expected else [])
+
+
+def test_a_stored_tick_log_is_a_recording(root):
+    [session] = (root / "answers").iterdir()
+    (session / "calibration.yaml").write_text("camera_model: equirectangular\nvfov: 90")
+    found = json.loads(run(root, f"inspect {session} --frame 0 --json"))
+    images = len(list(session.glob("*/images/*.jpg")))
+    assert (found["format"], found["frame_count"]) == ("tick log", 8 * images)

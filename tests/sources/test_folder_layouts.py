@@ -1,5 +1,7 @@
 """RGB-D folders as data sets and capture tools leave them."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -273,3 +275,26 @@ def test_pickled_poses_are_not_loaded(tmp_path):
     write_text(tmp_path / "K.txt", BARE_K)
     np.save(tmp_path / "poses.npy", {"0": MATRICES[0]})
     assert "is no array of numbers" in open_source(tmp_path).warnings[0]
+
+
+def test_nerfstudios_transforms_give_the_lens_and_the_poses(tmp_path):
+    write_frames(tmp_path, "images/frame_{}.png", "depth/frame_{}.png")
+    written = (pose.matrix() @ np.diag([1, -1, -1, 1]) for pose in POSES[:2])
+    frames = [
+        {"file_path": f"./images/frame_{at}.png", "transform_matrix": pose.tolist()}
+        for at, pose in enumerate(written)
+    ]
+    lens = {"camera_model": "OPENCV", "fl_x": 160, "fl_y": 160, "cx": 96, "cy": 64, "k1": 0}
+    write_text(tmp_path / "transforms.json", json.dumps(lens | {"frames": frames[::-1]}))
+    assert positions(tmp_path) == [0, 1, None]
+    assert open_source(tmp_path, UNCHECKED).pose(1) == pytest.approx(POSES[1].matrix())
+    write_text(tmp_path / "transforms.json", json.dumps(lens | {"frames": [{}]}))
+    assert "each with a file_path" in open_source(tmp_path, UNCHECKED).warnings[0]
+
+
+def test_extrinsics_are_read_once_their_direction_is_given(tmp_path):
+    write_frames(tmp_path, "rgb/{}.png", "depth/{}.png", "extrinsics/{}.txt")
+    write_text(tmp_path / "K.txt", BARE_K)
+    assert "give --pose-convention opencv-inverted" in open_source(tmp_path, UNCHECKED).warnings[0]
+    options = UNCHECKED.model_copy(update={"pose_convention": "opencv-inverted"})
+    assert open_source(tmp_path, options).pose(1) == pytest.approx(POSES[1].inverse().matrix())

@@ -197,3 +197,10 @@ def test_an_inverted_mount_withholds_the_ranges(session):
     wrong = text.replace(str(CAMERA_FROM_LIDAR.tolist()), str(invert(CAMERA_FROM_LIDAR).tolist()))
     (session / "calibration.yaml").write_text(wrong)
     assert open_source(session).load(0).cloud is None
+
+
+def test_an_early_log_with_no_session_file_and_no_question_folders_is_read(session, tmp_path):
+    flat = (session / FIRST).rename(tmp_path / "early")
+    (session / "calibration.yaml").rename(flat / "camera.yaml")
+    assert "stamps" not in records_in(flat)[0]
+    assert open_source(flat).load(2).cloud

@@ -4,7 +4,9 @@ import shutil
 import subprocess
 
 from tests.support import bags, folders, scenes
+from tests.support.logged_walks import log_frames
 from tests.support.requirements import require_program
+from tests.support.walks import walk
 
 
 def info_zip(path, folder):
@@ -35,6 +37,10 @@ def _kitti_day(folder):
         shutil.move(drive / name, drive.parent)
 
 
+def _tick_log(folder):
+    log_frames(folder, [room.posed_frame(index) for index, room in enumerate(walk(2))])
+
+
 # Each zip's name, what writes its content, and its frames.
 RECORDINGS = {
     "Küche.zip": (_tum_with_umlauts, 2),
@@ -42,6 +48,7 @@ RECORDINGS = {
     "split.zip": (_split_bag, 2),
     "go2.zip": (lambda folder: scenes.write_scene_recording(folder / "day/memory.db", 2), 2),
     "kitti.ZIP": (_kitti_day, 1),
+    "session.zip": (_tick_log, 2),
 }
 
 

@@ -24,10 +24,12 @@ from groundqa.sources.contents import RecordingSummary, StreamSummary
 from groundqa.sources.depth import MILLIMETRES, Depth, DepthOptions, decode_depth, registered_cloud
 from groundqa.sources.folder import FolderSource, hash_of
 from groundqa.sources.formats.rgbd_folder import layout, lenses
-from groundqa.sources.formats.rgbd_folder.layout import COLOUR, DEPTH, POSE
+from groundqa.sources.formats.rgbd_folder.layout import COLOUR, DEPTH, EXTRINSICS, POSE
 from groundqa.sources.formats.rgbd_folder.poses import (
+    NERFSTUDIO_FILE,
     FramePoses,
     PoseFiles,
+    nerfstudio_poses,
     pose_file,
     poses_in_one_file,
 )
@@ -208,9 +210,27 @@ class RgbdFolder(FolderSource):
                 return PoseFiles(self._stream_name(POSE), files, stems, self._existing)
             if name := pose_file(self._names_beside_frames(self._layout.pose or ".")):
                 return poses_in_one_file(name, self._existing(name), stems, self._times)
+            if self._file(NERFSTUDIO_FILE).is_file():
+                return nerfstudio_poses(self._file(NERFSTUDIO_FILE), stems)
+            return self._extrinsics(stems)
         except InputError as error:
             self._faults.append(f"the poses are not used: {error}")
         return None
+
+    def _extrinsics(self, stems: list[str]) -> FramePoses | None:
+        """A file for each frame, which some tools write as poses and others as their inverses."""
+        names = layout.names_in(self.path)
+        if not (name := layout.subfolder_for(EXTRINSICS, self.path, names)):
+            return None
+        if not self.options.pose_convention:
+            raise InputError(
+                f"tools disagree on which way the transforms in {name}/ go; give "
+                "--pose-convention opencv-inverted if they take the world into the camera, or "
+                "opencv if they take the camera into the world"
+            )
+        files = self._files_in(name, layout.SUFFIXES[POSE])
+        self.streams[name] = "odometry", list(files.values())
+        return PoseFiles(name, files, stems, self._existing)
 
     def _pose_file_of_each_frame(self) -> dict[str, str]:
         for suffix in layout.SUFFIXES[POSE] if self._layout.pose else ():

@@ -10,12 +10,13 @@ from pathlib import Path
 
 from groundqa.sources.folder import IMAGE_SUFFIXES
 
-COLOUR, DEPTH, POSE = "colour", "depth", "pose"
+COLOUR, DEPTH, POSE, EXTRINSICS = "colour", "depth", "pose", "extrinsics"
 # The subfolders that hold one kind of file, in the order of preference.
 SUBFOLDERS = {
     COLOUR: ("rgb", "color", "colour", "images", "image", "rgbs", "rgb_images", "color_images"),
     DEPTH: ("aligned_depth", "depth_aligned", "depth", "depths", "depth_images", "depth_maps"),
     POSE: ("pose", "poses"),
+    EXTRINSICS: ("extrinsics", "extrinsic"),
 }
 SUFFIXES = {COLOUR: IMAGE_SUFFIXES, DEPTH: (".png", ".npy"), POSE: (".txt", ".npy")}
 LENS_NAME = re.compile(

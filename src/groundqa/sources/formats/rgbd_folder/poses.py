@@ -8,11 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from groundqa.errors import InputError
+from groundqa.files.text import read_json
 from groundqa.geometry.transforms import Matrix
+from groundqa.sources.calibration.fields import transform_of
+from groundqa.sources.conventions import PoseConvention
 from groundqa.sources.folder import hash_of
 from groundqa.sources.formats.rgbd_folder.layout import ByFrameName, number_in
-from groundqa.sources.pose_files import PoseTable, Trajectory, read_pose, read_poses
+from groundqa.sources.pose_files import PoseTable, Trajectory, as_pose_rows, read_pose, read_poses
 from groundqa.sources.tables import in_seconds
+
+NERFSTUDIO_FILE = "transforms.json"
 
 _POSE_FILE = re.compile(
     r"(.*(pose|traj|odometry|ground_?truth).*|gt)\.(txt|csv|log|tum|npy)|.*\.freiburg",
@@ -105,6 +110,26 @@ def poses_in_one_file(
             "begin each line with the number or the time in its image's name"
         )
     return PosesByRow(name, table, rows)
+
+
+def nerfstudio_poses(path: Path, stems: Sequence[str]) -> FramePoses:
+    """From a transforms.json, whose matrices take OpenGL's camera axes into the world."""
+    try:
+        listed = {
+            Path(frame["file_path"].replace("\\", "/")).name: frame["transform_matrix"]
+            for frame in read_json(path)["frames"]
+        }
+        recorded = [transform_of(matrix, "transform_matrix") for matrix in listed.values()]
+    except (KeyError, TypeError, AttributeError):
+        raise InputError(
+            f"{path.name} must list frames, each with a file_path and a transform_matrix"
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{path.name}: {error}") from None
+    # Blender's scenes name their images without a suffix.
+    row_of = {key: row for row, name in enumerate(listed) for key in (name, Path(name).stem)}
+    poses = np.array([PoseConvention("opengl").world_from_camera(pose) for pose in recorded])
+    return PosesByRow(path.name, PoseTable(as_pose_rows(poses)), [*map(row_of.get, stems)])
 
 
 def _rows_by_frame(table: PoseTable, numbers: Matrix) -> Sequence[int | None] | None:
