@@ -9,7 +9,7 @@ from tests.support.cli import groundqa
 from tests.support.planted import Walk, ray_cast_shots, write_tum
 from tests.support.requirements import public_data
 
-MOTION = ["--families", "camera_travel,camera_turn", "--gates", "literal"]
+MOTION = ["--families", "camera_travel,camera_turn", "--gates", "literal", "--objects", "cup"]
 RECORDINGS = {
     "walk": lambda folder: write_tum(folder / "walk", ray_cast_shots(Walk(1), 4)),
     "bag": lambda folder: write_bag(folder / "bag", scene_events(2)),
@@ -34,7 +34,9 @@ def test_a_recording_gives_an_overlay_and_a_dataset(tmp_path, name, start, has_p
 
     frames = ["--start-index", start, "--stop-index", start + 2]
     made = groundqa("generate", "--recording", recording, *MOTION, *frames, "--output", output)
-    assert made.returncode == 0, made.stderr
+    assert made.returncode == (0 if has_poses else 1), made.stderr
+    assert ("No questions" in made.stderr) != has_poses
+    assert "detector" not in made.stdout + made.stderr
     assert len(list(output.glob("audit/frame-*/frame.json"))) == 2
     if has_poses:
         assert {case.family for case in open_dataset(output)} & {"camera_travel", "camera_turn"}

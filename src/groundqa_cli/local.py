@@ -33,7 +33,7 @@ def generate_and_print(
         if outcome.resumed:
             say(f"Resumed: {outcome.resumed} of these frames were already complete")
         print_summary(outcome.summary, plan.output)
-    if not (outcome.made or outcome.resumed):
+    if not (outcome.made or outcome.resumed) or outcome.summary.why_no_questions:
         raise typer.Exit(1)
 
 

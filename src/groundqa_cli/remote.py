@@ -35,6 +35,8 @@ def submit_and_follow(spec: RunSpec, server: str, *, as_json: bool) -> None:
     elif run["summary"]:
         print_summary(RunSummary.model_validate(run["summary"]), Path(run["output"]))
     check_succeeded(run)
+    if run["summary"]["why_no_questions"]:
+        raise typer.Exit(1)
 
 
 def follow(client: Client, run_id: str) -> dict[str, Any]:

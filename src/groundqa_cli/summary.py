@@ -49,7 +49,8 @@ def print_summary(summary: RunSummary, output: Path) -> None:
         say(f"{summary.twin_count} of the accepted ones are mirrored twins of others")
     _print_counts("Accepted", {name: row.case_count for name, row in summary.families.items()})
     _print_counts("Rejected", summary.rejections)
-    _print_boxes(summary.boxes)
+    if sum(summary.skipped_frames.values()) < summary.frame_count:  # or no detector has looked
+        _print_boxes(summary.boxes)
     _print_counts("Frames skipped", summary.skipped_frames)
     if summary.frames_without_cloud:
         warn(

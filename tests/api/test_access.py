@@ -64,8 +64,9 @@ def object_in(path, objects):
 
 def on_objects(api, objects):
     for method, path in routes(api):
-        # An upload is always to one's own area, whatever its name.
-        if "{" in path and (method, path) != ("PUT", "/recordings/{name}"):
+        # An upload is always to one's own area, whatever its name, and nobody owns a user.
+        is_owned = (method, path) != ("PUT", "/recordings/{name}") and path != "/users/{name}"
+        if "{" in path and is_owned:
             named = re.sub(r"{\w+}", object_in(path, objects), path, count=1)
             named = named.replace("{replay_id}", objects["{replay_id}"])
             named += "?box=0,0,9,9" * ("/crops/" in named)

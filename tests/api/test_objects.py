@@ -99,6 +99,8 @@ def test_objects_come_with_crops_and_a_drawing(api, ada, walk):
     assert listed["names"] == ["chair", "person", "sofa", "table"]
     stakes = [one["labels"] + one["blocked"] for one in listed["objects"]]
     assert stakes == sorted(stakes, reverse=True)
+    page = ada.get(f"{walk.path}/objects?offset=1&limit=1").json()
+    assert (page["objects"], page["total"]) == (listed["objects"][1:2], len(stakes))
     crop = ada.get(listed["objects"][0]["crops"][0]["url"])
     assert max(decode_image(crop.content).shape) == 480
     drawing = ElementTree.fromstring(ada.get(f"{walk.path}/objects/map.svg").text)

@@ -38,7 +38,7 @@ def test_json_that_opens_with_a_comment_is_read_as_json_wherever_it_is_pasted(ad
 def test_a_pasted_spec_finds_a_folder_by_the_name_of_its_zip(api, ada):
     source_of(api.recording.with_name("walk"), [view()])
     pasted = ada.post("/dashboard/spec", json={"text": "recording: walk.zip"}).json()
-    assert pasted == {"spec": {"recording": "walk"}, "errors": []}
+    assert pasted == {"spec": {"recording": "walk"}}
 
 
 def test_the_form_and_the_run_agree_on_the_distinct_views(api, ada):

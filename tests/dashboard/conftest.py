@@ -7,6 +7,7 @@ import threading
 import pytest
 import uvicorn
 
+from groundqa_common.db.tables import UserRole
 from groundqa_common.web.tasks import asked_patience_s
 from tests.support.browser import chromium
 from tests.support.eval_api import LocalEvalApi
@@ -40,8 +41,8 @@ def browser():
 
 @pytest.fixture
 def new_user(api):
-    def new_user():
-        client = api.sign_in(name := f"user{next(_user_numbers)}")
+    def new_user(role=UserRole.member):
+        client = api.sign_in(name := f"user{next(_user_numbers)}", role)
         client.name, client.token = name, client.headers["Authorization"].split()[1]
         return client
 

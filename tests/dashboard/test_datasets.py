@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from groundqa.dataset.cases import load_cases
+from groundqa_common.db.tables import UserRole
 from groundqa_common.web.tasks import asked_patience_s
 from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer
@@ -90,8 +91,15 @@ def test_two_members_merge_share_review_and_rank(api, browser, user, new_user):
         page.get_by_role("button", name="Delete").first.click()
         expect(page.get_by_role("dialog")).to_contain_text("2 finished evaluations stay")
         press(page, "Close")
+        request = {"dataset_id": merged.rpartition("/")[2], "model": "first", "blind": True}
+        own, others = (one.post("/evals", json=request).json()["id"] for one in (user, second))
         press(page, "Unshare")
+        expect(page.get_by_role("dialog")).to_contain_text("merged or evaluated stays theirs")
+        press(page, "Unshare the dataset")
         expect(page.get_by_role("button", name="Share", exact=True)).to_be_visible()
+    assert user.post(f"/evals/{own}/cancel").json()["error"] is None
+    stopped = second.get(f"/evals/{others}").json()
+    assert (stopped["status"], stopped["error"]) == ("cancelled", "its dataset is no longer shared")
     for tail in ("", "/questions", "/reviews", "/export", "/dataset", "/images/0", "/leaderboard"):
         assert second.get(merged + tail).status_code == 404, tail
     assert second.get(f"/runs/{run_id}").status_code == 404
@@ -109,7 +117,10 @@ def test_back_retraces_verdicts_and_skips_while_the_dataset_grows(api, browser, 
 
         page.get_by_label("Family", exact=True).select_option("camera_range")
         expect(page.locator(".desk")).to_contain_text(re.compile(r"Label.*\d\.\d\d m"))
+        misnamed = page.get_by_role("button", name="Wrongly named")
+        expect(misnamed).to_be_visible()
         key(page, "e")
+        expect(misnamed.or_(page.get_by_role("img", name="box"))).to_have_count(0)
         assert not re.search(r"\d\.\d\d m|Label|label$", page.locator(".desk .card").inner_text())
         expect(page.locator(".chosen, .captions:visible")).to_have_count(0)
 
@@ -125,7 +136,15 @@ def test_an_uploaded_dataset_is_corrected_by_typing_and_clicking(api, browser, u
         page.get_by_role("button", name="How far is the chair?").click()
         follow(page, "Review from here")
         expect(page.get_by_label("True answer, in m")).to_be_visible()
-        page.keyboard.type("4,5\n")
+        label = float(page.locator(".asked .answer").inner_text().split()[0])
+        for share, verdict in ((0.905, "Right"), (1.105, "Wrong")):  # 10% of the label, not of them
+            page.keyboard.type(f"{share * label:.4f}\n")
+            expect(page.locator(".asked")).to_contain_text("Point to the chair.")
+            key(page, "ArrowLeft")
+            expect(page.locator(".verdict[aria-pressed=true]")).to_contain_text(verdict)
+        page.keyboard.type("4,5")
+        page.keyboard.press("Escape")
+        page.keyboard.press("w")
         expect(page.locator(".asked")).to_contain_text("Point to the chair.")
         box = page.locator("svg.evidence > image").bounding_box()
         page.mouse.click(box["x"] + box["width"] * 25.5 / 32, box["y"] + box["height"] * 6.5 / 24)
@@ -138,6 +157,73 @@ def test_an_uploaded_dataset_is_corrected_by_typing_and_clicking(api, browser, u
         expect(page.locator(".tile .answer")).to_have_text(["4.5 m", "(25, 6)"])
     root = api.settings.home / "users" / user.name / "datasets/theirs"
     assert [case.answer.value for case in load_cases(root, "reviewed")] == [4.5, (25, 6)]
+
+
+def test_the_filters_go_by_what_the_cards_show(api, browser, user):
+    sources = [generate(api, user, name, 6, start_index=3)[1] for name in ("east", "west")]
+    merged = user.post("/datasets", json={"name": "both", "datasets": sources}).json()
+    path = f"/datasets/{merged['id']}"
+    [case] = user.get(f"{path}/questions?family=camera_range&limit=1").json()["items"]
+    nearest = case["choices"][0]
+    review = {"id": case["id"], "verdict": "wrong", "correction": nearest}
+    user.post(f"{path}/reviews", json=review).raise_for_status()
+    with signed_in(api, browser, user, path[1:]) as page:
+        first = page.locator(".tile").first
+        for source in ("west", "east"):
+            field(page, "From source").select_option(source)
+            expect(first).to_contain_text(f"{source}, frame 3")
+            field(page, "From frame").fill("4")
+            page.keyboard.press("Enter")
+            expect(first).to_contain_text(f"{source}, frame 4")
+
+        field(page, "Family").select_option("presence")
+        expect(field(page, "Review")).to_contain_text("Corrected (0)")
+        field(page, "Family").select_option("camera_range")
+        expect(field(page, "Review")).to_contain_text("Corrected (1)")
+        field(page, "Answer").select_option(label=f"{nearest} (1)")
+        expect(page.locator(".tile .answer")).to_have_text([nearest])
+        field(page, "Answer").select_option(case["answer"])
+        expect(field(page, "Review")).to_contain_text("Corrected (0)")
+        expect(page.locator(".tile del")).to_have_count(0)
+
+
+@pytest.mark.parametrize("damaged", ["reviews.jsonl", "objects.jsonl"])
+def test_an_upload_with_malformed_reviews_is_refused_by_line(api, browser, user, tmp_path, damaged):
+    (reviews := write_dataset(tmp_path / "d") / "reviews").mkdir()
+    (reviews / damaged).write_text('{"verdict": "fine"}\n')
+    archive = shutil.make_archive(tmp_path / "theirs", "zip", reviews.parent)
+    with signed_in(api, browser, user) as page:
+        press(page, "Upload a dataset")
+        field(page, "Zipped folder").set_input_files(archive)
+        press(page, "Upload")
+        expect(page.get_by_role("dialog")).to_contain_text(f"reviews/{damaged}:1")
+        page.problems[:] = [one for one in page.problems if "status of 422" not in one]
+    assert user.get("/datasets").json()["total"] == 0
+
+
+def test_an_admin_removes_a_user_and_the_lab_keeps_their_work(api, browser, user, new_user):
+    dataset, _ = generate(api, user, "legacy", 1)
+    user.put(f"/{dataset}/share").raise_for_status()
+    verdict = {"id": "frame-000000-red-box-presence", "verdict": "right"}
+    user.post(f"/{dataset}/reviews", json=verdict).raise_for_status()
+    queued = user.post("/runs", json=scene_spec("legacy", 2)).json()["id"]
+    admin, member = new_user(UserRole.admin), new_user()
+    assert member.delete(f"/users/{user.name}").status_code == 403
+    assert admin.delete(f"/users/{admin.name.upper()}").status_code == 409
+
+    with signed_in(api, browser, admin) as page:
+        follow(page, "People")
+        row = page.locator(f"li[data-key={user.name}]")
+        row.get_by_role("button", name="Remove").click()
+        expect(page.get_by_role("dialog")).to_contain_text("Nothing is deleted")
+        press(page, "Remove the user")
+        expect_text(page, "kept 1 dataset and 2 runs")
+        expect(row.locator(".pill")).to_have_text("Removed")
+    assert user.get("/me").status_code == 401
+    assert member.get(f"/runs/{queued}").json()["status"] == "cancelled"
+    [case] = member.get(f"/{dataset}/questions?review=right").json()["items"]
+    assert case["review"]["reviews"][0]["reviewer"] == user.name
+    assert member.get(f"/{dataset}/dataset").status_code == 200
 
 
 def test_a_phone_keeps_its_page_of_a_list_and_fits_a_case(api, browser, user):

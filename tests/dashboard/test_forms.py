@@ -4,15 +4,18 @@ import itertools
 import json
 import re
 import threading
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from playwright.sync_api import expect
 
 from groundqa.sources.checks.findings import Finding
-from groundqa.spec import RunSpec
+from groundqa.spec import MAX_SPEC_CHARS, RunSpec
+from groundqa_common.db.tables import Batch
 from groundqa_eval.tick_logs import service
 from groundqa_worker import frames
+from tests.sources.test_distinct import source_of, view
 from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
 from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
@@ -105,7 +108,7 @@ def test_a_reused_spec_keeps_a_recording_that_an_upload_now_hides(page, api, use
     user.put("/recordings/scene.db", content=(api.recording.parent / "day2/run.db").read_bytes())
     go(page, api, f"runs/new?like={run_id}")
     expect(field(page, "Stop before")).to_have_value("2")
-    expect_text(page, "This run will extend your dataset “first”, which has 2 frames")
+    expect_text(page, "This run writes to your dataset “first”, which has 2 frames")
     assert start(page)["recording"] == str(api.recording)
 
 
@@ -158,6 +161,80 @@ def test_a_pasted_spec_fills_the_form_and_marks_each_mistake(page):
     field(page, "Gates").select_option("Careful")
     meant = {"recording": "scene.db", "objects": ["box, blue", "chair"], "stride": 2}
     assert start(page) == meant | {"families": ["presence"]}
+
+
+def test_the_forecast_is_the_servers_plan(page, api, user):
+    name, forecast = "rosbag2_2024.05.01-10_30", page.locator(".forecast")
+    source_of(api.recording.with_name(name), [view()])
+    paste_spec(page, f"recording: {name}")
+    expect(forecast).to_contain_text("1 frame will be made")
+    run = user.post("/runs", json={"recording": name, "objects": ["cup"]}).json()
+    expect(forecast).to_contain_text(f"the new dataset “{Path(run['output']).name}”")
+
+    finished_run(api, user, **scene_spec("held", 2))
+    paste_spec(page, json.dumps(scene_spec("held", 5)))
+    expect(forecast).to_contain_text("3 frames will be made. The dataset already holds 2 of those")
+    field(page, "First frame").fill("-5")
+    expect(forecast).to_have_text("First frame: give 0 or more")
+    field(page, "First frame").fill("")
+    field(page, "Objects").fill("dog")
+    expect(forecast).to_have_text(re.compile("^Dataset name: cannot resume held.*“Dataset name”$"))
+
+
+def test_all_of_a_specs_faults_come_at_once(page):
+    faults = {
+        "start_index": (99, "past the end"),
+        "stride": (0, "1 or more"),
+        "author_model": ("nobody", "nobody"),
+        "image_topic": ("/eye", "/eye"),
+        "cloud_topic": ("/laser", "/laser"),
+        "ignore_mask": ("body.png", "has no 'body.png'"),
+        "output": (".hidden", "cannot be used as a name"),
+    }
+
+    def expect_all():
+        expect(page.locator("[aria-invalid]")).to_have_count(len(faults))
+        for key, (_, cause) in faults.items():
+            expect(page.locator(f"#field-{key}-error")).to_contain_text(cause)
+
+    spec = {key: value for key, (value, _) in faults.items()}
+    paste_spec(page, json.dumps(spec | {"recording": "scene.db"}))
+    expect_all()
+    with page.expect_response("**/dashboard/forecast"):
+        press(page, "Start the run")
+    expect_all()
+
+
+def test_a_run_json_fills_the_form_and_a_spec_needs_no_recording(page, api, user):
+    paste_spec(page, "stride: 2")
+    expect(field(page, "Recording")).to_have_value("")
+    expect_error(page, "Recording", "Choose a recording")
+
+    run = user.get(f"/runs/{finished_run(api, user, **scene_spec('again', 1))}").json()
+    paste_spec(page, Path(run["output"], "audit/run.json").read_text() + " " * MAX_SPEC_CHARS)
+    expect(field(page, "Dataset name")).to_have_value("again")
+    expect_text(page, "No frame is left to make")
+    expect(page.locator("form [role=alert], [aria-invalid]")).to_have_count(0)
+
+    paste_spec(page, "stride: 2")
+    assert start(page) == {"recording": "scene.db", "stride": 2}
+
+
+def test_an_upload_through_the_wrong_button_can_be_used_replaced_and_deleted(page, api, user):
+    upload(page, "recording", "cam.yaml", "wrong: 1")
+    expect_text(page, "cam.yaml is no recording")
+    expect(page.locator("#option-files option")).to_have_attribute("value", "cam.yaml")
+    upload(page, "recording", "cam.yaml", CALIBRATION)
+    with page.expect_response("**/dashboard/files"):
+        press(page, "Replace")
+    press(page, "Delete")
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(page.get_by_role("link", name="cam.yaml")).to_be_hidden()
+
+    upload(page, "calibration", "own.db", api.recording.read_bytes())
+    expect_text(page, "own.db is a recording")
+    field(page, "Recording").select_option("own.db")
+    assert start(page) == {"recording": "own.db"}
 
 
 def test_every_key_of_a_spec_has_a_field(page):
@@ -463,5 +540,23 @@ def test_a_run_shows_as_cancelled_before_it_is_written_out(page, api, user):
     expect_text(page, "what is finished is being written out")
     expect(page.locator(".run-head .pill")).to_have_text("Cancelled", ignore_case=True)
     expect(page.get_by_role("button", name=re.compile("^(Cancel|Retry|Delete)$"))).to_have_count(0)
+    expect_text(page, "Just finished")
     api.work()
     expect(page.get_by_role("button", name="Retry")).to_be_visible()
+    expect(page.get_by_text("Just finished")).to_be_hidden()
+
+
+def test_a_run_took_all_its_tries_and_says_if_it_made_no_case(page, api, user):
+    spec = scene_spec("still", 4, families=["camera_turn"])
+    run_id = user.post("/runs", json=spec).json()["id"]
+    api.work(rounds=1)
+    user.post(f"/runs/{run_id}/cancel").raise_for_status()
+    api.work()
+    with api.database.write() as session:
+        session.get_one(Batch, run_id).started_at -= 600
+    user.post(f"/runs/{run_id}/retry").raise_for_status()
+    api.work()
+    go(page, api, f"runs/{run_id}")
+    expect(page.locator(".run-head")).to_contain_text(re.compile(r"No cases.*took 1\d min"))
+    expect(page.locator(".run-head + .notice")).to_contain_text("question")
+    expect(page.locator("main")).not_to_contain_text("detector")

@@ -1,8 +1,10 @@
 import json
 
 import pytest
+from typer.testing import CliRunner
 
 from groundqa.errors import InputError
+from groundqa_cli.commands.users import app as users_command
 from groundqa_common.accounts import users
 from groundqa_common.settings import ClusterSettings
 from tests.support.cli import groundqa
@@ -42,3 +44,23 @@ def test_tokens_are_printed_alone_stored_hashed_and_revocable(home):
     listed = json.loads(groundqa("users", "list", "--json").stdout)
     assert listed == [{"name": "ada", "role": "admin", "weight": 2, "tokens": 0, "quota_mb": None}]
     assert groundqa("users", "list").stdout.split()[:3] == ["Name", "Role", "Weight"]
+
+
+def test_a_removed_user_keeps_their_name_and_can_be_restored(home):
+    def command(*arguments):
+        return CliRunner().invoke(users_command, arguments, catch_exceptions=False).stdout
+
+    old = command("add", "ada").strip()
+    assert "Removed ada" in command("remove", "ADA")
+    assert json.loads(command("remove", "ada", "--json"))["folder"] == str(home / "users/ada")
+    listed = [json.loads(command("list", "--json", *flag)) for flag in ([], ["--removed"])]
+    assert list(map(len, listed)) == [0, 1]
+    for refused in ("add", "token", "set"):
+        with pytest.raises(InputError, match="groundqa users restore ada"):
+            command(refused, "ada")
+
+    new, queue = command("restore", "ada").strip(), JobQueue(ClusterSettings())
+    assert (queue.do(users.authenticate, old), queue.do(users.authenticate, new).name) == (
+        None,
+        "ada",
+    )

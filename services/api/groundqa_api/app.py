@@ -8,6 +8,7 @@ from groundqa_api.datasets.building import DatasetUpload, Merge
 from groundqa_api.datasets.first_opening import Indexing, once_indexed
 from groundqa_api.objects import routes as objects
 from groundqa_api.objects.relabelling import Relabelling
+from groundqa_api.people import routes as people
 from groundqa_api.previews import routes as previews
 from groundqa_api.previews.names import NamePreview
 from groundqa_api.questions import routes as questions
@@ -43,6 +44,7 @@ for _prefix in ("/datasets/{id}", "/runs/{id}"):
         _under_datasets.include_router(_router, prefix=_prefix)
 
 API_ROUTERS = (
-    *(domain.router for domain in (runs, datasets, recordings, previews, sessions, dashboard)),
+    *(domain.router for domain in (runs, datasets, recordings, previews, people, sessions)),
+    dashboard.router,
     _under_datasets,
 )

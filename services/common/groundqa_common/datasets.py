@@ -3,20 +3,21 @@
 import re
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import ColumnElement, select, true
 from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout, writers
+from groundqa.dataset.store import DatasetStore
 from groundqa.settings import Settings
 from groundqa_common.db.database import Database, newest_first, now, take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict, Forbidden, NotFound
 from groundqa_common.queue import batches, tasks
 from groundqa_common.queue.evaluations import EVALUATION
-from groundqa_common.queue.runs import RUN
+from groundqa_common.queue.runs import RUN, writer_name
 from groundqa_common.web.areas import UserArea
 
 
@@ -71,6 +72,16 @@ def get_controlled(session: Session, user: User, id: str) -> Dataset:
     return dataset
 
 
+def set_shared(session: Session, dataset: Dataset, *, shared: bool) -> None:
+    """Unsharing also cancels the evaluations under way of all who may no longer see it."""
+    dataset.shared = shared
+    for evaluation in [] if shared else batches_of(session, dataset, EVALUATION):
+        may_see = evaluation.user.is_admin or evaluation.user_id == dataset.user_id
+        if evaluation.is_active and not may_see:
+            batches.stop(session, evaluation, Status.cancelled, "its dataset is no longer shared")
+    tasks.settle_planning(session)
+
+
 def list_visible(
     session: Session, user: User, offset: int, limit: int
 ) -> tuple[Sequence[Dataset], int]:
@@ -114,6 +125,14 @@ def holding(settings: Settings, database: Database, dataset: Dataset) -> Iterato
         with database.read() as session:
             check_not_deleted(session, dataset)
         yield folder(dataset)
+
+
+def release_folder(settings: Settings, database: Database, run: Batch) -> None:
+    """Let go of the folder of a run that was cancelled before it started, and so is not closed."""
+    with UserArea(settings, run.user).locked(), suppress(Conflict):
+        with database.read() as session:
+            batches.check_not_being_written(session, run.output)
+        DatasetStore(Path(run.output)).release(writer_name(run.user))
 
 
 def check_not_deleted(session: Session, dataset: Dataset) -> None:

@@ -11,6 +11,9 @@ from groundqa_cli.terminal import JsonFlag, print_json, print_table, say
 if TYPE_CHECKING:
     from sqlalchemy.orm import Session
 
+    from groundqa_common.db.database import Database
+    from groundqa_common.settings import ClusterSettings
+
 app = typer.Typer(help="Manage users and tokens. Run these where the server's database is set.")
 
 _WEIGHT_HELP = "The user's share of a busy cluster, relative to others."
@@ -25,12 +28,18 @@ Quota = Annotated[
 
 
 @contextmanager
-def _session() -> Iterator["Session"]:
+def _server() -> Iterator[tuple["ClusterSettings", "Database"]]:
     from groundqa_common.db.database import Database
     from groundqa_common.settings import ClusterSettings
 
-    database = Database.migrated(ClusterSettings.from_env())
-    with closing(database), database.write() as session:
+    settings = ClusterSettings.from_env()
+    with closing(Database.migrated(settings)) as database:
+        yield settings, database
+
+
+@contextmanager
+def _session() -> Iterator["Session"]:
+    with _server() as (_, database), database.write() as session:
         yield session
 
 
@@ -53,8 +62,13 @@ def add(
 
 
 @app.command("list")
-def list_users(as_json: JsonFlag = False) -> None:
-    """Show every user."""
+def list_users(
+    removed: Annotated[
+        bool, typer.Option("--removed", help="Show those who were removed.")
+    ] = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Show the users."""
     from groundqa_common.accounts import users
 
     with _session() as session:
@@ -67,6 +81,7 @@ def list_users(as_json: JsonFlag = False) -> None:
                 "quota_mb": user.quota_mb,
             }
             for user, tokens in users.users_with_token_counts(session)
+            if bool(user.removed_at) == removed
         ]
     if as_json:
         print_json(rows)
@@ -116,3 +131,31 @@ def revoke(name: str) -> None:
     with _session() as session:
         users.revoke_tokens(session, users.get_user(session, name))
     say(f"Revoked. `groundqa users token {name}` makes a new one.")
+
+
+@app.command()
+def remove(name: str, as_json: JsonFlag = False) -> None:
+    """End a user's access and cancel their work under way. Nothing that they made is deleted."""
+    from groundqa_common.accounts.removal import remove_user
+
+    with _server() as (settings, database):
+        removal = remove_user(settings, database, name)
+    if as_json:
+        print_json(removal.model_dump())
+        return
+    say(f"Removed {removal.name}. Runs and evaluations cancelled: {removal.cancelled}")
+    say(f"Datasets that stay shared: {removal.shared_datasets}")
+    say(f"Private datasets, which an admin can share, merge or delete: {removal.private_datasets}")
+    say(f"Runs that stay with them: {removal.runs}")
+    say(f"Their evaluations and reviews stay too, and their files are in {removal.folder}")
+    say(f"`groundqa users restore {removal.name}` lets them back in.")
+
+
+@app.command()
+def restore(name: str) -> None:
+    """Let a removed user back in, to all that they had, and print their new token."""
+    from groundqa_common.accounts import users
+
+    with _session() as session:
+        new_token = users.issue_token(session, users.restore_user(session, name))
+    say(new_token)

@@ -1,19 +1,20 @@
 """What only the new-run form asks for. These routes are no part of the public API."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Response
 from fastapi.responses import FileResponse
-from pydantic import ValidationError
+from pydantic import BaseModel
 
-from groundqa.errors import InputError, first_findings
-from groundqa.files.text import parse_json_or_yaml
+from groundqa.errors import InputError
+from groundqa.files.text import parse_json, parse_json_or_yaml
 from groundqa.questions.registry import families
 from groundqa.sources.registry import FILE_KEYS, OPTIONS
-from groundqa.spec import DEFAULT_FAMILIES, RunSpec, parse_spec
-from groundqa_api.previews.routes import SpecText
+from groundqa.spec import DEFAULT_FAMILIES, MAX_SPEC_CHARS, parse_spec, request_in
+from groundqa_api.dashboard.forecast import Forecast, forecast
 from groundqa_api.recordings.service import find_file, find_recording, names_and_paths
 from groundqa_common.errors import NotFound
 from groundqa_common.web.areas import UserArea
@@ -23,18 +24,27 @@ from groundqa_common.web.dependencies import CurrentUser, Server
 
 router = APIRouter(prefix="/dashboard")
 
-_MAX_FINDINGS = 50
+MAX_PASTED_BYTES = 2 << 20
+
+
+class Pasted(BaseModel):
+    text: str
+
+
+class Filled(BaseModel):
+    spec: dict[str, Any]
 
 
 @router.get("/form")
 def describe_form(_: CurrentUser) -> dict[str, Any]:
     """The families to choose from, and what a spec means by each key that it leaves out."""
+    defaults = parse_spec({"recording": "-"}).model_dump(exclude={"recording"})
     return {
         "families": [
             {"name": name, "template": family.template, "answer_type": family.answer_type}
             for name, family in families().items()
         ],
-        "defaults": parse_spec({"recording": "-"}).model_dump() | {"families": DEFAULT_FAMILIES},
+        "defaults": defaults | {"families": DEFAULT_FAMILIES},
     }
 
 
@@ -62,39 +72,43 @@ def show_file(server: Server, user: CurrentUser, name: str) -> FileResponse:
 
 @router.post("/spec", dependencies=[LIMIT_PREVIEWS])
 def read_pasted_spec(
-    server: Server, user: CurrentUser, pasted: Annotated[SpecText, Depends(json_body(SpecText))]
+    server: Server,
+    user: CurrentUser,
+    pasted: Annotated[Pasted, Depends(json_body(Pasted, MAX_PASTED_BYTES))],
 ) -> Response:
-    """Give a spec's keys even if they are wrong, with what is wrong with each.
+    """Give the keys of a spec or of a `run.json`, even if they are wrong.
 
     Its files are named as the form lists them, after being found as `POST /runs` finds them.
     """
-    spec = parse_json_or_yaml(pasted.text, "the text")
-    if not isinstance(spec, dict):
+    if len(pasted.text) > MAX_SPEC_CHARS:  # only run.json is so long, and YAML is slow to read
+        fields = parse_json(pasted.text, "the text")
+    else:
+        fields = parse_json_or_yaml(pasted.text, "the text")
+    if not (isinstance(fields, dict) and isinstance(spec := request_in(fields), dict)):
         raise InputError('give keys and values, such as {"recording": "run.db"}')
-    errors = _findings(spec)
     area = UserArea(server.settings, user)
-    for key in ("recording", *FILE_KEYS):
-        if isinstance(spec.get(key), str) and spec[key] and key not in errors:
-            try:
-                spec[key] = _listed_name(area, key, spec[key])
-            except InputError:
-                errors[key] = f"this server has no {spec[key]!r}; choose another, or upload it"
+    for key in ("recording", "output", *FILE_KEYS):
+        if isinstance(name := spec.get(key), str) and name:
+            with suppress(InputError):  # the forecast says what is wrong with it
+                spec[key] = _listed_name(area, key, name)
     # YAML also has values that JSON lacks, such as .nan, and the form shows them as text.
     plain = json.loads(json.dumps(spec, default=str, skipkeys=True), parse_constant=str)
-    findings = [{"field": key, "message": message} for key, message in errors.items()]
-    return Response(json.dumps({"spec": plain, "errors": findings}), media_type="application/json")
+    return Response(json.dumps({"spec": plain}), media_type="application/json")
 
 
-def _findings(spec: dict[str, Any]) -> dict[str, str]:
-    try:
-        RunSpec.model_validate(spec)
-    except ValidationError as error:
-        return {one.field: one.message for one in first_findings(error.errors(), _MAX_FINDINGS)}
-    return {}
+@router.post("/forecast", dependencies=[LIMIT_PREVIEWS])
+def forecast_run(
+    server: Server,
+    user: CurrentUser,
+    filled: Annotated[Filled, Depends(json_body(Filled, MAX_SPEC_CHARS))],
+) -> Forecast:
+    return forecast(server, user, filled.spec)
 
 
 def _listed_name(area: UserArea, key: str, name: str) -> str:
     """The shortest name that finds the same file. One that an upload hides keeps its path."""
+    if key == "output":
+        return area.dataset(name).name
     find = find_recording if key == "recording" else find_file
     path = find(area, name)
     folders = (folder.resolve() for folder in area.recording_folders)

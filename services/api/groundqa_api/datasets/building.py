@@ -1,6 +1,7 @@
 """The tasks that build a dataset: in a scratch folder, which then takes the dataset's name."""
 
 from abc import abstractmethod
+from collections import deque
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -9,6 +10,8 @@ from groundqa.dataset import layout
 from groundqa.dataset.cases import iter_cases
 from groundqa.dataset.limits import check_limits
 from groundqa.dataset.merge import merge_datasets
+from groundqa.dataset.object_map import read_verdicts
+from groundqa.dataset.reviews import REVIEWS
 from groundqa.errors import InputError
 from groundqa.files import durable, zips
 from groundqa_api.questions.indexing import build_index, needs_building
@@ -70,7 +73,7 @@ class Merge(_Build):
 
 
 class DatasetUpload(_Build):
-    """A zipped folder becomes a dataset once its cases have been read without a fault."""
+    """A zipped folder becomes a dataset once its cases and reviews are read without a fault."""
 
     kind = TaskKind.dataset_upload
 
@@ -95,8 +98,16 @@ class DatasetUpload(_Build):
         try:
             if not sum(1 for _ in iter_cases(draft, generated=True)):
                 raise InputError(f"{layout.CASES} has no cases; add some")
+            _check_reviews(draft)
         except InputError as error:
             raise InputError(str(error).replace(f"{draft}/", "")) from None
+
+
+def _check_reviews(root: Path) -> None:
+    """Every page and every evaluation reads them, and nobody could mend them on the server."""
+    read_verdicts(root)
+    if (root / REVIEWS).exists():
+        deque(iter_cases(root), maxlen=0)
 
 
 def _dataset_members(archive: ZipFile) -> list[zips.Member]:

@@ -114,6 +114,7 @@ def share_dataset(server: Server, user: CurrentUser, id: str) -> Dataset:
 
 @router.delete("/{id}/share")
 def unshare_dataset(server: Server, user: CurrentUser, id: str) -> Dataset:
+    """Other members' evaluations under way are cancelled. Their merged copies stay theirs."""
     return _set_shared(server, user, id, shared=False)
 
 
@@ -175,5 +176,5 @@ async def _built(
 def _set_shared(server: Resources, user: tables.User, id: str, *, shared: bool) -> Dataset:
     with server.database.write() as session:
         dataset = datasets.get_controlled(session, user, id)
-        dataset.shared = shared
+        datasets.set_shared(session, dataset, shared=shared)
     return get_dataset(server, dataset)

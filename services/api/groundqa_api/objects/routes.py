@@ -21,10 +21,20 @@ from groundqa_common.web.tasks import Patience, unfinished
 router = APIRouter(prefix="/objects", tags=["objects"])
 
 
+def _page(
+    offset: Annotated[int, Query(ge=0, le=MAX_INDEX)] = 0,
+    limit: Annotated[int | None, Query(ge=1, le=MAX_INDEX, description="By default, all.")] = None,
+) -> slice:
+    return slice(offset, limit and offset + limit)
+
+
+Paged = Annotated[slice, Depends(_page)]
+
+
 @router.get("")
-def list_objects(server: Server, dataset: VisibleDataset) -> ObjectMap:
+def list_objects(server: Server, dataset: VisibleDataset, page: Paged) -> ObjectMap:
     """The objects of the dataset's map, with the verdicts on them, or why it has no map."""
-    return service.object_map(server, dataset)
+    return service.object_map(server, dataset, page)
 
 
 @router.post(
@@ -39,12 +49,13 @@ async def judge_objects(
     given: Annotated[NewVerdicts, Depends(json_body(NewVerdicts))],
     response: Response,
     patience_s: Patience,
+    page: Paged,
 ) -> ObjectMap:
     """Name, reject or join objects, and make the labels again. All who see a dataset may."""
     task = await run_in_threadpool(service.submit, server, user, dataset, given.verdicts)
     state = await unfinished(server, task, patience_s)
     response.status_code = 202 if state else 200
-    view = await run_in_threadpool(service.object_map, server, dataset)
+    view = await run_in_threadpool(service.object_map, server, dataset, page)
     return view.model_copy(update={"task": state})
 
 

@@ -66,6 +66,7 @@ class ObjectMap(BaseModel):
     objects: list[MapObject] = Field(
         default=[], description="Unjudged ones first, by how many labels a verdict would touch."
     )
+    total: int = Field(default=0, description="Of objects, whatever `offset` and `limit` are.")
     verdicts: list[ObjectVerdict] = Field(
         default=[], description="Those in force, and those that `task` is about to store."
     )

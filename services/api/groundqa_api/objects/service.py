@@ -50,7 +50,7 @@ class _Judged(NamedTuple):
         return RecordingMap(**{**dict(self.voted), "objects": objects})
 
 
-def object_map(server: Resources, dataset: Dataset) -> ObjectMap:
+def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
     """A verdict shows at once. The counts of labels follow when its relabelling ends."""
     root, judged = datasets.folder(dataset), _judged(server, dataset)
     if not judged.voted.path:
@@ -68,7 +68,9 @@ def object_map(server: Resources, dataset: Dataset) -> ObjectMap:
         root, layout.size_and_time(root, layout.RUN_RECORD), judged.voted.last_id
     )
     listed = (ListedObject(one, *counts.get(one.id, (0, 0))) for one in judged.map.objects)
-    view.objects = [MapObject.of(one, dataset.id) for one in in_review_order(listed)]
+    ordered = in_review_order(listed)
+    view.objects = [MapObject.of(one, dataset.id) for one in ordered[page]]
+    view.total = len(ordered)
     in_force = verdicts_in_force(judged.voted.objects, judged.verdicts).values()
     view.verdicts = [ObjectVerdict.model_validate(one, from_attributes=True) for one in in_force]
     return view

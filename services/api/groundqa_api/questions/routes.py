@@ -136,7 +136,7 @@ def list_questions(
 def find_start(
     server: Server,
     dataset: VisibleDataset,
-    frame: Annotated[int, Query(ge=0, le=MAX_INDEX, description="As in the picture's name.")],
+    frame: Annotated[int, Query(ge=0, le=MAX_INDEX, description="As in the picture's name.")] = 0,
     source: Annotated[str, Query(max_length=4096, description="One of `sources`.")] = "",
 ) -> PageStart:
     """The `start` of the page that begins at this frame, or at the next that the dataset has."""

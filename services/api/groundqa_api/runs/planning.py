@@ -15,6 +15,7 @@ from groundqa_common.db.tables import Dataset, Pool, User
 from groundqa_common.queue import tasks
 from groundqa_common.queue.runs import writer_name
 from groundqa_common.queue.tasks import Attempt, Task, TaskKind
+from groundqa_common.settings import ClusterSettings
 from groundqa_common.web.areas import UserArea, leaving_no_folder
 
 
@@ -25,21 +26,8 @@ class RunPlanning(Task):
     models: ModelSet
 
     def run(self, attempt: Attempt) -> None:
-        settings = attempt.settings
-        plan = plan_run(
-            self.spec,
-            settings,
-            self.models,
-            recording=Path(self.spec.recording),
-            output=Path(str(self.spec.output)),
-            on_server=True,
-        )
-        if len(plan.frame_indices) > settings.max_frames_per_run:
-            raise InputError(
-                f"{len(plan.frame_indices):,} frames are over this server's limit of "
-                f"{settings.max_frames_per_run:,} a run; raise `stride` or lower `stop_index`",
-                field="stride",
-            )
+        plan = plan_on_server(self.spec, attempt.settings, self.models)
+        check_frame_limit(len(plan.frame_indices), attempt.settings)
         if plan.awaits_names:
             DatasetStore(plan.output).check_resumable(plan.identity)  # while the request waits
             with attempt.fenced() as session:
@@ -58,6 +46,30 @@ class NameFinding(Task):
 
     def run(self, attempt: Attempt) -> None:
         _start(attempt, self.plan.with_names(attempt.perception()))
+
+
+def plan_on_server(
+    spec: RunSpec, settings: ClusterSettings, models: ModelSet, *, compare_views: bool = True
+) -> RunPlan:
+    """Plan a spec whose files have been found and whose output has been placed."""
+    return plan_run(
+        spec,
+        settings,
+        models,
+        recording=Path(spec.recording),
+        output=Path(str(spec.output)),
+        on_server=True,
+        compare_views=compare_views,
+    )
+
+
+def check_frame_limit(frame_count: int, settings: ClusterSettings) -> None:
+    if frame_count > settings.max_frames_per_run:
+        raise InputError(
+            f"{frame_count:,} frames are over this server's limit of "
+            f"{settings.max_frames_per_run:,} a run; raise `stride` or lower `stop_index`",
+            field="stride",
+        )
 
 
 def _start(attempt: Attempt, plan: RunPlan) -> None:

@@ -107,7 +107,7 @@ async def delete_run(server: Server, user: CurrentUser, id: str, patience_s: Pat
 def _set_shared(server: Resources, user: User, run_id: str, *, shared: bool) -> Run:
     with server.database.write() as session:
         run = batches.get_controlled(session, user, RUN, run_id)
-        datasets.get_controlled(session, user, run_id).shared = shared
+        datasets.set_shared(session, datasets.get_controlled(session, user, run_id), shared=shared)
     return _view(server, run)
 
 

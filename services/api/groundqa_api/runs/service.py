@@ -12,7 +12,6 @@ from sqlalchemy.orm import Session
 from groundqa.dataset import layout
 from groundqa.dataset.cases import split_names
 from groundqa.dataset.merge import BALANCED
-from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.writers import BeingWritten
 from groundqa.errors import InputError, blaming
 from groundqa.generation.plan import RunPlan, default_dataset_name
@@ -27,7 +26,7 @@ from groundqa_common.db.tables import Batch, Dataset, Status, User
 from groundqa_common.errors import Conflict
 from groundqa_common.queue import batches, tasks
 from groundqa_common.queue.evaluations import EVALUATION
-from groundqa_common.queue.runs import RUN, frame_index, writer_name
+from groundqa_common.queue.runs import RUN, frame_index
 from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room
@@ -42,11 +41,8 @@ def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | 
     area, models = UserArea(server.settings, user), server.perception.models_to_pin()
     Room(server.settings, user).check_quota()
     with area.locked():
-        recording = find_recording(area, spec.recording)
-        with blaming("output"):
-            output = area.dataset(spec.output or default_dataset_name(recording))
-        placed = {"recording": str(recording), "output": str(output)}
-        spec = with_files_found(area, spec).model_copy(update=placed)
+        spec = with_paths(area, spec)
+        output = Path(str(spec.output))
         with server.database.write() as session:
             if earlier := batches.submitted_before(session, user, idempotency):
                 return earlier
@@ -70,6 +66,15 @@ def submit(server: Resources, user: User, spec: RunSpec, idempotency_key: str | 
     return run
 
 
+def with_paths(area: UserArea, spec: RunSpec) -> RunSpec:
+    """The spec with its files found, and its output placed in the area."""
+    recording = find_recording(area, spec.recording)
+    with blaming("output"):
+        output = area.dataset(spec.output or default_dataset_name(recording))
+    paths = {"recording": str(recording), "output": str(output)}
+    return with_files_found(area, spec).model_copy(update=paths)
+
+
 def withdraw(server: Resources, run: Batch) -> None:
     """Forget a run whose planning was refused, so that the refusal leaves nothing."""
     with server.database.write() as session:
@@ -86,11 +91,8 @@ def cancel(server: Resources, user: User, run_id: str) -> Batch:
         never_started = run.status == Status.queued
         batches.stop(session, run, Status.cancelled)
         tasks.settle_planning(session)
-    if never_started:  # so nothing will close it, and let go of its folder
-        with UserArea(server.settings, run.user).locked(), suppress(Conflict):
-            with server.database.read() as session:
-                batches.check_not_being_written(session, run.output)
-            DatasetStore(Path(run.output)).release(writer_name(run.user))
+    if never_started:
+        datasets.release_folder(server.settings, server.database, run)
     return run
 
 

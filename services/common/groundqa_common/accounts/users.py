@@ -21,6 +21,7 @@ SESSION_LIFETIME_S = 30 * 24 * 3600
 MAX_SESSIONS_PER_USER = 50  # one more ends the oldest
 _SESSION = "session:"  # no bearer token's hash has this prefix, so neither can stand for the other
 _IS_SESSION = Token.sha256.startswith(_SESSION)
+_TOKEN_OWNERS = select(User).join(Token).where(User.removed_at.is_(None))
 # A name is also a folder's name, on any filesystem.
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
@@ -34,6 +35,7 @@ def add_user(
         )
     take_control(session)
     if existing := find_user(session, name):
+        _check_not_removed(existing)
         raise Conflict(
             f"{existing.name} is already a user; `groundqa users token {existing.name}` "
             "makes another token"
@@ -57,10 +59,27 @@ def find_user(session: Session, name: str) -> User | None:
     return session.scalar(select(User).where(func.lower(User.name) == name.lower()))
 
 
-def get_user(session: Session, name: str) -> User:
-    if user := find_user(session, name):
-        return user
-    raise NotFound(f"there is no user named {name!r}; see `groundqa users list`")
+def get_user(session: Session, name: str, *, removed_too: bool = False) -> User:
+    if not (user := find_user(session, name)):
+        raise NotFound(f"there is no user named {name[:80]!r}; see `groundqa users list`")
+    if not removed_too:
+        _check_not_removed(user)
+    return user
+
+
+def restore_user(session: Session, name: str) -> User:
+    """Let a user who was removed be given tokens again."""
+    user = get_user(session, name, removed_too=True)
+    user.removed_at = None
+    return user
+
+
+def _check_not_removed(user: User) -> None:
+    if user.removed_at:
+        raise Conflict(
+            f"{user.name} was removed, and their work is kept under that name; "
+            f"`groundqa users restore {user.name}` lets them back in"
+        )
 
 
 def users_with_token_counts(session: Session) -> Sequence[tuple[User, int]]:
@@ -69,6 +88,7 @@ def users_with_token_counts(session: Session) -> Sequence[tuple[User, int]]:
 
 
 def issue_token(session: Session, user: User) -> str:
+    _check_not_removed(user)
     token = f"gqa_{secrets.token_urlsafe(32)}"
     session.add(Token(sha256=_hash(token), user_id=user.id, created_at=Now()))
     return token
@@ -79,7 +99,7 @@ def revoke_tokens(session: Session, user: User) -> None:
 
 
 def authenticate(session: Session, token: str) -> User | None:
-    return session.scalar(select(User).join(Token).where(Token.sha256 == _hash(token)))
+    return session.scalar(_TOKEN_OWNERS.where(Token.sha256 == _hash(token)))
 
 
 def begin_session(session: Session, user: User) -> str:
@@ -97,7 +117,7 @@ def end_session(session: Session, secret: str) -> None:
 
 
 def authenticate_session(session: Session, secret: str) -> User | None:
-    signed_in = select(User).join(Token).where(Token.sha256 == _SESSION + _hash(secret))
+    signed_in = _TOKEN_OWNERS.where(Token.sha256 == _SESSION + _hash(secret))
     return session.scalar(signed_in.where(Token.created_at > Now() - SESSION_LIFETIME_S))
 
 

@@ -9,6 +9,7 @@ import { datasetsPage } from "./pages/dataset/list.js";
 import { datasetPage } from "./pages/dataset/page.js";
 import { evaluationsPage } from "./pages/evaluations.js";
 import { newRunPage } from "./pages/new_run/page.js";
+import { peoplePage } from "./pages/people.js";
 import { runPage } from "./pages/run/page.js";
 import { runsPage } from "./pages/runs.js";
 import { signInPage } from "./pages/sign_in.js";
@@ -23,6 +24,7 @@ const SECTIONS = {
   logs: "Tick logs",
   challenge: "Challenge",
 };
+const ADMIN_SECTIONS = { ...SECTIONS, people: "People" };
 const PAGES = [
   [/^(?:runs)?$/, runsPage],
   [/^runs\/new$/, newRunPage],
@@ -33,6 +35,7 @@ const PAGES = [
   [/^logs$/, tickLogsPage],
   [/^logs\/([\w-]+)$/, tickLogPage],
   [/^challenge$/, challengePage],
+  [/^people$/, peoplePage],
   [/^/, missingPage],
 ];
 
@@ -67,7 +70,8 @@ function showFrame(section) {
   const link = ([path, name]) =>
     h("a", { href: href(path), "aria-current": path === section && "page" }, name);
   const leave = () => signOut().then(() => show());
-  patch(sections, session.user && Object.entries(SECTIONS).map(link));
+  const offered = session.user?.role === "admin" ? ADMIN_SECTIONS : SECTIONS;
+  patch(sections, session.user && Object.entries(offered).map(link));
   patch(
     account,
     session.user && [h("span.muted.clip", session.user.name), action("Sign out", leave, "quiet")],

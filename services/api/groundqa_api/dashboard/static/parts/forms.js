@@ -66,7 +66,7 @@ export const fieldError = (name, message) =>
 
 /**
  * `submit(form)` may throw, and `content` must hold the submit button.
- * The element has `showErrors(error)`.
+ * The element has `showErrors(error)` and `clearError(key)`.
  */
 export function form(submit, ...content) {
   const general = h("div.stack.tight");
@@ -86,7 +86,7 @@ export function form(submit, ...content) {
     const unplaced = [];
     passing = [];
     for (const { field, message, mayPass } of findingsOf(error)) {
-      const key = field.replace(/\.\d+$/, "");
+      const key = fieldOf(field);
       const control = key in labels && controlsOf(element).find(({ name }) => name === key);
       const text = withLabels(message, labels);
       if (control) mark(control, text);
@@ -104,11 +104,18 @@ export function form(submit, ...content) {
     patch(general);
   }
 
+  function clearError(key) {
+    for (const control of controlsOf(element)) if (control.name === fieldOf(key)) mark(control, "");
+  }
+
   const element = h("form.stack", { novalidate: true, onsubmit }, content, general);
   element.addEventListener("input", clearErrors);
   const discardDraft = keepDraft(element);
-  return Object.assign(element, { showErrors });
+  return Object.assign(element, { showErrors, clearError });
 }
+
+/** An error about one item of a list belongs to the list's field. */
+export const fieldOf = (key) => key.replace(/\.\d+$/, "");
 
 export const controlsOf = (element) => [...element.querySelectorAll(".field > [name]")];
 

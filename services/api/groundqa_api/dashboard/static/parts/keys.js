@@ -14,8 +14,9 @@ export const keyed = (key, label, onclick, attributes = {}) =>
 
 /** Click the button that has this key, or call `otherwise`. Typing and held keys do neither. */
 export function pressShortcut(event, within, otherwise) {
-  const isTyping =
-    event.target.matches("input, select, textarea") || document.querySelector("dialog");
+  const isInField = event.target.matches("input, select, textarea");
+  if (isInField && event.key === "Escape") event.target.blur(); // so that the keys work again
+  const isTyping = isInField || document.querySelector("dialog");
   if (isTyping || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
   const isFor = (control) =>
     control.getAttribute("aria-keyshortcuts").toLowerCase() === event.key.toLowerCase();

@@ -6,7 +6,7 @@ import { count } from "../../lib/format.js";
 import { BUSY_MS, IDLE_MS, live } from "../../lib/live.js";
 import { href, setTitle } from "../../lib/router.js";
 import { mayChange } from "../../lib/session.js";
-import { action } from "../../parts/actions.js";
+import { action, confirmed } from "../../parts/actions.js";
 import { isActive } from "../../parts/lists.js";
 import { objectsTab } from "../objects/tab.js";
 import { reviewTab } from "../review/tab.js";
@@ -77,9 +77,17 @@ export function tabbedPage(place, section, id, tab, { tabs, load, header, above 
 }
 
 export function shareButton(dataset, changed) {
-  const method = dataset.shared ? "DELETE" : "PUT";
-  const toggle = () => send(method, `/datasets/${dataset.id}/share`).then(changed);
-  return mayChange(dataset) && action(dataset.shared ? "Unshare" : "Share", toggle);
+  const path = `/datasets/${dataset.id}/share`;
+  const share = () => send("PUT", path).then(changed);
+
+  async function unshare() {
+    const consequence =
+      "Other members can no longer see it, and their evaluations under way are cancelled. Their " +
+      "reviews stay in it. What they have downloaded, merged or evaluated stays theirs.";
+    if (await confirmed(`Unshare ${dataset.name}?`, consequence, "Unshare the dataset"))
+      await send("DELETE", path).then(changed);
+  }
+  return mayChange(dataset) && (dataset.shared ? action("Unshare", unshare) : action("Share", share));
 }
 
 /** What deleting the dataset does, as sentences. */

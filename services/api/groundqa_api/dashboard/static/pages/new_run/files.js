@@ -1,6 +1,6 @@
 // Choosing, uploading and deleting recordings, and the files that say how to read one.
 
-import { get, upload, url } from "../../lib/api.js";
+import { upload, url } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
 import { setValue } from "../../lib/drafts.js";
 import { bytes } from "../../lib/format.js";
@@ -8,7 +8,7 @@ import { session } from "../../lib/session.js";
 import { confirmed, deleteButton } from "../../parts/actions.js";
 import { reportLink } from "../../parts/figures.js";
 import { field, fieldError, options, select } from "../../parts/forms.js";
-import { failure, toast } from "../../parts/notices.js";
+import { failure, notice, toast } from "../../parts/notices.js";
 import { finished, taskProgress } from "../../parts/tasks.js";
 import { uploadProgress } from "../../parts/uploads.js";
 
@@ -30,33 +30,21 @@ export function checkNoUpload() {
   }
 }
 
-export async function listRecordings() {
-  const recordings = [];
-  for (let total = 1; recordings.length < total; ) {
-    const page = await get("/recordings", { offset: recordings.length, limit: 1000 });
-    recordings.push(...page.items);
-    total = page.items.length ? page.total : 0;
-  }
-  return recordings;
-}
-
-/** The element has `relist()` and `showButtons()`. `onChosen` hears of each other recording. */
-export function recordingPicker(recordings, onChosen, signal) {
+/** The element has `showButtons()`. `onChosen` hears of each other recording. */
+export function recordingPicker(shelf, onChosen, signal) {
   const picker = select("recording", [], "", () => {
     onChosen();
     showButtons();
   });
   const removal = h("div");
-  const sender = uploader(picker, signal, {
-    has: (name) => recordings.some((one) => one.uploaded && one.name === name),
-    async arrived(name) {
-      await relist();
-      if (recordings.some((one) => one.name === name)) return choose(picker, name);
-      throw new Error(`${name} is no recording; give it under “How the recording is read”`);
-    },
+  const sender = uploader(picker, shelf, signal, (name) => {
+    if (!shelf.isFile(name)) return choose(picker, name);
+    picker.form.querySelector(".option-files").closest("details").open = true;
+    return `${name} is no recording. Use it or delete it under “How the recording is read”.`;
   });
 
   function offer(chosen) {
+    const { recordings } = shelf;
     const label = ({ name, size_bytes: size, uploaded }) =>
       `${name} (${uploaded ? "your upload, " : ""}${bytes(size)})`;
     const blank = ["", recordings.length ? "Choose a recording" : "None yet: upload one"];
@@ -64,41 +52,37 @@ export function recordingPicker(recordings, onChosen, signal) {
     setValue(picker, chosen);
   }
 
-  async function relist() {
-    recordings = await listRecordings();
-    offer(picker.value);
-  }
-
   function showButtons() {
     const name = picker.value;
     const deleted = async () => {
       choose(picker, "");
-      await relist();
+      await shelf.relist();
     };
     const consequence = "Datasets that were made from it are kept.";
-    const isOwn = recordings.some((one) => one.uploaded && one.name === name);
+    const isOwn = shelf.isOwnRecording(name);
     patch(removal, isOwn && deleteButton(name, pathOf(name), deleted, consequence));
   }
 
-  offer(recordings.length === 1 ? recordings[0].name : "");
+  offer(shelf.recordings.length === 1 ? shelf.recordings[0].name : "");
+  shelf.addEventListener("change", () => offer(picker.value));
   const hint = "A ROS bag or a Go2 database. To upload a folder, zip it.";
   const element = h(
     "div.stack.tight",
     h("div.beside", field("Recording", picker, hint), h("div.row", sender.button, removal)),
     sender.state,
   );
-  return Object.assign(element, { relist, showButtons });
+  return Object.assign(element, { showButtons });
 }
 
-/** The user's calibrations and masks. The element has `relist()` and `fieldFor(label, control)`. */
-export function optionFiles(files, signal) {
+/** The user's calibrations and masks. The element has `fieldFor(label, control)`. */
+export function optionFiles(shelf, signal) {
   const [list, names] = [h("div.stack.tight"), h("datalist", { id: "option-files" })];
   const controls = [];
 
   function row({ name, size_bytes: size }) {
     const deleted = () => {
       for (const control of controls) if (control.value === name) choose(control, "");
-      return relist();
+      return shelf.relist();
     };
     const link = reportLink(`/dashboard/files/${encodeURIComponent(name)}`, name);
     return h(
@@ -110,22 +94,19 @@ export function optionFiles(files, signal) {
   }
 
   function show() {
+    const { files } = shelf;
     patch(list, files.length > 0 && [h("p.label", "Your uploaded files"), files.map(row)]);
     patch(names, options(files.map(({ name }) => name)));
-  }
-
-  async function relist() {
-    files = await get("/dashboard/files");
-    show();
   }
 
   function fieldFor(label, control, hint) {
     controls.push(control);
     control.setAttribute("list", names.id);
-    const sender = uploader(control, signal, {
-      has: (name) => files.some((one) => one.name === name),
-      arrived: (name) => relist().then(() => choose(control, name)),
-    });
+    const sender = uploader(control, shelf, signal, (name) =>
+      shelf.isFile(name)
+        ? choose(control, name)
+        : `${name} is a recording. Use it or delete it under “Recording”.`,
+    );
     sender.button.setAttribute("aria-label", `Upload: ${label}`);
     return h(
       "div.stack.tight.whole-row",
@@ -135,7 +116,8 @@ export function optionFiles(files, signal) {
   }
 
   show();
-  return Object.assign(h("div.whole-row", list, names), { relist, fieldFor });
+  shelf.addEventListener("change", show);
+  return Object.assign(h("div.whole-row.option-files", list, names), { fieldFor });
 }
 
 export function choose(control, name) {
@@ -143,8 +125,11 @@ export function choose(control, name) {
   for (const type of ["input", "change"]) control.dispatchEvent(new Event(type, { bubbles: true }));
 }
 
-/** A button that uploads a file for `control`, and an element that shows how that goes. */
-function uploader(control, signal, { has, arrived }) {
+/**
+ * A button that uploads a file for `control`, and an element that shows how that goes.
+ * `arrived(name)` chooses the file, or returns where it went instead.
+ */
+function uploader(control, shelf, signal, arrived) {
   const [key, progress, problem] = [control.name, h("div"), h("div")];
   const file = h("input", { type: "file", hidden: true, "data-for": key, onchange: start });
 
@@ -156,8 +141,9 @@ function uploader(control, signal, { has, arrived }) {
     patch(problem);
     const name = content.name.replace(/\.zip$/i, ""); // the server unpacks a zip
     const consequence = "Your earlier upload is kept until this one has arrived.";
-    if (has(name) && !(await confirmed(`Replace ${name}?`, consequence, "Replace"))) return;
-    transfer(key, content, has(name));
+    const replaces = shelf.isFile(name) || shelf.isOwnRecording(name);
+    if (replaces && !(await confirmed(`Replace ${name}?`, consequence, "Replace"))) return;
+    transfer(key, content, replaces);
   }
 
   function showProgress() {
@@ -168,6 +154,11 @@ function uploader(control, signal, { has, arrived }) {
     patch(progress, taskProgress(task) ?? sending);
   }
 
+  function place(name) {
+    const elsewhere = arrived(name);
+    if (elsewhere) patch(problem, notice("warn", elsewhere));
+  }
+
   function onEnd(event) {
     const { key: ended, name, error } = event.detail;
     if (ended !== key) return;
@@ -175,7 +166,7 @@ function uploader(control, signal, { has, arrived }) {
     const show = (error) => patch(problem, failure(error));
     control.dispatchEvent(new Event("input", { bubbles: true }));
     if (error) show(error);
-    else event.detail.settled = arrived(name).catch(show);
+    else event.detail.settled = shelf.relist().then(() => place(name), show);
   }
 
   const button = h("button", { type: "button", onclick: () => file.click() }, "Upload…");

@@ -1,66 +1,87 @@
-// What a run would do: how many frames it makes, which dataset gets them, and where it sends them.
+// What a run would do, or why it would be refused. All of it comes from the server's own plan.
 
-import { get } from "../../lib/api.js";
+import { send } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
-import { baseName, count, number } from "../../lib/format.js";
+import { count, number } from "../../lib/format.js";
+import { withLabels } from "../../lib/wording.js";
+import { fieldOf } from "../../parts/forms.js";
 import { destination, notice } from "../../parts/notices.js";
+import { uploadCount } from "./files.js";
 
-/** The element has `show(spec, reading)` and `setFrameCount(count)`. */
-export function forecast({ picture_hosts: hosts, default_author: defaultAuthor }) {
-  const [frames, dataset, sent] = [h("div"), h("div"), h("div.stack.tight")];
-  let [spec, reading, frameCount] = [{}, {}, undefined];
+/**
+ * The element has `show(filled)` and `check(filled)`, for what `readSpec` gives. `onMended` is told
+ * of each field that was wrong and no longer is, which an edit to another field may bring about.
+ */
+export function forecast(labels, onMended) {
+  const element = h("div.stack.tight.forecast", { role: "status" });
+  const wrong = new Set();
+  let [wanted, isAsking] = [null, false];
 
-  const showFrames = whenChanged(frames, async (viewsOf, range, total) => {
-    const { start_index: start = 0, stop_index: stop = Infinity, stride = 1 } = range;
-    const chosen = Math.ceil((Math.min(stop, total) - start) / stride);
-    if (!(chosen > 0 && Number.isFinite(chosen))) return null;
-    if (!viewsOf) return h("p.muted", `${count(chosen, "frame")} will be made.`);
-    patch(frames, h("p.muted", "Counting the distinct views…"));
-    const views = await get("/previews/distinct-views", { ...viewsOf, ...range });
-    const kept = `${views.is_estimate ? "About " : ""}${number(views.distinct_count)}`;
-    return h("p.muted", `${kept} of ${count(chosen, "frame")} add a new view, and will be made.`);
-  });
-
-  const showDataset = whenChanged(dataset, async (output) => {
-    const [found] = output ? (await get("/datasets", { output })).items : [];
-    return found && notice(found.shared ? "warn" : "accent", extension(found));
-  });
-
-  function update() {
-    const { start_index, stop_index, stride, recording, output, distinct_views: distinct } = spec;
-    const range = { start_index, stop_index, stride };
-    showFrames(distinct && reading, range, recording ? frameCount : undefined);
-    showDataset(output ?? (recording && `${baseName(recording).replace(/\.\w+$/, "")}-frames`));
-    const author = recording && !spec.objects && (spec.author_model ?? defaultAuthor);
-    const models = new Set(author ? [author, spec.oracle_model ?? author] : []);
-    patch(sent, [...models].map((model) => destination(model, hosts[model])));
+  /** Resolves to the `plan`, or else to the `errors`, those of unreadable fields among them. */
+  async function check({ spec, errors: unread }) {
+    const { plan, errors } = await send("POST", "/dashboard/forecast", { spec });
+    for (const { field } of errors) wrong.add(field);
+    const others = errors.filter(({ field }) => !blames(unread, field));
+    return { plan: !unread.length && plan, errors: [...unread, ...others] };
   }
 
-  return Object.assign(h("div.stack.tight.forecast", { role: "status" }, frames, dataset, sent), {
-    show(...latest) {
-      [spec, reading] = latest;
-      update();
-    },
-    setFrameCount(latest) {
-      frameCount = latest;
-      update();
-    },
-  });
+  // One request at a time, and then one for whatever has been typed meanwhile.
+  async function ask() {
+    const asked = wanted;
+    isAsking = true;
+    const { plan, errors } = await check(asked.filled).catch(({ message }) => {
+      asked.key = null; // so that it is asked for again
+      return { errors: [{ field: "", message }] };
+    });
+    isAsking = false;
+    if (asked !== wanted) return wanted && ask();
+    for (const field of wrong) if (!blames(errors, field) && wrong.delete(field)) onMended(field);
+    element.classList.remove("stale");
+    patch(element, plan ? outlook(plan) : faults(errors, labels()));
+  }
+
+  function show(filled) {
+    const key = JSON.stringify([filled, uploadCount()]);
+    if (key === wanted?.key) return;
+    wanted = filled.spec.recording ? { filled, key } : null;
+    element.classList.add("stale"); // it keeps its room, so that no button moves under a click
+    if (!wanted || !element.firstChild) patch(element, wanted && h("p", "Planning…"));
+    if (wanted && !isAsking) ask();
+  }
+
+  return Object.assign(element, { show, check });
 }
 
-const extension = ({ name, shared, frame_count: frames }) =>
-  `This run will extend your dataset “${name}”, which has ${count(frames ?? 0, "frame")}` +
+const blames = (errors, field) => errors.some((one) => one.field === field);
+
+function faults(errors, labels) {
+  function fault({ field, message }) {
+    const label = labels[fieldOf(field)];
+    return notice("warn", `${label ? `${label}: ` : ""}${withLabels(message, labels)}`);
+  }
+  return h("div.stack.tight.faults", errors.map(fault));
+}
+
+const outlook = (plan) => [
+  h("p.muted", frames(plan)),
+  plan.dataset_frames > 0
+    ? notice(plan.shared ? "warn" : "accent", extension(plan))
+    : h("p.muted", `They go into the ${plan.shared ? "shared" : "new"} dataset “${plan.dataset}”.`),
+  Object.entries(plan.picture_hosts).map(([model, host]) => destination(model, host)),
+];
+
+function frames({ requested_frames: requested, distinct_frames: distinct, ...plan }) {
+  const about = plan.is_estimate ? "About " : "";
+  const made = (distinct ?? requested) - plan.held_frames;
+  return [
+    distinct && `${about}${number(distinct)} of ${count(requested, "frame")} add a new view.`,
+    made ? `${about}${count(made, "frame")} will be made.` : "No frame is left to make.",
+    plan.held_frames && `The dataset already holds ${number(plan.held_frames)} of those chosen.`,
+  ]
+    .filter(Boolean)
+    .join(" ");
+}
+
+const extension = ({ dataset, shared, dataset_frames: frames }) =>
+  `This run writes to your dataset “${dataset}”, which has ${count(frames, "frame")}` +
   `${shared ? " and is shared with the lab" : ""}. For a new one, give another dataset name.`;
-
-/** Fills `element` from `render(...inputs)` when the inputs change. Only the last answer counts. */
-function whenChanged(element, render) {
-  let shown;
-  return async (...inputs) => {
-    const key = JSON.stringify(inputs);
-    if (key === shown) return;
-    shown = key;
-    // A spec that cannot be forecast is explained by the preview, or when it is sent.
-    const content = await render(...inputs).catch(() => null);
-    if (key === shown) patch(element, content);
-  };
-}

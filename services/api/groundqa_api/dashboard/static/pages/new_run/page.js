@@ -2,17 +2,17 @@
 
 import { get, send } from "../../lib/api.js";
 import { h } from "../../lib/dom.js";
-import { baseName } from "../../lib/format.js";
 import { live } from "../../lib/live.js";
 import { amend, go, setTitle } from "../../lib/router.js";
 import { openDialog } from "../../parts/actions.js";
 import { heading } from "../../parts/figures.js";
 import { field, fieldError, form, labelsOf } from "../../parts/forms.js";
 import { toast } from "../../parts/notices.js";
-import { checkNoUpload, listRecordings, optionFiles, recordingPicker } from "./files.js";
+import { checkNoUpload, optionFiles, recordingPicker } from "./files.js";
 import { forecast } from "./forecast.js";
 import { foundNames } from "./found_names.js";
 import { preview } from "./preview.js";
+import { loadShelf } from "./shelf.js";
 import { fillSpec, readSpec } from "./spec.js";
 import { specFields } from "./spec_fields.js";
 
@@ -23,13 +23,11 @@ export function newRunPage({ query, signal }) {
   const [page, loaded] = [h("div.stack"), new AbortController()];
 
   async function load() {
-    const [recordings, files, options, authors, described] = await Promise.all([
-      listRecordings(),
-      ...["/dashboard/files", "/previews/options", "/previews/authors", "/dashboard/form"].map(
-        (path) => get(path),
-      ),
+    const [shelf, options, authors, described] = await Promise.all([
+      loadShelf(),
+      ...["/previews/options", "/previews/authors", "/dashboard/form"].map((path) => get(path)),
     ]);
-    const offer = { recordings, files, options, ...authors, ...described };
+    const offer = { shelf, options, ...authors, ...described };
     return [offer, query.like && (await specOfRun(query.like, offer))];
   }
 
@@ -45,7 +43,7 @@ export function newRunPage({ query, signal }) {
 /** A run keeps its spec with the end settled. That is left open again. */
 async function specOfRun(id, { options }) {
   const run = await get(`/runs/${encodeURIComponent(id)}`);
-  const { spec } = await checked(JSON.stringify({ ...run.spec, output: baseName(run.output) }));
+  const spec = await specIn(JSON.stringify(run.spec));
   const summary = await get("/previews/recording", readingOf(spec, options)).catch(() => ({}));
   if (spec.stop_index === summary.frame_count) delete spec.stop_index;
   return spec;
@@ -55,7 +53,7 @@ async function specOfRun(id, { options }) {
 const readingOf = (spec, options) =>
   Object.fromEntries(["recording", ...options.map(({ key }) => key)].map((key) => [key, spec[key]]));
 
-const checked = (text) => send("POST", "/dashboard/spec", { text });
+const specIn = async (text) => (await send("POST", "/dashboard/spec", { text })).spec;
 
 function editor(page, offer, signal, reused) {
   const optionKeys = offer.options.map(({ key }) => key);
@@ -64,28 +62,30 @@ function editor(page, offer, signal, reused) {
 
   async function submit() {
     checkNoUpload();
-    const { spec, errors } = readSpec(fields, offer.defaults);
-    if (!spec.recording) throw fieldError("recording", "choose a recording, or upload one");
-    if (errors.length) throw Object.assign(new Error("some fields cannot be read"), { errors });
+    const filled = readSpec(fields, offer.defaults);
+    const { spec, errors } = filled;
+    if (errors.length || !spec.recording) throw await outlook.check(filled);
     // The same key again, so that pressing twice after a lost answer cannot start two runs.
     const text = JSON.stringify(spec);
     if (attempt.text !== text)
       attempt = { text, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
     const headers = { "Idempotency-Key": attempt.key };
-    const run = await send("POST", "/runs", spec, headers).catch((error) => {
+    const run = await send("POST", "/runs", spec, headers).catch(async (error) => {
       if (signal.aborted) toast("bad", `The run was not started: ${error.message}`);
-      throw error;
+      // A refusal stops at the first fault, and the forecast finds them all.
+      const all = error.status === 422 && (await outlook.check(filled)).errors;
+      throw all.length ? { errors: all } : error;
     });
     if (!signal.aborted) go(`runs/${run.id}`);
   }
 
   function showOutlook() {
     if (signal.aborted) return;
-    const { spec, errors } = readSpec(fields, offer.defaults);
-    const reading = readingOf(spec, offer.options);
+    const filled = readSpec(fields, offer.defaults);
+    const reading = readingOf(filled.spec, offer.options);
     pictures.show(reading);
     found.show(reading);
-    outlook.show(errors.length ? {} : spec, reading);
+    outlook.show(filled);
   }
 
   /** Topics and calibration belong to one recording, so they do not pass to the next. */
@@ -95,7 +95,6 @@ function editor(page, offer, signal, reused) {
 
   function adapt(summary) {
     if (summary || !fields.elements.recording.value) questions.adaptTo(summary);
-    outlook.setFrameCount(summary?.frame_count);
   }
 
   function reset() {
@@ -105,27 +104,31 @@ function editor(page, offer, signal, reused) {
     picker.showButtons();
   }
 
-  /** Resolves to the form's errors. */
+  /** Resolves to the form's errors. A spec that names no recording is for the chosen one. */
   async function fill(spec) {
-    const unknown = fillSpec(fields, spec, offer.defaults);
+    const recording = spec.recording ?? fields.elements.recording.value;
+    const unknown = fillSpec(fields, { ...spec, recording }, offer.defaults);
     fields.dispatchEvent(new Event("change"));
     picker.showButtons();
     // What is checked is the form as it now stands, in which "2" has become a number.
-    const filled = readSpec(fields, offer.defaults);
-    const { errors } = await checked(JSON.stringify(filled.spec));
-    return { errors: [...errors, ...filled.errors, ...unknown] };
+    const { errors } = await outlook.check(readSpec(fields, offer.defaults));
+    return { errors: [...errors, ...unknown] };
   }
 
   async function fillPasted(spec) {
-    await Promise.all([picker.relist(), files.relist()]); // it may name a file just uploaded
+    await shelf.relist(); // it may name a file just uploaded
     return fill(spec);
   }
 
-  const picker = recordingPicker(offer.recordings, forgetOptions, signal);
-  const files = optionFiles(offer.files, signal);
+  const { shelf } = offer;
+  const picker = recordingPicker(shelf, forgetOptions, signal);
+  const files = optionFiles(shelf, signal);
   const found = foundNames(() => fields.elements.objects, signal);
   const questions = specFields(offer, files, found);
-  const outlook = forecast(offer);
+  const outlook = forecast(
+    () => labelsOf(fields),
+    (key) => fields.clearError(key),
+  );
   const pictures = preview(adapt, () => labelsOf(fields));
   const fields = form(
     submit,
@@ -169,7 +172,7 @@ function pasteSpec(fill, showErrors) {
   });
 
   async function submit() {
-    const { spec } = await checked(text.value).catch((error) => {
+    const spec = await specIn(text.value).catch((error) => {
       const lineOf = (_, line) => (line ? `line ${line}: ` : "");
       throw fieldError("text", error.message.replace(/^(?:the )?text(?::(\d+))?: /, lineOf));
     });

@@ -71,7 +71,7 @@ export function fillSpec(form, spec, defaults) {
     const { name, type, dataset } = control;
     const usual = valueAt(defaults, name);
     const given = valueAt(spec, name) ?? usual;
-    const isUsual = name !== "recording" && JSON.stringify(given) === JSON.stringify(usual);
+    const isUsual = JSON.stringify(given) === JSON.stringify(usual);
     if (type === "checkbox") {
       control.checked = given === true;
       if (typeof (given ?? false) !== "boolean") leftOut(name, "give true or false");

@@ -13,6 +13,7 @@ import { taskProgress } from "../../parts/tasks.js";
 import { objectCard, objectTile, titleOf } from "./object.js";
 
 const TILES_AT_ONCE = 48;
+const WHY_NONE = "Its run asked about no object, or none of the names was seen in its frames.";
 const AT_ONCE = { Prefer: "wait=0" }; // the next object need not wait for the labels
 
 export function objectsTab(view) {
@@ -114,7 +115,7 @@ export function objectsTab(view) {
   function render(found) {
     if (found.why_no_map) return empty("This dataset has no map", found.why_no_map);
     if (!found.objects.length)
-      return empty("The map has no objects", "The models found none of the names in these frames.");
+      return empty("The map has no objects", WHY_NONE);
     // An answer that set out before a verdict must not take it off the page.
     if (!desk.hasAttribute("aria-busy")) map = found;
     draw();

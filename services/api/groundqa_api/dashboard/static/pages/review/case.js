@@ -15,8 +15,8 @@ import { trueAnswer } from "./true_answer.js";
 export function caseView(view, { question, position, showsEvidence }, queue, commands) {
   const mine = ownReview(question);
   const quiet = (key, label, onclick) => keyed(key, label, onclick, { class: "quiet" });
-  const verdict = (key, name) =>
-    keyed(key, words(name), () => commands.judge(name), {
+  const verdict = (key, name, onclick = () => commands.judge(name)) =>
+    keyed(key, words(name), onclick, {
       class: `verdict ${toneOf(name)}`,
       "aria-pressed": String(mine?.verdict === name),
     });
@@ -30,6 +30,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
         "aria-pressed": String(ownMisnamed(question).includes(name)),
       },
     );
+  const hasBoxes = showsEvidence && question.instances.length > 0;
   const place = separated(
     queue.isFinite && position >= 0 && `Case ${position + 1}`,
     frameName(question),
@@ -44,7 +45,8 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
           .filter(Boolean)
           .join(" "),
       },
-      casePicture(view, question),
+      // A screen reader would read the evidence out.
+      Object.assign(casePicture(view, question), { ariaHidden: String(!showsEvidence) }),
       h(
         "div.spread",
         legend(),
@@ -64,9 +66,14 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
         h("h2.question", question.question),
         showsEvidence && h("p.small.muted", "Label ", h("span.answer", labelText(question))),
       ),
-      h("div.verdicts", verdict("R", "right"), verdict("W", "wrong"), verdict("U", "unclear")),
+      h(
+        "div.verdicts",
+        verdict("R", "right"),
+        verdict("W", "wrong", commands.judgeWrong),
+        verdict("U", "unclear"),
+      ),
       trueAnswer(question, showsEvidence, commands.judge),
-      h("div.row", question.instances.length > 0 && [...new Set(question.objects)].map(misnamed)),
+      h("div.row", hasBoxes && [...new Set(question.objects)].map(misnamed)),
       h(
         "div.spread.nowrap",
         quiet("ArrowLeft", "Back", commands.back),
@@ -76,8 +83,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
       showsEvidence && [
         opinions(question),
         h("p.small.muted", question.explanation),
-        question.instances.length > 0 &&
-          h("details", h("summary", "Measurements"), measurements(question)),
+        hasBoxes && h("details", h("summary", "Measurements"), measurements(question)),
         trace(question),
       ],
     ),

@@ -8,7 +8,7 @@ import { pressShortcut } from "../../parts/keys.js";
 import { failure, loading } from "../../parts/notices.js";
 import { labelText } from "../dataset/case_picture.js";
 import { caseView, finishedView } from "./case.js";
-import { showDraft } from "./true_answer.js";
+import { judgeWrong, showDraft } from "./true_answer.js";
 
 const PHONE = matchMedia("(max-width: 899px)");
 
@@ -90,6 +90,7 @@ export function reviewDesk(view, queue, { saved, enlarge }) {
 
   const commands = {
     judge: guarded(judge),
+    judgeWrong: () => judgeWrong(content, commands.judge),
     back: guarded(back),
     forward: guarded(() => advance({ toOpen: false })),
     resume: guarded(async () => {

@@ -1,19 +1,29 @@
 // Giving the true answer, which confirms the label or corrects it: a choice, a number or a point.
 
 import { h, patch, svg } from "../../lib/dom.js";
-import { decimalNumber } from "../../lib/numbers.js";
+import { decimalNumber, wholeNumber } from "../../lib/numbers.js";
 import { field, fieldError, form, input, numberIn } from "../../parts/forms.js";
 import { keyed } from "../../parts/keys.js";
 import { disc, labelText, ownPicture } from "../dataset/case_picture.js";
 import { ownReview } from "./queues.js";
 
-const CLOSE_ENOUGH = 0.1;
+const CLOSE_ENOUGH = 0.1 + 1e-9; // so that rounding cannot put 2.2 outside 10% of 2
 
 export function trueAnswer(question, showsLabel, judge) {
   const give = (isTheLabel, details) => (isTheLabel ? judge("right") : judge("wrong", details));
   const entry = { choice: choices, number: typedNumber, point: clickedPoint }[question.answer_type];
   // The key gives each case fields of its own, so that nothing typed carries over.
   return h("div.true-answer", { "data-key": question.id }, entry(question, give, showsLabel));
+}
+
+/** Says that the label is wrong, and corrects it with the number or the point that was entered. */
+export function judgeWrong(desk, judge) {
+  const entry = desk.querySelector(".true-answer form");
+  try {
+    return judge("wrong", entry?.elements[0].value.trim() ? entry.read() : {});
+  } catch (error) {
+    entry.showErrors(error);
+  }
 }
 
 function choices(question, give, showsLabel) {
@@ -30,27 +40,27 @@ function choices(question, give, showsLabel) {
 }
 
 function typedNumber({ answer, unit }, give) {
-  async function submit({ elements: { number } }) {
-    const correction = numberIn(number, (text) => decimalNumber(text.replace(unit, "").trim()));
-    if (!(correction > 0)) throw fieldError("number", "give a number above zero, such as 1.5");
-    number.blur();
-    await give(Math.abs(answer / correction - 1) <= CLOSE_ENOUGH, { correction });
+  const isCount = unit === "count"; // which is right only if it is exact
+  const control = input("number", { inputmode: isCount ? "numeric" : "decimal" });
+  function read() {
+    const parse = isCount ? wholeNumber : (text) => decimalNumber(text.replace(unit, "").trim());
+    const correction = numberIn(control, parse);
+    if (!(correction > 0)) throw fieldError("number", "give a number above zero");
+    return { correction };
   }
-  const control = input("number", { inputmode: "decimal" });
-  return entryForm(
-    submit,
-    field(`True answer, in ${unit}`, control, "Within 10% of the label, it confirms the label."),
-  );
+  const confirms = (value) => Math.abs(value - answer) <= (isCount ? 0 : CLOSE_ENOUGH * answer);
+  const label = isCount ? "True count" : `True answer, in ${unit}`;
+  const hint = !isCount && "Within 10% of the label, it confirms the label.";
+  return entryForm({ read, confirms, give }, field(label, control, hint));
 }
 
 function clickedPoint(question, give) {
-  async function submit({ elements: { point, radius } }) {
+  function read({ point, radius }) {
     const correction = pointIn(point.value, question);
     if (!correction) throw fieldError("point", "click the picture, or type x and y in pixels");
-    document.activeElement.blur();
-    const details = { correction, radius_px: Number(radius.value) };
-    await give(await isInMask(question, correction), details);
+    return { correction, radius_px: Number(radius.value) };
   }
+  const confirms = (point) => isInMask(question, point);
   const diagonal = Math.hypot(question.width, question.height);
   const range = {
     type: "range",
@@ -59,7 +69,7 @@ function clickedPoint(question, give) {
     value: Math.ceil(diagonal / 25),
   };
   return entryForm(
-    submit,
+    { read, confirms, give },
     field("True point", input("point", { placeholder: "click the picture" })),
     field(
       "Size of the target",
@@ -69,12 +79,17 @@ function clickedPoint(question, give) {
   );
 }
 
-/** The form keeps its own state, so the page must not redraw it. */
-function entryForm(submit, entry, more) {
+/** The form keeps its own state, so the page must not redraw it. It has `read()`. */
+function entryForm({ read, confirms, give }, entry, more) {
+  async function submit() {
+    const details = element.read();
+    document.activeElement.blur();
+    await give(await confirms(details.correction), details);
+  }
   const element = form(submit, h("div.beside", entry, h("div.row", h("button", "Save"))), more);
   element.dataset.fixed = "";
   element.reset(); // a draft could be of another case
-  return element;
+  return Object.assign(element, { read: () => read(element.elements) });
 }
 
 function pointIn(text, { width, height }) {

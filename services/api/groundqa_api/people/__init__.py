@@ -1,0 +1,1 @@
+"""The people who use the server, as an admin sees them."""
