@@ -43,9 +43,13 @@ class Evaluation(Summary):
     report: Path
     leaderboard: Path | None
 
+    def __fspath__(self) -> str:
+        return str(self.evaluation)
+
     def __str__(self) -> str:
+        spatial = f"{decimal(self.spatial_skill)} ({skill_span(self.spatial_skill_interval)})"
         return (
-            f"{title_of(self.setup)}: skill {decimal(self.skill)} "
+            f"{title_of(self.setup)}: spatial skill {spatial}, skill {decimal(self.skill)} "
             f"({skill_span(self.skill_interval)}), accuracy {percent(self.accuracy)}"
         )
 

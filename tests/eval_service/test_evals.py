@@ -319,7 +319,7 @@ def test_options_reach_the_model_and_a_fresh_start_asks_again(api, chat, ada, ru
     assert [summary["reused"] for summary in summaries] == [0, CASES, 0]
     assert (len(chat.requests), text_of(chat.requests[0])[:9]) == (2 * CASES, "Be brief.")
     [row] = standings(ada, run)
-    assert (row["rank"], row["skill"], "skill_sums" in summaries[0]) == (1, 0, False)
+    assert (row["rank"], row["skill"], "skills" in summaries[0]) == (1, 0, False)
     refused = ada.post("/evals", json={"run_id": run[0], "model": "first", "prompt": "Be brief."})
     assert (refused.status_code, "{question}" in refused.text) == (422, True)
 

@@ -22,6 +22,8 @@ FACTS = {
 REMOVED = set()
 # These included the time spent in our own queue, so they are withheld.
 LATENCIES = re.compile(r"\.(mean|median|p95)_latency_s is no longer float: None$")
+# The stored frames all show one scene, which is one cluster and so gives no interval.
+SPREADS = re.compile(r"\.(interval is no longer list|standard_error is no longer float): None$")
 
 
 @pytest.fixture(params=["5f00e1a", "c14e040"])
@@ -30,7 +32,7 @@ def release(request):
 
 
 def assert_nothing_lost(found):
-    if lost := [line for line in found if not LATENCIES.search(line)]:
+    if lost := [line for line in found if not (LATENCIES.search(line) or SPREADS.search(line))]:
         pytest.fail("\n".join(lost), pytrace=False)
 
 

@@ -122,4 +122,4 @@ def test_the_example_scores_a_function(dataset, monkeypatch, capsys):
     example = Path(__file__).parents[2] / "examples/score_a_function.py"
     monkeypatch.setattr(sys, "argv", [str(example), str(add_measured_cases(dataset))])
     runpy.run_path(str(example), run_name="__main__")
-    assert "first_choice: skill 0.00" in capsys.readouterr().out
+    assert "first_choice: spatial skill 0.00" in capsys.readouterr().out

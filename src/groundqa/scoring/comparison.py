@@ -1,194 +1,160 @@
 """Is one model better than another? The difference is taken case by case, then clustered."""
 
-import hashlib
-import json
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+import os
 from pathlib import Path
-from typing import Literal, NamedTuple
 
-from pydantic import BaseModel, Field
+import numpy as np
 
-from groundqa.dataset.balance import MIN_INFORMATIVE, LabelValue
-from groundqa.dataset.cases import AnswerType
 from groundqa.errors import InputError
 from groundqa.scoring import store
-from groundqa.scoring.outcomes import Result, score_cases
-from groundqa.scoring.point_misfit import PointMisfit, PointTally
-from groundqa.scoring.questions import Question
-from groundqa.scoring.scorers import Scorer, scorers_for
-from groundqa.scoring.skill import Skill, SkillTally
-from groundqa.scoring.statistics import cluster_images, clustered_mean, excludes_zero
+from groundqa.scoring.point_misfit import PointMisfit
+from groundqa.scoring.sheet import Mask, Sheet
+from groundqa.scoring.sheet_making import read_sheet
+from groundqa.scoring.skill import main_clusters, measure_skills
+from groundqa.scoring.statistics import Interval, cluster_totals, clustered_mean, excludes_zero
 from groundqa.scoring.store import Setup
 from groundqa.scoring.summary import MAX_UNANSWERED_SHARE
-
-_FOR_POWER = 1.43  # a difference of this many half-widths is found four times in five
-
-Undecided = Literal[
-    "incomplete", "points_misread", "too_few_informative", "no_interval", "too_close"
-]
+from groundqa.scoring.verdicts import Lead, Undecided, Verdict, chosen_measure, judge, verdict_of
 
 
-class Verdict(BaseModel):
-    """Which of two models, A and B, gets more from the image."""
-
-    skill_a: float | None
-    skill_b: float | None
-    skill_difference: float | None = Field(description="A minus B.")
-    skill_interval: tuple[float, float] | None
-    informative: int
-    better: Literal["a", "b"] | None
-    undecided: Undecided | None = Field(description="Why neither is named the better.")
-    more_frames: int | None = Field(description="About how many would tell the two apart.")
-
-
-class Difference(Verdict):
-    """A verdict, with the difference in accuracy beside it."""
+class Difference(Lead):
+    """A lead in skill, with the difference in accuracy beside it."""
 
     total: int
     accuracy_a: float
     accuracy_b: float
     difference: float  # A minus B
-    interval: tuple[float, float] | None
+    interval: Interval | None
     standard_error: float | None
     clusters: int
     significant: bool  # whether `interval` excludes zero
 
 
-class Comparison(Difference):
+class Comparison(Verdict, Difference):
+    """The verdict, under the names that `groundqa compare --json` prints."""
+
+    by_ability: dict[str, Difference]
     by_family: dict[str, Difference]
+    originals: Lead | None = None  # in spatial skill, where there are twins
+    twins: Lead | None = None
+    twinned: Lead | None = None  # the twins' own originals
+    regressions: list[str]  # the measures by which B is clearly worse than A
+    could_miss: dict[str, float | None]  # the fall in each that would show four times in five
     a: Setup
     b: Setup
     point_misfit_a: PointMisfit | None
     point_misfit_b: PointMisfit | None
     left_out: int  # cases that only one of the two has
+    own_cases: int  # left out too, since one of the two helped to choose them
     unanswered: int  # pairs in which either side is errored or missing
 
 
-def judge(
-    a: Skill, b: Skill, frames: int, *, incomplete: bool = False, points_misread: bool = False
-) -> Verdict:
-    """Compare two skills that were measured on the same cases."""
-    lead = a.minus(b)
-    difference, interval = lead.value, lead.interval
-    verdict = Verdict(
-        skill_a=a.value,
-        skill_b=b.value,
-        skill_difference=difference,
-        skill_interval=interval,
-        informative=lead.informative,
-        better=None,
-        undecided=None,
-        more_frames=None,
-    )
-    if incomplete:
-        verdict.undecided = "incomplete"
-    elif points_misread:
-        verdict.undecided = "points_misread"
-    elif difference is None or lead.informative < MIN_INFORMATIVE:
-        verdict.undecided = "too_few_informative"
-    elif interval is None:
-        verdict.undecided = "no_interval"
-    elif excludes_zero(interval):
-        verdict.better = "a" if difference > 0 else "b"
-    else:
-        verdict.undecided = "too_close"
-        if abs(difference) >= 0.001:
-            growth = (_FOR_POWER * (interval[1] - interval[0]) / 2 / difference) ** 2
-            verdict.more_frames = max(1, int(float(f"{frames * (growth - 1):.2g}")))
-    return verdict
+def compare_evaluations(
+    a: str | os.PathLike[str],
+    b: str | os.PathLike[str],
+    *,
+    by: str | None = None,
+    keep_own_cases: bool = False,
+    comparisons: int = 1,
+) -> Comparison:
+    """Tell which of two evaluations, or their folders, has the better model.
 
-
-class _Side(NamedTuple):
-    is_correct: bool
-    is_unanswered: bool
-    answer: LabelValue | None
-
-
-class _PairTally:
-    def __init__(self, scorers: Mapping[AnswerType, Scorer]) -> None:
-        self._gains = SkillTally(scorers), SkillTally(scorers)
-        self._cases: Counter[int] = Counter()
-        self._correct: tuple[Counter[int], Counter[int]] = Counter(), Counter()
-        self._unanswered = [0, 0]
-        self._images: set[str] = set()
-        self._has_points = False
-        self.unanswered_pairs = 0
-
-    def add(self, case: Result, sides: tuple[_Side, _Side], cluster: int) -> None:
-        self._cases[cluster] += 1
-        self._images.add(case.image)
-        self._has_points |= case.answer.type == "point"
-        self.unanswered_pairs += any(side.is_unanswered for side in sides)
-        for number, side in enumerate(sides):
-            self._gains[number].add(case, side.answer, cluster)
-            self._correct[number][cluster] += side.is_correct
-            self._unanswered[number] += side.is_unanswered
-
-    def difference(self, *, points_misread: bool) -> Difference:
-        total, (in_a, in_b) = self._cases.total(), self._correct
-        lead = clustered_mean([(in_a[c] - in_b[c], n) for c, n in self._cases.items()], lowest=-1)
-        incomplete = max(self._unanswered) > MAX_UNANSWERED_SHARE * total
-        a, b = (gains.skill() for gains in self._gains)
-        verdict = judge(
-            a,
-            b,
-            len(self._images),
-            incomplete=incomplete,
-            points_misread=points_misread and self._has_points,
-        )
-        return Difference(
-            **verdict.model_dump(),
-            total=total,
-            accuracy_a=in_a.total() / total,
-            accuracy_b=in_b.total() / total,
-            difference=lead.mean,
-            **lead.model_dump(exclude={"mean"}),
-            significant=excludes_zero(lead.interval),
-        )
-
-
-def compare_evaluations(folder_a: Path, folder_b: Path) -> Comparison:
-    """Compare on the cases that both have, with the same images, question, choices and label."""
-    a, b = store.read_manifest(folder_a), store.read_manifest(folder_b)
-    if a.setup.circular != b.setup.circular:
+    They are compared on the cases that both have, with the same images, question, choices and
+    label, less those that either model helped to choose, unless `keep_own_cases` is set. `by` is
+    "spatial", "skill" or an ability. The 5% chance of a false winner is shared among `comparisons`.
+    """
+    folders = [Path(folder).expanduser() for folder in (a, b)]
+    setups = [store.read_manifest(folder).setup for folder in folders]
+    if setups[0].circular != setups[1].circular:
         raise InputError("only one of the evaluations is circular; run both the same way")
-    points_a, points_b, sides_a = PointTally(folder_a), PointTally(folder_b), {}
-    for result in score_cases(folder_a):
-        points_a.add(result)
-        sides_a[_identity(result)] = _side(result)
-    shared = (case for case in store.read_questions(folder_b) if _identity(case) in sides_a)
-    if not (clusters := cluster_images({case.image: case.place for case in shared})):
-        raise InputError(f"{folder_a} and {folder_b} share no case; evaluate both on one dataset")
-    scorers = scorers_for(folder_b, b.setup)
-    overall = _PairTally(scorers)
-    families = defaultdict[str, _PairTally](lambda: _PairTally(scorers))
-    for result in score_cases(folder_b):
-        points_b.add(result)
-        if side_a := sides_a.get(_identity(result)):
-            for tally in (overall, families[result.family]):
-                tally.add(result, (side_a, _side(result)), clusters[result.image])
-    misfit_a, misfit_b = points_a.misfit(), points_b.misfit()
-    misread = bool(misfit_a or misfit_b)
-    difference = overall.difference(points_misread=misread)
-    return Comparison(
-        **difference.model_dump(),
-        by_family={
-            name: families[name].difference(points_misread=misread) for name in sorted(families)
-        },
-        a=a.setup,
-        b=b.setup,
-        point_misfit_a=misfit_a,
-        point_misfit_b=misfit_b,
-        left_out=a.case_count + b.case_count - 2 * difference.total,
-        unanswered=overall.unanswered_pairs,
+    sheet_a, sheet_b = map(read_sheet, folders)
+    _, *rows = np.intersect1d(sheet_a.cases["identity"], sheet_b.cases["identity"], False, True)
+    if not (shared := len(rows[0])):
+        raise InputError(f"{a} and {b} share no case; evaluate both on one dataset")
+    pair = _Pair(sheet_a.take(rows[0]), sheet_b.take(rows[1]), keep_own_cases)
+    return pair.compare(
+        by,
+        comparisons,
+        a=setups[0],
+        b=setups[1],
+        left_out=len(sheet_a.cases) + len(sheet_b.cases) - 2 * shared,
     )
 
 
-def _side(result: Result) -> _Side:
-    return _Side(result.outcome == "correct", result.is_unanswered, result.settled)
+class _Pair:
+    """Two sheets of the same cases, in the same order."""
 
+    def __init__(self, a: Sheet, b: Sheet, keep_own_cases: bool) -> None:
+        is_own = (a.cases["is_own"] | b.cases["is_own"]) & (not keep_own_cases)
+        self._own_cases, self._is_all_own = int(is_own.sum()), bool(is_own.all())
+        kept = ~is_own | self._is_all_own  # with none left, the figures are still worth seeing
+        self._a, self._b = a.take(kept), b.take(kept)
+        # The side that knows more of the cases describes them, whichever is given first.
+        self._guide = max(
+            (self._a, self._b), key=lambda one: (one.notes.saw_dataset, one.notes.questions_sha256)
+        )
+        self._clusters = main_clusters(self._guide)
+        self._unanswered = [one.with_outcome("errored", "missing") for one in (self._a, self._b)]
 
-def _identity(case: Question) -> bytes:
-    asked = [*case.subject, case.image_sha256s, case.mask_sha256]
-    return hashlib.sha256(json.dumps(asked).encode()).digest()
+    def compare(self, by: str | None, comparisons: int, **described: object) -> Comparison:
+        guide = self._guide
+        measures, scopes = guide.measures(), guide.scopes()
+        scopes |= {
+            key: mask & measures["spatial"] for key, mask in scopes.items() if key[0] == "side"
+        }
+        sheets = [guide, self._b if guide is self._a else self._a]
+        skills = measure_skills(sheets, scopes, with_intervals=False)
+        if guide is not self._a:
+            skills = {key: both[::-1] for key, both in skills.items()}
+        measure = chosen_measure(by, skills["measure", "spatial"][0])
+        if measure not in measures:
+            raise InputError(f"no shared case tests {measure}; compare by: {', '.join(measures)}")
+
+        def lead(kind: str, name: str, among: int = comparisons) -> Lead:
+            barred = self._barred(scopes[kind, name])
+            return judge(*skills[kind, name], comparisons=among, barred=barred)
+
+        leads = {name: lead("measure", name) for name in measures}
+        abilities = list(guide.abilities())
+        checks = {name: lead("measure", name, comparisons * len(abilities)) for name in abilities}
+        checks = {measure: leads[measure]} | {n: one for n, one in checks.items() if n != measure}
+
+        def difference(kind: str, name: str) -> Difference:
+            accuracy = self._accuracy(scopes[kind, name])
+            return Difference.model_validate(lead(kind, name).model_dump() | accuracy)
+
+        return Comparison.model_validate(
+            verdict_of(leads, measure).model_dump()
+            | self._accuracy(measures["skill"])
+            | {name: lead(kind, name) for kind, name in scopes if kind == "side"}
+            | described
+            | {
+                "by_ability": {name: difference("measure", name) for name in abilities},
+                "by_family": {name: difference("family", name) for name in guide.families()},
+                "regressions": [name for name, check in checks.items() if check.better == "a"],
+                "could_miss": {name: check.detectable_gap for name, check in checks.items()},
+                "point_misfit_a": self._a.notes.point_misfit,
+                "point_misfit_b": self._b.notes.point_misfit,
+                "own_cases": self._own_cases,
+                "unanswered": int(np.logical_or(*self._unanswered).sum()),
+            }
+        )
+
+    def _barred(self, scope: Mask) -> Undecided | None:
+        if max(one[scope].sum() for one in self._unanswered) > MAX_UNANSWERED_SHARE * scope.sum():
+            return "incomplete"
+        is_misread = self._a.notes.point_misfit or self._b.notes.point_misfit
+        if is_misread and self._guide.is_point[scope].any():
+            return "points_misread"
+        return "own_cases" if self._is_all_own else None
+
+    def _accuracy(self, scope: Mask) -> dict[str, object]:
+        in_a, in_b = (one.with_outcome("correct")[scope].astype(int) for one in (self._a, self._b))
+        lead = clustered_mean(cluster_totals(in_a - in_b, self._clusters[scope]), lowest=-1)
+        return lead.model_dump(exclude={"mean"}) | {
+            "total": len(in_a),
+            "accuracy_a": in_a.mean(),
+            "accuracy_b": in_b.mean(),
+            "difference": lead.mean,
+            "significant": excludes_zero(lead.interval),
+        }

@@ -4,9 +4,11 @@ from datetime import UTC, datetime
 from textwrap import shorten
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
-from groundqa.scoring.comparison import Verdict
+from groundqa.scoring.comparison import Comparison
+from groundqa.scoring.skill import HoldsFor
 from groundqa.scoring.store import Setup
 from groundqa.scoring.summary import Score
+from groundqa.scoring.verdicts import Verdict
 
 NO_FIGURE = "\N{EN DASH}"
 
@@ -55,16 +57,28 @@ def skill_caveat(score: Score) -> str | None:
 def _too_few(informative: int) -> str:
     return (
         f"Too few cases are informative to name a winner: {informative}, where it takes "
-        f"{MIN_INFORMATIVE}. A case is informative if its question also occurs with another "
-        "answer, so add frames that show other views."
+        f"{MIN_INFORMATIVE}. Cases are informative as far as their question gets different "
+        "answers, so add frames that show other views."
     )
 
 
+def measure_name(by: str) -> str:
+    return by if by == "skill" else f"{by} skill"
+
+
+def scope_text(holds_for: HoldsFor | None) -> str:
+    if holds_for == "places":
+        return "This holds for other places of the same kind."
+    return "This holds for these objects: there are too few places here to speak for others."
+
+
 def verdict_text(verdict: Verdict, a: str = "A", b: str = "B") -> str:
+    measure = measure_name(verdict.by)
     match verdict.undecided:
         case None:
             winner, loser = (a, b) if verdict.better == "a" else (b, a)
-            return f"{winner} is better: it gets clearly more from the image than {loser}."
+            scope = scope_text(verdict.holds_for)
+            return f"{winner} is better: it has clearly more {measure} than {loser}. {scope}"
         case "incomplete":
             return "No winner is named, because an evaluation is incomplete. Finish it first."
         case "points_misread":
@@ -72,19 +86,39 @@ def verdict_text(verdict: Verdict, a: str = "A", b: str = "B") -> str:
                 "No winner is named, because a model's points look misread. Evaluate it again as "
                 "its report says."
             )
+        case "own_cases":
+            return (
+                "No winner is named, because one of the two helped to choose these cases, as the "
+                "dataset's author, oracle or verifier."
+            )
         case "too_few_informative":
             return _too_few(0 if verdict.skill_difference is None else verdict.informative)
         case "no_interval":
             return (
-                "No winner is named: the informative cases depend on one stretch of frames, which "
-                "gives no interval. Add frames from other places."
+                "No winner is named: the informative cases depend on one or two objects or scenes, "
+                "which give no interval. Add frames from other places."
             )
     if verdict.more_frames is None:
-        return "These cases cannot tell the two apart: their skill is the same."
-    return (
-        f"These cases cannot tell the two apart. If the difference holds, about "
-        f"{verdict.more_frames:,} more frames of other views would."
-    )
+        return f"These cases cannot tell the two apart: their {measure} is the same."
+    frames = f"If the difference holds, about {verdict.more_frames:,} more frames"
+    if verdict.needs_new_places:
+        return (
+            "These cases cannot tell the two apart, and more frames of the same objects cannot "
+            f"help. {frames} of other places would."
+        )
+    return f"These cases cannot tell the two apart. {frames} of other views would."
+
+
+def regression_lines(comparison: Comparison) -> list[str]:
+    """Where B is clearly worse than A, and how large a fall elsewhere could have gone unseen."""
+    fallen = ", ".join(map(measure_name, comparison.regressions))
+    others = {
+        name: f"{name} {'any' if fall is None or fall > 1 else decimal(fall)}"
+        for name, fall in comparison.could_miss.items()
+        if name not in comparison.regressions
+    }
+    lines = [f"Regression: B is clearly worse in {fallen}." if fallen else "No clear regression."]
+    return lines + [f"The fall that could be missed: {', '.join(others.values())}."] * bool(others)
 
 
 def reuse_text(count: int, oldest: datetime) -> str:

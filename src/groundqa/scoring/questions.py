@@ -29,13 +29,6 @@ class Question(Case):
     def unit(self) -> str | None:
         return self.answer.unit if isinstance(self.answer, Number) else None
 
-    @property
-    def place(self) -> tuple[str, int] | None:
-        """The recording and the frame that the case is from, if both are known."""
-        if self.recording is None or self.frame_index is None:
-            return None
-        return self.recording, self.frame_index
-
     def row(self) -> dict[str, Any]:
         """What a line of `questions.jsonl` and one of `results.jsonl` both say of the case."""
         return {

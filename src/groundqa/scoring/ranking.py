@@ -7,12 +7,12 @@ from itertools import combinations
 
 from pydantic import BaseModel, Field
 
-from groundqa.scoring.comparison import Verdict, judge
 from groundqa.scoring.figures import skill_caveat, title_of, verdict_text
 from groundqa.scoring.planning import is_current
 from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.statistics import Estimate, clustered_mean
 from groundqa.scoring.summary import Score, Summary, Usage
+from groundqa.scoring.verdicts import Verdict, judge_summaries
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ def _board(entrants: list[Entrant]) -> Board:
     matchups = [
         Matchup(**verdict.model_dump(), a=a, b=b, text=verdict_text(verdict, titles[a], titles[b]))
         for a, b in combinations(range(len(rows)), 2)
-        if (verdict := _verdict(summaries[a], summaries[b]))
+        if (verdict := judge_summaries(summaries[a], summaries[b]))
     ]
     beaten = {matchup.b for matchup in matchups if matchup.a == 0 and matchup.better == "a"}
     standings = [
@@ -120,24 +120,12 @@ def _is_ranked(summary: Summary) -> bool:
 def _merit(summary: Summary) -> tuple[bool, bool, float, float]:
     """Sorts the best first. A score from before skill was measured comes after those with one."""
     skill, score = summary.skill or 0, summary.score or summary.accuracy
-    return not _is_sound(summary), summary.skill_sums is None, -skill, -score
+    return not _is_sound(summary), summary.pairing is None, -skill, -score
 
 
 def _are_paired(a: Summary, b: Summary) -> bool:
     """Whether their clusters are the same, as they are unless the frames' sources were edited."""
     return [cases for _, cases in a.cluster_totals] == [cases for _, cases in b.cluster_totals]
-
-
-def _verdict(a: Summary, b: Summary) -> Verdict | None:
-    if not (a.skill_sums and b.skill_sums and _are_paired(a, b)):
-        return None
-    return judge(
-        a.skill_sums,
-        b.skill_sums,
-        a.frames or 0,
-        incomplete=a.incomplete or b.incomplete,
-        points_misread=bool(a.point_misfit or b.point_misfit),
-    )
 
 
 def _standing(entrant: Entrant, title: str, summaries: list[Summary], behind: bool) -> Standing:

@@ -23,7 +23,8 @@ from groundqa.scoring.summary import MAX_UNANSWERED_SHARE, Summary
 NEXT = "next"
 EARLIER = "earlier"
 _ARRIVING = ".arriving"  # the next round, while its files move into place
-_PARTS = (store.QUESTIONS, store.REPLIES, store.MASKS, store.RESULTS, store.SUMMARY, store.REPORT)
+_SCORES = (store.RESULTS, store.SHEET, store.SUMMARY, store.REPORT)
+_PARTS = (store.QUESTIONS, store.REPLIES, store.MASKS, *_SCORES)
 
 
 @dataclass(frozen=True)

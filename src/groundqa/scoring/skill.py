@@ -4,137 +4,200 @@ Cases with the same question and choices form a group. A reply's gain is its sco
 label, less its mean score against the group's other labels. Skill is the replies' total gain over
 the total gain of the labels themselves. A reply that ignores the image gains as much on some cases
 as it loses on others, whatever it is.
+
+The gain is a sum over pairs of cases, so it can be worked out under any weights on the clusters:
+with each left out in turn for the jackknife, or with random ones for the bootstrap.
 """
 
-import random
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from groundqa.dataset.balance import LabelValue
-from groundqa.dataset.cases import AnswerType
-from groundqa.scoring.questions import Question
-from groundqa.scoring.scorers import Scorer
-from groundqa.scoring.statistics import jackknife_interval
+from groundqa.dataset.informative import informative_count
+from groundqa.scoring.sheet import Mask, Rows, Sheet, groups_of
+from groundqa.scoring.statistics import (
+    MAX_CLUSTERS,
+    Floats,
+    Interval,
+    bootstrap_interval,
+    bootstrap_weights,
+    effective_count,
+)
 
-# A group with more distinct labels is dealt into random hands of this size.
-MAX_SWAPPED_LABELS = 1000
+CLUSTERINGS = ("unit", "name", "place", "frame")  # see `dataset.places`
+MIN_SAMPLED = 5  # fewer effective places or names than this are no sample of other ones
+MIN_PLACES = 8  # to speak for others. With no poses, one room can pass for several
+_UNSEEN_FALL = 0.5  # the unseen cluster has no skill, or this much less than the model, if lower
 _NOTHING = 1e-9
+
+HoldsFor = Literal["objects", "places"]
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Jackknife(BaseModel):
+    """A skill with each cluster left out in turn. Two models' can be subtracted."""
+
+    without_each: list[float]
+    effective: float  # the count of equal clusters that would be worth as much
 
 
 class Skill(BaseModel):
-    """The sums behind a skill, kept so that two models can be paired cluster by cluster."""
+    value: float | None  # None if no case is informative
+    informative: int
+    frames: int
+    interval: Interval | None = None
+    jackknives: dict[str, Jackknife] = {}  # by clustering, unless all hangs on one of its clusters
+
+    def is_sample_of(self, clustering: str) -> bool:
+        found = self.jackknives.get(clustering)
+        return found is not None and (clustering == "unit" or found.effective >= MIN_SAMPLED)
+
+    @property
+    def holds_for(self) -> HoldsFor:
+        """Whether its interval speaks for these objects alone, or for other places of the kind."""
+        places = self.jackknives.get("place")
+        return "places" if places and places.effective >= MIN_PLACES else "objects"
+
+
+def main_clusters(sheet: Sheet) -> NDArray[np.int32]:
+    """Each case's cluster for a plain mean: its place if there are enough, or else its unit."""
+    clusters = sheet.cases["clusters"]
+    is_sample = effective_count(np.bincount(clusters["place"])) >= MIN_SAMPLED
+    return np.asarray(clusters["place" if is_sample else "unit"])
+
+
+class _Gains(NamedTuple):
+    """Of one group. The labels' own gains come first, and then each model's."""
 
     informative: int
-    gain: float
-    possible: float  # the gain of the labels themselves
-    shares: list[tuple[float, float]]  # how much of the two would be lost without each cluster
-
-    @property
-    def value(self) -> float | None:
-        return round(self.gain / self.possible, 9) + 0.0 if self.possible > _NOTHING else None
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        gain, possible = np.reshape(self.shares, (-1, 2)).T
-        if self.value is None or (self.possible - possible).min() < _NOTHING:
-            return None  # all that is informative hangs on one cluster
-        without_each = (self.gain - gain) / (self.possible - possible)
-        return jackknife_interval(self.value, without_each, weights=np.abs(possible))
-
-    @property
-    def bounded_interval(self) -> tuple[float, float] | None:
-        """The interval of one model's skill, which is all but confined to -1 to 1."""
-        if (interval := self.interval) is None or self.value is None:
-            return None
-        return max(interval[0], min(-1, self.value)), min(interval[1], max(1, self.value))
-
-    def minus(self, other: "Skill") -> "Skill":
-        """The difference from another model's skill on the same cases."""
-        paired = zip(self.shares, other.shares, strict=True)
-        shares = [(own - others, possible) for (own, possible), (others, _) in paired]
-        return self.model_copy(update={"gain": self.gain - other.gain, "shares": shares})
+    whole: Floats  # (1 + models)
+    weighted: list[Floats]  # (1 + models, weightings), for each clustering
 
 
-class _Entry(NamedTuple):
-    cluster: int
-    label: LabelValue
-    mask: str | None
-    answer: LabelValue | None
+@dataclass
+class _Total:
+    informative: int
+    whole: Floats
+    weighted: Floats  # (clusterings, 1 + models, weightings)
+    rows: list[Rows]
 
 
-class SkillTally:
-    """Gathers answers and labels by group. Like cases are counted, so memory stays small."""
+def measure_skills(
+    sheets: Sequence[Sheet], scopes: Mapping[_Key, Mask], *, with_intervals: bool = True
+) -> dict[_Key, list[Skill]]:
+    """Return each model's skill on each set of cases.
 
-    def __init__(self, scorers: Mapping[AnswerType, Scorer]) -> None:
-        self._scorers = scorers
-        self._groups: dict[tuple[Any, ...], Counter[_Entry]] = defaultdict(Counter)
-
-    def add(self, case: Question, answer: LabelValue | None, cluster: int) -> None:
-        portable = self._scorers[case.answer.type].portable
-        answer = None if answer is None else portable(answer, case)
-        entry = _Entry(cluster, portable(case.answer.value, case), case.mask_sha256, answer)
-        self._groups[case.answer.type, case.question, case.unit, *case.choices][entry] += 1
-
-    def skill(self) -> Skill:
-        informative, totals = 0, np.zeros(2)
-        shares: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(2))
-        for (answer_type, *_), group in self._groups.items():
-            if len({entry.label for entry in group}) == 1:
-                continue
-            informative += group.total()
-            for hand in _hands(group):
-                clusters = sorted({entry.cluster for entry in hand})
-                gains = _gains(self._scorers[answer_type], hand, clusters)
-                totals += gains[-1]
-                for cluster, without in zip(clusters, gains, strict=False):
-                    shares[cluster] += gains[-1] - without
-        return Skill(
-            informative=informative,
-            gain=totals[0],
-            possible=totals[1],
-            shares=[shares[cluster].round(9).tolist() for cluster in sorted(shares)],
-        )
-
-
-def _hands(group: Counter[_Entry]) -> Iterator[Counter[_Entry]]:
-    """The whole group, or a seeded division of it that is the same for every model."""
-    count = -(-len({entry[1:3] for entry in group}) // MAX_SWAPPED_LABELS)
-    if count == 1:
-        yield group
-        return
-    places = sorted({entry[:3] for entry in group}, key=repr)
-    random.Random(0).shuffle(places)
-    hand_of = {place: position % count for position, place in enumerate(places)}
-    for hand in range(count):
-        yield Counter({entry: n for entry, n in group.items() if hand_of[entry[:3]] == hand})
+    The sheets hold the same cases in the same order, and the first one's clusters are used.
+    """
+    clusters = [
+        np.unique(sheets[0].cases["clusters"][name], return_inverse=True)[1] for name in CLUSTERINGS
+    ]
+    # A clustering that repeats an earlier one is not worked out twice.
+    distinct = {_pattern(one): one for one in reversed(clusters)}
+    index_of = [list(distinct).index(_pattern(one)) for one in clusters]
+    pooled = [one % MAX_CLUSTERS for one in distinct.values()]
+    weights = 1 - np.eye(MAX_CLUSTERS)
+    if with_intervals:
+        weights = np.hstack([weights, bootstrap_weights()[:-1]])
+    shape = (len(pooled), 1 + len(sheets), weights.shape[1])
+    totals = [_Total(0, np.zeros(shape[1]), np.zeros(shape), []) for _ in scopes]
+    masks = np.array(list(scopes.values()))
+    for group in groups_of(np.column_stack([sheet.cases["group"] for sheet in sheets])):
+        known: dict[bytes, _Gains | None] = {}
+        chosen = masks[:, group]
+        for scope in np.flatnonzero(chosen.sum(axis=1) > 1):
+            rows = group[chosen[scope]]
+            if (key := rows.tobytes()) not in known:
+                known[key] = _gains(sheets, rows, pooled, weights)
+            if gains := known[key]:
+                total = totals[scope]
+                total.informative += gains.informative
+                total.whole += gains.whole
+                total.weighted += gains.weighted
+                total.rows.append(rows)
+    used = [list(distinct.values())[index] for index in index_of]
+    return {
+        key: _skills(total, total.weighted[index_of], used, len(np.unique(clusters[-1][mask])))
+        for (key, mask), total in zip(scopes.items(), totals, strict=True)
+    }
 
 
-def _gains(scorer: Scorer, group: Counter[_Entry], clusters: list[int]) -> NDArray[np.float64]:
-    """The gain of the answers and of the labels: without each cluster in turn, and lastly whole."""
-    counts = np.array(list(group.values()), float)
-    cluster_of = np.searchsorted(clusters, [entry.cluster for entry in group])
+def _pattern(clusters: NDArray[np.intp]) -> bytes:
+    """The same for two numberings of the same clusters."""
+    return np.unique(clusters, return_index=True)[1][clusters].tobytes()
 
-    def without_each(values: NDArray[Any]) -> NDArray[np.float64]:
-        sums = np.bincount(cluster_of, values * counts, len(clusters) + 1)
-        return np.asarray(sums.sum() - sums)
 
-    labels = {key: number for number, key in enumerate(dict.fromkeys(e[1:3] for e in group))}
-    label_of = np.array([labels[entry[1:3]] for entry in group])
-    # Where there is no answer the label stands in, to keep the array's shape, and earns nothing.
-    answers = np.array([entry.label if entry.answer is None else entry.answer for entry in group])
-    is_answered = np.array([entry.answer is not None for entry in group])
-    perfect = np.array([entry.label for entry in group])
-    own, every = np.zeros((2, 2, len(clusters) + 1))
-    for (label, mask), number in labels.items():
-        has_label = label_of == number
-        for side, (given, counted) in enumerate(((answers, is_answered), (perfect, True))):
-            scores = scorer.scores(given, label, mask) * counted
-            own[side] += without_each(scores * has_label)
-            every[side] += without_each(scores) * without_each(has_label)
-    cases = without_each(np.ones(len(counts)))
-    return np.asarray((own * cases - every) / np.maximum(cases - 1, 1)).T
+def _gains(
+    sheets: Sequence[Sheet], rows: Rows, clusterings: list[NDArray[np.intp]], weights: Floats
+) -> _Gains | None:
+    labels, firsts, label_of = np.unique(sheets[0].cases["label"][rows], True, True)
+    if len(labels) == 1:
+        return None
+    scores = np.array(
+        [
+            sheets[0].swapped_scores(rows, rows[firsts], of_labels=True),
+            *(sheet.swapped_scores(rows, rows[firsts]) for sheet in sheets),
+        ]
+    )
+    count, own = len(rows), scores[:, np.arange(len(rows)), label_of]
+    label_counts = np.bincount(label_of)
+    whole = (own.sum(axis=1) * count - scores.sum(axis=1) @ label_counts) / (count - 1)
+    weighted = []
+    for clusters in clusterings:
+        present, cluster_of = np.unique(clusters[rows], return_inverse=True)
+        members = np.eye(len(present))[cluster_of]
+        labels_in = np.zeros((len(labels), len(present)))
+        np.add.at(labels_in, (label_of, cluster_of), 1)
+        sizes, weight = members.sum(axis=0), weights[present]
+        # What each cluster's answers gain over the labels of each cluster.
+        pairs = (own @ members)[:, :, None] * sizes - members.T @ scores @ labels_in
+        summed = np.einsum("mcw,cw->mw", pairs @ weight, weight)
+        weighted.append(summed * count / (count - 1) / np.maximum(sizes @ weight, _NOTHING))
+    guessed = float((scores[0] >= sheets[0].correct_from(rows)).dot(label_counts).max())
+    return _Gains(informative_count(count, guessed), whole, weighted)
+
+
+def _skills(
+    total: _Total, weighted: Floats, clusterings: list[NDArray[np.intp]], frames: int
+) -> list[Skill]:
+    possible, *gains = total.whole
+    skills = [Skill(value=None, informative=total.informative, frames=frames) for _ in gains]
+    if possible < _NOTHING:
+        return skills
+    values = np.round(np.array(gains) / possible, 9) + 0.0
+    rows = np.concatenate(total.rows)
+    for name, clusters, sums in zip(CLUSTERINGS, clusterings, weighted, strict=True):
+        sizes = np.bincount(clusters[rows] % MAX_CLUSTERS)
+        without_each = sums[:, np.flatnonzero(sizes)]
+        if without_each[0].min() < _NOTHING:
+            continue
+        unpooled = effective_count(np.bincount(clusters[rows])) / effective_count(sizes)
+        effective = round(effective_count(np.abs(possible - without_each[0])) * unpooled, 6)
+        for skill, gain in zip(skills, without_each[1:], strict=True):
+            ratios = np.round(gain / without_each[0], 9).tolist()
+            skill.jackknives[name] = Jackknife(without_each=ratios, effective=effective)
+    for number, (skill, value) in enumerate(zip(skills, values.tolist(), strict=True), 1):
+        skill.value = value
+        if weighted.shape[2] > MAX_CLUSTERS and "unit" in skill.jackknives:
+            skill.interval = _interval(
+                skill, value, possible, weighted[:, [number, 0], MAX_CLUSTERS:]
+            )
+    return skills
+
+
+def _interval(skill: Skill, value: float, possible: float, draws: Floats) -> Interval:
+    """The widest interval of any clustering that is a sample. It is all but confined to -1 to 1."""
+    extremes = min(0, value - _UNSEEN_FALL), 1
+    lows, highs = zip(
+        *(
+            bootstrap_interval(*sums, possible / skill.jackknives[name].effective, extremes)
+            for name, sums in zip(CLUSTERINGS, draws, strict=True)
+            if skill.is_sample_of(name)
+        ),
+        strict=True,
+    )
+    return round(min(value, max(-1, min(lows))), 9), round(max(value, min(1, max(highs))), 9)

@@ -1,74 +1,69 @@
-"""Means with intervals that allow for questions about neighbouring frames being alike.
+"""Intervals that treat a cluster of cases as one observation.
 
-The standard error is the cluster-robust one, with a t interval on (clusters - 1) degrees of
-freedom, after Miller, "Adding Error Bars to Evals" (arXiv 2411.00640).
+One model's interval is a Bayesian bootstrap (Rubin, 1981) with one more cluster that was not seen,
+as in Gaffke's bound on a mean. It is Clopper and Pearson's where clusters are equal and all right
+or all wrong, and neither end falls as scores rise. A difference gets a t interval with the
+cluster-robust standard error, after Miller, "Adding Error Bars to Evals" (arXiv 2411.00640).
 """
 
 import math
-import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
+from functools import cache
+from typing import Any
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel
 
 TAIL = 0.025  # on each side of a 95% interval
-RAREST_SCENE = 30  # an interval allows for a scene that is unseen and one cluster in this many
-MAX_NEIGHBOUR_GAP = 300  # frames: 10 to 30 seconds of a robot's camera
+MAX_CLUSTERS = 64  # more are pooled into this many, which costs a t interval 2% of its width
+DRAWS = 2000
 
-_FRAME_NAME = re.compile(r"(.*frame-)(\d{1,12})\.\w+")
+Interval = tuple[float, float]
+Floats = NDArray[np.float64]
 
 
 class Estimate(BaseModel):
     mean: float
-    interval: tuple[float, float] | None  # None for one cluster, which shows no spread
+    interval: Interval | None  # None for one cluster, which shows no spread
     standard_error: float | None
     clusters: int
 
 
-def cluster_images(places: Mapping[str, tuple[str, int] | None]) -> dict[str, int]:
-    """Number the clusters: about sqrt(n) blocks of about sqrt(n) consecutive frames.
+@cache
+def bootstrap_weights() -> Floats:
+    """A row of exponential weights for each cluster, and a last one for the unseen cluster."""
+    quantiles = -np.log((np.arange(DRAWS) + 0.5) / DRAWS)
+    return np.random.default_rng(0).permuted(np.tile(quantiles, (MAX_CLUSTERS + 1, 1)), axis=1)
 
-    A dataset records neither time nor place, so no fixed width would suit both a strided and an
-    unstrided one. With these "batch means" both the blocks and their number grow with the data.
-    `places` gives each image's recording and frame index, where known. Otherwise they are taken
-    from its name, and an image whose name gives none is a cluster of its own.
+
+def effective_count(weights: ArrayLike) -> float:
+    """How many equal clusters are worth as much as these (Kish)."""
+    return float(np.sum(weights) ** 2 / np.sum(np.square(weights)))
+
+
+def bootstrap_interval(
+    earned: Floats, possible: Floats, unseen: float, extremes: Interval = (0, 1)
+) -> Interval:
+    """The interval of a ratio, from its two sums under each draw of the `bootstrap_weights`.
+
+    The unseen cluster has `unseen` possible, and scores at one of the `extremes`.
     """
-    clusters: dict[str, int] = {}
-    sequences: dict[str, list[tuple[int, str]]] = defaultdict(list)
-    for image, place in sorted(places.items()):
-        if place:
-            # Two recordings of one name are told apart by the folders that a merge gives them.
-            sequences[f"{image.rpartition('/')[0]}/{place[0]}"].append((place[1], image))
-        elif name := _FRAME_NAME.fullmatch(image):
-            sequences[name[1]].append((int(name[2]), image))
-        else:
-            clusters[image] = len(clusters)
-    count = len(clusters)
-    for frames in sequences.values():
-        for stretch in _stretches(sorted(frames)):
-            blocks = math.ceil(len(stretch) / math.isqrt(len(frames)))
-            for position, image in enumerate(stretch):
-                clusters[image] = count + position * blocks // len(stretch)
-            count += blocks
-    return clusters
+    extra = unseen * bootstrap_weights()[-1]
+    low, high = ((earned + extreme * extra) / (possible + extra) for extreme in extremes)
+    return float(np.quantile(low, TAIL)), float(np.quantile(high, 1 - TAIL))
 
 
-def _stretches(frames: list[tuple[int, str]]) -> list[list[str]]:
-    stretches: list[list[str]] = []
-    previous = -math.inf
-    for index, image in frames:
-        if index - previous > MAX_NEIGHBOUR_GAP:
-            stretches.append([])
-        stretches[-1].append(image)
-        previous = index
-    return stretches
+def cluster_totals(scores: NDArray[Any], clusters: NDArray[Any]) -> list[tuple[int, int]]:
+    """Each cluster's sum of whole-number scores, and its number of cases."""
+    cluster_of = np.unique(clusters, return_inverse=True)[1]
+    sums = np.bincount(cluster_of, scores).astype(int)
+    return list(zip(sums.tolist(), np.bincount(cluster_of).tolist(), strict=True))
 
 
 def clustered_mean(totals: Collection[tuple[int, int]], lowest: float = 0.0) -> Estimate:
-    """`totals` holds each cluster's (sum of scores, cases). Scores lie in [lowest, 1]."""
+    """`totals` holds each cluster's (sum of scores, cases). A difference has `lowest` -1."""
     clusters = len(totals)
     score, cases = sum(s for s, _ in totals), sum(n for _, n in totals)
     mean = score / cases
@@ -76,36 +71,30 @@ def clustered_mean(totals: Collection[tuple[int, int]], lowest: float = 0.0) -> 
         return Estimate(mean=mean, interval=None, standard_error=None, clusters=clusters)
     spread = sum((s * cases - score * n) ** 2 for s, n in totals)  # in integers, so zero is exact
     error = math.sqrt(spread * clusters / (clusters - 1)) / cases**2
-    if spread:
-        below = above = float(scipy.special.stdtrit(clusters - 1, 1 - TAIL)) * error
+    scores, sizes = np.array(list(totals), float).T
+    if not lowest:
+        pools = np.arange(clusters) % MAX_CLUSTERS
+        pooled = np.array([np.bincount(pools, one, MAX_CLUSTERS) for one in (scores, sizes)])
+        earned, possible = pooled @ bootstrap_weights()[:-1]
+        low, high = bootstrap_interval(earned, possible, cases / effective_count(sizes))
+    elif spread:
+        reach = t_quantile(clusters - 1) * error
+        low, high = mean - reach, mean + reach
     else:
-        # Clusters that all agree do not make the mean certain: up to this share of clusters
-        # could be different and have gone unseen (the Clopper-Pearson bound).
-        unseen = 1 - TAIL ** (1 / clusters)
-        below, above = unseen * (mean - lowest), unseen * (1 - mean)
-    interval = (max(lowest, mean - below), min(1.0, mean + above))
+        unseen = unseen_share(clusters)
+        low, high = mean - unseen * (mean - lowest), mean + unseen * (1 - mean)
+    interval = round(max(lowest, low), 9), round(min(1.0, high), 9)
     return Estimate(mean=mean, interval=interval, standard_error=error, clusters=clusters)
 
 
-def jackknife_interval(
-    value: float, without_each: NDArray[np.float64], weights: NDArray[np.float64]
-) -> tuple[float, float] | None:
-    """The interval of a skill, or of a difference of skills, from its value without each cluster.
-
-    Skill rests on the rare answers, so on the few clusters of high `weights`. These can all agree
-    by luck, and the jackknife alone then covers as little as 70% of the time. The variance
-    therefore allows for one more such cluster, whose skill differs by 1.
-    """
-    if (clusters := len(without_each)) < 2:
-        return None
-    effective = weights.sum() ** 2 / (weights**2).sum()  # Kish's effective count
-    error = math.sqrt((clusters - 1) * without_each.var())
-    unseen = min(1, clusters / RAREST_SCENE) / effective
-    reach = float(scipy.special.stdtrit(clusters - 1, 1 - TAIL)) * math.hypot(error, unseen)
-    if error < 1e-6:
-        reach = max(reach, 1 - TAIL ** (1 / effective))  # as in `clustered_mean`
-    return value - float(reach), value + float(reach)
+def t_quantile(freedom: float, tail: float = TAIL) -> float:
+    return float(scipy.special.stdtrit(freedom, 1 - tail))
 
 
-def excludes_zero(interval: tuple[float, float] | None) -> bool:
+def unseen_share(clusters: float, tail: float = TAIL) -> float:
+    """The share of clusters that could differ from all those seen (the Clopper-Pearson bound)."""
+    return float(1 - tail ** (1 / clusters))
+
+
+def excludes_zero(interval: Interval | None) -> bool:
     return interval is not None and not interval[0] <= 0 <= interval[1]

@@ -5,7 +5,7 @@ questions.jsonl    each case with its label and prompts
 masks/             the point cases' targets, named by their content
 replies/           one file for each reply, so that no two processes ever share a file
 replies/max-images-N    the model has refused a request for holding over N images
-results.jsonl, summary.json    made from the above, whenever it is scored
+results.jsonl, sheet.npz, summary.json    made from the above, whenever it is scored
 """
 
 import hashlib
@@ -34,6 +34,7 @@ MANIFEST = "evaluation.json"
 QUESTIONS = "questions.jsonl"
 RESULTS = "results.jsonl"
 SUMMARY = "summary.json"
+SHEET = "sheet.npz"
 REPORT = "report.html"
 REPLIES = "replies"
 MASKS = "masks"

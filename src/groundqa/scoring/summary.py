@@ -1,33 +1,39 @@
-"""The last step: score whatever has been answered, overall and by family, object and distance."""
+"""The last step: score whatever has been answered, overall and by ability, object and distance."""
 
+import hashlib
+from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, computed_field, model_validator
 
+from groundqa import steps
 from groundqa.chat.catalog import Prices
-from groundqa.dataset.balance import AnswerTally, Prompt
-from groundqa.dataset.cases import AnswerType
+from groundqa.dataset.balance import MIN_INFORMATIVE, AnswerTally, LabelValue, Prompt
 from groundqa.files.durable import replacing, write_json
 from groundqa.scoring import store
+from groundqa.scoring.findings.finding import Finding
+from groundqa.scoring.findings.tally import FindingTally
 from groundqa.scoring.latency import LatencyTally
-from groundqa.scoring.outcomes import OUTCOMES, Result, score_cases
-from groundqa.scoring.point_misfit import PointMisfit, PointTally
-from groundqa.scoring.scorers import READING_REVISION, Scorer, scorers_for
-from groundqa.scoring.skill import Skill, SkillTally
-from groundqa.scoring.statistics import cluster_images, clustered_mean
+from groundqa.scoring.outcomes import OUTCOMES, Result
+from groundqa.scoring.point_misfit import PointMisfit
+from groundqa.scoring.scorers import READING_REVISION
+from groundqa.scoring.sheet import Mask, Sheet
+from groundqa.scoring.sheet_making import make_sheet
+from groundqa.scoring.skill import HoldsFor, Skill, main_clusters, measure_skills
+from groundqa.scoring.statistics import Interval, cluster_totals, clustered_mean
 from groundqa.scoring.store import DatasetRecord, Setup
 
 MAX_UNANSWERED_SHARE = 0.01  # a filter that refuses one image must not keep a model off the board
 DISTANCE_EDGES_M = (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32)
-PAIRING_FIELDS = {"cluster_totals", "skill_sums", "skills"}  # of a Summary: stored, but not shown
-
-Interval = tuple[float, float]
+# Of a Summary: stored, but not shown.
+PAIRING_FIELDS = {"cluster_totals", "skills", "skill_sums", "pairing"}
+PAIRING_FIELDS |= {"measures_with_points", "measures_with_own_cases"}
 
 
 class Score(BaseModel):
@@ -83,6 +89,7 @@ class Usage(BaseModel):
     p95_latency_s: float | None = None
     latency_samples: int = 0  # the requests that were timed, one at a time
     cost: float | None = None
+    cost_per_1000: float | None = None  # in US dollars, of a thousand requests
     model_versions: list[str] = []
 
     @computed_field  # type: ignore[prop-decorator]
@@ -108,6 +115,12 @@ class Summary(Score, Usage):
     reading_revision: int = 0
     by_ability: dict[str, Score] = {}
     by_family: dict[str, Score]
+    originals: Score | None = None  # the cases that are not twins, where there are twins
+    twins: Score | None = None
+    twinned: Score | None = None  # the twins' own originals, to set beside them
+    findings: list[Finding] = []
+    places: int | None = None
+    holds_for: HoldsFor | None = None
     by_object: dict[str, Slice] = {}
     by_distance: list[DistanceSlice] = []
     by_recording: dict[str, Slice] = {}
@@ -121,70 +134,20 @@ class Summary(Score, Usage):
     oldest_reused_at: datetime | None = None
     point_misfit: PointMisfit | None = None
     cluster_totals: list[tuple[int, int]] = Field(default=[], repr=False)  # (correct, cases)
-    skill_sums: Skill | None = Field(default=None, repr=False)
     skills: dict[str, Skill] = Field(default={}, repr=False)  # "spatial", "skill" and abilities
+    pairing: str | None = Field(default=None, repr=False)  # a hash of the cases and their clusters
+    measures_with_points: list[str] = Field(default=[], repr=False)
+    measures_with_own_cases: list[str] = Field(default=[], repr=False)
 
     @property
     def is_by_older_rules(self) -> bool:
         """Whether it must be scored again before it is ranked beside a new one."""
-        return self.reading_revision < READING_REVISION or not self.skills
+        return self.reading_revision < READING_REVISION or not (self.skills and self.pairing)
 
 
-class _SliceTally:
-    """Scores are summed in tenths, which is exact."""
-
-    def __init__(self) -> None:
-        self._tenths: Counter[int] = Counter()
-        self.cases: Counter[int] = Counter()
-
-    def add(self, result: Result, cluster: int) -> None:
-        self._tenths[cluster] += round(10 * result.score)
-        self.cases[cluster] += 1
-
-    def slice(self) -> Slice:
-        estimate = clustered_mean([(self._tenths[c], 10 * n) for c, n in self.cases.items()])
-        return Slice(total=self.cases.total(), score=estimate.mean, interval=estimate.interval)
-
-
-class _ScoreTally(_SliceTally):
-    def __init__(self, scorers: Mapping[AnswerType, Scorer]) -> None:
-        super().__init__()
-        self._outcomes: Counter[str] = Counter()
-        self._correct: Counter[int] = Counter()
-        self._labels = AnswerTally()
-        self.gains = SkillTally(scorers)
-
-    def add(self, result: Result, cluster: int) -> None:
-        super().add(result, cluster)
-        self._outcomes[result.outcome] += 1
-        self._correct[cluster] += result.outcome == "correct"
-        prompt = Prompt(result.family, result.question, result.choices)
-        self._labels.add(prompt, result.answer.value)
-        self.gains.add(result, result.settled, cluster)
-
-    def cluster_totals(self) -> list[tuple[int, int]]:
-        return [(self._correct[cluster], cases) for cluster, cases in sorted(self.cases.items())]
-
-    def score(self, skill: Skill) -> Score:
-        total, estimate = self.cases.total(), clustered_mean(self.cluster_totals())
-        guesses = list(self._labels.guesses())
-        choices_by_family: dict[str, Counter[object]] = defaultdict(Counter)
-        for prompt, counts in self._labels.answers.items():
-            if prompt.choices:
-                choices_by_family[prompt.family].update(counts)
-        return Score(
-            total=total,
-            **{outcome: self._outcomes[outcome] for outcome in OUTCOMES},
-            accuracy=estimate.mean,
-            **estimate.model_dump(exclude={"mean"}),
-            chance=sum(prompt.chance * cases for prompt, cases, _ in guesses) / total,
-            majority=sum(max(counts.values()) for counts in choices_by_family.values()) / total,
-            score=self.slice().score,
-            skill=skill.value,
-            skill_interval=skill.bounded_interval,
-            informative=skill.informative,
-            text_only_accuracy=sum(right for _, _, right in guesses) / total,
-        )
+def leading_measure(score: Score) -> Literal["spatial", "skill"]:
+    """What models are ranked by: spatial skill, wherever enough spatial cases are informative."""
+    return "spatial" if (score.spatial_informative or 0) >= MIN_INFORMATIVE else "skill"
 
 
 class _ReplyTally:
@@ -194,11 +157,13 @@ class _ReplyTally:
         self._tokens: Counter[str] = Counter()
         self._latency = LatencyTally()
         self._versions: set[str] = set()
+        self._counted = 0  # the replies that came with their tokens
         self.first_error: str | None = None
 
     def add(self, result: Result) -> None:
         for reply in filter(None, (attempt.reply for attempt in result.attempts)):
             self._tokens.update(input=reply.input_tokens, output=reply.output_tokens)
+            self._counted += bool(reply.input_tokens + reply.output_tokens)
             self._latency.add(reply)
             self._versions.update(filter(None, [reply.model]))
             self.first_error = self.first_error or reply.error
@@ -214,70 +179,152 @@ class _ReplyTally:
             usage.median_latency_s, usage.p95_latency_s = median, p95
         if prices and tokens_in + tokens_out:
             usage.cost = (tokens_in * prices.input + tokens_out * prices.output) / 1e6
+            usage.cost_per_1000 = 1000 * usage.cost / self._counted
         return usage
 
 
-def summarise(folder: Path, on_result: Callable[[Result], object] = lambda _: None) -> Summary:
+class _CaseTally:
+    """What a summary needs of the cases that a sheet does not hold."""
+
+    def __init__(self) -> None:
+        self.labels: dict[tuple[Prompt, LabelValue], int] = {}
+        self.label_numbers = array("i")
+        self.objects = defaultdict[str, list[int]](list)  # the cases' positions
+        self.recordings = defaultdict[str, list[int]](list)
+        self.distances = defaultdict[int, list[int]](list)
+
+    def add(self, result: Result) -> None:
+        position = len(self.label_numbers)
+        label = Prompt(result.family, result.question, result.choices), result.answer.value
+        self.label_numbers.append(self.labels.setdefault(label, len(self.labels)))
+        for name in set(result.objects):
+            self.objects[name].append(position)
+        if result.recording:
+            self.recordings[result.recording].append(position)
+        if result.range_m is not None:
+            self.distances[bisect_right(DISTANCE_EDGES_M, result.range_m) - 1].append(position)
+
+
+class _Scores:
+    """The scores of any of a sheet's scopes: its measures, its families, and twins or not."""
+
+    def __init__(self, sheet: Sheet, tally: _CaseTally) -> None:
+        self._sheet, self._labels = sheet, list(tally.labels)
+        self._label_numbers = np.array(tally.label_numbers)
+        self._scopes = sheet.scopes()
+        spatial = self._scopes["measure", "spatial"]
+        parts = {(*key, "all"): mask for key, mask in self._scopes.items()}
+        parts |= {(*key, "spatial"): mask & spatial for key, mask in self._scopes.items()}
+        self._skills = {key: one for key, (one,) in measure_skills([sheet], parts).items()}
+        self.clusters = main_clusters(sheet)
+
+    def skill(self, measure: str) -> Skill:
+        return self._skills["measure", measure, "all"]
+
+    def correct_totals(self, scope: Mask) -> list[tuple[int, int]]:
+        return cluster_totals(self._sheet.with_outcome("correct")[scope], self.clusters[scope])
+
+    def slice(self, rows: Mask | list[int]) -> Slice:
+        tenths = self._sheet.cases["tenths"][rows]  # which sum exactly
+        totals = cluster_totals(tenths, self.clusters[rows])
+        estimate = clustered_mean([(score, 10 * cases) for score, cases in totals])
+        return Slice(total=len(tenths), score=estimate.mean, interval=estimate.interval)
+
+    def score(self, kind: str, name: str) -> Score:
+        scope = self._scopes[kind, name]
+        skill, spatial = (self._skills[kind, name, part] for part in ("all", "spatial"))
+        total, estimate = int(scope.sum()), clustered_mean(self.correct_totals(scope))
+        outcomes = np.bincount(self._sheet.cases["outcome"][scope], minlength=len(OUTCOMES))
+        labels, choices_by_family = AnswerTally(), defaultdict[str, Counter[object]](Counter)
+        for number, times in Counter(self._label_numbers[scope].tolist()).items():
+            prompt, label = self._labels[number]
+            labels.add(prompt, label, times)
+            if prompt.choices:
+                choices_by_family[prompt.family][label] += times
+        guesses = list(labels.guesses())
+        return Score(
+            total=total,
+            **dict(zip(OUTCOMES, outcomes.tolist(), strict=True)),
+            accuracy=estimate.mean,
+            **estimate.model_dump(exclude={"mean"}),
+            chance=sum(prompt.chance * cases for prompt, cases, _ in guesses) / total,
+            majority=sum(max(counts.values()) for counts in choices_by_family.values()) / total,
+            score=self.slice(scope).score,
+            skill=skill.value,
+            skill_interval=skill.interval,
+            informative=skill.informative,
+            text_only_accuracy=sum(right for _, _, right in guesses) / total,
+            spatial_skill=spatial.value,
+            spatial_skill_interval=spatial.interval,
+            spatial_informative=spatial.informative,
+        )
+
+    def of_each(self, kind: str) -> dict[str, Score]:
+        return {name: self.score(kind, name) for own, name in self._scopes if own == kind}
+
+
+def summarise(folder: Path) -> Summary:
     """Score the stored replies. This writes nothing, and needs neither dataset nor model."""
+    return _score(folder, lambda _: None)[0]
+
+
+def _score(folder: Path, on_result: Callable[[Result], object]) -> tuple[Summary, Sheet]:
     manifest = store.read_manifest(folder)
-    scorers = scorers_for(folder, manifest.setup)
-    clusters = cluster_images({q.image: q.place for q in store.read_questions(folder)})
-    overall, replies, points = _ScoreTally(scorers), _ReplyTally(), PointTally(folder)
-    families = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
-    abilities = defaultdict[str, _ScoreTally](lambda: _ScoreTally(scorers))
-    spatial = SkillTally(scorers)
-    objects, recordings = (defaultdict[str, _SliceTally](_SliceTally) for _ in range(2))
-    distances = defaultdict[int, _SliceTally](_SliceTally)
-    for result in score_cases(folder):
+    replies, cases, habits = _ReplyTally(), _CaseTally(), FindingTally()
+
+    def add(result: Result, cluster: int) -> None:
         on_result(result)
         replies.add(result)
-        points.add(result)
-        tallies = [overall, families[result.family], *(objects[name] for name in {*result.objects})]
-        tallies.append(abilities[result.ability])
-        if result.is_spatial:
-            spatial.add(result, result.settled, clusters[result.image])
-        if result.recording:
-            tallies.append(recordings[result.recording])
-        if result.range_m is not None:
-            tallies.append(distances[bisect_right(DISTANCE_EDGES_M, result.range_m) - 1])
-        for tally in tallies:
-            tally.add(result, clusters[result.image])
-    skill, edges_m = overall.gains.skill(), (*DISTANCE_EDGES_M, None)
-    skills = {name: tally.gains.skill() for name, tally in abilities.items()}
-    skills |= {"spatial": spatial.skill(), "skill": skill}
-    score = overall.score(skill)
-    score.spatial_skill = skills["spatial"].value
-    score.spatial_skill_interval = skills["spatial"].bounded_interval
-    score.spatial_informative = skills["spatial"].informative
-    return Summary(
-        **score.model_dump(),
-        by_ability={name: t.score(skills[name]) for name, t in sorted(abilities.items())},
-        skills=skills,
+        cases.add(result)
+        habits.add(result, cluster)
+
+    sheet = make_sheet(folder, add)
+    steps.begin("Working out the intervals")
+    scores, measures, edges_m = _Scores(sheet, cases), sheet.measures(), (*DISTANCE_EDGES_M, None)
+    overall, clusters = scores.score("measure", "skill"), sheet.cases["clusters"]
+
+    def measures_with(chosen: Mask) -> list[str]:
+        return [name for name, scope in measures.items() if chosen[scope].any()]
+
+    summary = Summary(
+        **overall.model_dump(),
         **replies.usage(manifest.prices).model_dump(),
         **manifest.model_dump(include={"setup", "dataset", "reused", "oldest_reused_at"}),
-        by_family={name: t.score(t.gains.skill()) for name, t in sorted(families.items())},
-        by_object={name: tally.slice() for name, tally in sorted(objects.items())},
-        by_recording={name: tally.slice() for name, tally in sorted(recordings.items())},
+        **{name: score.model_dump() for name, score in scores.of_each("side").items()},
+        by_ability={name: scores.score("measure", name) for name in sheet.abilities()},
+        by_family=scores.of_each("family"),
+        by_object={name: scores.slice(rows) for name, rows in sorted(cases.objects.items())},
+        by_recording={name: scores.slice(rows) for name, rows in sorted(cases.recordings.items())},
         by_distance=[
-            DistanceSlice(**t.slice().model_dump(), from_m=DISTANCE_EDGES_M[n], to_m=edges_m[n + 1])
-            for n, t in sorted(distances.items())
+            DistanceSlice(
+                **dict(scores.slice(rows)), from_m=DISTANCE_EDGES_M[n], to_m=edges_m[n + 1]
+            )
+            for n, rows in sorted(cases.distances.items())
         ],
-        frames=len(clusters),
-        too_many_images=manifest.case_count - overall.cases.total(),
+        findings=habits.findings(sheet.notes.point_misfit),
+        frames=scores.skill("skill").frames,
+        places=len(np.unique(clusters["place"])),
+        holds_for=scores.skill(leading_measure(overall)).holds_for,
+        too_many_images=manifest.case_count - overall.total,
         max_images=store.image_limit(folder),
         first_error=replies.first_error,
-        point_misfit=points.misfit(),
+        point_misfit=sheet.notes.point_misfit,
         reading_revision=READING_REVISION,
-        cluster_totals=overall.cluster_totals(),
-        skill_sums=skill,
+        cluster_totals=scores.correct_totals(measures["skill"]),
+        skills={name: scores.skill(name) for name in measures},
+        pairing=hashlib.sha256(sheet.cases["identity"].tobytes() + clusters.tobytes()).hexdigest(),
+        measures_with_points=measures_with(sheet.is_point),
+        measures_with_own_cases=measures_with(sheet.cases["is_own"]),
     )
+    return summary, sheet
 
 
 def score_evaluation(folder: Path) -> Summary:
-    """Score the stored replies, and write results.jsonl and summary.json."""
+    """Score the stored replies, and write results.jsonl, the score sheet and summary.json."""
     store.read_manifest(folder)  # before anything is written into a folder that is not ours
     with replacing(folder / store.RESULTS) as file:
-        summary = summarise(folder, lambda result: file.write(result.json_line()))
+        summary, sheet = _score(folder, lambda result: file.write(result.json_line()))
+    sheet.write(folder)
     write_json(folder / store.SUMMARY, summary.model_dump(mode="json"))
     return summary
 

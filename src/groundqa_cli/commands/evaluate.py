@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+REGRESSION_EXIT_CODE = 3
 _Option = typer.Option
 
 
@@ -165,14 +166,33 @@ def _show(evaluation: "Evaluation", as_json: bool) -> None:
 def compare(
     a: Annotated[Path, typer.Argument(help="An evaluation's folder.")],
     b: Annotated[Path, typer.Argument(help="Another, of the same dataset.")],
+    by: Annotated[
+        str | None,
+        _Option(help="spatial, skill or an ability. Default: spatial, if enough cases test it."),
+    ] = None,
+    fail_on_regression: Annotated[
+        bool,
+        _Option(
+            "--fail-on-regression", help="Exit 3 if B is clearly worse, overall or in any ability."
+        ),
+    ] = False,
+    keep_own_cases: Annotated[
+        bool, _Option("--keep-own-cases", help="Count the cases that A or B helped to choose.")
+    ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Tell which of two evaluated models gets more from the image, or that it is too close."""
+    """Tell which of two evaluated models has more spatial skill, or that it is too close."""
     from groundqa.scoring.advice import misfit_advice
     from groundqa.scoring.comparison import compare_evaluations
+    from groundqa.scoring.figures import regression_lines, verdict_text
     from groundqa_cli.scores import print_comparison
 
-    comparison = compare_evaluations(a.expanduser(), b.expanduser())
+    comparison = compare_evaluations(a, b, by=by, keep_own_cases=keep_own_cases)
+    if comparison.own_cases:
+        warn(
+            "cases left out because A or B helped to choose them, as the dataset's author, oracle "
+            f"or verifier: {comparison.own_cases}; --keep-own-cases counts them"
+        )
     if comparison.left_out:
         warn(f"cases left out because only one evaluation has them: {comparison.left_out}")
     if comparison.unanswered:
@@ -184,3 +204,10 @@ def compare(
         print_json(comparison.model_dump(mode="json"))
     else:
         print_comparison(comparison)
+    if fail_on_regression:
+        for line in regression_lines(comparison):
+            (warn if as_json else say)(line)
+        if comparison.regressions:
+            raise typer.Exit(REGRESSION_EXIT_CODE)
+        if comparison.undecided not in (None, "too_close"):  # or a broken run would pass the check
+            raise InputError(f"no regression could have been seen. {verdict_text(comparison)}")
