@@ -122,5 +122,10 @@ def test_a_frame_is_paired_alike_whichever_frames_the_run_makes(tmp_path):
 
 
 def test_a_recording_with_no_poses_says_so(tmp_path, output):
-    generate_scripted(folders.write_rgbd_folder(tmp_path / "rgbd"), output, families=MOTION)
-    assert outcomes(output, 2) == ["no_pose"] * 2
+    recording = folders.write_rgbd_folder(tmp_path / "rgbd")
+    with pytest.raises(
+        InputError, match=r"camera_travel, camera_turn can give no case: .* no poses"
+    ):
+        generate_scripted(recording, output, families=MOTION)
+    generate_scripted(recording, output, families=["clear_path", *MOTION])
+    assert outcomes(output, 2)[:2] == ["no_pose"] * 2

@@ -12,6 +12,7 @@ from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.store import DatasetStore
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import InputError, PlanOutdated, blaming
+from groundqa.generation.answerable import check_answerable
 from groundqa.generation.range_edges import default_range_edges_m
 from groundqa.observation.finding import SAMPLED_VIEWS, find_names
 from groundqa.perception.protocol import ModelSet, Perception
@@ -153,6 +154,7 @@ def plan_run(
                 endpoints[name] = endpoint_of(name, settings, on_server=on_server)
     family_names = choose_families(spec.families)
     stored = DatasetStore(output).identity()
+    unanswerable = check_answerable(spec, family_names, source, is_extension=bool(stored))
     edges_m = spec.range_edges_m or (
         stored.range_edges_m if stored else default_range_edges_m(source)
     )
@@ -184,7 +186,7 @@ def plan_run(
         spec=spec,
         identity=identity,
         on_server=on_server,
-        warnings=source.warnings,
+        warnings=[*source.warnings, *unanswerable],
         views_per_image=source.views_per_image,
         picture_hosts={name: endpoint.host for name, endpoint in endpoints.items()},
         awaits_names=awaits_names and name_objects(family_names),

@@ -135,7 +135,7 @@ class Family(BaseModel):
     id_word: ClassVar[str] = ""  # a shorter name, for case ids
     answer_type: ClassVar[AnswerType] = "choice"
     unit: ClassVar[str] = "m"  # of a number, or `COUNT`
-    needs: ClassVar[Literal["boxes", "masks", "cloud"]] = "boxes"  # no cloud, no answer
+    needs: ClassVar[Literal["boxes", "masks", "cloud", "poses", "map"]] = "boxes"
     uses_seen_space: ClassVar[bool] = False  # so it is asked again when a frame gains neighbours
     reasons: ClassVar[Mapping[str, str]] = {}  # what its own rejection codes mean
     revision: ClassVar[int] = 0  # raised when its labels may change, so that no run mixes them

@@ -70,7 +70,9 @@ class Run(BaseModel):
     waiting: str | None = Field(description="Why the run is not advancing.")
     error: str | None = Field(description="Why the run as a whole failed.")
     task: TaskState | None = Field(description="Its planning, until that has succeeded.")
-    warnings: list[str] = Field(description="What is suspicious in the recording.")
+    warnings: list[str] = Field(
+        description="What is suspicious in the recording, and which families it cannot answer."
+    )
     picture_hosts: dict[str, str] = Field(description="Where each language model gets the frames.")
     output: str = Field(description="The dataset's absolute path on the server.")
     dataset_id: str

@@ -9,6 +9,7 @@ MIN_TRAVEL_M = 0.3
 class CameraTravel(FrameFamily):
     name = "camera_travel"
     ability = "motion"
+    needs = "poses"
     template = "How far did the camera move between the two images, in meters?"
     answer_type = "number"
 

@@ -16,6 +16,7 @@ _IMAGE_UP = np.array([0.0, -1.0, 0.0])
 class CameraTurn(FrameFamily):
     name = "camera_turn"
     ability = "motion"
+    needs = "poses"
     has_twins = True
     template = "Which way did the camera turn between the two images?"
 
