@@ -41,8 +41,9 @@ LABELLED = {
 
 
 def answered(root):
+    """The labels to judge. A twin is as right as its original, so it is left out."""
     for index in layout.complete_frames(root):
-        for question in read_ground_truth(root, index).answered:
+        for question in (q for q in read_ground_truth(root, index).answered if not q.twin_of):
             threshold = re.search(r"within ([\d.]+) meter", question.question)
             yield index, question, threshold and float(threshold[1])
 
