@@ -173,6 +173,7 @@ def test_each_tools_panoramic_lens_is_read(tmp_path, text):
     [
         ("vertical_fov_deg: 2.09", "cannot span 360 by 2.09 degrees"),
         ("fov: 200", "unknown key 'fov'"),
+        ("camera_from_lidr: [1, 2]", "did you mean camera_from_lidar"),
         ("lidar_to_camera: [1, 2]", "call the transform"),
         ("image_width: 1920\nimage_height: 960", "the image is 960x320 but the calibration"),
     ],
@@ -182,3 +183,9 @@ def test_a_panoramic_lens_that_cannot_be_right_is_refused(ring, tmp_path, line, 
     (folder / "camera.yaml").write_text(f"camera_model: equirectangular\n{line}")
     with pytest.raises(InputError, match=message):
         open_source(folder)
+
+
+def test_another_word_for_a_panorama_does_not_pass_for_a_pinhole(tmp_path):
+    (tmp_path / "lens.yaml").write_text("camera_model: panoramic\nk: [305,0,960,0,305,320,0,0,1]")
+    with pytest.raises(InputError, match="a 360-degree lens is camera_model: equirectangular"):
+        load_calibration(tmp_path / "lens.yaml")

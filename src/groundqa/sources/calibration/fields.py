@@ -31,6 +31,7 @@ _KEYS = {
     for key, others in _SPELLINGS.items()
     for spelling in (key, *others.split())
 }
+_PANORAMIC = "a 360-degree lens is camera_model: equirectangular"
 _COEFFICIENT_COUNTS = (0, 4, 5, 8, 12, 14)
 _ABOUT_DISTORTION = re.compile(r"dist(?!ance)|coef|radial|(^|[._])[kp][1-6]$")
 
@@ -60,7 +61,8 @@ def known_fields(document: Any) -> dict[str, Any]:
             raise ValueError(
                 f"expected camera_matrix, as in a ROS camera YAML, or {TRANSFORM}, or fx, fy, cx "
                 "and cy, or a bare matrix K, or a file of OpenCV, Open3D, EuRoC, OpenCalib, "
-                "Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration"
+                "Kalibr, KITTI, Autoware, FAST-LIVO or direct_visual_lidar_calibration; "
+                + _PANORAMIC
             )
         return {TRANSFORM: fields[TRANSFORM]}
     return fields
@@ -97,6 +99,8 @@ def _model(fields: dict[str, Any]) -> str:
         )
     if re.fullmatch("omni.*|mei|ds|e?ucm|double.?sphere|scaramuzza", camera.lower()):
         raise ValueError(f"camera_model {camera!r} is not supported; calibrate as equidistant")
+    if re.match("panoram|equirect|cylindr|360", camera.lower()):
+        raise ValueError(f"camera_model {camera!r} is not known; {_PANORAMIC}")
     return next(iter(stated), "")
 
 
@@ -131,7 +135,7 @@ def lens_of(fields: dict[str, Any]) -> tuple[Lens, bool]:
         return numbers_of(fields.get(key) or [0] * count, key, count)
 
     if not fields.get("camera_matrix"):
-        raise ValueError("camera_matrix is missing; a ROS camera YAML has it")
+        raise ValueError(f"camera_matrix is missing; a ROS camera YAML has it, and {_PANORAMIC}")
     lens = Lens(
         *size_of(fields),
         k=matrix("camera_matrix", 9),

@@ -5,6 +5,7 @@ mapping that holds the image's size.
 """
 
 import difflib
+import re
 from typing import Any
 
 from groundqa.geometry.rectification import EQUIRECTANGULAR, Lens, Rectifier, is_panoramic
@@ -26,6 +27,7 @@ _SPELLINGS = {
     "horizontal_fov_deg": "horizontal_fov hfov hfov_deg fov_h fov_x",
     "vertical_fov_deg": "vertical_fov vfov vfov_deg fov_v fov_y",
 }
+_MOUNT = "cam.*(from|lidar)|lidar.*cam"
 _KEYS = {name: key for key, others in _SPELLINGS.items() for name in (key, *others.split())}
 
 
@@ -56,8 +58,8 @@ def mount_beside(document: dict[Any, Any]) -> Matrix | None:
     """The camera_from_lidar in a panoramic lens's file."""
     if "results" in document and TRANSFORM not in document:
         document = tools.direct_visual_lidar_mount(document)
-    mounts = {key: value for key, value in document.items() if "lidar" in _plain(key)}
-    mounts = {key: value for key, value in mounts.items() if "cam" in _plain(key)}
+    # Reading these as any file's keys refuses one that is misspelt, or that goes the other way.
+    mounts = {key: value for key, value in document.items() if re.search(_MOUNT, _plain(key))}
     return transform_of(known_fields(mounts)[TRANSFORM]) if mounts else None
 
 
