@@ -94,6 +94,7 @@ def test_an_object_on_a_seam_is_one_object_and_only_real_turns_are_asked(walked,
         output=str(tmp_path / "dataset"),
         objects=["chair", "sofa", "person"],
         families=["camera_turn", "visible_count"],
+        twins=False,
     )
     models, settings = ByColour(blocks), Settings.from_env()
     generate(plan_locally(spec, settings, models.models, None), models, settings)
