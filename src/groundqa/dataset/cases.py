@@ -15,22 +15,17 @@ from pydantic import BaseModel, Field, ValidationError, field_validator
 
 from groundqa import steps
 from groundqa.dataset import layout, reviews, writers
+from groundqa.dataset.joining import Lists, Row, read_twins
+from groundqa.dataset.paths import PathCheck, file_check, spelling_fault
 from groundqa.errors import InputError, describe_invalid
 from groundqa.files.durable import json_line, replacing
-from groundqa.files.text import read_jsonl, read_lines
+from groundqa.files.text import is_text
 from groundqa.questions.abilities import ABILITIES, Ability, is_spatial
 from groundqa.questions.registry import ability_of, family_of
 from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choice
 
 MAX_IMAGES = 16
 
-_OUTSIDE = "lies outside the dataset; move it in and give a relative path"
-# An id, with that of its twin or its original.
-_PAIR = """
-    SELECT ?1 UNION ALL SELECT id FROM details WHERE twin_of = ?1
-    UNION ALL SELECT twin_of FROM details WHERE id = ?1 AND twin_of IS NOT NULL
-"""
-_PathCheck = Callable[[str], str | None]  # says what is wrong with a path in the dataset
 AnswerType = Literal["choice", "number", "point"]
 
 
@@ -148,12 +143,6 @@ def split_names(root: Path) -> list[str]:
     return sorted(names | {reviews.SPLIT} if (root / reviews.REVIEWS).exists() else names)
 
 
-def read_twins(root: Path) -> Iterator[tuple[str, str]]:
-    """Each twin's id, with its original's."""
-    rows = read_jsonl(path) if (path := root / layout.DETAILS).exists() else ()
-    return ((str(row.get("id")), str(row["twin_of"])) for _, row in rows if row.get("twin_of"))
-
-
 def split_files(root: Path, split: str | None, *, generated: bool = False) -> list[Path]:
     """The files that choose and correct the cases: each split's list of ids, and the reviews."""
     names = _named_splits(root, split)
@@ -209,38 +198,19 @@ def iter_cases(
     listed = [path for path in files if path != lists / reviews.REVIEWS]
     given = list(reviews.read_reviews(lists)) if listed != files else []
     only_reviewed = len(_named_splits(lists, split)) > len(listed)
-    fault_of = partial(_path_fault, root.resolve()) if files_checked else _spelling_fault
-    checked = lru_cache(maxsize=64)(fault_of)
-    # The files are joined in a scratch database that spills to disk, so memory stays flat.
-    with closing(sqlite3.connect("", check_same_thread=False)) as index:
-        index.executescript("""
-            CREATE TABLE labels (id PRIMARY KEY, fields, line, case_line, splits) WITHOUT ROWID;
-            CREATE TABLE details (id PRIMARY KEY, fields, twin_of) WITHOUT ROWID;
-            CREATE INDEX twins ON details (twin_of) WHERE twin_of IS NOT NULL;
-        """)
-        _index_labels(index, lists / layout.LABELS)
-        [total] = index.execute("SELECT count(*) FROM labels").fetchone()
-        _index_details(index, lists / layout.DETAILS, total)
-        for number, path in enumerate(listed):
-            _mark_split(index, path, number)
-        reviewed = reviews.standings(given, _originals(index, lists, {one.id for one in given}))
-        rows = read_jsonl(lists / layout.CASES)
-        for line, row in steps.counted(f"Reading the cases of {root.name}", rows, total):
-            case = _join(index, lists, checked, line, row)
-            splits = _note_found(index, lists, line, case.id)
-            standing = reviewed.get(case.subject)
-            if splits < len(listed) or (only_reviewed and not (standing and standing.answer)):
+    checked = lru_cache(maxsize=64)(file_check(root) if files_checked else spelling_fault)
+    reviewed = reviews.standings(given, _originals(lists, {one.id for one in given}))
+    with closing(Lists(lists, listed)) as reading:
+        for rows in reading.rows(f"Reading the cases of {root.name}"):
+            case = _case_of(lists, checked, *rows)
+            standing = reviewed.get(case.subject) if reviewed else None
+            is_left_out = only_reviewed and not (standing and standing.answer)
+            if is_left_out or not reading.is_chosen(case.id):
                 continue
             if generated or not standing or standing.verdict in ("right", "unclear"):
                 yield case
             elif (review := standing.corrected_by) and not _lacks_mirrored_mask(root, review):
                 yield replace(case, answer=_corrected(case.answer, review, checked))
-        orphan = index.execute("SELECT line, id FROM labels WHERE case_line IS NULL ORDER BY line")
-        for line, case_id in orphan:  # a fault that shows only at the end
-            raise InputError(
-                f"{lists / layout.LABELS}:{line}: {case_id!r} is not in {layout.CASES}; "
-                "remove the label or add its case"
-            )
 
 
 def rows_of(case: Case) -> dict[str, dict[str, Any]]:
@@ -278,147 +248,115 @@ def _lacks_mirrored_mask(root: Path, review: reviews.Review) -> bool:
     return Path(mask).stem.endswith(layout.MIRRORED) and not layout.size_and_time(root, mask)
 
 
-def _corrected(answer: Answer, review: reviews.Review, checked: _PathCheck) -> Answer:
+def _corrected(answer: Answer, review: reviews.Review, checked: PathCheck) -> Answer:
     fields: dict[str, Any] = {"value": review.correction}
     if isinstance(answer, Point):
-        fields["mask"] = _file(checked, str(review.mask), "mask", reviews.REVIEWS)
+        try:
+            fields["mask"] = _file(checked, str(review.mask), "mask")
+        except _Fault as fault:
+            raise InputError(f"{reviews.REVIEWS}: {fault}") from None
     return replace(answer, **fields)
 
 
-def _text(row: dict[str, Any], key: str, place: str) -> str:
-    value = row.get(key)
-    if not _is_text(value):
-        raise InputError(f'{place}: "{key}" must be a string that is not empty')
-    return str(value)
-
-
-def _is_text(value: object) -> bool:
-    return (
-        isinstance(value, str) and bool(value.strip()) and not re.search("[\ud800-\udfff]", value)
-    )
-
-
-def _index_labels(index: sqlite3.Connection, path: Path) -> None:
-    for line, row in steps.counted("Reading the labels", read_jsonl(path)):
-        place = f"{path}:{line}"
-        case_id, fields = _text(row, "id", place), json.dumps(row)
-        try:
-            index.execute("INSERT INTO labels VALUES (?, ?, ?, NULL, 0)", (case_id, fields, line))
-        except sqlite3.IntegrityError:
-            raise InputError(f"{place}: the id {case_id!r} is repeated; keep one") from None
-
-
-def _index_details(index: sqlite3.Connection, path: Path, cases: int) -> None:
-    rows = read_jsonl(path) if path.exists() else ()
-    for line, row in steps.counted("Reading the labels' details", rows, cases):
-        place = f"{path}:{line}"
-        try:
-            details = _Details.model_validate(row)
-            values = _text(row, "id", place), details.model_dump_json(exclude_none=True)
-            index.execute("INSERT INTO details VALUES (?, ?, ?)", (*values, details.twin_of))
-        except ValidationError as error:
-            raise InputError(f"{place}: {describe_invalid(error)}") from None
-        except sqlite3.IntegrityError:
-            raise InputError(f"{place}: the id {row['id']!r} is repeated; keep one") from None
-
-
-def _mark_split(index: sqlite3.Connection, path: Path, earlier_splits: int) -> None:
-    """A label counts the splits that hold it, for as long as every one so far does."""
-    mark = f"UPDATE labels SET splits = splits + (splits = ?2) WHERE id IN ({_PAIR})"
-    for line, case_id in read_lines(path):
-        if not index.execute(mark, (case_id, earlier_splits)).rowcount:
-            original = case_id.removesuffix(layout.MIRRORED)  # twins may have been switched off
-            if not index.execute("SELECT 1 FROM labels WHERE id = ?", (original,)).fetchone():
-                raise InputError(
-                    f"{path}:{line}: {case_id!r} is not a case of the dataset; remove it"
-                )
-
-
-def _originals(
-    index: sqlite3.Connection, root: Path, ids: Iterable[str]
-) -> dict[reviews.Subject, reviews.Subject]:
+def _originals(root: Path, ids: set[str]) -> dict[reviews.Subject, reviews.Subject]:
     """Each twin's original, for the pairs that have one of these ids."""
-    pairs = ([id for (id,) in index.execute(_PAIR, (case_id,))] for case_id in ids)
-    wanted = {id for pair in pairs if pair[1:] for id in pair}
-    cases = {
-        row["id"]: _join(index, root, _spelling_fault, line, row)
-        for line, row in (read_jsonl(root / layout.CASES) if wanted else ())
-        if str(row.get("id")) in wanted
-    }
+    pairs = (pair for pair in (read_twins(root) if ids else ()) if not ids.isdisjoint(pair))
+    if not (wanted := {id for pair in pairs for id in pair}):
+        return {}
+    with closing(Lists(root)) as reading:
+        rows = (one for one in reading.rows("Reading the twins") if one[0][1]["id"] in wanted)
+        cases = {case.id: case for case in (_case_of(root, spelling_fault, *one) for one in rows)}
     return {c.subject: cases[c.twin_of].subject for c in cases.values() if c.twin_of in cases}
 
 
-def _note_found(index: sqlite3.Connection, root: Path, line: int, case_id: str) -> int:
-    """Note the line of a label's case, and give the number of splits that hold it."""
-    query = "SELECT case_line, splits FROM labels WHERE id = ?"
-    earlier_line, splits = index.execute(query, (case_id,)).fetchone()
-    if earlier_line:
-        raise InputError(
-            f"{root / layout.CASES}:{line}: the id {case_id!r} is repeated from line {earlier_line}"
-        )
-    index.execute("UPDATE labels SET case_line = ? WHERE id = ?", (line, case_id))
-    return int(splits)
+class _Fault(Exception):
+    """What is wrong with a row. Whoever catches it adds the file and the line."""
+
+    def __init__(self, message: str, list_name: str = layout.CASES) -> None:
+        super().__init__(message)
+        self.list_name = list_name
 
 
-def _join(
-    index: sqlite3.Connection, root: Path, checked: _PathCheck, line: int, row: dict[str, Any]
-) -> Case:
-    place = f"{root / layout.CASES}:{line}"
-    case_id, question = _text(row, "id", place), _text(row, "question", place)
-    images = _images(checked, row, place)
-    query = "SELECT fields, line FROM labels WHERE id = ?"
-    if not (label := index.execute(query, (case_id,)).fetchone()):
-        raise InputError(f"{place}: {case_id!r} has no label; add one to {layout.LABELS}")
-    fields, label_line = label
-    answer = _answer(
-        checked, row, place, json.loads(fields), f"{root / layout.LABELS}:{label_line}"
+def _case_of(root: Path, checked: PathCheck, case: Row, label: Row, details: Row | None) -> Case:
+    row = case[1]
+    try:
+        question, images = _text(row, "question"), _images(checked, row)
+        answer, stated = _answer(checked, row, label[1]), _details(details[1] if details else {})
+    except _Fault as fault:
+        line, _ = dict(zip(layout.LISTS, (case, label, details), strict=True))[fault.list_name] or case
+        raise InputError(f"{root / fault.list_name}:{line}: {fault}") from None
+    if not (is_text(family := stated.family) or is_text(family := row.get("family"))):
+        family = family_of(question)
+    return Case(
+        row["id"],
+        images,
+        question,
+        answer,
+        family,
+        objects=stated.objects or (),
+        recording=stated.recording,
+        frame_index=stated.frame_index,
+        range_m=stated.range_m,
+        object_ids=stated.object_ids or (),
+        ability=stated.ability or "other",
+        frame_indices=stated.frame_indices or (),
+        twin_of=stated.twin_of,
     )
-    stored = index.execute("SELECT fields FROM details WHERE id = ?", (case_id,)).fetchone()
-    details = json.loads(stored[0]) if stored else {}
-    details = {key: tuple(one) if isinstance(one, list) else one for key, one in details.items()}
-    families = filter(_is_text, (details.get("family"), row.get("family")))
-    details["family"] = next(families, None) or family_of(question)
-    return Case(case_id, images, question, answer, **details)
 
 
-def _images(checked: _PathCheck, row: dict[str, Any], place: str) -> tuple[str, ...]:
+def _details(row: dict[str, Any]) -> _Details:
+    try:
+        return _Details.model_validate(row)
+    except ValidationError as error:
+        raise _Fault(describe_invalid(error), layout.DETAILS) from None
+
+
+def _text(row: dict[str, Any], key: str, list_name: str = layout.CASES) -> str:
+    if not is_text(value := row.get(key)):
+        raise _Fault(f'"{key}" must be a string that is not empty', list_name)
+    return value
+
+
+def _images(checked: PathCheck, row: dict[str, Any]) -> tuple[str, ...]:
     if (listed := row.get("images")) is None:
-        return (_file(checked, _text(row, "image", place), "image", place),)
-    if not (isinstance(listed, list) and all(map(_is_text, listed))):
-        raise InputError(f'{place}: "images" must be a list of paths')
+        return (_file(checked, _text(row, "image"), "image"),)
+    if not (isinstance(listed, list) and all(map(is_text, listed))):
+        raise _Fault('"images" must be a list of paths')
     if not 1 <= len(listed) <= MAX_IMAGES:
-        raise InputError(f"{place}: give from 1 to {MAX_IMAGES} images, not {len(listed)}")
-    images = tuple(_file(checked, path, "image", place) for path in listed)
-    if "image" in row and _file(checked, _text(row, "image", place), "image", place) != images[-1]:
-        raise InputError(f'{place}: "image" must be the last of "images"')
+        raise _Fault(f"give from 1 to {MAX_IMAGES} images, not {len(listed)}")
+    images = tuple(_file(checked, path, "image") for path in listed)
+    if "image" in row and _file(checked, _text(row, "image"), "image") != images[-1]:
+        raise _Fault('"image" must be the last of "images"')
     return images
 
 
-def _answer(
-    checked: _PathCheck, row: dict[str, Any], place: str, label: dict[str, Any], label_place: str
-) -> Answer:
+def _answer(checked: PathCheck, row: dict[str, Any], label: dict[str, Any]) -> Answer:
     value = label.get("answer")
     match str(row.get("answer_type") or "choice").strip().lower():
         case "choice":
-            choices = _choices(row.get("choices"), place)
-            if choice := find_choice(_text(label, "answer", label_place), choices):
-                return Choice(choice, choices)
-            raise InputError(
-                f"{label_place}: the answer {value!r} is not among the choices of "
-                f"{row['id']!r}; use one of: {', '.join(choices)}"
+            listed = row.get("choices")
+            if not isinstance(listed, list) or not all(map(is_text, listed)):
+                raise _Fault('"choices" must be a list of strings that are not empty')
+            by_spelling = _choice_answers(*listed)
+            spelling = _text(label, "answer", layout.LABELS)
+            if answer := by_spelling.get(spelling) or by_spelling.get(normalise_choice(spelling)):
+                return answer
+            raise _Fault(
+                f"the answer {value!r} is not among the choices of {row['id']!r}; "
+                f"use one of: {', '.join(listed)}",
+                layout.LABELS,
             )
         case "number":
             if not (number := _measure(value)):
-                raise InputError(f'{label_place}: "answer" must be a number above zero, as in 1.5')
-            return Number(number, _text({"unit": "m"} | row, "unit", place))
+                raise _Fault('"answer" must be a number above zero, as in 1.5', layout.LABELS)
+            return Number(number, _text(row, "unit") if "unit" in row else "m")
         case "point":
             x, y = map(_measure, value if isinstance(value, list) and len(value) == 2 else "??")
             if x is None or y is None:
-                raise InputError(f'{label_place}: "answer" must be [x, y], in pixels')
-            return Point(
-                (x, y), _file(checked, _text(label, "mask", label_place), "mask", label_place)
-            )
-    raise InputError(f'{place}: "answer_type" must be "choice", "number" or "point"')
+                raise _Fault('"answer" must be [x, y], in pixels', layout.LABELS)
+            mask = _text(label, "mask", layout.LABELS)
+            return Point((x, y), _file(checked, mask, "mask", layout.LABELS))
+    raise _Fault('"answer_type" must be "choice", "number" or "point"')
 
 
 def _measure(value: Any) -> float | None:
@@ -430,34 +368,20 @@ def _measure(value: Any) -> float | None:
         return None
 
 
-def _choices(choices: object, place: str) -> tuple[str, ...]:
-    if not isinstance(choices, list) or not all(map(_is_text, choices)):
-        raise InputError(f'{place}: "choices" must be a list of strings that are not empty')
+@lru_cache(maxsize=256)
+def _choice_answers(*choices: str) -> dict[str, Choice]:
+    """Each possible answer, by the form in which answers are compared."""
     if not 2 <= len(choices) <= MAX_CHOICES:
-        raise InputError(f"{place}: give from 2 to {MAX_CHOICES} choices, not {len(choices)}")
-    if len(set(map(normalise_choice, choices))) < len(choices):
-        raise InputError(f"{place}: two choices are the same; make them differ")
-    return tuple(choices)
+        raise _Fault(f"give from 2 to {MAX_CHOICES} choices, not {len(choices)}")
+    answers = {normalise_choice(choice): Choice(choice, choices) for choice in choices}
+    if len(answers) < len(choices):
+        raise _Fault("two choices are the same; make them differ")
+    return answers
 
 
-def _file(checked: _PathCheck, path: str, kind: str, place: str) -> str:
+def _file(checked: PathCheck, path: str, kind: str, list_name: str = layout.CASES) -> str:
     """The path with forward slashes, once it is known to lead to a file of the dataset."""
     path = path.replace("\\", "/")
     if fault := checked(path):
-        raise InputError(f"{place}: the {kind} {path!r} {fault}")
+        raise _Fault(f"the {kind} {path!r} {fault}", list_name)
     return path
-
-
-def _spelling_fault(path: str) -> str | None:
-    is_outside = posixpath.normpath(path).partition("/")[0] in ("", "..") or "\0" in path
-    return _OUTSIDE if is_outside else None
-
-
-def _path_fault(real_root: Path, path: str) -> str | None:
-    try:
-        found = (real_root / path).resolve()
-        if Path(path).is_absolute() or not found.is_relative_to(real_root):
-            return _OUTSIDE
-        return None if found.is_file() else "is missing; restore it or remove the case"
-    except (OSError, RuntimeError, ValueError):
-        return "is not a usable path; correct it"

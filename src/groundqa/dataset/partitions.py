@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from groundqa.dataset import layout
-from groundqa.dataset.cases import read_twins
+from groundqa.dataset.joining import read_twins
 from groundqa.files.text import read_lines
 
 TRAIN, TEST = "train", "test"

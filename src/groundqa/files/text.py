@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
+import jiter
 from bs4 import UnicodeDammit
 from ruamel import yaml
 from ruamel.yaml.constructor import SafeConstructor
@@ -23,6 +24,7 @@ MAX_YAML_BYTES = 256 << 10
 MAX_LINE_VALUES = 200_000
 MAX_YAML_VALUES = 4_000
 MAX_YAML_DEPTH = 20
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 logging.getLogger("bs4.dammit").disabled = True  # it warns of lost characters in an empty file
 
@@ -54,6 +56,19 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
         yield from stream_lines(path)
     else:
         yield from _numbered((line[0] for line in re.finditer(r".*\n?", read_text(path))), path)
+
+
+def count_lines(path: Path) -> int:
+    """About how many lines a file has, for showing progress."""
+    with _reading(path), path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(lambda: file.read(1 << 18), b""))
+
+
+def is_text(value: object) -> TypeGuard[str]:
+    """Whether it is a string that is not blank, and that can be written to a file."""
+    if not isinstance(value, str) or not value or value.isspace():
+        return False
+    return value.isascii() or not _SURROGATE.search(value)
 
 
 def stream_lines(path: Path, errors: str = "strict") -> Iterator[tuple[int, str]]:
@@ -131,6 +146,15 @@ def parse_json(text: str, name: object, line: int | None = None) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply; flatten it") from None
 
 
+def _parse_line(line: str, path: Path, number: int) -> Any:
+    if len(line) <= MAX_LINE_VALUES:
+        try:  # several times quicker. The other way takes more, and explains what is wrong
+            return jiter.from_json(line.encode(), catch_duplicate_keys=True, cache_mode="keys")
+        except ValueError:
+            pass
+    return parse_json(line, path, number)
+
+
 def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
     return parse_json(read_text(path, max_bytes), path)
 
@@ -138,7 +162,7 @@ def read_json(path: Path, max_bytes: int = MAX_DOCUMENT_BYTES) -> Any:
 def read_jsonl(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Stream the objects of a JSONL file with their line numbers."""
     for number, line in read_lines(path):
-        row = None if line.startswith("[") else parse_json(line, path, number)
+        row = None if line[0] == "[" else _parse_line(line, path, number)
         if not isinstance(row, dict):
             raise InputError(f"{path}:{number}: expected one JSON object per line, with no [ ]")
         yield number, row

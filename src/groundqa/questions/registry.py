@@ -4,7 +4,7 @@ import importlib
 import pkgutil
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from importlib.metadata import entry_points
 
 from groundqa.errors import InputError
@@ -59,6 +59,7 @@ def rejection_reasons() -> dict[str, str]:
     return {**checks.REASONS, **own, **ORACLE_REASONS}
 
 
+@lru_cache(maxsize=4096)
 def family_of(question: str) -> str:
     """Guess the family of a question that came without one, from its wording."""
     text = " ".join(question.split())
