@@ -64,7 +64,9 @@ def write_source(root, seeds):
     (root / "assets").mkdir(parents=True)
     rng = np.random.default_rng(0)
     pictures = (write_picture(root, frame, seed, (160, 120)) for frame, seed in enumerate(seeds))
-    write_cases(root, (c for n, at in enumerate(pictures) for c in presence_cases(root, n, at, rng)))
+    write_cases(
+        root, (c for n, at in enumerate(pictures) for c in presence_cases(root, n, at, rng))
+    )
     return root
 
 

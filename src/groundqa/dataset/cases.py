@@ -1,19 +1,14 @@
 """A dataset's cases, and the lists that hold them. Nothing under `audit/` is opened."""
 
-import json
-import posixpath
-import re
-import sqlite3
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, Field, ValidationError, field_validator
 
-from groundqa import steps
 from groundqa.dataset import layout, reviews, writers
 from groundqa.dataset.joining import Lists, Row, read_twins
 from groundqa.dataset.paths import PathCheck, file_check, spelling_fault
@@ -22,7 +17,7 @@ from groundqa.files.durable import json_line, replacing
 from groundqa.files.text import is_text
 from groundqa.questions.abilities import ABILITIES, Ability, is_spatial
 from groundqa.questions.registry import ability_of, family_of
-from groundqa.questions.wording import MAX_CHOICES, find_choice, normalise_choice
+from groundqa.questions.wording import MAX_CHOICES, normalise_choice
 
 MAX_IMAGES = 16
 
@@ -283,7 +278,9 @@ def _case_of(root: Path, checked: PathCheck, case: Row, label: Row, details: Row
         question, images = _text(row, "question"), _images(checked, row)
         answer, stated = _answer(checked, row, label[1]), _details(details[1] if details else {})
     except _Fault as fault:
-        line, _ = dict(zip(layout.LISTS, (case, label, details), strict=True))[fault.list_name] or case
+        line, _ = (
+            dict(zip(layout.LISTS, (case, label, details), strict=True))[fault.list_name] or case
+        )
         raise InputError(f"{root / fault.list_name}:{line}: {fault}") from None
     if not (is_text(family := stated.family) or is_text(family := row.get("family"))):
         family = family_of(question)

@@ -6,9 +6,10 @@ that share a bucket of a locality-sensitive hash (Charikar, 2002) are compared, 
 seldom do.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -16,64 +17,99 @@ from numpy.typing import NDArray
 
 from groundqa import steps
 from groundqa.errors import FrameError, InputError
+from groundqa.files.durable import read_bytes
 from groundqa.files.images import Image, decode_image
 
 MIN_CORRELATION = 0.95
-_STEP = "Comparing the pictures"
 _SIDE_PX = 24
+_LENGTH = 3 * _SIDE_PX**2 + 6  # of a signature
 # A pair at the threshold agrees on 9 bits in 10, so it shares no bucket once in 20,000 times.
 _TABLES, _BITS = 48, 16
+_MAX_DIFFERING_BITS = 120  # of all the tables' bits: five standard deviations over such a pair's
+_FIRST_BUCKETS = np.arange(_TABLES) << _BITS
+_ONES = (
+    np.unpackbits(np.arange(1 << _BITS, dtype=np.uint16).view(np.uint8))
+    .reshape(-1, _BITS)
+    .sum(axis=1, dtype=np.uint8)
+)
+_BATCH, _MAX_STEP = 256, 16
 # Grey levels of contrast below which a picture is told by its colour, since it shows only noise.
 _FLAT_CONTRAST = 4
 
+_Path = TypeVar("_Path", bound=str | Path)
 
-def alike_in(pictures: Iterable[Path], others: Iterable[Path]) -> set[Path]:
+
+def alike_in(pictures: Iterable[_Path], others: Iterable[_Path]) -> set[_Path]:
     """Those of `pictures` that are like any of `others`."""
-    known = np.array([_signature(_thumbnail(path)) for path in steps.counted(_STEP, others)])
-    if not len(known):
+    if not (others := list(others)):
         return set()
-    planes = np.random.default_rng(0).standard_normal((known.shape[1], _TABLES * _BITS), np.float32)
-    buckets: defaultdict[int, list[int]] = defaultdict(list)
-    for row, keys in enumerate(_bucket_keys(known, planes)):
-        for key in keys:
-            buckets[key].append(row)
-
-    def is_known(signature: NDArray[np.float32]) -> bool:
-        compared: set[int] = set()
-        for key in _bucket_keys(signature[None], planes)[0]:
-            rows = [row for row in buckets.get(key, ()) if row not in compared]
-            compared.update(rows)
-            if rows and (known[rows] @ signature).max() >= MIN_CORRELATION:
-                return True
-        return False
-
-    thumbnails = ((path, _thumbnail(path)) for path in steps.counted(_STEP, pictures))
-    return {
-        path
-        for path, small in thumbnails
-        if is_known(_signature(small)) or is_known(_signature(small[:, ::-1]))
-    }
+    known, alike = _Known(others), set[_Path]()
+    for paths, thumbnails in _in_batches(list(pictures)):
+        as_seen, mirrored = (
+            known.has(_signatures(t)) for t in (thumbnails, thumbnails[:, :, ::-1])
+        )
+        alike.update(compress(paths, as_seen | mirrored))
+    return alike
 
 
-def _thumbnail(path: Path) -> Image:
+class _Known:
+    """Pictures to look others up among."""
+
+    def __init__(self, paths: Sequence[str | Path]) -> None:
+        self._planes = np.random.default_rng(0).standard_normal(
+            (_LENGTH, _TABLES * _BITS), np.float32
+        )
+        self._thumbnails = np.concatenate([batch for _, batch in _in_batches(paths)])
+        batches = np.split(self._thumbnails, range(_BATCH, len(paths), _BATCH))
+        self._keys = np.concatenate([self._keys_of(_signatures(batch)) for batch in batches])
+        buckets = (self._keys + _FIRST_BUCKETS).ravel()
+        self._rows = (np.argsort(buckets) // _TABLES).astype(np.int32)  # bucket by bucket
+        self._starts = np.r_[0, np.bincount(buckets, minlength=_TABLES << _BITS).cumsum()]
+
+    def has(self, signatures: NDArray[np.float32]) -> NDArray[np.bool_]:
+        """Buckets are read a few rows at a time, since a crowded one soon gives a match."""
+        keys, found = self._keys_of(signatures), np.zeros(len(signatures), bool)
+        buckets = (keys + _FIRST_BUCKETS).ravel()
+        at, ends = self._starts[buckets], self._starts[buckets + 1]
+        asking, step = np.arange(len(buckets)) // _TABLES, 1
+        while (is_open := (at < ends) & ~found[asking]).any():
+            at, ends, asking = at[is_open], ends[is_open], asking[is_open]
+            bucket, offset = np.nonzero(np.arange(step) < (ends - at)[:, None])
+            own, rows = asking[bucket], self._rows[at[bucket] + offset]
+            differing = _ONES[keys[own] ^ self._keys[rows]].sum(axis=1, dtype=np.uint16)
+            own, rows = (np.unique(of[differing <= _MAX_DIFFERING_BITS]) for of in (own, rows))
+            for some in np.split(rows, range(_BATCH, len(rows), _BATCH)) if len(rows) else ():
+                correlations = signatures[own] @ _signatures(self._thumbnails[some]).T
+                found[own] |= correlations.max(axis=1) >= MIN_CORRELATION
+            at, step = at + step, min(2 * step, _MAX_STEP)
+        return found
+
+    def _keys_of(self, signatures: NDArray[np.float32]) -> NDArray[np.uint16]:
+        return np.packbits(signatures @ self._planes > 0, axis=1).view(np.uint16)
+
+
+def _in_batches(paths: Sequence[_Path]) -> Iterator[tuple[Sequence[_Path], Image]]:
+    for start in range(0, len(paths), _BATCH):
+        steps.begin("Comparing the pictures", start, len(paths))
+        yield (batch := paths[start : start + _BATCH]), np.array(list(map(_thumbnail, batch)))
+
+
+def _thumbnail(path: str | Path) -> Image:
     try:
-        picture = decode_image(path.read_bytes(), halved=True)
+        picture = decode_image(read_bytes(path), halved=True)
     except FrameError as error:
         raise InputError(f"{path}: {error}; restore it or remove its cases") from None
     small = cv2.resize(picture, (_SIDE_PX, _SIDE_PX), interpolation=cv2.INTER_AREA)
     return np.asarray(small, np.uint8)
 
 
-def _signature(thumbnail: Image) -> NDArray[np.float32]:
-    """A unit vector, whose dot product with another is their pictures' correlation."""
-    pixels = thumbnail.reshape(-1, 3).astype(np.float32)
-    colour = pixels.mean(axis=0)
-    hue = np.concatenate([np.cos(colour * np.pi / 255), np.sin(colour * np.pi / 255)])
-    vector = np.concatenate([(pixels - colour).ravel(), hue * _FLAT_CONTRAST * _SIDE_PX])
-    return np.asarray(vector / np.linalg.norm(vector), np.float32)
-
-
-def _bucket_keys(signatures: NDArray[np.float32], planes: NDArray[np.float32]) -> list[list[int]]:
-    sides = (signatures @ planes > 0).reshape(-1, _TABLES, _BITS)
-    keys = sides @ (1 << np.arange(_BITS)) + (np.arange(_TABLES) << _BITS)
-    return list(keys.tolist())
+def _signatures(thumbnails: Image) -> NDArray[np.float32]:
+    """Unit vectors, whose dot product is their pictures' correlation."""
+    planes = np.ascontiguousarray(thumbnails.transpose(0, 3, 1, 2), np.float32)
+    pixels = planes.reshape(len(planes), 3, -1)
+    colours = pixels.mean(axis=2)
+    pixels -= colours[..., None]
+    hues = [turn(colours * np.pi / 255) * _FLAT_CONTRAST * _SIDE_PX for turn in (np.cos, np.sin)]
+    vectors = np.hstack([pixels.reshape(len(planes), -1), *hues])
+    vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return np.asarray(vectors, np.float32)

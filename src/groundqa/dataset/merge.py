@@ -4,25 +4,36 @@ Each source keeps a folder of its own under `assets/`, `masks/` and `audit/`, an
 before each of its ids.
 """
 
-import itertools
 import os
+import posixpath
 import re
-import shutil
+import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NoReturn
 
 from groundqa import __version__, steps
 from groundqa.dataset import layout, reviews, writers
-from groundqa.dataset.balance import Labelled, Prompt, balanced_ids
+from groundqa.dataset.balance import Labelled, balanced_ids
 from groundqa.dataset.cases import Case, Point, iter_cases, split_names, write_cases
 from groundqa.dataset.edits import TO_DROP_EDITS
 from groundqa.dataset.label_accuracy import Judged, Stratum, samples_of, ticket
 from groundqa.dataset.leaks import alike_in
 from groundqa.dataset.partitions import HELD_OUT, PARTITIONS, TEST, TRAIN, read_partitions
+from groundqa.dataset.paths import real_path_finder
 from groundqa.dataset.provenance import MergeRecord, Source, origin_of, sources_of
-from groundqa.dataset.validation import edited_sources, validate
+from groundqa.dataset.validation import (
+    Validation,
+    check_audit,
+    damaged_pictures,
+    mask_problems,
+    source_of,
+    validate,
+)
 from groundqa.errors import InputError
 from groundqa.files import durable
 from groundqa.files.drafts import draft_folder
@@ -30,6 +41,7 @@ from groundqa.files.text import read_lines
 
 MAX_SOURCES = 1000
 BALANCED = "balanced"
+_NUMBERED = re.compile(r"frame-([0-9]{1,10})\.\w+$")
 
 
 def merge_datasets(
@@ -68,26 +80,23 @@ def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
         leaked_cases=leaked.case_count,
     )
     durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
-    steps.begin("Checking the merge")
-    if validate(root).problems:
-        # The lists are the truth, so a source's edits are carried over, and recorded.
-        edited = edited_sources(root)
-        for source in record.sources:
-            source.edited = source.name in edited
-        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
-        _refuse_if_invalid(root, parts)
+    unchecked = {image for case in cases for image in case.images} - leaked.compared
+    if not _is_sound(root, record, cases, unchecked):
+        _refuse(parts)
     return record
 
 
-@dataclass(slots=True)
-class _Merged:
-    """What the splits need to know of a case."""
-
-    id: str
-    images: tuple[str, ...]
-    prompt: Prompt
-    answer: reviews.Label
-    twin_of: str | None
+def _is_sound(root: Path, record: MergeRecord, cases: list[Case], unchecked: set[str]) -> bool:
+    """Check what `validate` would, except the lists and the splits, which were just made."""
+    if damaged_pictures(root, unchecked) or mask_problems(root, cases):
+        return False
+    if differing := check_audit(root, cases, result := Validation()):
+        # The lists are the truth, so a source's edits are carried over, and recorded.
+        for source in filter(None, (source_of(image, record.sources) for image in differing)):
+            source.edited = True
+        durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
+        check_audit(root, cases, result := Validation())
+    return not result.problems
 
 
 @dataclass(frozen=True)
@@ -96,6 +105,7 @@ class _Leaked:
 
     images: set[str]
     case_count: int
+    compared: set[str]  # the pictures that were decoded to find that out
 
 
 @dataclass
@@ -107,53 +117,60 @@ class _Part:
     split: str | None
     sources: list[Source]
     shares_recording_name: bool = False
-    cases: list[_Merged] = field(default_factory=list)
+    cases: list[Case] = field(default_factory=list)  # as the merge has them
     _copies: dict[tuple[str, str], str] = field(default_factory=dict)
+    _made: set[str] = field(default_factory=set)  # the merge's folders
 
     def copy_into(self, merged: Path) -> Iterator[Case]:
         """Copy its files, and give its cases as the merge has them."""
         _copy_evidence(self.root, merged / layout.AUDIT / self.name)
-        prompts: dict[Prompt, Prompt] = {}  # one object for each, to save memory
         for case in iter_cases(self.root, generated=True):
-            if case.id != case.id.rstrip() or re.search("[\r\n]", case.id):
+            if case.id != case.id.rstrip() or "\n" in case.id or "\r" in case.id:
                 raise InputError(
                     f"{self.root}: the id {case.id!r} cannot be a line of a split; "
                     "remove its line break or trailing space"
                 )
-            answer = case.answer
+            answer, frame_index = case.answer, case.frame_index
             if isinstance(answer, Point):
                 answer = replace(answer, mask=self.copy(answer.mask, merged, "masks"))
-            numbered = re.search(r"frame-([0-9]{1,10})\.\w+$", case.image)
+            if frame_index is None and (numbered := _NUMBERED.search(case.image)):
+                frame_index = int(numbered[1])
             case = replace(
                 case,
                 id=f"{self.name}-{case.id}",
                 twin_of=case.twin_of and f"{self.name}-{case.twin_of}",
                 images=tuple(self.copy(image, merged, "assets") for image in case.images),
+                question=sys.intern(case.question),
                 answer=answer,
                 recording=self._recording(case),
-                frame_index=int(numbered[1])
-                if numbered and case.frame_index is None
-                else case.frame_index,
+                frame_index=frame_index,
             )
-            prompt = Prompt(case.family, case.question, case.choices)
-            prompt = prompts.setdefault(prompt, prompt)
-            self.cases.append(_Merged(case.id, case.images, prompt, answer.value, case.twin_of))
+            self.cases.append(case)
             yield case
 
     def copy(self, path: str, merged: Path, folder: str) -> str:
         """Copy a file once, and give its path in the merge."""
         if (folder, path) not in self._copies:
-            real, root = (self.root / path).resolve(), self.root.resolve()
-            if not (real.is_relative_to(root) and real.is_file()):
+            real = None
+            with suppress(FileNotFoundError):
+                real = self._real_path(path)
+            if not real:
                 raise InputError(f"{self.root / path} is missing; restore it")
-            inner = real.relative_to(root).as_posix().removeprefix(f"{folder}/")
-            target = merged / folder / self.name / inner
-            while target.exists():  # as with both a.png and assets/a.png
-                target = target.with_name(f"_{target.name}")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(real, target)
-            self._copies[folder, path] = target.relative_to(merged).as_posix()
+            parent, name = posixpath.split(
+                f"{folder}/{self.name}/{real.removeprefix(f'{folder}/')}"
+            )
+            if parent not in self._made:
+                (merged / parent).mkdir(parents=True, exist_ok=True)
+                self._made.add(parent)
+            # A name may be taken, as with both a.png and assets/a.png.
+            while not durable.copy_if_new(f"{self.root}/{real}", f"{merged}/{parent}/{name}"):
+                name = f"_{name}"
+            self._copies[folder, path] = f"{parent}/{name}"
         return self._copies[folder, path]
+
+    @cached_property
+    def _real_path(self) -> Callable[[str], str | None]:
+        return real_path_finder(self.root)
 
     def partition(self, own: str | None) -> str | None:
         """Where the merge puts what this dataset has in the partition `own`."""
@@ -216,20 +233,30 @@ def _unique_name(folder: str, taken: list[str]) -> str:
 
 
 def _copy_evidence(root: Path, target: Path) -> None:
-    source, folders = root / layout.AUDIT, itertools.count()
+    """Everything under `audit/` but hidden files and links."""
 
-    def unwanted(folder: str, names: list[str]) -> list[str]:
-        steps.begin(f"Copying the evidence of {root.name}", next(folders))
-        return [name for name in names if name.startswith(".") or Path(folder, name).is_symlink()]
+    def copy(entry: os.DirEntry[str], folder: str) -> None:
+        if entry.name.startswith(".") or entry.is_symlink():
+            return
+        if entry.is_file():
+            durable.copy_if_new(entry.path, f"{folder}/{entry.name}")
+        elif entry.is_dir():
+            Path(folder, entry.name).mkdir()
+            for inner in list(os.scandir(entry)):
+                copy(inner, f"{folder}/{entry.name}")
 
-    if source.is_dir() and not source.is_symlink():
-        shutil.copytree(source, target, ignore=unwanted, copy_function=shutil.copyfile)
+    if (source := root / layout.AUDIT).is_dir() and not source.is_symlink():
+        target.mkdir(parents=True)
+        for entry in steps.counted(
+            f"Copying the evidence of {root.name}", list(os.scandir(source))
+        ):
+            copy(entry, str(target))
 
 
 def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], _Leaked]:
     """The ids in each split."""
     splits: defaultdict[str, list[str]] = defaultdict(list)
-    sides: defaultdict[str | None, list[_Merged]] = defaultdict(list)
+    sides: defaultdict[str | None, list[Case]] = defaultdict(list)
     for part in parts:
         known = {case.id for case in part.cases}
         for name in set(split_names(part.root)) - {BALANCED, reviews.SPLIT}:
@@ -242,30 +269,34 @@ def _splits(root: Path, parts: list[_Part]) -> tuple[dict[str, list[str]], _Leak
         own = read_partitions(part.root)
         for case in part.cases:
             sides[part.partition(own.get(case.id.removeprefix(f"{part.name}-")))].append(case)
-    leaked = _remove_leaks(root, sides)
+    try:
+        leaked = _remove_leaks(root, sides)
+    except InputError:  # a picture is damaged
+        _refuse(parts)
     splits |= {name: [case.id for case in side] for name, side in sides.items() if name}
     steps.begin("Balancing the answers")
     # Each side is balanced alone, so that `test,balanced` is balanced too.
-    splits[BALANCED] = [id for side in sides.values() for id in _balanced(side)]
+    splits[BALANCED] = [
+        id for side in sides.values() for id in balanced_ids(map(Labelled.of, side))
+    ]
     return dict(sorted(splits.items())), leaked
 
 
-def _remove_leaks(root: Path, sides: dict[str | None, list[_Merged]]) -> _Leaked:
+def _remove_leaks(root: Path, sides: dict[str | None, list[Case]]) -> _Leaked:
     """Take out of `train` each case with a picture like one that is held out."""
-    if not (train := sides.get(TRAIN)):
-        return _Leaked(set(), 0)
-    held_out = [case for name in HELD_OUT for case in sides.get(name, ())]
-    paths = [{root / image for case in side for image in case.images} for side in (train, held_out)]
-    images = {path.relative_to(root).as_posix() for path in alike_in(*paths)}
+    train, held_out = sides.get(TRAIN), [case for name in HELD_OUT for case in sides.get(name, ())]
+    if not (train and held_out):
+        return _Leaked(set(), 0, set())
+    shown = [{image for case in side for image in case.images} for side in (train, held_out)]
+    alike = alike_in(*([f"{root}/{image}" for image in images] for images in shown))
+    images = {path.removeprefix(f"{root}/") for path in alike}
     leaked = {case.twin_of or case.id for case in train if not images.isdisjoint(case.images)}
     sides[TRAIN] = [case for case in train if (case.twin_of or case.id) not in leaked]
-    return _Leaked(images, len(train) - len(sides[TRAIN]))
+    return _Leaked(images, len(train) - len(sides[TRAIN]), shown[0] | shown[1])
 
 
-def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
+def _refuse(parts: list[_Part]) -> NoReturn:
     """Name the fault in the source that has it, since that is where it can be mended."""
-    if not (problems := validate(root).problems):
-        return
     for part in parts:
         source = validate(part.root)
         faults = [
@@ -275,11 +306,7 @@ def _refuse_if_invalid(root: Path, parts: list[_Part]) -> None:
         ]
         if faults:  # a merge mends leaks, and keeps edits
             raise InputError(f"{part.root} cannot be merged: {faults[0]}")
-    raise InputError(f"a dataset changed while it was merged; merge again ({problems[0]})")
-
-
-def _balanced(cases: list[_Merged]) -> list[str]:
-    return balanced_ids(Labelled(one.id, one.prompt, one.answer, one.twin_of) for one in cases)
+    raise InputError("a dataset changed while it was merged; merge again")
 
 
 def _carry_reviews(root: Path, parts: list[_Part]) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -58,6 +59,22 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
             os.fsync(file.fileno())
     sync_folder(folder)
     sync_folder(folder.parent)
+
+
+def read_bytes(path: str | Path) -> bytes:
+    """For loops over many small files, where pathlib and a buffer take most of the time."""
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        return file.readall()
+
+
+def copy_if_new(source: str, target: str) -> bool:
+    """Copy a file into a draft, unless the name is taken. For small files, shutil is slow."""
+    try:
+        with open(source, "rb", buffering=0) as file, open(target, "xb") as copy:  # noqa: PTH123
+            shutil.copyfileobj(file, copy)
+    except FileExistsError:
+        return False
+    return True
 
 
 def write_bytes(path: Path, content: bytes) -> None:

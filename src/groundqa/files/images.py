@@ -45,15 +45,27 @@ def write_picture(path: Path, image_rgb: Image) -> None:
 
 def decode_image(encoded: bytes, *, halved: bool = False) -> Image:
     """Decode a picture. EXIF rotation is ignored, since calibration knows nothing of it."""
-    flags = cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_COLOR
-    image_bgr = None
+    image_bgr = _decode(encoded, cv2.IMREAD_REDUCED_COLOR_2 if halved else cv2.IMREAD_COLOR)
+    return np.asarray(cv2.cvtColor(image_bgr, cv2.COLOR_BGR2RGB), np.uint8)
+
+
+def decode_mask(encoded: bytes) -> NDArray[np.bool_]:
+    """Where a picture is not black. A grey one, as most masks are, is never made into colours."""
+    pixels = _decode(encoded, cv2.IMREAD_ANYCOLOR)
+    if pixels.ndim == 3:  # many times faster than any(axis=2)
+        pixels = pixels[..., 0] | pixels[..., 1] | pixels[..., 2]
+    return pixels > 0
+
+
+def _decode(encoded: bytes, flags: int) -> NDArray[np.uint8]:
+    pixels = None
     if picture_size(io.BytesIO(encoded)):
         with suppress(cv2.error):
             content = np.frombuffer(encoded, np.uint8)
-            image_bgr = cv2.imdecode(content, flags | cv2.IMREAD_IGNORE_ORIENTATION)
-    if image_bgr is None:
+            pixels = cv2.imdecode(content, flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    if pixels is None:
         raise FrameError("the image is damaged: it cannot be decoded as JPEG or PNG")
-    return np.asarray(cv2.cvtColor(image_bgr, cv2.COLOR_BGR2RGB), np.uint8)
+    return np.asarray(pixels, np.uint8)
 
 
 def picture_size(file: IO[bytes]) -> tuple[int, int] | None:
