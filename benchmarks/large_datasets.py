@@ -3,8 +3,8 @@
     python -m benchmarks.large_datasets [SCALE ...]
 
 At scale 1, 380,000 cases are merged, opened and planned: five on each picture of 160 by 120 pixels
-of smooth noise. 20,000 are scored and exported: ten on each picture of 640 by 480, of which one is a
-point with a mask of its own. The default is 0.1. Times are this process's processor time.
+of smooth noise. 20,000 are scored and exported: ten on each picture of 640 by 480, of which one is
+a point with a mask of its own. The default is 0.1. Times are this process's processor time.
 """
 
 import json

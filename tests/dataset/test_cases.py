@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -40,12 +41,30 @@ def test_a_fault_is_named_by_file_and_line(dataset, name, changes, message):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_files_saved_by_windows_read_the_same(dataset, encoding):
     clean = load_cases(dataset)
-    (dataset / "splits/two.txt").write_text(f"{clean[3].id}\n{clean[1].id}\n")
+    first, second = [case for case in clean if case.family == "presence"][:2]
+    (dataset / "splits/two.txt").write_text(f"{second.id}\n{first.id}\n")
     for path in (*dataset.glob("*.jsonl"), dataset / "splits/two.txt"):
         text = path.read_text().replace("\n", "\r\n\r\n").replace("assets/", "assets\\\\")
         path.write_bytes(text.encode(encoding))
     assert load_cases(dataset) == clean
-    assert load_cases(dataset, "two") == [clean[1], clean[3]]
+    assert load_cases(dataset, "two") == [first, second]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_lists_may_be_in_any_order_and_details_may_be_few(tmp_path, seed):
+    root, rng = write_dataset(tmp_path, frames=5), random.Random(seed)
+    details = [{"id": case.id, "frame_index": n} for n, case in enumerate(load_cases(root))]
+    details = [row for row in details if rng.random() < 0.7]
+    write_rows(root / "details.jsonl", details)
+    in_order, labels = load_cases(root), read_rows(root / "labels.jsonl")
+    details.append({"id": "no case's"})
+    for name, rows in (("labels", labels), ("details", details)):
+        write_rows(root / f"{name}.jsonl", rng.sample(rows, len(rows)))
+    assert load_cases(root) == in_order
+    for extra, message in ((rng.choice(labels), "is repeated"), ({"id": "x"}, "is not in cases")):
+        write_rows(root / "labels.jsonl", rng.sample([*labels, extra], len(labels) + 1))
+        with pytest.raises(InputError, match=message):
+            load_cases(root)
 
 
 def test_an_unknown_split_lists_the_known_ones(dataset):

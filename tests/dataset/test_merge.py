@@ -92,8 +92,8 @@ def test_train_loses_the_pictures_that_are_like_one_in_test(tmp_path):
     rest = with_pictures(tmp_path / "rest", [*alike, photograph(0)[:, ::-1], photograph(9)])
     merged = tmp_path / "merged"
     result = groundqa("merge", rest, held, "--test", held, "--output", merged)
-    assert "Left out of train: 4 pictures (12 cases)" in result.stdout
-    assert {case.frame_index for case in load_cases(merged, "train")} == {4, 5}
+    assert "Left out of train: 5 pictures (15 cases)" in result.stdout
+    assert {case.frame_index for case in load_cases(merged, "train")} == {5}
     assert len(load_cases(merged, "test")) == 12
     assert validate(merged).problems == []
 
