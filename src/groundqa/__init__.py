@@ -14,14 +14,25 @@ if TYPE_CHECKING:
     from groundqa.dataset.opening import open_dataset
     from groundqa.evaluation import evaluate
     from groundqa.generation.local import generate_dataset as generate
+    from groundqa.scoring.choosing import choose
     from groundqa.scoring.comparison import compare_evaluations as compare
     from groundqa.ticks.replay.run import replay
 
-__all__ = ["Client", "__version__", "compare", "evaluate", "generate", "open_dataset", "replay"]
+__all__ = [
+    "Client",
+    "__version__",
+    "choose",
+    "compare",
+    "evaluate",
+    "generate",
+    "open_dataset",
+    "replay",
+]
 
 # Imported on demand, so that a robot that only logs ticks loads none of them.
 _HOMES = {
     "Client": "groundqa.client:Client",
+    "choose": "groundqa.scoring.choosing:choose",
     "compare": "groundqa.scoring.comparison:compare_evaluations",
     "evaluate": "groundqa.evaluation:evaluate",
     "generate": "groundqa.generation.local:generate_dataset",

@@ -175,6 +175,22 @@ class Client:
         """Save an evaluation's report, which is one HTML file."""
         return self._save(f"/reports{_evaluation_path(evaluation_id)}", Path(path))
 
+    def leaderboard(
+        self,
+        dataset_id: str,
+        *,
+        max_latency: float | None = None,
+        max_cost: float | None = None,
+        require: Mapping[str, float] | None = None,
+    ) -> dict[str, Any]:
+        """A dataset's boards, each with a `decision` within the limits of `groundqa.choose`."""
+        required = [f"{ability}={least}" for ability, least in (require or {}).items()]
+        limits = {"max_latency": max_latency, "max_cost": max_cost, "require": required}
+        given = {name: value for name, value in limits.items() if value is not None}
+        return self._json(
+            "GET", f"/datasets/{quote(dataset_id, safe='')}/leaderboard", params=given
+        )
+
     def recordings(self) -> Iterator[dict[str, Any]]:
         return self._pages("/recordings")
 

@@ -12,7 +12,7 @@ from groundqa.chat.points import PointFormat
 from groundqa.dataset.opening import Dataset
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.reports.evaluation import write_report
-from groundqa.reports.leaderboard import write_leaderboard
+from groundqa.reports.leaderboard import enter, write_leaderboard
 from groundqa.scoring.answerers import (
     Answerer,
     FunctionAnswerer,
@@ -23,7 +23,12 @@ from groundqa.scoring.answerers import (
 from groundqa.scoring.asking import answer_and_score
 from groundqa.scoring.figures import decimal, percent, skill_span, title_of
 from groundqa.scoring.latency import turns_at
-from groundqa.scoring.planning import default_folder, earlier_manifest, plan_evaluation
+from groundqa.scoring.planning import (
+    dataset_folder,
+    default_folder,
+    earlier_manifest,
+    plan_evaluation,
+)
 from groundqa.scoring.predictions import predictions_setup
 from groundqa.scoring.rounds import NEXT, ReusePolicy, replace_with_next, round_within
 from groundqa.scoring.store import Manifest, Setup
@@ -134,14 +139,22 @@ class Target:
         )
 
     def report(self, folder: Path, manifest: Manifest, summary: Summary) -> Evaluation:
-        name, is_listed = summary.dataset.path.name, not self.output and folder.name != NEXT
         return Evaluation(
             **summary.__dict__,
             stray_predictions=manifest.stray_predictions,
             evaluation=folder,
             report=write_report(folder, summary),
-            leaderboard=write_leaderboard(folder.parent, name) if is_listed else None,
+            leaderboard=None if folder.name == NEXT else self._enter_on_leaderboard(folder),
         )
+
+    def _enter_on_leaderboard(self, evaluation: Path) -> Path | None:
+        dataset = self.dataset.expanduser().resolve()
+        folder = dataset_folder(Settings.from_env().home, dataset, self.split).absolute()
+        try:
+            enter(folder, evaluation)
+            return write_leaderboard(folder, dataset.name)
+        except OSError:  # with `output`, the home need not be writable
+            return None
 
 
 def evaluate_answerer(

@@ -25,6 +25,7 @@ _COMMANDS = (
     "datasets",
     "objects",
     "evaluate",
+    "choose",
     "report",
     "up",
 )

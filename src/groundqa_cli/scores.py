@@ -8,7 +8,9 @@ from rich.table import Column
 from groundqa.questions.abilities import is_spatial
 from groundqa.scoring.comparison import Comparison
 from groundqa.scoring.figures import (
+    SIDES,
     decimal,
+    dollars,
     percent,
     scope_text,
     skill_span,
@@ -17,12 +19,10 @@ from groundqa.scoring.figures import (
     verdict_text,
 )
 from groundqa.scoring.outcomes import OUTCOMES
-from groundqa.scoring.ranking import Board
 from groundqa.scoring.summary import Summary
 from groundqa.scoring.verdicts import Lead
 from groundqa_cli.terminal import print_table, say
 
-_SIDES = {"originals": "originals", "twinned": "originals with a twin", "twins": "twins"}
 _Row = TypeVar("_Row")
 
 
@@ -34,7 +34,8 @@ def print_scores(summary: Summary) -> None:
     if summary.score != summary.accuracy:
         say(f"score {percent(summary.score)}, with part of a point for a number that is near")
     if summary.input_tokens:
-        cost = "" if summary.cost is None else f", costing {summary.cost:.4g}"
+        rate = f"{dollars(summary.cost_per_1000)} for 1,000 questions"
+        cost = "" if summary.cost is None else f", costing {dollars(summary.cost)}, or {rate}"
         say(f"tokens: {summary.input_tokens:,} in, {summary.output_tokens:,} out{cost}")
     if summary.latency_samples:
         say(
@@ -43,6 +44,8 @@ def print_scores(summary: Summary) -> None:
         )
     if summary.model_versions:
         say(f"answered by: {', '.join(summary.model_versions)}")
+    for finding in summary.findings:
+        say(f"finding: {finding.text}", style="yellow")
 
 
 def _print_skills(summary: Summary) -> None:
@@ -80,7 +83,7 @@ def _print_skills(summary: Summary) -> None:
             ["mirroring", "cases", "spatial skill", "95% interval"],
             (
                 [title, s.total, decimal(s.spatial_skill), skill_span(s.spatial_skill_interval)]
-                for side, title in _SIDES.items()
+                for side, title in SIDES.items()
                 if (s := getattr(summary, side))
             ),
         )
@@ -104,7 +107,7 @@ def print_comparison(comparison: Comparison) -> None:
         "ability": _recognition_last(comparison.by_ability),
         "family": comparison.by_family | {"overall": comparison},
         "mirroring": {
-            title: lead for side, title in _SIDES.items() if (lead := getattr(comparison, side))
+            title: lead for side, title in SIDES.items() if (lead := getattr(comparison, side))
         },
     }
     for kind, leads in tables.items():
@@ -122,19 +125,6 @@ def print_comparison(comparison: Comparison) -> None:
         f"accuracy: A {percent(comparison.accuracy_a)}, B {percent(comparison.accuracy_b)}, a "
         f"difference of {100 * comparison.difference:+.1f} points; it rewards guessing too"
     )
-
-
-def print_board(board: Board) -> None:
-    _print_table(
-        ["model", "skill", "95% interval", "accuracy"],
-        (
-            [row.title, decimal(row.skill), skill_span(row.skill_interval), percent(row.accuracy)]
-            for row in board.standings
-        ),
-    )
-    say("Skill is 0 for any model that ignores the image, and 1 for a perfect one.")
-    for matchup in board.matchups:
-        say(matchup.text)
 
 
 def _print_table(headings: list[str], rows: Iterable[list[object]]) -> None:

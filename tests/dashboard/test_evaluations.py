@@ -2,6 +2,7 @@
 
 from zipfile import ZipFile
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect
 
@@ -9,8 +10,17 @@ from groundqa.files.images import data_url
 from tests.scoring.running import perfect
 from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
+from tests.support.dashboard import field, press
 from tests.support.eval_api import list_models
 from tests.support.eval_datasets import write_dataset, write_split, write_targets
+from tests.support.simulated_answers import (
+    FAMILIES,
+    answering,
+    perceiving,
+    rooms,
+    swapping,
+    write_rooms,
+)
 
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=120_000)
@@ -47,10 +57,10 @@ def test_the_leaderboard_leads_with_skill_and_compares_any_two(api, browser, use
 
         page.reload()
         rows = page.locator(".board table").first.locator("tbody tr")
-        expect(rows).to_contain_text(["looks", "Clearly behind", "Clearly behind"])
+        expect(rows).to_contain_text(["looks", "Clearly behind", "prompt “Be brief. {question}”"])
         expect(rows.first.locator("td.number strong")).to_have_text("1.00")
         expect(page.locator(".comparison")).to_contain_text("looks is better")
-        page.get_by_label("First model").select_option("2")
+        page.get_by_label("First model").select_option(index=2)
         expect(page.locator(".comparison")).to_contain_text("cannot tell the two apart")
         refused = page.locator("li", has_text="refuses")
         expect(refused).to_contain_text("No reply, so no score")
@@ -112,7 +122,11 @@ def test_misread_points_get_no_rank_and_an_export_takes_a_convention(api, browse
         expect(page.get_by_role("button", name="Sign out")).to_be_visible()
         page.goto(f"{api.url}/#/datasets/{dataset['id']}/evals")
         rows = page.locator(".board table").first.locator("tbody tr")
-        expect(rows).to_contain_text(["points as thousand", "Points look misread"])
+        expect(rows).to_contain_text(["points as thousand", "Its points look misread"])
+        expect(page.locator(".finding")).to_contain_text(
+            "Evaluate again with that point convention"
+        )
+        assert "--" not in page.inner_text("main")
         expect(rows.locator("td:first-child")).to_have_text(["1", ""])
 
         page.get_by_role("link", name="Download").click()
@@ -122,3 +136,77 @@ def test_misread_points_get_no_rank_and_an_export_takes_a_convention(api, browse
             page.get_by_role("button", name="Export").click()
         assert download.value.suggested_filename == "targets-llava.zip"
         assert b"as [y, x]" in ZipFile(download.value.path()).read("conversations.json")
+
+
+def open_evaluations(page, api, user):
+    [dataset] = user.get("/datasets").json()["items"]
+    page.goto(f"{api.url}/#token={user.token}")
+    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+    page.goto(f"{api.url}/#/datasets/{dataset['id']}/evals")
+    return lambda model: user.post("/evals", json={"dataset_id": dataset["id"], "model": model})
+
+
+def test_limits_change_the_choice_and_a_new_row_leaves_the_compared_pair(api, browser, user):
+    cases = rooms(np.random.default_rng(0), 30, objects=1, families=FAMILIES[1:3])
+    write_rooms(api.settings.home / "users" / user.name / "datasets/rooms", cases)
+    models = {"swaps": swapping, "guesses": perceiving(knows=0), "sees": perceiving()}
+    scripts = {name: answering(cases, model) for name, model in models.items()}
+    with ChatServer(lambda b: scripts[b["model"]](b)) as chat, watched_page(browser) as page:
+        prices = {"swaps": 1, "guesses": 1, "sees": 1e4}
+        (api.settings.home / "models.toml").write_text(
+            "".join(
+                f'[models.{name}]\nendpoint = "{chat.url}"\n'
+                f"input_price = {price}\noutput_price = 0\n"
+                for name, price in prices.items()
+            )
+        )
+        evaluate = open_evaluations(page, api, user)
+        evaluate("swaps"), evaluate("guesses"), api.work()
+        page.reload()
+        pair = page.locator(".comparison option:checked")
+        expect(pair).to_have_count(2)
+        before = pair.all_inner_texts()
+        evaluate("sees"), api.work()
+        page.evaluate("document.dispatchEvent(new Event('visibilitychange'))")
+        expect(page.locator(".decision")).to_contain_text("Choose sees.")
+        assert pair.all_inner_texts() == before
+        expect(page.locator(".plots h3")).to_contain_text(["against latency", "against cost"])
+        expect(page.locator(".board .pill.warn")).to_have_text("Left right swapped")
+
+        page.get_by_text("Limits: latency").click()
+        field(page, "US dollars for 1,000 questions").fill("5")
+        field(page, "Distance").fill("0,8")
+        press(page, "Apply the limits")
+        page.wait_for_url("**require=*")
+        page.reload()
+        expect(page.locator(".decision")).to_contain_text("Choose swaps.")
+        expect(page.locator(".board tbody").first).to_contain_text("Too costly: its cost is $")
+        page.goto(api.url + page.get_by_role("link", name="As one page").get_attribute("href"))
+        expect(page.locator(".decision")).to_contain_text("distance skill of 0.8 or more")
+
+
+def test_an_endpoints_error_stays_and_a_link_to_no_report_shows_a_page(api, browser, new_user):
+    user, other = new_user(), new_user()
+    write_dataset(api.settings.home / "users" / user.name / "datasets/street")
+    statuses = {"locked": Status(401), "busy": Status(429, "out of credit")}
+    with ChatServer(lambda body: statuses[body["model"]]) as chat, watched_page(browser) as page:
+        list_models(api.settings.home, chat.url, *statuses)
+        evaluate = open_evaluations(page, api, user)
+        paths = {name: evaluate(name).headers["Location"] for name in statuses}
+        waiting = page.context.new_page()
+        assert waiting.goto(f"{api.url}/reports{paths['busy']}").status == 409
+        expect(waiting.locator("main")).to_contain_text("reload once it has ended")
+        while user.get(paths["locked"]).json()["status"] != "failed":
+            api.work(rounds=1)
+            api.let_time_pass()
+        user.post(f"{paths['busy']}/cancel")
+        api.work()
+        page.reload()
+        for name, error in (("locked", "refused the key (401)"), ("busy", "out of credit")):
+            expect(page.locator("li", has_text=name)).to_contain_text(error)
+            waiting.goto(f"{api.url}/reports{paths[name]}")
+            expect(waiting.locator("#error")).to_contain_text(error)
+        user.delete(paths["busy"])
+        assert waiting.goto(f"{api.url}/reports{paths['busy']}").status == 404
+        expect(waiting.get_by_role("alert")).to_contain_text("was deleted, or is private")
+        assert "private" in other.get(f"/reports{paths['locked']}").json()["detail"]

@@ -1,6 +1,7 @@
 import pytest
 from sqlalchemy import update
 
+from groundqa import Client
 from groundqa.chat import client
 from groundqa_common.db.tables import Batch, Dataset, UserRole
 from groundqa_eval.evals import work
@@ -335,3 +336,24 @@ def test_a_sample_is_timed_and_an_earlier_releases_latency_is_not_shown(api, cha
     api.do(as_stored_before)
     shown = [ada.get(f"/evals/{done['id']}").json()["summary"], *standings(ada, run)]
     assert [row["median_latency_s"] for row in shown] == [None, None]
+
+
+def test_an_incomplete_rerun_leaves_the_complete_result_on_the_board(api, chat, ada, run):
+    chat.script = perfect
+    first = evaluate(api, ada, run)
+    chat.script = lambda body: Status(400) if "How many" in text_of(body) else "A"
+    assert evaluate(api, ada, run)["summary"]["incomplete"]
+    [row] = standings(ada, run)
+    assert (row["report"], row["skill"], row["later_try_incomplete"]) == (first["report"], 1, True)
+
+
+def test_the_client_gets_a_leaderboard_within_limits(api, chat, ada, run):
+    chat.script = perfect
+    evaluate(api, ada, run)
+    remote = Client("http://127.0.0.1:1", "token")
+    remote._http = ada
+    for limits, is_chosen in (({"max_latency": 600}, True), ({"require": {"size": 0.5}}, False)):
+        [board] = remote.leaderboard(run[0], **limits)["boards"]
+        assert (board["decision"]["choice"] == board["standings"][0]["key"]) == is_chosen
+    with pytest.raises(Client.Refused, match="there is no ability 'depth'"):
+        remote.leaderboard(run[0], require={"depth": 0.5})

@@ -96,7 +96,7 @@ def test_another_convention_that_fits_far_better_is_named(targets):
         return f'[{{"point": [{y:.0f}, {x:.0f}]}}]'
 
     wrongly = groundqa.evaluate(targets, gemini)
-    assert "--points thousand-yx" in wrongly.report.read_text()
+    assert "write points as thousand-yx" in wrongly.report.read_text()
     rightly = groundqa.evaluate(targets, gemini, points="thousand-yx")
     assert (wrongly.accuracy, rightly.accuracy, rightly.point_misfit) == (0, 1, None)
 

@@ -36,6 +36,8 @@ def test_a_misread_model_has_no_rank_though_most_of_its_points_hit(tmp_path, sco
     misread, right = score("misread", centres * 100), score("right", centres * SIZE_WH)
     assert 0.5 < misread.accuracy < 0.9
     assert (misread.point_misfit.points, misread.point_misfit.hits) == ("percent", 50)
+    assert [(one.kind, one.value) for one in misread.findings] == [("point_convention", "percent")]
+    assert warnings_of(misread)[0].flags == "--points percent"
     assert "not ranked" in warnings_of(misread)[0].text
 
     blind = score("blind", [SIZE_WH * 0.3] * 50)

@@ -1,13 +1,26 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+import groundqa
+from groundqa.reports.leaderboard import boards_in
 from groundqa.scoring.comparison import compare_evaluations
+from groundqa.scoring.planning import dataset_folder
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.summary import read_summary
+from groundqa.settings import Settings
 from tests.scoring.running import evaluate, perfect, score_predictions
-from tests.support.eval_datasets import read_rows, write_dataset, write_rows
+from tests.support import cli
+from tests.support.chat_server import ChatServer, Status, text_of
+from tests.support.eval_datasets import (
+    add_measured_cases,
+    read_rows,
+    review,
+    write_dataset,
+    write_rows,
+)
 
 
 def board_of(*summaries):
@@ -99,3 +112,59 @@ def test_a_summary_stored_without_skill_is_scored_again(folder, dataset):
         json.dumps({k: v for k, v in stored.items() if "skill" not in k})
     )
     assert read_summary(folder).skill == 1
+
+
+def local_boards(dataset):
+    return boards_in(dataset_folder(Settings.from_env().home, dataset, None))
+
+
+def test_generated_labels_are_an_earlier_state_once_one_is_corrected(tmp_path, dataset):
+    groundqa.evaluate(dataset, lambda *_: "A", name="before")
+    review(dataset, "go2-0-presence", "wrong")  # which removes the case
+    groundqa.evaluate(dataset, lambda *_: "A", name="generated", generated_labels=True)
+    page = groundqa.evaluate(dataset, lambda *_: "A", name="after").leaderboard
+    current, earlier = local_boards(dataset)
+    assert (current.total, current.outdated, earlier.total, earlier.outdated) == (
+        11,
+        False,
+        12,
+        True,
+    )
+    assert "earlier state of the dataset: its labels as generated" in page.read_text()
+
+
+def test_an_evaluation_with_a_folder_of_its_own_is_on_the_board_while_it_lasts(tmp_path, dataset):
+    for name in ("monday", "tuesday", "gone", "moved on"):
+        done = groundqa.evaluate(dataset, lambda *_: "A", name="m", output=tmp_path / name)
+    shutil.rmtree(tmp_path / "gone")
+    other = write_dataset(tmp_path / "other", frames=5)
+    groundqa.evaluate(other, lambda *_: "A", name="m", output=tmp_path / "moved on")
+    [board] = json.loads(cli.groundqa("leaderboard", dataset, "--json").stdout)["boards"]
+    assert [row["title"] for row in board["standings"]] == ["m (monday)", "m (tuesday)"]
+    assert (done.leaderboard.parent / board["standings"][0]["report"]).is_file()
+
+
+def test_an_incomplete_rerun_leaves_the_complete_result_on_the_board(dataset, monkeypatch):
+    with ChatServer(perfect) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        groundqa.evaluate(dataset, "m")
+        server.script = lambda body: Status(400) if "How many" in text_of(body) else "A"
+        again = groundqa.evaluate(dataset, "m")
+    [row] = local_boards(dataset)[0].standings
+    assert (again.incomplete, row.skill, row.later_try_incomplete) == (True, 1, True)
+    assert (again.leaderboard.parent / row.report).is_file()
+
+
+def test_rows_give_their_prompts_words_their_point_convention_and_the_costs_unit(dataset):
+    start = "You are the eyes of a small indoor robot. Answer {question}"
+    for ending, points in (("briefly.", None), ("after thinking.", "thousand")):
+        options = {"name": "m", "prompt": f"{start} {ending}", "points": points}
+        done = groundqa.evaluate(
+            add_measured_cases(dataset) if not points else dataset, lambda *_: "A", **options
+        )
+    first, second = local_boards(dataset)[0].standings
+    assert (first.title, first.points) == ("m, prompt “…briefly.”", "pixels")
+    assert second.title == "m, prompt “…after thinking.”, points as thousand"
+    assert "points as x, y in pixels" in first.facts
+    [priced] = board_of(done.model_copy(update={"cost_per_1000": 0.25})).standings
+    assert "$0.25 for 1,000 questions" in priced.facts

@@ -25,7 +25,7 @@ def test_the_pages_in_a_browser(tmp_path):
     with chromium_page() as page:
         page.goto(write_leaderboard(evals, "office").as_uri())
         assert page.locator("td a").all_inner_texts() == ["scripted, blind", "scripted"]
-        assert "Too few cases are informative" in page.inner_text(".notice")
+        assert "Too few cases are informative" in page.inner_text(".decision")
         page.click("td a >> nth=1")
         assert page.inner_text("#accuracy") == "0.0%"
         assert page.locator(".reply").all_inner_texts() == ["no", *[MARKUP] * 7]
@@ -77,4 +77,4 @@ def test_only_like_is_ranked_against_like(tmp_path, dataset):
     evaluate(tmp_path / "plain", dataset, perfect)
     evaluate(tmp_path / "circular", dataset, perfect, circular=True)
     evaluate(tmp_path / "grown", write_dataset(dataset, frames=5), perfect)
-    assert write_leaderboard(tmp_path, "office").read_text().count("<table>") == 3
+    assert write_leaderboard(tmp_path, "office").read_text().count('class="standings"') == 3

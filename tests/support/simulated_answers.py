@@ -2,13 +2,17 @@
 
 import math
 from bisect import bisect_right
+from collections import defaultdict
 
 import numpy as np
 
 from groundqa.dataset.cases import Choice, Number
+from groundqa.files.images import data_url
 from groundqa.questions.wording import range_choices
 from groundqa.scoring.findings.tally import FindingTally
 from groundqa.scoring.outcomes import Attempt, Result
+from tests.support.chat_server import images_of, text_of
+from tests.support.eval_datasets import frame_jpeg, write_rows
 
 EDGES_M = (1, 2, 4)
 RANGES = range_choices(EDGES_M)
@@ -82,6 +86,20 @@ def perceiving(factor=1.0, noise=0.0, room_noise=0.0, knows=1.0, middle_m=None, 
     return model
 
 
+def swapping(cases, _):
+    return [{"left": "right", "right": "left"}.get(case.label, case.label) for case in cases]
+
+
+def answering(cases, model):
+    """A chat server's script, for the dataset that `write_rooms` makes with one object a room."""
+    replies = defaultdict(dict)
+    for case, said in zip(cases, model(cases, np.random.default_rng(0)), strict=True):
+        replies[data_url(frame_jpeg(case.room))][case.question] = str(said)
+    return lambda body: next(
+        said for asked, said in replies[images_of(body)[0]].items() if asked in text_of(body)
+    )
+
+
 def findings_of(cases, replies):
     tally = FindingTally()
     for case, said in zip(cases, replies, strict=True):
@@ -102,3 +120,27 @@ def findings_of(cases, replies):
         )
         tally.add(result, case.room)
     return {finding.kind: finding for finding in tally.findings()}
+
+
+def write_rooms(root, cases):
+    """Write the cases as a dataset, in which each room is a picture and a recording of its own."""
+    root.mkdir(parents=True)
+    rows = {"cases": [], "labels": [], "details": []}
+    for room in {case.room for case in cases}:
+        (root / f"{room}.jpg").write_bytes(frame_jpeg(room))
+    for number, case in enumerate(cases):
+        case_id = {"id": f"c{number}"}
+        kind = {"choices": case.choices} if case.choices else {"answer_type": "number", "unit": "m"}
+        rows["cases"].append(
+            case_id | {"image": f"{case.room}.jpg", "question": case.question} | kind
+        )
+        rows["labels"].append(case_id | {"answer": case.label})
+        place = {"recording": f"room{case.room}", "frame_index": 0}
+        rows["details"].append(case_id | {"family": case.family, "range_m": case.range_m} | place)
+    for name, written in rows.items():
+        write_rows(root / f"{name}.jsonl", written)
+    return root
+
+
+def write_replies(path, replies):
+    return write_rows(path, [{"id": f"c{n}", "answer": said} for n, said in enumerate(replies)])

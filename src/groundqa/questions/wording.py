@@ -1,7 +1,7 @@
 """The words that families share: choices and how they are compared, plurals and numbers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -36,6 +36,12 @@ def find_choice(answer: str, choices: tuple[str, ...] | list[str]) -> str | None
 def other_side(word: str) -> str:
     """What a mirror makes of "left" or "right". It leaves any other word as it is."""
     return {"left": "right", "right": "left"}.get(word, word)
+
+
+def listed(phrases: Iterable[str]) -> str:
+    """Join one or more phrases as "a, b and c"."""
+    *others, last = phrases
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def number_text(number: float) -> str:

@@ -12,10 +12,12 @@ import numpy as np
 from groundqa.errors import FrameError
 from groundqa.files.durable import write_bytes, write_text
 from groundqa.files.images import data_url, decode_image, encode_jpeg
+from groundqa.reports.plots import distance_plot
 from groundqa.reports.rendering import render
 from groundqa.scoring import figures, store
 from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.asking import read_image
+from groundqa.scoring.findings.estimates import distance_estimate
 from groundqa.scoring.outcomes import OUTCOMES, Result, read_results
 from groundqa.scoring.scorers import read_mask
 from groundqa.scoring.summary import Summary, score_evaluation
@@ -41,7 +43,10 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
     confusions: dict[str, dict[frozenset[str], _Confusion]] = defaultdict(dict)
     failures_by_image: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     seen: Counter[bool] = Counter()
+    estimates = []
     for result in read_results(path):
+        if estimate := distance_estimate(result):
+            estimates.append(estimate)
         tables, choices = confusions[result.family], frozenset(result.choices)
         if choices and (choices in tables or len(tables) < MAX_TABLES_PER_FAMILY):
             table = tables.setdefault(choices, _Confusion(result.choices))
@@ -61,6 +66,7 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
         "evaluation.html",
         summary=summary,
         figures=figures,
+        distances=distance_plot(estimates, summary.findings),
         warnings=warnings_of(summary),
         failed_outcomes=OUTCOMES[1:],
         confusions=[

@@ -1,5 +1,6 @@
 """How scores, verdicts and warnings are worded, alike in the terminal and on pages."""
 
+import math
 from datetime import UTC, datetime
 from textwrap import shorten
 
@@ -11,6 +12,8 @@ from groundqa.scoring.summary import Score
 from groundqa.scoring.verdicts import Verdict
 
 NO_FIGURE = "\N{EN DASH}"
+# The parts of a dataset with twins: a summary's field for each, and its title.
+SIDES = {"originals": "originals", "twinned": "originals with a twin", "twins": "twins"}
 
 
 def percent(share: float | None) -> str:
@@ -20,6 +23,20 @@ def percent(share: float | None) -> str:
 def decimal(skill: float | None, *, signed: bool = False) -> str:
     """A skill. It is not written as a percentage, so that nobody takes it for an accuracy."""
     return NO_FIGURE if skill is None else format(skill, "+z.2f" if signed else "z.2f")
+
+
+def seconds(duration_s: float | None) -> str:
+    return NO_FIGURE if duration_s is None else f"{_two_places(duration_s)} s"
+
+
+def dollars(amount: float | None) -> str:
+    return NO_FIGURE if amount is None else f"${_two_places(amount)}"
+
+
+def _two_places(value: float) -> str:
+    """Or two significant digits, of a value that would round to little or nothing."""
+    places = 1 - math.floor(math.log10(value)) if 0 < value < 0.1 else 2
+    return f"{value:,.{places}f}"
 
 
 def span(interval: tuple[float, float] | None) -> str:

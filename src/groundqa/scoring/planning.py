@@ -38,8 +38,6 @@ def default_folder(home: Path, dataset: Path, split: str | None, setup: Setup, s
 
     `source` tells apart models of one name: an endpoint's URL, or a predictions file's hash.
     """
-    dataset = dataset.resolve()
-    split = split and ",".join(sorted({name.strip() for name in split.split(",")}))
     # The key is spelled out, so that a field added to Setup cannot orphan replies already paid for.
     key: list[Any] = [
         setup.model,
@@ -54,8 +52,14 @@ def default_folder(home: Path, dataset: Path, split: str | None, setup: Setup, s
     key += [setup.points] if setup.predictions and setup.points else []
     key += [setup.max_pixels] if setup.max_pixels else []
     words = [setup.model.rpartition("/")[2], "blind" * setup.blind, "circular" * setup.circular]
-    group = _folder_name([dataset.name, split or ""], [str(dataset), split])
-    return home / "evals" / group / _folder_name(words, key)
+    return dataset_folder(home, dataset, split) / _folder_name(words, key)
+
+
+def dataset_folder(home: Path, dataset: Path, split: str | None) -> Path:
+    """The folder of the leaderboard of these cases, and by default of their evaluations."""
+    dataset = dataset.resolve()
+    split = split and ",".join(sorted({name.strip() for name in split.split(",")}))
+    return home / "evals" / _folder_name([dataset.name, split or ""], [str(dataset), split])
 
 
 def _folder_name(words: list[str], key: list[Any]) -> str:

@@ -1,18 +1,43 @@
-"""A dataset's evaluations in order of skill, with the verdict between any two."""
+"""A dataset's evaluations in order of spatial skill, with a choice and the verdict on any two."""
 
+import hashlib
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, takewhile
+from typing import Literal, NamedTuple
 
 from pydantic import BaseModel, Field
 
-from groundqa.scoring.figures import skill_caveat, title_of, verdict_text
+from groundqa.chat.points import CONVENTIONS, PointFormat
+from groundqa.scoring.choosing import Decision, decide, judge_among, why_unranked
+from groundqa.scoring.figures import (
+    decimal,
+    dollars,
+    measure_name,
+    seconds,
+    skill_caveat,
+    skill_span,
+    title_of,
+    verdict_text,
+)
+from groundqa.scoring.limits import Limits
 from groundqa.scoring.planning import is_current
 from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.statistics import Estimate, clustered_mean
-from groundqa.scoring.summary import Score, Summary, Usage
+from groundqa.scoring.store import Setup
+from groundqa.scoring.summary import Profile, Summary, leading_measure
 from groundqa.scoring.verdicts import Verdict, judge_summaries
+
+MAX_COMPARED = 20  # rows that are compared with each other. The rest are, with the first alone
+_OUTDATED = (
+    "This board is for an earlier state of the dataset, whose cases or labels have changed since."
+)
+_AS_GENERATED = (
+    "This board is for an earlier state of the dataset: its labels as generated, without what "
+    "reviewers have corrected since."
+)
 
 
 @dataclass(frozen=True)
@@ -20,29 +45,36 @@ class Entrant:
     summary: Summary
     report: str | None  # a URL
     owner: str | None = None
+    series: str | None = None  # shared by the tries of one request, of which one is shown
+    place: str | None = None  # tells it from another of the same model and settings
 
 
-class Standing(Score, Usage):
-    rank: int | None = Field(
-        description="Null if incomplete or misread, or if too few cases are informative."
-    )
+class Standing(Profile):
+    key: str = Field(description="Stays the same when other rows come and go.")
+    rank: int | None = Field(description="Null if `unranked`, or if too few cases are informative.")
+    unranked: str | None = Field(description="Why its score cannot stand beside the others.")
+    later_try_incomplete: bool = Field(description="Whether this is the last complete try of more.")
+    too_many_images: int = Field(description="Cases left out, as the model takes fewer images.")
     point_misfit: PointMisfit | None
     title: str
+    facts: list[str] = Field(description="Its owner, losses, settings, latency and cost, in words.")
     model: str
     blind: bool
+    points: PointFormat | None = Field(description="Null if no case asks for a point.")
+    prompt: str | None = Field(description="The template, unless it is the default.")
     max_tokens: int | None = Field(description="A reply's budget; null for predictions.")
     blind_accuracy: float | None = Field(description="Of the same model and settings, run blind.")
     owner: str | None
     report: str | None = Field(description="The report's URL, if you may open it.")
-    by_family: dict[str, Score]
     gap: Estimate | None = Field(description="This accuracy minus the first row's, paired by case.")
-    behind: bool = Field(description="Whether the first row has clearly more skill.")
+    behind: bool = Field(description="Whether the first row is clearly ahead, given so many rows.")
 
 
 class Matchup(Verdict):
     a: int = Field(description="A position in `standings`, before `b`.")
     b: int
     text: str
+    figures: str = Field(description="The difference and its interval, in words, if they count.")
 
 
 class Board(BaseModel):
@@ -52,102 +84,186 @@ class Board(BaseModel):
     split: str | None
     circular: bool
     total: int
+    by: Literal["spatial", "skill"] = Field(description="The skill that the rows are ranked by.")
     outdated: bool = Field(description="Whether the dataset's cases or labels have changed since.")
+    notice: str | None = Field(description="In what way it is `outdated`.")
     caveat: str | None = Field(description="Why these cases can name no winner.")
+    decision: Decision = Field(description="The choice within the limits, by the rows' keys.")
     standings: list[Standing]
     matchups: list[Matchup]
 
 
-def rank(entrants: Iterable[Entrant]) -> list[Board]:
+class _Row(NamedTuple):
+    entrant: Entrant
+    key: str
+    title: str
+    later_try_incomplete: bool
+
+    @property
+    def summary(self) -> Summary:
+        return self.entrant.summary
+
+
+def rank(entrants: Iterable[Entrant], limits: Limits | None = None) -> list[Board]:
     """One board for each state of the dataset, the current first. Give the oldest entrant first."""
-    groups: dict[tuple[str, bool], list[Entrant]] = defaultdict(list)
-    for entrant in entrants:
-        groups[entrant.summary.dataset.fingerprint, entrant.summary.setup.circular].append(entrant)
-    boards = map(_board, groups.values())
+    groups: dict[tuple[str, bool], dict[str, list[Entrant]]] = defaultdict(dict)
+    for number, entrant in enumerate(entrants):
+        group = groups[entrant.summary.dataset.fingerprint, entrant.summary.setup.circular]
+        group.setdefault(entrant.series or str(number), []).append(entrant)
+    boards = (_board(_rows(group), limits or Limits()) for group in groups.values())
     return sorted(boards, key=lambda board: (board.outdated, board.circular, -board.total))
 
 
-def _board(entrants: list[Entrant]) -> Board:
-    rows = sorted(
-        zip(entrants, _titles(entrants), strict=True), key=lambda row: _merit(row[0].summary)
+def _rows(tries: dict[str, list[Entrant]]) -> list[_Row]:
+    """Each request's last complete try, or else its last."""
+    shown = [
+        next((one for one in reversed(own) if not one.summary.incomplete), own[-1])
+        for own in tries.values()
+    ]
+    return [
+        _Row(
+            entrant,
+            hashlib.sha256(os.fsencode(series)).hexdigest()[:12],
+            title,
+            entrant is not own[-1],
+        )
+        for (series, own), entrant, title in zip(tries.items(), shown, _titles(shown), strict=True)
+    ]
+
+
+def _board(rows: list[_Row], limits: Limits) -> Board:
+    fullest = min(
+        (row.summary for row in rows), key=lambda one: (one.is_by_older_rules, -one.total)
     )
-    summaries, titles = [entrant.summary for entrant, _ in rows], [title for _, title in rows]
-    best = summaries[0]
-    matchups = [
-        Matchup(**verdict.model_dump(), a=a, b=b, text=verdict_text(verdict, titles[a], titles[b]))
-        for a, b in combinations(range(len(rows)), 2)
-        if (verdict := judge_summaries(summaries[a], summaries[b]))
-    ]
-    beaten = {matchup.b for matchup in matchups if matchup.a == 0 and matchup.better == "a"}
-    standings = [
-        _standing(entrant, title, summaries, position in beaten)
-        for position, (entrant, title) in enumerate(rows)
-    ]
+    by = leading_measure(fullest)
+    rows = sorted(rows, key=lambda row: _merit(row.summary, by))
+    summaries = [row.summary for row in rows]
+    pairs = [*combinations(range(min(len(rows), MAX_COMPARED)), 2)]
+    pairs += [(0, b) for b in range(MAX_COMPARED, len(rows))]
+    matchups = [matchup for a, b in pairs if (matchup := _matchup(rows, a, b))]
+    notice = _notice(summaries)
+    titles = {row.key: row.title for row in rows}
     return Board(
-        fingerprint=best.dataset.fingerprint,
-        split=best.dataset.split,
-        circular=best.setup.circular,
-        total=best.total,
-        outdated=not any(is_current(summary.dataset) for summary in summaries),
-        caveat=skill_caveat(best),
-        standings=standings,
+        fingerprint=fullest.dataset.fingerprint,
+        split=fullest.dataset.split,
+        circular=fullest.setup.circular,
+        total=fullest.total + fullest.too_many_images,
+        by=by,
+        outdated=notice is not None,
+        notice=notice,
+        caveat=skill_caveat(fullest),
+        decision=decide({row.key: row.summary for row in rows}, limits, titles),
+        standings=[_standing(row, summaries, by) for row in rows],
         matchups=matchups,
     )
 
 
+def _matchup(rows: list[_Row], a: int, b: int) -> Matchup | None:
+    if not (verdict := judge_summaries(rows[a].summary, rows[b].summary)):
+        return None
+    first, second, figures = rows[a].title, rows[b].title, ""
+    if verdict.undecided in (None, "too_close"):
+        lead, interval = verdict.skill_difference, verdict.skill_interval
+        if verdict.by == "spatial":
+            lead, interval = verdict.spatial_difference, verdict.spatial_interval
+        figures = (
+            f"{measure_name(verdict.by).capitalize()} of {first} minus that of {second}: "
+            f"{decimal(lead, signed=True)} ({skill_span(interval, signed=True)})."
+        )
+    text = verdict_text(verdict, first, second)
+    return Matchup(**verdict.model_dump(), a=a, b=b, text=text, figures=figures)
+
+
+def _notice(summaries: list[Summary]) -> str | None:
+    """Only the corrected labels are current, whichever an evaluation asked for."""
+    records = [summary.dataset for summary in summaries]
+    if any(is_current(one.model_copy(update={"generated_labels": False})) for one in records):
+        return None
+    return _AS_GENERATED if any(map(is_current, records)) else _OUTDATED
+
+
 def _titles(entrants: list[Entrant]) -> list[str]:
-    """Titles that name the settings in which the rows differ, and are numbered if still alike."""
-    budgets = defaultdict(set)
-    for entrant in entrants:
-        budgets[entrant.summary.setup.model].add(entrant.summary.setup.max_tokens)
-    titles, seen = [], Counter[str]()
-    for setup in (entrant.summary.setup for entrant in entrants):
-        title = title_of(setup) + f", {setup.max_tokens} tokens" * (len(budgets[setup.model]) > 1)
-        seen[title] += 1
-        titles.append(title + f" ({seen[title]})" * (seen[title] > 1))
-    return titles
+    """Titles that name the settings in which the rows differ, or else where each is from."""
+    setups = [entrant.summary.setup for entrant in entrants]
+    titles = [_title(setup, [s for s in setups if s.model == setup.model]) for setup in setups]
+    alike, seen, numbered = Counter(titles), Counter[str](), []
+    for entrant, title in zip(entrants, titles, strict=True):
+        named = f"{title} ({entrant.place})" if entrant.place and alike[title] > 1 else title
+        seen[named] += 1
+        numbered.append(named + f" ({seen[named]})" * (seen[named] > 1))
+    return numbered
 
 
-def _is_sound(summary: Summary) -> bool:
-    """Whether the score is the model's own, and not lowered by how it was asked or read."""
-    return not (summary.incomplete or summary.point_misfit)
+def _title(setup: Setup, siblings: list[Setup]) -> str:
+    prompts = {one.prompt for one in siblings if one.prompt}
+    columns = zip(*map(str.split, prompts), strict=False)
+    shared = len([*takewhile(lambda words: len({*words}) == 1, columns)])
+    if setup.prompt and shared and len(prompts) > 1:  # a title has room for only a few words
+        setup = setup.model_copy(update={"prompt": "…" + " ".join(setup.prompt.split()[shared:])})
+    has_budgets = len({one.max_tokens for one in siblings}) > 1
+    return title_of(setup) + f", {setup.max_tokens} tokens" * has_budgets
 
 
 def _is_ranked(summary: Summary) -> bool:
-    return _is_sound(summary) and skill_caveat(summary) is None
+    return not (why_unranked(summary) or skill_caveat(summary))
 
 
-def _merit(summary: Summary) -> tuple[bool, bool, float, float]:
-    """Sorts the best first. A score from before skill was measured comes after those with one."""
-    skill, score = summary.skill or 0, summary.score or summary.accuracy
-    return not _is_sound(summary), summary.pairing is None, -skill, -score
+def _merit(summary: Summary, by: str) -> tuple[bool, float, float]:
+    """Sorts the best first."""
+    skill, score = summary.skill_in(by).value or 0, summary.score or summary.accuracy
+    return why_unranked(summary) is not None, -skill, -score
 
 
-def _are_paired(a: Summary, b: Summary) -> bool:
-    """Whether their clusters are the same, as they are unless the frames' sources were edited."""
-    return [cases for _, cases in a.cluster_totals] == [cases for _, cases in b.cluster_totals]
-
-
-def _standing(entrant: Entrant, title: str, summaries: list[Summary], behind: bool) -> Standing:
-    summary, best = entrant.summary, summaries[0]
-    gap = None
-    if summary is not best and _is_sound(summary) and _are_paired(summary, best):
+def _standing(row: _Row, summaries: list[Summary], by: str) -> Standing:
+    summary, setup, best = row.summary, row.summary.setup, summaries[0]
+    unranked, ranked = why_unranked(summary), list(filter(_is_ranked, summaries))
+    gap = verdict = None
+    if summary is not best and not unranked and summary.pairing == best.pairing:
         paired = zip(summary.cluster_totals, best.cluster_totals, strict=True)
         gap = clustered_mean([(own - top, cases) for (own, cases), (top, _) in paired], lowest=-1)
-    as_blind = summary.setup.model_copy(update={"blind": True})
+        verdict = judge_among(best, summary, len(ranked))
+    as_blind = setup.model_copy(update={"blind": True})
     blind = (s.accuracy for s in summaries if s.setup == as_blind and not s.incomplete)
-    ahead = sum(_is_ranked(s) and (s.skill or 0) > (summary.skill or 0) for s in summaries)
+    skill = summary.skill_in(by).value or 0
+    ahead = sum((other.skill_in(by).value or 0) > skill for other in ranked)
+    points = setup.points or ("pixels" if "pointing" in summary.by_ability else None)
+    shared = Standing.model_fields.keys() & Summary.model_fields.keys()
     return Standing(
-        **summary.model_dump(include={*Score.model_fields, *Usage.model_fields, "by_family"}),
+        **{name: getattr(summary, name) for name in shared},
+        facts=_facts(row, points),
+        key=row.key,
         rank=ahead + 1 if _is_ranked(summary) else None,
-        point_misfit=summary.point_misfit,
-        title=title,
-        model=summary.setup.model,
-        blind=summary.setup.blind,
-        max_tokens=None if summary.setup.predictions else summary.setup.max_tokens,
+        unranked=unranked,
+        later_try_incomplete=row.later_try_incomplete,
+        title=row.title,
+        model=setup.model,
+        blind=setup.blind,
+        points=points,
+        prompt=setup.prompt if row.entrant.report else None,  # a report is private, and so is this
+        max_tokens=None if setup.predictions else setup.max_tokens,
         blind_accuracy=next(blind, None),
-        owner=entrant.owner,
-        report=entrant.report,
+        owner=row.entrant.owner,
+        report=row.entrant.report,
         gap=gap,
-        behind=behind,
+        behind=verdict is not None and verdict.better == "a",
     )
+
+
+def _facts(row: _Row, points: PointFormat | None) -> list[str]:
+    summary, owner = row.summary, row.entrant.owner
+    facts = ["a later try is incomplete"] if row.later_try_incomplete else []
+    facts += [f"by {owner}"] if owner else []
+    facts += [one for one in summary.model_versions[:3] if one != summary.setup.model]
+    for outcome in ("errored", "missing", "truncated", "unparsed"):
+        if count := getattr(summary, outcome):
+            facts.append(f"{count:,} {outcome}")
+    if not summary.setup.predictions:
+        facts.append(f"up to {summary.setup.max_tokens:,} tokens")
+    if points:
+        facts.append(f"points as {CONVENTIONS[points].description}")
+    if summary.latency_samples:
+        typical, slow = seconds(summary.latency_p50_s), seconds(summary.latency_p95_s)
+        facts.append(f"{typical} a reply, {slow} at the 95th percentile")
+    if summary.cost_per_1000 is not None:
+        facts.append(f"{dollars(summary.cost_per_1000)} for 1,000 questions")
+    return facts

@@ -7,15 +7,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from pydantic import BaseModel, Field, computed_field, model_validator
 
 from groundqa import steps
-from groundqa.chat.catalog import Prices
+from groundqa.chat.catalog import Prices, is_local
 from groundqa.dataset.balance import MIN_INFORMATIVE, AnswerTally, LabelValue, Prompt
 from groundqa.files.durable import replacing, write_json
+from groundqa.questions.abilities import is_spatial
 from groundqa.scoring import store
 from groundqa.scoring.findings.finding import Finding
 from groundqa.scoring.findings.tally import FindingTally
@@ -110,15 +111,52 @@ class Usage(BaseModel):
         return self
 
 
-class Summary(Score, Usage):
-    version: int = store.FORMAT_VERSION
-    reading_revision: int = 0
+class Measured(NamedTuple):
+    """A skill, with its interval and its number of informative cases."""
+
+    value: float | None
+    interval: Interval | None
+    informative: int
+
+
+class Profile(Score, Usage):
+    """What a model can do and what it costs, as reports and leaderboards both show it."""
+
     by_ability: dict[str, Score] = {}
     by_family: dict[str, Score]
     originals: Score | None = None  # the cases that are not twins, where there are twins
     twins: Score | None = None
     twinned: Score | None = None  # the twins' own originals, to set beside them
     findings: list[Finding] = []
+
+    @property
+    def measures(self) -> list[str]:
+        """Spatial skill, its abilities, and lastly recognition."""
+        return ["spatial", *sorted(self.by_ability, key=lambda name: not is_spatial(name))]
+
+    def skill_in(self, measure: str) -> Measured:
+        """The measure is "spatial", "skill" for all the cases, or an ability."""
+        if measure == "spatial":
+            return _spatial_skill(self)
+        if score := self if measure == "skill" else self.by_ability.get(measure):
+            return Measured(score.skill, score.skill_interval, score.informative or 0)
+        return Measured(None, None, 0)
+
+    def skill_on(self, side: str) -> Measured:
+        """Spatial skill on "originals", "twinned" or "twins"."""
+        score = getattr(self, side)
+        return _spatial_skill(score) if score else Measured(None, None, 0)
+
+
+def _spatial_skill(score: Score) -> Measured:
+    return Measured(
+        score.spatial_skill, score.spatial_skill_interval, score.spatial_informative or 0
+    )
+
+
+class Summary(Profile):
+    version: int = store.FORMAT_VERSION
+    reading_revision: int = 0
     places: int | None = None
     holds_for: HoldsFor | None = None
     by_object: dict[str, Slice] = {}
@@ -316,6 +354,8 @@ def _score(folder: Path, on_result: Callable[[Result], object]) -> tuple[Summary
         measures_with_points=measures_with(sheet.is_point),
         measures_with_own_cases=measures_with(sheet.cases["is_own"]),
     )
+    if is_local(manifest.setup.model):
+        summary.cost_per_1000 = 0.0  # it runs here, for no fee
     return summary, sheet
 
 

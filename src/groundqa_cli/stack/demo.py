@@ -23,8 +23,8 @@ from groundqa.sample import SAMPLE_SPEC, write_sample_recording
 from groundqa.scoring import store
 from groundqa.scoring.ranking import Board, Entrant, rank
 from groundqa.scoring.summary import read_summary
+from groundqa_cli.decisions import print_board
 from groundqa_cli.remote import check_succeeded, follow
-from groundqa_cli.scores import print_board
 from groundqa_cli.stack.local import only_stack_of, running_stack
 from groundqa_cli.terminal import say, stderr, warn
 from groundqa_common.settings import ClusterSettings

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Query, Response
 from fastapi.concurrency import run_in_threadpool
 
 from groundqa.chat.catalog import listed_hosts, listed_models
+from groundqa.scoring.limits import Limits, limits_of
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue import batches, evaluations
 from groundqa_common.queue.evaluations import EVALUATION
@@ -36,6 +37,21 @@ under_dataset = APIRouter(prefix="/datasets/{id}", tags=["evals"])
 log = structlog.get_logger()
 
 OptionalId = Annotated[str | None, Query(pattern=r"^[0-9A-Za-z]{1,64}$")]
+
+
+def _limits(
+    max_latency: Annotated[
+        float | None, Query(description="Seconds a reply, at the 95th percentile.")
+    ] = None,
+    max_cost: Annotated[float | None, Query(description="US dollars for 1,000 questions.")] = None,
+    require: Annotated[
+        list[str] | None, Query(description="The least skill, such as `distance=0.5`.")
+    ] = None,
+) -> Limits:
+    return limits_of(max_latency, max_cost, require)
+
+
+AskedLimits = Annotated[Limits, Depends(_limits)]
 
 
 @router.post("", status_code=202, openapi_extra=documented_as(EvaluationRequest))
@@ -80,9 +96,11 @@ def list_models(server: Server, _: CurrentUser, paging: Paging) -> Page[ListedMo
 
 
 @router.get("/leaderboards/{run_id}")
-def get_leaderboard(server: Server, user: CurrentUser, run_id: str) -> Leaderboard:
+def get_leaderboard(
+    server: Server, user: CurrentUser, run_id: str, limits: AskedLimits
+) -> Leaderboard:
     """Your finished evaluations of a dataset or a run's, ranked. If it is shared, everyone's."""
-    return service.leaderboard(server, user, run_id)
+    return service.leaderboard(server, user, run_id, limits)
 
 
 @router.get("/{id}")
@@ -138,9 +156,11 @@ def list_evaluations_of_dataset(
 
 
 @under_dataset.get("/leaderboard")
-def get_leaderboard_of_dataset(server: Server, user: CurrentUser, id: str) -> Leaderboard:
+def get_leaderboard_of_dataset(
+    server: Server, user: CurrentUser, id: str, limits: AskedLimits
+) -> Leaderboard:
     """Your finished evaluations of this dataset, ranked. If it is shared, everyone's."""
-    return get_leaderboard(server, user, id)
+    return get_leaderboard(server, user, id, limits)
 
 
 def _view(server: Resources, batch: Batch) -> Evaluation:

@@ -12,8 +12,10 @@ from groundqa.chat.catalog import is_local
 from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.dataset.prompts import MAX_TEMPLATE_CHARS
 from groundqa.files.images import MAX_PIXELS
+from groundqa.reports.plots import Plot
+from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.ranking import Board
-from groundqa.scoring.summary import PAIRING_FIELDS, Usage
+from groundqa.scoring.summary import PAIRING_FIELDS, Summary, Usage
 from groundqa_common.db.database import moment
 from groundqa_common.db.tables import Batch, Status
 from groundqa_common.queue.evaluations import EvaluationPlan
@@ -86,6 +88,7 @@ class Evaluation(BaseModel):
     error: str | None = Field(description="Why the evaluation as a whole failed.")
     task: TaskState | None = Field(description="Its planning, until that has succeeded.")
     summary: dict[str, Any] | None = Field(description="As `groundqa eval --json` prints it.")
+    warnings: list[str] = Field(description="What to know before trusting the summary.")
     report: str | None = Field(description="The report's URL, once there is one.")
     output: str = Field(description="The evaluation's absolute path on the server.")
     created_at: datetime
@@ -98,11 +101,15 @@ class ListedModel(BaseModel):
     picture_host: str | None = Field(description="Null if the server's own workers run it.")
 
 
+class PlottedBoard(Board):
+    plots: list[Plot] = Field(description="Skill against latency and cost, where those are known.")
+
+
 class Leaderboard(BaseModel):
     run_id: str = Field(description="The run or the dataset that the request named.")
     dataset_id: str
     dataset: str
-    boards: list[Board]
+    boards: list[PlottedBoard]
 
 
 def report_url(batch: Batch) -> str:
@@ -138,6 +145,9 @@ def evaluation_view(session: Session, batch: Batch) -> Evaluation:
         error=batch.error,
         task=planning,
         summary=summary,
+        warnings=[one.text for one in warnings_of(Summary.model_validate(summary))]
+        if summary
+        else [],
         report=report_url(batch) if summary else None,
         output=batch.output,
         created_at=moment(batch.created_at),

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from groundqa.chat.catalog import is_local, require_listed
 from groundqa.errors import InputError
+from groundqa.reports.plots import tradeoff_plots
 from groundqa.scoring import store
 from groundqa.scoring.answerers import open_answerer, setup_of
+from groundqa.scoring.limits import Limits
 from groundqa.scoring.planning import default_folder, is_current
 from groundqa.scoring.ranking import Entrant, rank
 from groundqa.scoring.rounds import ReusePolicy, choose_numbered_round, numbered_rounds, round_of
@@ -26,7 +28,7 @@ from groundqa_common.web.areas import UserArea
 from groundqa_common.web.dependencies import Resources
 from groundqa_common.web.disk import Room
 from groundqa_eval.evals.planning import EvaluationPlanning
-from groundqa_eval.evals.schemas import EvaluationRequest, Leaderboard, report_url
+from groundqa_eval.evals.schemas import EvaluationRequest, Leaderboard, PlottedBoard, report_url
 from groundqa_eval.evals.work import report_path
 
 
@@ -148,25 +150,25 @@ def delete(server: Resources, user: User, evaluation_id: str) -> Batch | None:
     return task
 
 
-def leaderboard(server: Resources, user: User, run_id: str) -> Leaderboard:
+def leaderboard(server: Resources, user: User, run_id: str, limits: Limits) -> Leaderboard:
     with server.database.read() as session:
         dataset = datasets.get_visible(session, user, run_id, deleted_too=True)
         finished = evaluations.finished_on(session, user, dataset)
     if not dataset.path and not finished:
         raise NotFound(f"you have no run or dataset with the id {run_id!r}")
-    # The same request made twice is one entry, unless the dataset changed in between.
-    latest = {
-        (round_of(Path(batch.output))[0], (batch.result or {})["dataset"]["fingerprint"]): batch
-        for batch in sorted(finished, key=lambda batch: round_of(Path(batch.output))[1])
-    }
-    boards = rank(
+    entrants = (
         Entrant(
             _summary_of(batch),
             report_url(batch) if user.is_admin or batch.user_id == user.id else None,
             batch.user.name,
+            # Rounds of one request share a folder's name, whatever their point convention.
+            series=f"{round_of(Path(batch.output))[0]} {batch.payload['setup'].get('points')}",
         )
-        for batch in latest.values()
+        for batch in sorted(finished, key=lambda batch: round_of(Path(batch.output))[1])
     )
+    boards = [
+        PlottedBoard(**dict(one), plots=tradeoff_plots(one)) for one in rank(entrants, limits)
+    ]
     return Leaderboard(run_id=run_id, dataset_id=dataset.id, dataset=dataset.name, boards=boards)
 
 

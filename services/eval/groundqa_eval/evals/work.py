@@ -16,6 +16,7 @@ from groundqa.chat.catalog import is_local, require_listed
 from groundqa.chat.client import RequestRefused
 from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
 from groundqa.files.durable import write_bytes
+from groundqa.redaction import without_addresses
 from groundqa.reports.evaluation import write_report
 from groundqa.scoring.answerers import Answerer, open_answerer
 from groundqa.scoring.asking import answer_chunks, is_endpoints_fault, stored_replies
@@ -55,11 +56,22 @@ class EvaluationWork:
         self._settings = settings
         self._folder = Path(batch.output)
         self._report = report_path(batch)
+        self._last_error = self._report.with_suffix(".error")
 
     def is_done(self, position: int) -> bool:
         return all(reply and not reply.error for reply in stored_replies(self._folder, position))
 
     def stage(self, position: int, attempt: str) -> None:
+        try:
+            self._answer_chunk(position)
+        except (InputError, Outage) as error:
+            # It belongs to no case, so no reply records it, and a cancel would lose it.
+            with suppress(OSError):
+                write_bytes(self._last_error, without_addresses(error).encode(errors="replace"))
+            raise
+        self._last_error.unlink(missing_ok=True)
+
+    def _answer_chunk(self, position: int) -> None:
         try:
             self._ask(position, record_outages=False)
         except Outage as outage:
@@ -85,6 +97,8 @@ class EvaluationWork:
 
     def close(self, failures: Mapping[int, str]) -> dict[str, Any]:
         summary = score_evaluation(self._folder)
+        if summary.missing and self._last_error.is_file():
+            summary.first_error = self._last_error.read_text("utf-8")
         write_bytes(self._report, write_report(self._folder, summary).read_bytes())
         return summary.model_dump(mode="json")
 

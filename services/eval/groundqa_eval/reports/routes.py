@@ -9,6 +9,7 @@ from groundqa_common.queue import batches
 from groundqa_common.queue.evaluations import EVALUATION
 from groundqa_common.web.dependencies import CurrentUser, Server
 from groundqa_eval.evals import service
+from groundqa_eval.evals.routes import AskedLimits
 from groundqa_eval.evals.work import report_path
 
 router = APIRouter(prefix="/reports", tags=["reports"], default_response_class=HTMLResponse)
@@ -37,7 +38,9 @@ def get_evaluation_report(server: Server, user: CurrentUser, id: str) -> HTMLRes
 
 
 @router.get("/leaderboards/{run_id}")
-def get_leaderboard_page(server: Server, user: CurrentUser, run_id: str) -> HTMLResponse:
+def get_leaderboard_page(
+    server: Server, user: CurrentUser, run_id: str, limits: AskedLimits
+) -> HTMLResponse:
     """`GET /evals/leaderboards/{run_id}` as a self-contained page."""
-    leaderboard = service.leaderboard(server, user, run_id)
+    leaderboard = service.leaderboard(server, user, run_id, limits)
     return HTMLResponse(render_leaderboard(leaderboard.dataset, leaderboard.boards))

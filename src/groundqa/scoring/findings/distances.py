@@ -9,8 +9,8 @@ from groundqa.scoring.findings.finding import (
     LEVEL,
     MIN_CASES,
     Finding,
+    in_words,
     is_clearly_positive,
-    listed,
 )
 from groundqa.scoring.findings.scale import Scale, ScaleFitter
 
@@ -29,7 +29,7 @@ def scale_finding(scale: Scale) -> Finding:
     text = (
         f"The model {'over' if scale.factor > 1 else 'under'}estimates distances: it puts things "
         f"about {scale.factor:g} times as far as they are, in {scale.cases:,} answers on "
-        f"{listed(scale.families)}. {effect} Its answers do follow the true distance, so a "
+        f"{in_words(scale.families)}. {effect} Its answers do follow the true distance, so a "
         "calibration may mend this."
     )
     return Finding(kind="distance_scale", text=text, value=scale.factor)

@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from pydantic import BaseModel, Field
 from scipy.special import stdtrit
 
+from groundqa.questions.wording import listed
+
 Kind = Literal[
     "distance_scale",
     "left_right_swapped",
@@ -39,7 +41,5 @@ def is_clearly_positive(values: ArrayLike, clusters: ArrayLike, level: float) ->
     return bool(sums.mean() > max(stdtrit(len(sums) - 1, 1 - level) * error, 1e-9))
 
 
-def listed(families: list[str]) -> str:
-    """The families' names as a phrase."""
-    *others, last = (family.replace("_", " ") for family in families)
-    return f"{', '.join(others)} and {last}" if others else last
+def in_words(families: list[str]) -> str:
+    return listed(family.replace("_", " ") for family in families)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from groundqa.scoring.findings.finding import LEVEL, Finding, is_clearly_positive, listed
+from groundqa.scoring.findings.finding import LEVEL, Finding, in_words, is_clearly_positive
 from groundqa.scoring.outcomes import Result
 
 _OPPOSITE = {"left": "right", "right": "left"}
@@ -54,7 +54,7 @@ def swapped_sides(answers: Sequence[Answer]) -> Iterator[Finding]:
         text = (
             "The model swaps left and right: it gave the opposite side in "
             f"{sum(not answer.is_correct for answer in sided):,} of {len(sided):,} answers on "
-            f"{listed(sorted(_by_family(sided)))}. A robot that trusts it would turn the wrong "
+            f"{in_words(sorted(_by_family(sided)))}. A robot that trusts it would turn the wrong "
             "way. It does tell the sides apart, so check whether its images are mirrored, and "
             "whose left its prompt means."
         )
@@ -86,7 +86,7 @@ def constant_answers(answers: Sequence[Answer], explained: Collection[str]) -> I
             habits[habit[0]].append(name)
             same, total = same + habit[1], total + len(own)
     if habits:
-        examples = "; ".join(f"{said} on {listed(names)}" for said, names in habits.items())
+        examples = "; ".join(f"{said} on {in_words(names)}" for said, names in habits.items())
         text = (
             f"The model gives the same answer whatever the image shows, in {same:,} of {total:,} "
             f"cases: {examples}. There it would tell a robot nothing, even when it is right."

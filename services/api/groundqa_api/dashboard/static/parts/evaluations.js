@@ -2,7 +2,7 @@
 
 import { get, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
-import { count, duration, number, percent } from "../lib/format.js";
+import { count, duration, number, percent, words } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { action, deleteButton, openDialog } from "./actions.js";
 import { bar, headline, reportLink, separated, when } from "./figures.js";
@@ -14,6 +14,9 @@ import { hindrance, statusPill } from "./run_status.js";
 export const skillText = (skill) => (+skill.toFixed(2)).toFixed(2).replace("-", "−");
 
 export const skillInterval = (ends) => (ends ? ends.map(skillText).join(" to ") : "no interval");
+
+export const findingPills = (findings) =>
+  findings.map(({ kind, text }) => h("span.pill.warn", { title: text }, words(kind)));
 
 export const splitChoices = ({ splits, empty_splits: empty }) => [
   ["", "All cases"],
@@ -52,6 +55,7 @@ export async function startEvaluation(runId, started) {
       max_tokens: numberIn(elements.max_tokens),
       prompt: prompt.value.trim() || null,
       points: points.value || null,
+      max_pixels: numberIn(elements.max_pixels),
       generated_labels: elements.generated_labels.checked,
       fresh: stored.value === "fresh",
       reuse: stored.value === "reuse",
@@ -110,6 +114,10 @@ const moreOptions = () =>
       "Your own wording around `{question}`, `{choices}` and `{instruction}`.",
     ),
     field("How the model writes a point", select("points", POINT_FORMATS)),
+    field(
+      "Shrink images to this many pixels",
+      input("max_pixels", { inputmode: "numeric", placeholder: "as the operator declared" }),
+    ),
     checkbox("generated_labels", "Score against the labels as generated, without corrections"),
     field("If it was evaluated before", select("stored", STORED_REPLIES)),
   );
@@ -152,7 +160,8 @@ function row(one, withDataset, changed) {
     ),
     isActive(one) && progress(one),
     hindrance(one) ?? (one.summary?.first_error && notice("warn", one.summary.first_error)),
-    one.summary?.point_misfit && misfit(one.summary.point_misfit),
+    one.warnings.map((warning) => notice("warn", warning)),
+    one.summary?.findings?.map(({ text }) => h("p.small.finding", text)),
   );
 }
 
@@ -162,26 +171,29 @@ const reuse = ({ summary }) =>
     when(summary.oldest_reused_at),
   ];
 
-function misfit({ points, max_pixels: limit, scale, hits, hits_now: now, total }) {
-  const [, format] = POINT_FORMATS.find(([name]) => name === points);
-  const seems = limit ? `${format} of an image about ${scale} times the size` : format;
-  const advice = limit
-    ? `Have the operator set \`max_pixels = ${limit}\` in \`models.toml\`, and evaluate again.`
-    : "Evaluate again, and choose that under More options.";
-  const fit = `Read that way, ${hits} of ${total} are on target, against ${now} now.`;
-  return notice("warn", `The model seems to write a point as ${seems}. ${fit} ${advice}`);
-}
-
 function score(summary) {
-  const { skill = null, total, errored, missing } = summary;
+  const { spatial_skill: skill = null, total, errored, missing } = summary;
   const lost = UNANSWERED.map((kind) => summary[kind] && `${number(summary[kind])} ${kind}`);
   if (errored + missing === total) return h("div.score.muted", "No reply, so no score");
   const accuracy = `accuracy ${percent(summary.accuracy)}`;
-  let lead = skill === null ? "No skill measured" : h("strong", `Skill ${skillText(skill)}`);
-  const doubt = summary.incomplete ? "Incomplete" : summary.point_misfit && "Points look misread";
-  if (doubt) lead = h("span.pill.warn", doubt);
-  const ends = skill !== null && !doubt && skillInterval(summary.skill_interval);
-  return h("div.score", lead, h("div.small.muted", separated(ends, accuracy, ...lost)));
+  const doubt =
+    (summary.incomplete && "Incomplete") ||
+    (summary.too_many_images > 0 && "Scored on some cases only") ||
+    (summary.point_misfit && "Points look misread");
+  if (doubt) {
+    const rest = h("div.small.muted", separated(accuracy, ...lost));
+    return h("div.score", h("span.pill.warn", doubt), rest);
+  }
+  const recognition = summary.by_ability?.recognition?.skill ?? null;
+  const beside = [
+    skill !== null && skillInterval(summary.spatial_skill_interval),
+    recognition !== null && `recognition ${skillText(recognition)}`,
+  ];
+  return h(
+    "div.score",
+    skill === null ? "No spatial skill measured" : h("strong", `Spatial skill ${skillText(skill)}`),
+    h("div.small.muted", separated(...beside, accuracy, ...lost)),
+  );
 }
 
 function progress({ cases: { done, total }, time_left_s: left }) {
