@@ -1,6 +1,7 @@
 """Choosing among evaluations, in Python and by the command."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,10 +12,13 @@ from groundqa.reports.evaluation import write_report
 from groundqa.scoring.choosing import decide
 from groundqa.scoring.limits import Limits, limits_of
 from groundqa.scoring.ranking import Entrant, rank
+from groundqa.scoring.sheet import CHOICE
+from groundqa.scoring.sheet_making import read_sheet
 from groundqa.scoring.summary import read_summary
 from tests.scoring.running import score_predictions
 from tests.support import cli
-from tests.support.simulated_answers import FAMILIES, perceiving, rooms, write_replies, write_rooms
+from tests.support.simulated_answers import perceiving, rooms, write_replies, write_rooms
+from tests.support.simulated_models import simulate, spatial_skills
 
 
 def only(families, model):
@@ -142,15 +146,20 @@ def test_a_model_that_took_fewer_images_is_on_the_board_without_a_rank(home):
     assert "more images than the 1 that it takes" in board.standings[1].unranked
 
 
-@pytest.mark.slow
-def test_equal_models_seldom_get_a_sole_winner_however_many_there_are(tmp_path):
-    random = np.random.default_rng(0)
-    cases = rooms(random, count=24, objects=1, families=FAMILIES[1:4])
-    write_rooms(tmp_path / "rooms", cases)
-    model = perceiving(knows=0.6)  # it knows a whole room, or guesses throughout it
-    pool = [scored(tmp_path, cases, f"m{seed}", model, seed) for seed in range(60)]
-    for count in (2, 3, 5, 10):
-        draws = (random.choice(len(pool), count, replace=False) for _ in range(100))
-        decisions = [decide({str(at): pool[at] for at in draw}, Limits()) for draw in draws]
-        assert np.mean([not one.tied_with for one in decisions]) <= 0.07
-        assert np.mean([bool(one.excluded) for one in decisions]) <= 0.07
+@pytest.mark.parametrize(("count", "trials"), [(2, 400), (3, 200), (5, 100), (10, 60)])
+def test_equal_models_seldom_get_a_sole_winner_however_many_there_are(home, count, trials):
+    sheet, template = read_sheet(home / "good"), read_summary(home / "good")
+    sheet = replace(sheet, cases=sheet.cases[sheet.cases["type"] == CHOICE])
+    rooms_known = sheet.cases["clusters"]["place"]  # a model knows a whole room, or none of it
+    models = simulate(sheet, 0.6, count * trials, np.random.default_rng(0), lasting=rooms_known)
+    summaries = (
+        template.model_copy(
+            update={"spatial_skill": skill.value, "skills": {"spatial": skill, "skill": skill}}
+        )
+        for skill in spatial_skills(models)
+    )
+    decisions = [
+        decide({str(n): next(summaries) for n in range(count)}, Limits()) for _ in range(trials)
+    ]
+    assert np.mean([not one.tied_with for one in decisions]) <= 0.07
+    assert np.mean([bool(one.excluded) for one in decisions]) <= 0.07
