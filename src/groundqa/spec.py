@@ -90,6 +90,7 @@ class RunSpec(RecordingOptions):
     distinct_views: bool = False
     map: bool = True
     twins: bool = True
+    test_share: float | None = Field(default=None, ge=0.01, le=0.99, allow_inf_nan=False)
     question_mode: Literal["constrained", "agentic"] = "constrained"
     grounding: Grounding = Grounding()
     output: PathText | None = None

@@ -5,7 +5,7 @@ from pathlib import Path
 from rich.table import Column
 
 from groundqa.dataset.balance import MIN_INFORMATIVE
-from groundqa.dataset.summary import BoxAccount, RunSummary
+from groundqa.dataset.summary import BoxAccount, PlaceSplit, RunSummary
 from groundqa_cli.terminal import print_table, say, warn
 
 _FAILURES_SHOWN = 5
@@ -35,9 +35,19 @@ def _print_boxes(boxes: dict[str, BoxAccount]) -> None:
 def _print_informative(count: int | None) -> None:
     if count is None:
         return
-    say(f"Informative cases, whose question also occurs with another answer: {count}")
+    say(f"Informative cases, whose question gets different answers: {count}")
     if count < MIN_INFORMATIVE:
         warn(f"Ranking models takes at least {MIN_INFORMATIVE}; add frames that show other views")
+
+
+def print_split(split: PlaceSplit) -> None:
+    if split.problem:
+        warn(f"It cannot be split by place: {split.problem}")
+    else:
+        say(
+            f"Split by place: train has {split.train} cases and test has {split.test}; "
+            f"{split.between} show both sides, and are in neither"
+        )
 
 
 def print_summary(summary: RunSummary, output: Path) -> None:
@@ -66,4 +76,6 @@ def print_summary(summary: RunSummary, output: Path) -> None:
     else:
         say(f"Balanced split: {summary.balanced.case_count} cases")
         _print_informative(summary.full.informative)
+    if summary.place_split:
+        print_split(summary.place_split)
     say(f"Dataset: {output}")

@@ -48,11 +48,11 @@ def test_even_a_guesser_that_knows_the_labels_stays_near_chance(cases, twinned):
     ("cases", "score", "informative"),
     [
         ([(PROMPTS[0], "a")] * 10, 1, 0),
-        ([(PROMPTS[0], answer) for answer in "aaab"], 0.75, 4),
+        ([(PROMPTS[0], answer) for answer in "aaab"], 0.75, 2),
         ([(PROMPTS[3], answer) for answer in "aabbccddee"], 0.2, 10),
         ([(PROMPTS[1], "a")], 1 / 3, 0),
         ([(PROMPTS[0]._replace(question=str(n)), "ab"[n % 2]) for n in range(10)], 0.5, 0),
-        ([(Prompt("far", "How far?", ()), metres) for metres in (1.0, 2.0, 2.5, 3.2)], 0.75, 4),
+        ([(Prompt("far", "How far?", ()), metres) for metres in (1.0, 2.0, 2.5, 3.2)], 0.75, 2),
         ([(Prompt("point", "Point.", ()), (x, 2.0)) for x in (1.0, 5.0)], 0, 2),
     ],
 )

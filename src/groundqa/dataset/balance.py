@@ -56,6 +56,15 @@ class AnswerTally:
             yield prompt, counts.total(), right
 
 
+def informative_count(counts: Counter[LabelValue]) -> int:
+    """Of one prompt's cases: those that the best blind guess misses, each with one that it gets.
+
+    So seventeen "yes" and one "no" count as 2, and nine of each as 18.
+    """
+    guessed = max([*counts.values(), *(_right(one, counts) for one in _best_guesses(counts)[:1])])
+    return min(counts.total(), 2 * (counts.total() - guessed))
+
+
 def _best_guesses(counts: Counter[LabelValue]) -> list[LabelValue]:
     """The answers that would be correct most often. No point is worth guessing."""
     if distinct := sorted(a for a in counts if isinstance(a, float | int)):

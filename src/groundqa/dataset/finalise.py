@@ -14,6 +14,7 @@ from groundqa.dataset.balance import BalancedSampler, Group, tally_of
 from groundqa.dataset.blocks import Block, read_blocks
 from groundqa.dataset.edits import replacing_lists
 from groundqa.dataset.identity import RunIdentity
+from groundqa.dataset.place_split import recorded_split, split_by_place
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
 from groundqa.files import durable
 from groundqa.spec import RunSpec
@@ -35,6 +36,11 @@ def finalise(
         balanced = _write_balanced_split(root, notes, full)
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
     summary = counts.summary(identity, still_failed, tally_of(full), tally_of(balanced))
+    # A split that was made by the command must follow the cases too.
+    if test_share := spec.test_share or ((earlier := recorded_split(root)) and earlier.test_share):
+        summary.place_split = split_by_place(root, test_share)
+        if problem := summary.place_split.problem:
+            warnings = [*warnings, f"the dataset cannot be split by place: {problem}"]
     record = RunRecord(
         groundqa_version=__version__,
         generation=spec.model_dump(),

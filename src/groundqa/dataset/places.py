@@ -93,13 +93,13 @@ def cluster_cases(cases: Iterable[Case], root: Path | None) -> NDArray[np.void]:
     by_folder = defaultdict(list)
     for subject in subjects:
         by_folder[subject.frame.folder].append(subject)
-    for folder, members in by_folder.items() if root else ():
-        radius_m = PLACE_RADIUS * float(np.median(ranges_m[folder] or _USUAL_RANGE_M))
-        located |= _locate(members, map_of(root or Path(), folder), radius_m)
+    for folder, members in by_folder.items():
+        recording = map_of(root, folder) if root else RecordingMap()
+        located |= _locate(members, recording, place_radius_m(ranges_m[folder]))
     posed = {subject.frame: at.place for subject, at in located.items()}
     frames = sorted(pictures)
     if len(by_folder) == 1 and len(posed) == len(frames):
-        scenes, links = {}, []
+        scenes, links = dict[Frame, Frame](), _Links()
     elif root:
         scenes, links = _scenes(frames, lambda frame: root / pictures[frame], posed)
     else:
@@ -172,6 +172,10 @@ def _locate(
         one: of_object[one.object_id] if one.object_id in of_object else of_frame[one.frame.number]
         for one in subjects
     }
+
+
+def place_radius_m(ranges_m: list[float]) -> float:
+    return PLACE_RADIUS * float(np.median(ranges_m or _USUAL_RANGE_M))
 
 
 def group_nearby(points: NDArray[np.float64], radius_m: float) -> list[int]:

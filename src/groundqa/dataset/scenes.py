@@ -42,7 +42,7 @@ def same_scene(small_copies: Sequence[Image], follows: NDArray[np.bool_]) -> NDA
     same |= np.diag(follows, 1) & (by_colour >= colour) & (by_layout >= layout)
     is_blank = ~plain.any(axis=1)  # a picture of one colour has no layout to compare
     same |= np.outer(is_blank, is_blank) & (by_colour >= colour)
-    return same | same.T
+    return np.asarray(same | same.T)
 
 
 def _colours(picture: Image) -> NDArray[np.float32]:

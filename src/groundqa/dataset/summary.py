@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import Annotated, Any
 
-from pydantic import BaseModel, FailFast
+from pydantic import BaseModel, FailFast, Field
 
 from groundqa.dataset import layout
-from groundqa.dataset.balance import AnswerTally
+from groundqa.dataset.balance import AnswerTally, informative_count
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.records import FrameWithoutEvidence
 from groundqa.questions.registry import name_objects
@@ -18,7 +18,7 @@ class Guessability(BaseModel):
     case_count: int
     chance: float | None
     text_only_score: float | None
-    informative: int | None = None  # cases whose prompt also occurs with another answer
+    informative: int | None = None  # see `informative_count`
 
     @classmethod
     def of(cls, tally: AnswerTally, family: str | None = None) -> "Guessability":
@@ -32,7 +32,7 @@ class Guessability(BaseModel):
             case_count=total,
             chance=round(chance, 4),
             text_only_score=round(score, 4),
-            informative=sum(count for prompt, count, _ in rows if len(tally.answers[prompt]) > 1),
+            informative=sum(informative_count(tally.answers[prompt]) for prompt, _, _ in rows),
         )
 
 
@@ -46,6 +46,17 @@ class BoxAccount(BaseModel):
 
     kept: int
     not_kept: dict[str, int]  # by reason, the commonest first
+
+
+class PlaceSplit(BaseModel):
+    """A split into `train` and `test` by place: the share asked for, and each side's cases."""
+
+    format_version: int = 1
+    test_share: float = Field(gt=0, lt=1)
+    train: int = 0
+    test: int = 0
+    between: int = Field(default=0, description="In neither split, since they show both sides.")
+    problem: str | None = Field(default=None, description="Why it could not be split.")
 
 
 class RunSummary(BaseModel):
@@ -62,6 +73,7 @@ class RunSummary(BaseModel):
     full: Guessability
     balanced: Guessability
     why_no_questions: str | None
+    place_split: PlaceSplit | None = None
     twin_count: int = 0  # of the accepted questions
     boxes: Annotated[dict[str, BoxAccount], FailFast()] = {}  # by name
 

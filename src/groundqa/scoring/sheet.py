@@ -61,7 +61,7 @@ class Notes(BaseModel):
 
 @dataclass(frozen=True)
 class Sheet:
-    cases: NDArray[np.void]
+    cases: NDArray[Any]
     hits: NDArray[
         np.uint8
     ]  # (points, answer or label, bits): the targets of its group that it hits
@@ -111,10 +111,6 @@ class Sheet:
         if kind == NUMBER:
             return NumberScorer().scores(given, cast(Any, cases["label"][others]), None)
         return np.asarray(given == cases["label"][others], float)
-
-    def correct_from(self, rows: Rows) -> float:
-        """The least score that counts as correct in a group."""
-        return NumberScorer.correct_from if self.cases["type"][rows[0]] == NUMBER else 1
 
     def write(self, folder: Path) -> None:
         content, notes = io.BytesIO(), np.frombuffer(self.notes.model_dump_json().encode(), "u1")

@@ -9,6 +9,7 @@ The gain is a sum over pairs of cases, so it can be worked out under any weights
 with each left out in turn for the jackknife, or with random ones for the bootstrap.
 """
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
@@ -17,8 +18,8 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from groundqa.dataset.informative import informative_count
-from groundqa.scoring.sheet import Mask, Rows, Sheet, groups_of
+from groundqa.dataset.balance import LabelValue, informative_count
+from groundqa.scoring.sheet import NUMBER, Mask, Rows, Sheet, groups_of
 from groundqa.scoring.statistics import (
     MAX_CLUSTERS,
     Floats,
@@ -157,8 +158,9 @@ def _gains(
         pairs = (own @ members)[:, :, None] * sizes - members.T @ scores @ labels_in
         summed = np.einsum("mcw,cw->mw", pairs @ weight, weight)
         weighted.append(summed * count / (count - 1) / np.maximum(sizes @ weight, _NOTHING))
-    guessed = float((scores[0] >= sheets[0].correct_from(rows)).dot(label_counts).max())
-    return _Gains(informative_count(count, guessed), whole, weighted)
+    values = labels if sheets[0].cases["type"][rows[0]] == NUMBER else labels.astype(str)
+    counts = Counter[LabelValue](dict(zip(values.tolist(), label_counts.tolist(), strict=True)))
+    return _Gains(informative_count(counts), whole, weighted)
 
 
 def _skills(
@@ -194,8 +196,8 @@ def _interval(skill: Skill, value: float, possible: float, draws: Floats) -> Int
     extremes = min(0, value - _UNSEEN_FALL), 1
     lows, highs = zip(
         *(
-            bootstrap_interval(*sums, possible / skill.jackknives[name].effective, extremes)
-            for name, sums in zip(CLUSTERINGS, draws, strict=True)
+            bootstrap_interval(earned, drawn, possible / skill.jackknives[name].effective, extremes)
+            for name, (earned, drawn) in zip(CLUSTERINGS, draws, strict=True)
             if skill.is_sample_of(name)
         ),
         strict=True,

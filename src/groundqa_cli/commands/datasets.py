@@ -1,4 +1,4 @@
-"""`groundqa validate`, `merge` and `export`: what can be done with a dataset's folder."""
+"""`groundqa validate`, `merge`, `split` and `export`: what can be done with a dataset's folder."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -63,6 +63,32 @@ def merge(
             f"Left out of train: {merged.leaked_images} pictures ({merged.leaked_cases} cases) "
             "that are the same or nearly the same as one that is held out"
         )
+
+
+@app.command()
+def split(
+    dataset: Folder,
+    test_share: Annotated[
+        float, typer.Option(min=0.01, max=0.99, help="About how much of it is held out.")
+    ] = 0.2,
+    as_json: JsonFlag = False,
+) -> None:
+    """Split a dataset into `train` and `test` by place, so that no object shows in both."""
+    from groundqa.dataset import writers
+    from groundqa.dataset.place_split import split_by_place
+    from groundqa.errors import refusing_invalid
+    from groundqa_cli.summary import print_split
+
+    root = dataset.expanduser()
+    writers.check_relabelled(root)
+    with writers.excluded(root), refusing_invalid():
+        made = split_by_place(root, test_share)
+    if made.problem:
+        raise InputError(f"{dataset} cannot be split by place: {made.problem}")
+    if as_json:
+        print_json(made.model_dump())
+    else:
+        print_split(made)
 
 
 @app.command()

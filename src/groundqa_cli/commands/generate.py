@@ -38,6 +38,9 @@ def generate(
     no_twins: Annotated[
         bool, Option("--no-twins", help="Add no mirrored twins of sides, turns and points.")
     ] = False,
+    test_share: Annotated[
+        float | None, Option(help="Split into train and test by place, holding out this share.")
+    ] = None,
     question_mode: Annotated[str | None, Option(help="constrained (default) or agentic.")] = None,
     objects: Annotated[
         str | None,
@@ -98,6 +101,7 @@ def generate(
         distinct_views=distinct_views or None,
         map=False if no_map else None,
         twins=False if no_twins else None,
+        test_share=test_share,
         question_mode=question_mode,
         objects=None if objects is None else _items(objects),
         families=None if families is None else _items(families),

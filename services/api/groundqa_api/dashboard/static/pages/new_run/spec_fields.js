@@ -77,6 +77,13 @@ export function specFields(offer, files, foundNames) {
         onByDefault("twins"),
         "Each case about a side, a turn or a point is asked of its mirrored picture too.",
       ),
+      typed(
+        "number",
+        "Share to hold out",
+        "test_share",
+        "Such as 0.2. Splits the cases into train and test by place, with no object in both.",
+        "no split",
+      ),
       typed("number", "Robot width, in metres", "robot.width_m", "For the clear path family."),
       typed("number", "Robot height, in metres", "robot.height_m", "What is higher does not block the path."),
       typed(
