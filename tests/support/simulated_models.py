@@ -11,12 +11,12 @@ from groundqa.scoring.skill import measure_skills
 from tests.support.eval_datasets import write_rows
 
 
-def evaluate_answers(dataset, folder, answer_to):
+def evaluate_answers(dataset, folder, answer_to, split=None):
     """Evaluate a function of the case, as a predictions file."""
     rows = [{"id": case.id, "prediction": str(answer_to(case))} for case in load_cases(dataset)]
     path = write_rows(folder.with_suffix(".jsonl"), rows)
     return evaluate_predictions(
-        Target(dataset, None, False, folder), path, blind=False, points=None
+        Target(dataset, split, False, folder), path, blind=False, points=None
     )
 
 

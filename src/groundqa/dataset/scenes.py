@@ -13,10 +13,11 @@ from numpy.typing import NDArray
 from groundqa.files.images import Image
 
 # Pictures are of one scene if their (colours, thumbnails) correlate at least as one of these pairs.
-# Unrelated rooms reach 0.76 and 0.68, and seldom both.
+# Unrelated rooms reach 0.84 and 0.68, and seldom both.
 _SAME_SCENE = ((0.0, 0.9), (0.9, 0.35))
 _SAME_SCENE_IF_NEXT = (0.8, 0.2)
 _COLOUR_BINS = 16
+_USUAL_LEVEL = 110  # the mean to which a picture is brought, to undo a change of exposure
 _SAMPLE_WH, _THUMBNAIL_WH = (64, 48), (16, 12)
 
 
@@ -31,9 +32,10 @@ def same_scene(small_copies: Sequence[Image], follows: NDArray[np.bool_]) -> NDA
     `follows` says of each picture after the first whether it is the next frame of the one before.
     """
     colours = _unit_rows([_colours(picture) for picture in small_copies])
+    levelled = _unit_rows([_colours(_levelled(picture)) for picture in small_copies])
     thumbnails = [_thumbnail(picture) for picture in small_copies]
     plain, mirrored = _unit_rows(thumbnails), _unit_rows([one[:, ::-1] for one in thumbnails])
-    by_colour = colours @ colours.T
+    by_colour = np.maximum(colours @ colours.T, levelled @ levelled.T)
     by_layout = np.maximum(plain @ plain.T, plain @ mirrored.T)
     same = np.eye(len(colours), dtype=bool)
     for colour, layout in _SAME_SCENE:
@@ -41,8 +43,13 @@ def same_scene(small_copies: Sequence[Image], follows: NDArray[np.bool_]) -> NDA
     colour, layout = _SAME_SCENE_IF_NEXT
     same |= np.diag(follows, 1) & (by_colour >= colour) & (by_layout >= layout)
     is_blank = ~plain.any(axis=1)  # a picture of one colour has no layout to compare
-    same |= np.outer(is_blank, is_blank) & (by_colour >= colour)
+    same |= np.outer(is_blank, is_blank) & (colours @ colours.T >= colour)
     return np.asarray(same | same.T)
+
+
+def _levelled(picture: Image) -> Image:
+    gain = _USUAL_LEVEL / max(float(picture.mean()), 1)
+    return np.asarray(cv2.convertScaleAbs(picture, alpha=gain), np.uint8)
 
 
 def _colours(picture: Image) -> NDArray[np.float32]:

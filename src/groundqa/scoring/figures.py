@@ -123,7 +123,7 @@ def verdict_text(verdict: Verdict, a: str = "A", b: str = "B") -> str:
             "These cases cannot tell the two apart, and more frames of the same objects cannot "
             f"help. {frames} of other places would."
         )
-    return f"These cases cannot tell the two apart. {frames} of other views would."
+    return f"These cases cannot tell the two apart. {frames} of other objects and views would."
 
 
 def regression_lines(comparison: Comparison) -> list[str]:

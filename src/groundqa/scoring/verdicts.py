@@ -18,7 +18,8 @@ from groundqa.scoring.summary import Summary
 MEASURES = ("spatial", "skill", *ABILITIES)
 POWER = 0.8
 MIN_CLUSTERS = 3  # two would name a winner between equal models one time in eight
-_LEAST_FREEDOM = 3  # of a few places or names, which are checked though they are no sample
+_LEAST_FREEDOM = 3  # or two places would decide less than one
+_CLEARLY_LASTING = 2.5  # the variance between objects over that between frames, seldom by chance
 _GROWTHS = np.geomspace(1.1, 1000, 100).tolist()
 
 Undecided = Literal[
@@ -110,12 +111,14 @@ def judge(a: Skill, b: Skill, *, comparisons: int = 1, barred: Undecided | None 
 
 def _noises(a: Skill, b: Skill) -> dict[str, _Noise]:
     """The jackknife's standard error under each clustering. Empty with too few clusters."""
+    if "unit" not in a.jackknives or len(a.jackknives["unit"].without_each) < MIN_CLUSTERS:
+        return {}
     noises = {}
     for name, own in a.jackknives.items():
-        count = len(own.without_each)
         error = _standard_error(np.subtract(own.without_each, b.jackknives[name].without_each))
-        noises[name] = _Noise(error, max(count - 1, 1 if name == "unit" else _LEAST_FREEDOM))
-    return noises if "unit" in noises and noises["unit"].freedom >= MIN_CLUSTERS - 1 else {}
+        freedom = max(min(own.effective, len(own.without_each)) - 1, _LEAST_FREEDOM)
+        noises[name] = _Noise(error, freedom)
+    return noises
 
 
 def _standard_error(without_each: ArrayLike) -> float:
@@ -147,24 +150,20 @@ def _growth(
     # near the median of the true one's size, under a flat prior.
     error = max(noise.error for noise in noises.values())
     likely = math.hypot(difference, error / math.sqrt(2))
-    passing = noises.get("frame", noises["unit"]).error ** 2
 
-    def suffices(growth: float, *, is_new: bool) -> bool:
-        grown = [
-            _Noise(noise.error / math.sqrt(growth), (noise.freedom + 1) * growth - 1)
-            if is_new
-            else noise._replace(
-                error=math.sqrt(max(noise.error**2 - passing, 0) + passing / growth)
-            )
-            for noise in noises.values()
-        ]
-        unseen = least / (growth if is_new else 1)
-        return likely >= max(unseen, *(noise.detectable(tail) for noise in grown))
+    def suffices(growth: float) -> bool:
+        grown = (
+            _Noise(one.error / math.sqrt(growth), (one.freedom + 1) * growth - 1)
+            for one in noises.values()
+        )
+        return likely >= max(least / growth, *(noise.detectable(tail) for noise in grown))
 
-    growth = next((one for one in _GROWTHS if suffices(one, is_new=True)), _GROWTHS[-1])
-    # Where each frame is a scene of its own, nothing shows what a second frame of one would add.
-    is_repeated = noises.get("frame", noises["unit"]) != noises["unit"]
-    return growth, not (is_repeated and suffices(2 * growth, is_new=False))
+    unit = noises["unit"]
+    passing = noises.get("frame", unit).error ** 2
+    lasting = unit._replace(error=math.sqrt(max(unit.error**2 - passing, 0)))
+    is_lasting = unit.error**2 > _CLEARLY_LASTING * passing
+    is_hopeless = is_lasting and likely < max(least, lasting.detectable(tail))
+    return next(filter(suffices, _GROWTHS), _GROWTHS[-1]), is_hopeless
 
 
 def chosen_measure(by: str | None, spatial: Skill) -> str:
