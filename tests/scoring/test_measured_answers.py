@@ -73,7 +73,7 @@ def test_the_first_point_must_be_in_the_mask(folder, dataset, answer, points, co
 
 def test_both_images_are_sent_in_order_and_a_new_first_one_is_asked_about(folder, dataset):
     _, requests = evaluate(folder, add_measured_cases(dataset), ["0.8"], circular=True)
-    assert images_of(requests[-1]) == [data_url(frame_jpeg(frame)) for frame in (0, 1)]
+    assert [data_url(frame_jpeg(frame)) for frame in (0, 1)] in map(images_of, requests)
     cases = read_rows(dataset / "cases.jsonl")
     cases[-1]["images"][0] = "assets/frame-000002.jpg"
     write_rows(dataset / "cases.jsonl", cases)

@@ -1,5 +1,7 @@
 """Numbers and points as models really write them. None means that the reply is unparsed."""
 
+import cv2
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -8,6 +10,7 @@ from groundqa.questions.wording import COUNTS, range_choices
 from groundqa.scoring.replies.choices import read_choice
 from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
+from groundqa.scoring.targets import decode_target
 
 DISTANCE = "How far is the closest point of the chair from the camera, in meters?"
 POINT = "Point to the chair."
@@ -254,3 +257,15 @@ def test_a_wrapped_point_is_never_read_as_another(data, point_xy, form):
 )
 def test_no_piece_of_a_broken_number_or_span_is_the_answer(reply):
     assert read_number(reply, "m", DISTANCE) is None
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_target_holds_the_pixels_of_its_mask(seed):
+    rng = np.random.default_rng(seed)
+    height, width, channels = *rng.integers(1, 30, 2), (1, 3, 4)[seed % 3]
+    pixels = (rng.random((height, width, channels)) < seed / 9).astype(np.uint8)
+    target, mask = decode_target(cv2.imencode(".png", pixels)[1].tobytes()), pixels[..., :3].any(2)
+    centres = (np.argwhere(np.ones_like(mask))[:, ::-1] + 0.5) / (width, height)
+    assert target.holds(centres).tolist() == mask.ravel().tolist()
+    assert target.mask().tolist() == mask.tolist()
+    assert not target.holds(centres - 1).any()

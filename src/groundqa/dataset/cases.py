@@ -221,11 +221,15 @@ def rows_of(case: Case) -> dict[str, dict[str, Any]]:
             row["answer_type"], label["mask"] = "point", mask
     if case.images[1:]:
         row["images"] = case.images
+    return {layout.CASES: row, layout.LABELS: label, layout.DETAILS: details_of(case)}
+
+
+def details_of(case: Case) -> dict[str, Any]:
     details = {key: getattr(case, key) for key in _DETAIL_KEYS}
     for key in ("frame_indices", "object_ids", "twin_of"):
         if not details[key]:
             del details[key]
-    return {layout.CASES: row, layout.LABELS: label, layout.DETAILS: details}
+    return details
 
 
 def write_cases(root: Path, cases: Iterable[Case]) -> None:

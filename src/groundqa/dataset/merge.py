@@ -4,13 +4,14 @@ Each source keeps a folder of its own under `assets/`, `masks/` and `audit/`, an
 before each of its ids.
 """
 
+import gc
 import os
 import posixpath
 import re
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -54,11 +55,23 @@ def merge_datasets(
     """
     parts = _parts(datasets, test, output)
     with draft_folder(output.parent, output.name) as root:
-        with writers.unchanged([part.root for part in parts]):
+        with writers.unchanged([part.root for part in parts]), _without_cycle_collection():
             record = _write_merge(root, parts)
         root.replace(output)
     durable.sync_folder(output.parent)
     return record
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """A merge keeps every case, and searching them for cycles again and again frees nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:

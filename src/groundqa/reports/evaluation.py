@@ -19,8 +19,8 @@ from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.asking import read_image
 from groundqa.scoring.findings.estimates import distance_estimate
 from groundqa.scoring.outcomes import OUTCOMES, Result, read_results
-from groundqa.scoring.scorers import read_mask
 from groundqa.scoring.summary import Summary, score_evaluation
+from groundqa.scoring.targets import read_target
 
 MAX_FAILURES = 500
 MAX_FAILURES_IF_INCOMPLETE = 100  # each needs its image decoded, and Cancel waits for that
@@ -104,8 +104,8 @@ def _target_outline(folder: Path, result: Result) -> str | None:
     """A point case's mask as SVG path data, in the image's pixels."""
     if not result.mask_sha256:
         return None
-    mask = read_mask(store.mask_path(folder, result.mask_sha256))
-    contours, _ = cv2.findContours(mask.astype(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    mask = read_target(store.mask_path(folder, result.mask_sha256)).mask()
+    contours, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     scale = np.divide(result.size_wh, mask.shape[::-1])
     largest = sorted(contours, key=cv2.contourArea, reverse=True)[:MAX_OUTLINES]
     rings = ((cv2.approxPolyDP(contour, 1, closed=True)[:, 0] + 0.5) * scale for contour in largest)
@@ -124,6 +124,7 @@ def _thumbnail(folder: Path, dataset: Path, name: str, sha256: str) -> str | Non
     height, width = image.shape[:2]
     scale = min(1.0, (THUMBNAIL_PIXELS / (height * width)) ** 0.5)
     size = max(1, round(width * scale)), max(1, round(height * scale))
-    small = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
+    way = cv2.INTER_LINEAR if scale > 0.5 else cv2.INTER_AREA  # the first is several times quicker
+    small = np.asarray(cv2.resize(image, size, interpolation=way), np.uint8)
     write_bytes(kept, encoded := encode_jpeg(small, quality=70))
     return data_url(encoded)

@@ -4,12 +4,16 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import accumulate, islice
 from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, Any
+
+from pydantic_core import from_json, to_json
 
 from groundqa import steps
 from groundqa.chat.catalog import Prices
@@ -18,13 +22,13 @@ from groundqa.dataset.cases import Case, Point, iter_cases, split_files
 from groundqa.dataset.prompts import image_size, prompt_for_case
 from groundqa.errors import FrameError, InputError
 from groundqa.files.durable import json_line, replacing, write_bytes, write_json
-from groundqa.files.images import decode_image
 from groundqa.scoring import store
 from groundqa.scoring.latency import sample_cases
 from groundqa.scoring.predictions import read_predictions
 from groundqa.scoring.questions import question_of, read_question
 from groundqa.scoring.rounds import is_finished
 from groundqa.scoring.store import DatasetRecord, Manifest, ReplySlot, Setup
+from groundqa.scoring.targets import decode_target
 
 CHUNK_CASES = 32
 # What makes two cases the same test. Where a case is from plays no part.
@@ -81,37 +85,38 @@ def plan_evaluation(
 ) -> Manifest:
     """Check the dataset and write the questions. The folder's stored replies are reused."""
     earlier = earlier_manifest(folder, setup)
-    file_sha256 = lru_cache(maxsize=256)(lambda name: store.file_sha256(dataset / name))
+    file_sha256 = lru_cache(maxsize=256)(lambda name: store.file_sha256(f"{dataset}/{name}"))
     fingerprint, labels_fingerprint = hashlib.sha256(), hashlib.sha256()
     masks: dict[str, Path] = {}
-    case_count = 0
-    with TemporaryFile() as cases, TemporaryFile() as questions:
+    case_count = request_count = stray = 0
+    with ExitStack() as scratch:
+        questions = scratch.enter_context(TemporaryFile())
         for case in iter_cases(dataset, split, generated=generated_labels):
             row = _row(dataset, case, setup, file_sha256)
-            cases.write(json_line(row))
-            case_count += 1
+            questions.write(_line(row))
+            case_count, request_count = case_count + 1, request_count + len(row["prompts"])
             fingerprint.update(json_line({key: row[key] for key in _IDENTITY & row.keys()}))
             labels_fingerprint.update(_label_line(case))
             if isinstance(case.answer, Point):
                 masks[row["mask_sha256"]] = dataset / case.answer.mask
-        for path in masks.values():  # a damaged mask is refused before any request
+        # A damaged mask is refused before any request.
+        for path in steps.counted("Checking the masks", masks.values()):
             _check_decodes(path)
         if not case_count:
             raise InputError(f"{dataset} has no cases to evaluate; generate some, or drop --split")
-        answers: dict[str, str | None] = {}
-        stray = 0
         if predictions:
-            answers, stray = read_predictions(predictions, (row["id"] for row in _rows(cases)))
-        offsets, request_count = [], 0
-        rows = steps.counted("Writing the questions", _rows(cases), case_count)
-        for number, row in enumerate(rows):
-            if number % chunk_cases == 0:
-                offsets.append(questions.tell())
-            questions.write(json_line(row | {"prediction": answers.get(row["id"])}))
-            request_count += len(row["prompts"])
-        rows = steps.counted("Looking for stored replies", _rows(cases), case_count)
-        reused, oldest = _reusable(folder, rows if earlier else ())
-        shown = ((row["id"], row["image_sha256"]) for row in _rows(cases))
+            answers, stray = read_predictions(predictions, (row["id"] for row in _rows(questions)))
+            answered = (row | {"prediction": answers[row["id"]]} for row in _rows(questions))
+            with_answers = scratch.enter_context(TemporaryFile())
+            with_answers.writelines(map(_line, answered))
+            questions = with_answers
+        questions.seek(0)
+        starts = accumulate(map(len, questions), initial=0)
+        offsets = list(islice(starts, 0, case_count, chunk_cases))
+        rows = steps.counted("Looking for stored replies", _rows(questions), case_count)
+        reused, oldest = _reusable(folder, rows if earlier and request_count else ())
+        shown = ((row["id"], row["image_sha256"]) for row in _rows(questions))
+        timed_cases = sample_cases(shown, case_count, chunk_cases)
         questions.seek(0)
         manifest = Manifest(
             setup=setup,
@@ -132,7 +137,7 @@ def plan_evaluation(
             prices=prices,
             reused=reused,
             oldest_reused_at=oldest,
-            timed_cases=sample_cases(shown, case_count, chunk_cases),
+            timed_cases=timed_cases,
             weights=earlier.weights if earlier else weights,
             was_finished=earlier is not None and is_finished(folder),
         )
@@ -220,14 +225,19 @@ def _row(dataset: Path, case: Case, setup: Setup, sha256: Callable[[str], str]) 
 
 def _check_decodes(path: Path) -> None:
     try:
-        decode_image(path.read_bytes())
+        decode_target(path.read_bytes())
     except FrameError as error:
         raise InputError(f"{path}: {error}; restore it or remove its cases") from None
 
 
 def _rows(spool: IO[bytes]) -> Iterator[dict[str, Any]]:
     spool.seek(0)
-    return map(json.loads, spool)
+    return map(from_json, spool)
+
+
+def _line(row: dict[str, Any]) -> bytes:
+    """Quicker than `json_line`, whose exact spelling only the fingerprints need."""
+    return to_json(row, ensure_ascii=True) + b"\n"
 
 
 def _reusable(folder: Path, rows: Iterable[dict[str, Any]]) -> tuple[int, datetime | None]:

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
@@ -15,13 +14,12 @@ from groundqa.chat.points import CONVENTIONS, PointFormat, shrunk_size
 from groundqa.scoring import store
 from groundqa.scoring.outcomes import Result
 from groundqa.scoring.replies.points import WrittenPoint, read_point
-from groundqa.scoring.scorers import on_target, read_mask
+from groundqa.scoring.targets import GRID, read_target
 
 FALSE_ALARM_RATE = 0.05  # shared among the conventions, and again among the sizes
 NEARLY_ALL = 0.9
 _LIMITS = [round(2 ** (step / 24)) for step in range(14 * 24, 24 * 24)]  # max_pixels, 3% apart
 _DISTINCT_SIZES = 60  # about how many different sizes those limits give one image
-_GRID = (64, 64)
 
 Size = tuple[int, int]
 
@@ -67,16 +65,16 @@ class PointTally:
         self._hits_now = 0
         self._gained, self._lost, self._nearer = np.zeros((3, len(_READINGS)), int)
         self._offsets = np.zeros(len(_READINGS))  # of the hits from their labels, to settle ties
-        self._targets = np.zeros(_GRID)  # how many targets cover each part of the image
+        self._targets = np.zeros(GRID)  # how many targets cover each part of the image
 
     def add(self, result: Result) -> None:
         reply = result.attempts[0].reply
         if result.answer.type != "point" or reply is None or result.parsed is None:
             return
         if written := read_point(reply.text, result.question, truncated=reply.truncated):
-            target = read_mask(store.mask_path(self._folder, str(result.mask_sha256)))
+            target = read_target(store.mask_path(self._folder, str(result.mask_sha256)))
             fractions = _under_every_reading(written, result.size_wh)
-            hits = on_target(fractions, target)
+            hits = target.holds(fractions)
             label = np.divide(result.answer.value, result.size_wh)
             offsets = np.linalg.norm(fractions - label, axis=1)
             self._offsets += hits * offsets
@@ -87,8 +85,7 @@ class PointTally:
             else:
                 self._gained += hits
             self._points.append((written, result.size_wh))
-            cover = target.astype(np.float32)
-            self._targets += cv2.resize(cover, _GRID, interpolation=cv2.INTER_AREA)
+            self._targets += target.cover / 255
 
     def misfit(self) -> PointMisfit | None:
         """The reading that fits best, if it clearly beats the present one and luck."""
@@ -129,7 +126,7 @@ class PointTally:
         chance = float(self._targets.mean()) / total
         if hits < NEARLY_ALL * total:  # or else the targets may simply all be in one place
             points = np.array([_under_every_reading(*point)[reading] for point in self._points])
-            x, y = (points[((points >= 0) & (points < 1)).all(axis=1)] * _GRID).astype(int).T
+            x, y = (points[((points >= 0) & (points < 1)).all(axis=1)] * GRID).astype(int).T
             chance = max(chance, (self._targets[y, x].sum() - hits) / (total * (total - 1)))
         return _chance_of_at_least(hits, total, chance) < level
 

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any
 
-from groundqa.dataset import layout
-from groundqa.dataset.cases import Case, Number, Point, answer_of, rows_of
+from groundqa.dataset.cases import Case, Number, Point, answer_of, details_of
 from groundqa.errors import InputError
 from groundqa.questions.registry import family_of
+
+_SHA256 = re.compile("[0-9a-f]{64}")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -32,7 +34,7 @@ class Question(Case):
     def row(self) -> dict[str, Any]:
         """What a line of `questions.jsonl` and one of `results.jsonl` both say of the case."""
         return {
-            **rows_of(self)[layout.DETAILS],
+            **details_of(self),
             "question": self.question,
             "image": self.image,
             "image_sha256": self.image_sha256s[-1],
@@ -57,7 +59,12 @@ def question_of(case: Case, sha256: Callable[[str], str], **asked: Any) -> Quest
 
 
 def fields_of(case: Case) -> dict[str, Any]:
-    return {field.name: getattr(case, field.name) for field in fields(case)}
+    return {name: getattr(case, name) for name in _field_names(type(case))}
+
+
+@cache
+def _field_names(kind: type[Case]) -> list[str]:
+    return [field.name for field in fields(kind)]
 
 
 def read_question(row: Mapping[str, Any]) -> Question:
@@ -65,7 +72,7 @@ def read_question(row: Mapping[str, Any]) -> Question:
     earlier = row.get("earlier_images", ())
     images, hashes = zip(*earlier, (row["image"], row["image_sha256"]), strict=True)
     mask = row.get("mask_sha256")
-    if not all(re.fullmatch("[0-9a-f]{64}", one) for one in filter(None, (*hashes, mask))):
+    if not all(map(_SHA256.fullmatch, filter(None, (*hashes, mask)))):
         raise InputError(f"the case {row['id']!r} has a damaged hash; run `groundqa eval` again")
     return Question(
         id=row["id"],

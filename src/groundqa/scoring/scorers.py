@@ -1,6 +1,5 @@
 """A scorer for each type of answer: how a reply is read, and what it earns against a label."""
 
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,8 +10,6 @@ from groundqa.chat.points import Pair, PointFormat, shrunk_size
 from groundqa.dataset.balance import NUMBER_TOLERANCE, LabelValue
 from groundqa.dataset.cases import AnswerType
 from groundqa.dataset.prompts import rotated
-from groundqa.errors import FrameError, InputError
-from groundqa.files.images import decode_image
 from groundqa.questions.family import COUNT
 from groundqa.scoring import store
 from groundqa.scoring.questions import Question
@@ -21,6 +18,7 @@ from groundqa.scoring.replies.counts import read_count
 from groundqa.scoring.replies.points import read_point
 from groundqa.scoring.replies.quantities import read_number
 from groundqa.scoring.store import StoredReply
+from groundqa.scoring.targets import read_target
 
 # Raise it when a stored reply could get another score, so that older scores are worked out again.
 READING_REVISION = 1
@@ -84,15 +82,8 @@ class PointScorer(Scorer):
         return float(x), float(y)
 
     def scores(self, answers: NDArray[Any], label: LabelValue, mask: str | None) -> NDArray[Any]:
-        target = read_mask(store.mask_path(self._folder, str(mask)))
-        return on_target(answers.reshape(-1, 2), target).astype(float)
-
-
-def on_target(fractions: NDArray[Any], target: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Which points lie in the mask. Each is a row of x and y, as fractions of the image."""
-    size_wh = np.array(target.shape[::-1])
-    x, y = np.clip(fractions * size_wh + 1e-6, 0, size_wh - 1).astype(int).T
-    return np.asarray(target[y, x] & ((fractions >= 0) & (fractions <= 1)).all(axis=1))
+        target = read_target(store.mask_path(self._folder, str(mask)))
+        return target.holds(answers.reshape(-1, 2)).astype(float)
 
 
 def scorers_for(folder: Path, setup: store.Setup) -> dict[AnswerType, Scorer]:
@@ -108,18 +99,10 @@ def score_of(scorer: Scorer, answer: LabelValue | None, case: Question) -> float
     """What an answer earns against its own case's label."""
     if answer is None:
         return 0.0
+    if isinstance(answer, str):
+        return float(answer == case.answer.value)
     answers, label = (
         np.array([scorer.portable(answer, case)]),
         scorer.portable(case.answer.value, case),
     )
     return float(scorer.scores(answers, label, case.mask_sha256)[0])
-
-
-@lru_cache(maxsize=8)
-def read_mask(path: Path) -> NDArray[np.bool_]:
-    """Where a point is right. Only for files that are named by their content, and never change."""
-    try:
-        red, green, blue = np.moveaxis(decode_image(path.read_bytes()), 2, 0)
-        return np.asarray((red | green | blue) > 0)  # many times faster than any(axis=2)
-    except (FrameError, FileNotFoundError):
-        raise InputError(f"{path} is missing or damaged; run `groundqa eval` again") from None

@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field, JsonValue, ValidationError
+from pydantic_core import from_json
 
 from groundqa.chat.catalog import Prices
 from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
@@ -140,9 +141,13 @@ def mask_path(folder: Path, sha256: str) -> Path:
     return folder / MASKS / f"{sha256}.png"
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def file_sha256(path: str | Path) -> str:
+    """For a small file, pathlib and `hashlib.file_digest` would take most of the time."""
+    digest = hashlib.sha256()
+    with open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        while block := file.read(1 << 16):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def image_limit(folder: Path) -> int | None:
@@ -167,7 +172,7 @@ def _limits(folder: Path) -> list[Path]:
 
 def _within_limit(folder: Path, lines: Iterable[bytes]) -> Iterator[Question]:
     limit = image_limit(folder) or MAX_IMAGES
-    questions = map(read_question, map(json.loads, lines))
+    questions = map(read_question, map(from_json, lines))
     return (question for question in questions if len(question.images) <= limit)
 
 

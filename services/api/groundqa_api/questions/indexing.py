@@ -191,11 +191,13 @@ class Indexed:
     def _list(self, cases: Iterable[Case]) -> dict[str, bytes]:
         """Store the cases, and give the digest of those of each picture."""
         digests: dict[str, bytes] = {}
-        for case in cases:
+
+        def row(case: Case) -> tuple[str, str, bytes]:
             image = case.frame_image
             digests[image] = _digest(digests.get(image), case)
-            row = image, case.id, _CASE.dump_json(case)
-            self._sql("INSERT INTO listed VALUES (?, ?, ?)", row)
+            return image, case.id, _CASE.serializer.to_json(case)
+
+        self._database.executemany("INSERT INTO listed VALUES (?, ?, ?)", map(row, cases))
         return digests
 
     def _cases(self, image: str) -> list[Case]:
@@ -317,7 +319,7 @@ def _lists_state(root: Path) -> str:
 
 def _digest(earlier: bytes | None, case: Case) -> bytes:
     """Of what the index holds of this case, and of those before it about the same picture."""
-    held = _CASE.dump_json(case, include={"id", "family", "question", "answer", "twin_of"})
+    held = repr((case.id, case.family, case.question, case.answer, case.twin_of)).encode()
     return hashlib.sha256((earlier or b"") + held).digest()
 
 
