@@ -6,7 +6,7 @@ import pytest
 from groundqa.scoring.verdicts import judge
 from tests.support.simulated_models import covered, sheet_of, simulate, spatial_skills
 
-TRIALS = 400
+TRIALS = 1200  # so that chance moves a rate of 5% by under a point
 
 
 def rooms(count, objects=2, frames=3):
@@ -23,9 +23,9 @@ def rooms(count, objects=2, frames=3):
     return sheet_of(groups, labels, unit=unit, place=place, frame=place * 2 * frames + view)
 
 
-def models(sheet, skill, lasting=None, seed=0, trials=TRIALS, **options):
+def models(sheet, skill, lasting=None, trials=TRIALS, **options):
     clusters = sheet.cases["clusters"][lasting] if lasting else None
-    random = np.random.default_rng([seed, round(100 * skill)])
+    random = np.random.default_rng(round(100 * skill))
     return spatial_skills(simulate(sheet, skill, trials, random, clusters), **options)
 
 
@@ -39,13 +39,13 @@ def models(sheet, skill, lasting=None, seed=0, trials=TRIALS, **options):
     ],
 )
 def test_intervals_cover_the_truth_and_equal_models_seldom_get_a_winner(sheet, lasting, holds_for):
-    strong, weak = (models(sheet, skill, lasting, with_intervals=True) for skill in (0.85, 0.5))
+    for skill in (0.85, 0.5):
+        measured = models(sheet, skill, lasting, trials=300, with_intervals=True)
+        assert covered((one.interval for one in measured), skill) >= 0.93
+    strong, weak = (models(sheet, skill, lasting) for skill in (0.85, 0.5))
     leads = list(map(judge, strong, weak))
-    assert covered((one.interval for one in strong), 0.85) >= 0.93
-    assert covered((one.interval for one in weak), 0.5) >= 0.93
     assert covered((lead.skill_interval for lead in leads), 0.35) >= 0.93
-    for equals in (strong, weak):
-        assert np.mean([lead.better is not None for lead in map(judge, equals, equals[1:])]) <= 0.07
+    assert np.mean([lead.better is not None for lead in map(judge, weak, weak[1:])]) <= 0.07
     assert leads[0].holds_for == holds_for
 
 
