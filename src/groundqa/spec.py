@@ -88,6 +88,7 @@ class RunSpec(RecordingOptions):
     stop_index: Count | None = None
     stride: Count = 1
     distinct_views: bool = False
+    observe_all: bool = False
     map: bool = True
     twins: bool = True
     test_share: float | None = Field(default=None, ge=0.01, le=0.99, allow_inf_nan=False)

@@ -48,7 +48,7 @@ def test_one_sure_box_among_many_clear_views_gives_no_label():
     mapped = Mapped(walk(called=lambda index: {"sofa": "table"} if index == 2 else {}))
     assert mapped.labels(2, with_map=False)["presence", "table"] == "yes"
     assert ("presence", "table") not in mapped.labels(2)
-    assert mapped.states() == [*FURNITURE, ("table", "doubtful")]
+    assert mapped.states() == [*FURNITURE, ("table", "ruled_out")]
 
 
 def test_an_object_that_is_never_sure_goes_on_blocking_labels():

@@ -26,10 +26,10 @@ import os
 from groundqa.generation.observing import FrameObserver
 from groundqa_cli.main import main
 
-def make(self, index, make=FrameObserver.observe):
+def make(self, index, around, make=FrameObserver.observe):
     if index == 2 and self._spec.output.endswith("poison"):
         os.kill(os.getpid(), 9)
-    return make(self, index)
+    return make(self, index, around)
 
 FrameObserver.observe = make
 main()

@@ -9,8 +9,10 @@ from groundqa.files.images import encode_jpeg
 from groundqa.generation.observing import ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.generation.run_setup import RunSetup, frame_seed
+from groundqa.mapping.carrying import Stored, completed
+from groundqa.mapping.coverage import Views
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.settling import digest, settled
+from groundqa.mapping.settling import digest
 from groundqa.observation.observe import observe
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
@@ -27,6 +29,7 @@ from groundqa.questions.wording import COUNT_EDGES
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
 
+_AWAITS_NEIGHBOURS = "it borrows from the frames around it, which were not observed; resume the run"
 _KEPT_PICTURES = 64  # neighbouring frames show the same earlier ones
 
 
@@ -37,10 +40,13 @@ class FrameAsker:
         """`perception` is called only when the agentic oracle looks for a name of its own."""
         self._plan, self._spec, self._perception = plan, plan.spec, perception
         self._setup = RunSetup(plan, settings)
+        self._views = Views(self._setup.open_recording, self._setup.gates)
         self._load_scan = scan_loader(self._setup.open_recording)
         self._jpeg_of = lru_cache(_KEPT_PICTURES)(self._load_jpeg)
 
-    def ask(self, observed: ObservedFrame, recording_map: RecordingMap) -> FrameResult:
+    def ask(
+        self, observed: ObservedFrame, recording_map: RecordingMap, stored: Stored = lambda _: None
+    ) -> FrameResult:
         """Load the frame again and answer its questions. Weak evidence gives a rejection."""
         spec, source = self._spec, self._setup.open_recording()
         frame = source.load(observed.frame_index)
@@ -48,7 +54,9 @@ class FrameAsker:
         truth = _frame_facts(frame)
         truth.skip_reason, truth.author = observed.skip_reason, observed.author
         if observation := observed.observation:
-            observation = settled(observation, recording_map.views_in(frame.index))
+            observation = completed(frame.index, observation, recording_map, stored, self._views)
+            truth.skip_reason = None if observation else _AWAITS_NEIGHBOURS
+        if observation:
             scene = self._scene(frame, jpeg, observation, frozenset(recording_map.recognised_names))
             names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
             edges_m = self._plan.identity.range_edges_m

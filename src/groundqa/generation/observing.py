@@ -1,6 +1,7 @@
 """The first stage of a run: an author chooses names, and the vision models look for them."""
 
 import json
+from collections.abc import Sequence
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from groundqa.files.images import encode_jpeg
 from groundqa.generation.plan import RunPlan
 from groundqa.generation.run_setup import RunSetup, frame_seed
+from groundqa.mapping.coverage import Views
 from groundqa.observation.observe import observe
 from groundqa.observation.quality import unfit_reason
 from groundqa.observation.sightings import Observation
@@ -21,6 +23,8 @@ from groundqa.questions.registry import families, name_objects
 from groundqa.settings import Settings
 
 FORMAT_VERSION = 1
+
+_STRETCH = 32  # frames
 
 
 class AuthoredQuestion(BaseModel):
@@ -64,9 +68,13 @@ class FrameObserver:
         self._spec, self._perception = plan.spec, perception
         self._has_map, self._range_edges_m = plan.identity.map, plan.identity.range_edges_m
         self._setup = RunSetup(plan, settings)
+        self._views = Views(self._setup.open_recording, self._setup.gates)
 
-    def observe(self, index: int) -> ObservedFrame:
-        """Load one frame and observe it. An `Outage` is raised, never recorded."""
+    def observe(self, index: int, around: Sequence[int] = ()) -> ObservedFrame:
+        """Load one frame and observe it. An `Outage` is raised, never recorded.
+
+        The models are spared whatever the frames `around` it show as well.
+        """
         setup = self._setup
         source = setup.open_recording()
         setup.check_models(self._perception)
@@ -75,15 +83,22 @@ class FrameObserver:
             return ObservedFrame(frame_index=index, skip_reason=skip_reason)
         jpeg = encode_jpeg(frame.image_rgb)
         authored, names = self._choose_names(index, jpeg)
-        seed = frame_seed(jpeg, index) if self._spec.objects else None
+        is_mapped = self._has_map and frame.world_from_camera is not None and bool(frame.cloud)
+        coverage = self._views.coverage(index, around if is_mapped and names else ())
+        # Frames of one stretch verify the same absent names, so that they can vouch for each other.
+        seed = f"stretch {index // _STRETCH}" if is_mapped else frame_seed(jpeg, index)
         observation = observe(
             frame,
             jpeg,
             self._perception,
             setup.gates,
-            names,
-            absence_seed=seed,
+            () if coverage.is_whole else names,
+            absence_seed=seed if self._spec.objects else None,
             for_map=self._has_map,
+            borrow_absences=bool(coverage.around),
+        )
+        observation = observation.model_copy(
+            update={"around": coverage.around, "is_carried": coverage.is_whole}
         )
         observed = authored.model_copy(update={"observation": observation})
         # Through JSON, so that asking at once and asking from a stored copy cannot differ.

@@ -16,6 +16,7 @@ from groundqa.generation.asking import FrameAsker
 from groundqa.generation.observing import FrameObserver, ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.mapping.building import build_map
+from groundqa.mapping.coverage import frames_around
 from groundqa.mapping.objects import RecordingMap
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
@@ -44,7 +45,7 @@ class Stages:
         return self._observations.has(index) and not self.store.is_complete(index)
 
     def observe(self, index: int, attempt: str) -> None:
-        observed = self._observer.observe(index)
+        observed = self._observer.observe(index, self._frames_to_borrow_from(index))
         header = ObservationHeader(
             frame_index=index, sure_names=sorted(observed.sure_names), identity=self._plan.identity
         )
@@ -103,7 +104,22 @@ class Stages:
         except ObservationLost:
             self._observations.remove(index)
             raise
-        return self._asker.ask(observed, self._current_map())
+        return self._asker.ask(observed, self._current_map(), self._stored_observation)
+
+    def _frames_to_borrow_from(self, index: int) -> tuple[int, ...]:
+        """None if one was stored by a run of other frames, and so might borrow from this one."""
+        spec, indices = self._plan.spec, self._plan.frame_indices
+        around = frames_around(indices, index) if spec.objects and not spec.observe_all else ()
+        for other in around:
+            stored = self._stored_observation(other)
+            if stored and stored.around not in ((), frames_around(indices, other)):
+                return ()
+        return around
+
+    def _stored_observation(self, index: int) -> Observation | None:
+        with suppress(ObservationLost):
+            return self._observations.body(index, ObservedFrame).observation
+        return None
 
     def _stored_observations(self) -> Iterator[tuple[int, Observation]]:
         for index in self._observations.indices():

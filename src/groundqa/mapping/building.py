@@ -61,7 +61,7 @@ def _ids(evidence: Sequence[Evidence], earlier: RecordingMap) -> dict[Evidence, 
 
 def _object(own_id: int, one: Evidence, judgement: votes.Judgement) -> MapObject:
     in_one_view = one.best_xyz if one.track.moves else None
-    low, high = bounds(one.track.points if in_one_view is None else in_one_view)
+    low, high = bounds(one.own_points if in_one_view is None else in_one_view)
     moves = votes.moves(one)
     return MapObject(
         id=own_id,

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.floor import Points
-from groundqa.mapping.frames import Look, PlacedFrame, PlacedSighting
+from groundqa.mapping.frames import MIN_POINTS, Look, PlacedFrame, PlacedSighting
 from groundqa.mapping.nearby import TrackIndex
 from groundqa.mapping.objects import Fit, View, Waypoint
 from groundqa.mapping.tracking import MIN_OVERLAP, VACATED_SHARE
@@ -39,6 +40,14 @@ class Evidence:
     vacated_frames: set[int] = field(default_factory=set)  # which show its place empty
     best_xyz: Points | None = None  # its points in one view, for an object that moves
     _best_area: float = 0
+    _disowned: NDArray[np.intp] | int = 0  # for each point, the sure boxes that left it out
+
+    @property
+    def own_points(self) -> Points:
+        """Without what a mask spilled onto, which most of its sure boxes leave out."""
+        points = self.track.points
+        is_own = np.broadcast_to(2 * self._disowned < len(self.track.sure_frames), len(points))
+        return points[is_own] if np.count_nonzero(is_own) >= MIN_POINTS else points
 
     def add_sighting(self, frame: PlacedFrame, placed: PlacedSighting, fit: Fit) -> None:
         sighting, box = placed.sighting, placed.sighting.box_xyxy
@@ -55,6 +64,10 @@ class Evidence:
             return
         if sighting.is_sure or (not placed.is_at_edge and _side_px(box) >= _PLAIN_SIDE_PX):
             self.clear_views += 1
+        if sighting.is_sure and not self.track.moves:
+            self._disowned = self._disowned + frame.falls_outside(self.track.points, box).astype(
+                np.intp
+            )
         if sighting.logits and not placed.is_at_edge:
             rival, lead = _best_rival(sighting)
             self.leads.append(lead)
@@ -118,6 +131,7 @@ def survey(frames: Iterable[PlacedFrame], tracks: Sequence[Track]) -> Survey:
                 position_m=frame.position.round(3).tolist(),
                 time_s=frame.time_s,
                 is_observed=bool(frame.names),
+                around=frame.around,
             )
         )
         up += frame.up

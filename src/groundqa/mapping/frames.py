@@ -17,6 +17,7 @@ from groundqa.observation.sightings import Observation, Sighting
 
 MIN_POINTS = 5
 _DEPTH_PER_EXTENT = 0.6  # either side of its median range, as a share of its size in the image
+_BOX_MARGIN = 0.1  # of its longer side
 _BOX_QUANTILES = (0.02, 0.98)
 
 
@@ -56,6 +57,7 @@ class PlacedFrame:
     def __init__(self, index: int, observation: Observation, grid: RangeGrid) -> None:
         self.index, self.names, self.time_s = index, observation.names, observation.image_ts
         self.camera, self._observation, self._grid = observation.camera, observation, grid
+        self.around = observation.around
         pose = np.array(observation.world_from_camera)
         self._rotation, self.position = pose[:3, :3], pose[:3, 3]
 
@@ -102,6 +104,18 @@ class PlacedFrame:
             for which in (inside, is_visible, is_seen_through)
         )
         return Look(in_image, visible, seen_through, box, float(range_m.min()))
+
+    def falls_outside(self, world_xyz: Points, box: Box) -> NDArray[np.bool_]:
+        """Which points lie in the image but clear of this box, seen or hidden."""
+        camera_xyz = (world_xyz - self.position) @ self._rotation
+        pixel_uv, margin_px = (
+            self.camera.pixels(camera_xyz),
+            _BOX_MARGIN * max(box.width, box.height),
+        )
+        is_clear = (pixel_uv < np.subtract(box[:2], margin_px)) | (
+            pixel_uv > np.add(box[2:], margin_px)
+        )
+        return np.asarray(self.camera.shows(camera_xyz) & is_clear.any(axis=1))
 
     @cached_property
     def _nearest_m(self) -> NDArray[np.float32]:

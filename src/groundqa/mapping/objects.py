@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from enum import StrEnum
 from functools import cached_property
 from itertools import groupby
@@ -15,6 +16,7 @@ VERSION = 1
 
 _KEYFRAME_S = 0.5
 _NEIGHBOURS_S = 20.0  # over longer, poses drift and things are moved
+_MAX_LENDERS = 16  # more than a run gives, since an uploaded map may say anything
 
 Vector = tuple[float, float, float]
 
@@ -83,6 +85,7 @@ class Waypoint(_Frozen):
     position_m: Vector  # the camera's
     time_s: float = 0
     is_observed: bool = True  # else the models did not see it, and no object has a view in it
+    around: tuple[int, ...] = ()  # frames that show what the models were not asked here
 
 
 class RecordingMap(_Frozen):
@@ -100,14 +103,40 @@ class RecordingMap(_Frozen):
 
     def neighbours(self, frame_index: int) -> list[int]:
         """The keyframes just before and after a frame, the nearest in time first."""
-        at = bisect_left(self.path, frame_index, key=lambda one: one.frame_index)
-        if at == len(self.path) or (own := self.path[at]).frame_index != frame_index:
+        if not (own := self._waypoints.get(frame_index)):
             return []
         at = bisect_left(self._keyframes, frame_index, key=lambda one: one.frame_index)
         most = round(_NEIGHBOURS_S / _KEYFRAME_S)
         around = self._keyframes[max(at - most, 0) : at + most + 1]
         apart_s = sorted((abs(one.time_s - own.time_s), one.frame_index) for one in around)
         return [index for s, index in apart_s if s <= _NEIGHBOURS_S and index != frame_index]
+
+    def stand_ins(self, frame_index: int) -> list[int]:
+        """The observed frames that together show all of this one: itself, if it was observed."""
+        return self._lenders(frame_index, lambda one: one.is_observed)
+
+    def verified_for(self, frame_index: int) -> list[int]:
+        """The frames in which the verifier looked for what is absent from this one."""
+        return self._lenders(frame_index, lambda one: not one.around)
+
+    def _lenders(self, frame_index: int, can_lend: Callable[[Waypoint], bool]) -> list[int]:
+        """Empty if one of them is missing, as after a cancelled run."""
+        waiting, visited, lenders = [frame_index], set(), []
+        while waiting:
+            if (index := waiting.pop()) in visited:
+                continue
+            visited.add(index)
+            if not (waypoint := self._waypoints.get(index)) or len(visited) > _MAX_LENDERS:
+                return []
+            if can_lend(waypoint):
+                lenders.append(index)
+            else:
+                waiting += waypoint.around
+        return sorted(lenders)
+
+    @cached_property
+    def _waypoints(self) -> dict[int, Waypoint]:
+        return {one.frame_index: one for one in self.path}
 
     @cached_property
     def most_in_one_frame(self) -> dict[str, int] | None:

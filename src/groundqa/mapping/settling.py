@@ -52,10 +52,16 @@ def digest(
 
     `with_space` is for runs whose families also borrow from the frame's neighbours.
     """
-    shown = recording_map.views_in(frame_index)
+    stand_ins, verified = (
+        recording_map.stand_ins(frame_index),
+        recording_map.verified_for(frame_index),
+    )
     facts: list[object] = [
-        (one.id, one.name, one.state, one.is_reviewed, view) for one, view in shown
+        (one.id, one.name, one.state, one.is_reviewed, view)
+        for index in stand_ins
+        for one, view in recording_map.views_in(index)
     ]
+    facts += [(stand_ins, verified)] if stand_ins else []
     facts += [] if numerous_names is None else [sorted(numerous_names)]
     facts += recording_map.neighbours(frame_index) if with_space else []
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16] if facts else None

@@ -16,10 +16,10 @@ from groundqa.observation import vocabulary
 
 _SURE_VIEWS = 2
 _SURE_SHARE, _SURE_SHARE_IF_OUTNAMED = 0.3, 0.5  # of the clear views
-_STRAY_SURE_SHARE = 0.1  # up to here, the sure views are the models' slips
-_VIEWS_TO_RULE_OUT = 3
+_STRAY_SURE_SHARE = 0.2  # up to here, the sure views are the models' slips
+_VIEWS_TO_RULE_OUT = 2
 _RIVAL_LEAD = 2.0
-_MISSES_PER_BOX, _MISSES_TO_RULE_OUT = 2, 5
+_MISSES_PER_BOX, _MISSES_TO_RULE_OUT = 2, 3
 _SAME_BOX_IOU = 0.7
 _CLEAR_WIN = 3  # times the loser's sure views
 _DRIFT_SHARE, _MAX_DRIFT_M = 0.05, 3.0  # of the way travelled

@@ -39,6 +39,7 @@ def observe(
     *,
     absence_seed: str | None = None,
     for_map: bool = False,
+    borrow_absences: bool = False,
 ) -> Observation:
     """Look for the names in the frame. With no names, no model is called.
 
@@ -46,7 +47,8 @@ def observe(
     list, give `absence_seed`: it draws about as many absent names to verify as there are present
     ones. Without it, every name that has no box is pointed at and verified.
 
-    With `for_map`, a frame that has a pose and points also keeps what the map needs.
+    With `for_map`, a frame that has a pose and points also keeps what the map needs. With
+    `borrow_absences`, the absent names are only noted, for other frames to vouch for.
     """
     pose = None if frame.world_from_camera is None else frame.world_from_camera.tolist()
     fields: dict[str, object] = {"camera": asdict(frame.camera), "world_from_camera": pose}
@@ -63,7 +65,7 @@ def observe(
     rounds.detect(point_at_missing=absence_seed is None)
     checker = rounds.check_names()
     rounds.segment(ranger, outline_all="range_grid" in fields)
-    absences = rounds.verify(checker, absence_seed)
+    absences = rounds.verify(checker, absence_seed, borrow=borrow_absences)
     sightings = [one.as_sighting(number) for number, one in enumerate(rounds.candidates, 1)]
     pointed_at = rounds.outliner.pointed_at
     return Observation.model_validate(
@@ -136,12 +138,16 @@ class _Rounds:
                     one.at_least_m = _BEHIND_MASK * one.measurement.range_span_m.low
                 one.measurement = None
 
-    def verify(self, checker: NameChecker, absence_seed: str | None) -> dict[str, Absence]:
+    def verify(
+        self, checker: NameChecker, absence_seed: str | None, *, borrow: bool
+    ) -> dict[str, Absence]:
         """An empty detection shows only that the detector missed it, so a second model is asked."""
         absences, checks, image = {}, {}, self._detections.image
         for name in self._missing_names(absence_seed) if self._gates.verify_absence else ():
             if lookalike := checker.lookalike(name, self._boxed()):
                 absences[name] = Absence(lookalike=lookalike.name)
+            elif borrow:
+                absences[name] = Absence(is_borrowed=True)
             else:
                 question = f"Is there {vocabulary.with_article(name)} in the image?"
                 checks[name] = Check(question, self._detections.tiles or [None], VERIFIER_SAYS_NO)

@@ -144,6 +144,7 @@ class Absence(_Frozen):
 
     lookalike: str | None = None  # the name of an object in view that it fits nearly as well
     yes_probabilities: tuple[float, ...] = ()  # the verifier's, tile by tile until one is high
+    is_borrowed: bool = False  # the verifier looked at the frames around this one instead
 
     @property
     def is_verified(self) -> bool:
@@ -158,6 +159,8 @@ class Observation(_Frozen):
     image_ts: float = 0
     up: tuple[float, float, float] | None = None  # in the camera's frame, if it was recorded
     range_grid: RangeGrid | None = None  # of a frame that the map will place
+    around: tuple[int, ...] = ()  # frames that show what the models were not asked here
+    is_carried: bool = False  # no model saw it, so its sightings are those frames'
     names: tuple[str, ...] = ()  # those that were looked for
     sightings: tuple[Sighting, ...] = ()  # name by name, the surest first
     absences: dict[str, Absence] = {}  # for the names whose absence was checked

@@ -99,7 +99,8 @@ def verified_absence(scene: Scene, name: str) -> str:
         raise Rejection(
             "unverified_absence", f"the detector found none, but the verifier gives {yes:.0%}"
         )
-    return f"the detector found none, and the verifier gives only {yes:.0%}"
+    where = " in the frames around this one" if absence.is_borrowed else ""
+    return f"the detector found none, and the verifier gives only {yes:.0%}{where}"
 
 
 def side_of(column_px: float, width: int) -> str:

@@ -66,8 +66,9 @@ class Scene:
     def steps(self, name: str) -> list[dict[str, Any]]:
         """What each model said about this name, for the audit."""
         sightings, observation = self.sightings([name]), self.observation
+        source = "carry from the frames around" if observation.is_carried else "detect"
         steps: list[tuple[str, dict[str, Any]]] = [
-            ("detect", {"boxes": sum(not one.is_pointed for one in sightings)})
+            (source, {"boxes": sum(not one.is_pointed for one in sightings)})
         ]
         if name in observation.pointed_at:
             steps.append(("point", {"points": observation.pointed_at[name]}))

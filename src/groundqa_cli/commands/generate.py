@@ -32,6 +32,9 @@ def generate(
     distinct_views: Annotated[
         bool, Option("--distinct-views", help="Leave out frames that add no new view.")
     ] = False,
+    observe_all: Annotated[
+        bool, Option("--observe-all", help="Show the models even frames that others cover.")
+    ] = False,
     no_map: Annotated[
         bool, Option("--no-map", help="Judge each frame alone, even where there are poses.")
     ] = False,
@@ -99,6 +102,7 @@ def generate(
         stop_index=stop_index,
         stride=stride,
         distinct_views=distinct_views or None,
+        observe_all=observe_all or None,
         map=False if no_map else None,
         twins=False if no_twins else None,
         test_share=test_share,

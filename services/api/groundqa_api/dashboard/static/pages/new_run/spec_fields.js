@@ -124,6 +124,14 @@ export function specFields(offer, files, foundNames) {
         onByDefault("map"),
         "Where frames have poses and points, each object is judged once from all its views.",
       ),
+      h(
+        "div.tick",
+        field(
+          "Observe every frame",
+          input("observe_all", { type: "checkbox" }),
+          "Shows the models even the frames that their neighbours cover. It is slower.",
+        ),
+      ),
       choice("Author", "author_model", named("Default"), "Writes questions, in place of objects."),
       choice("Oracle", "oracle_model", named("The author"), "Answers with tools, in agentic mode."),
       typed("whole", "Smallest mask, in pixels", "grounding.min_mask_area_px"),

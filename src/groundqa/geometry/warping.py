@@ -1,0 +1,105 @@
+"""Where each pixel of one posed view lies in another, and whether that view shows the same."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.geometry import noise
+from groundqa.geometry.camera import Pinhole
+from groundqa.geometry.projection import Projection
+
+_MAX_CELLS = 80_000
+_SAME_COLOUR = 24  # of 255, in each channel
+_MAX_ZOOM = 1.5  # a model that sees a thing much smaller or larger may judge it otherwise
+_NEIGHBOURS = np.ones((3, 3), np.uint8)
+
+Cells = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class DepthView:
+    """A posed picture on a coarse grid, in which each cell has the depth of the nearest point."""
+
+    camera: Pinhole  # of the grid
+    world_from_camera: NDArray[np.float64]
+    image_rgb: NDArray[np.uint8]
+    depth_m: NDArray[np.float32]
+
+    @classmethod
+    def of(
+        cls,
+        image_rgb: NDArray[np.uint8],
+        camera: Pinhole,
+        world_from_camera: NDArray[np.float64],
+        points: Projection,
+    ) -> Self:
+        """There must be at least one point."""
+        step = math.ceil(math.sqrt(camera.width * camera.height / _MAX_CELLS))
+        width, height = camera.width // step, camera.height // step
+        x, y = width / camera.width, height / camera.height
+        grid = Pinhole(camera.fx * x, camera.fy * y, camera.cx * x, camera.cy * y, width, height)
+        columns, rows = (points.pixel_uv * (x, y)).astype(np.intp).T
+        sparse_m = np.zeros((height, width), np.float32)
+        sparse_m[rows, columns] = points.camera_xyz[:, 2]
+        _, nearest = cv2.distanceTransformWithLabels(
+            (sparse_m == 0).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
+        )
+        small = cv2.resize(image_rgb, (width, height), interpolation=cv2.INTER_AREA)
+        depth_m = sparse_m[sparse_m > 0][nearest - 1]
+        return cls(grid, world_from_camera, np.asarray(cv2.blur(small, (3, 3))), depth_m)
+
+
+class Warp:
+    """`view`'s cells, looked up in `other`."""
+
+    def __init__(self, view: DepthView, other: DepthView) -> None:
+        other_from_view = np.linalg.inv(other.world_from_camera) @ view.world_from_camera
+        cell_uv = np.indices(view.depth_m.shape)[::-1].transpose(1, 2, 0)
+        xyz = view.camera.unproject(cell_uv, view.depth_m)
+        xyz = xyz @ other_from_view[:3, :3].T + other_from_view[:3, 3]
+        self._other_uv = (other.camera.pixels(xyz) - 0.5).astype(np.float32)
+        self._other_size = other.camera.width, other.camera.height
+        is_inside, depth_m = other.camera.shows(xyz), xyz[..., 2]
+
+        nearest_m, farthest_m = self._extremes(other.depth_m)
+        slack_m = noise.SAME_SURFACE.at(depth_m)
+        darkest, brightest = (one.astype(np.int16) for one in self._extremes(other.image_rgb))
+        colour = view.image_rgb
+        is_recoloured = (colour < darkest - _SAME_COLOUR) | (colour > brightest + _SAME_COLOUR)
+        zoom = depth_m / view.depth_m * view.camera.fx / other.camera.fx
+        is_unhidden = is_inside & (farthest_m >= depth_m - slack_m)
+
+        # The other view looks at this very place, and finds it empty or of another colour.
+        self.changed: Cells = is_unhidden & (
+            (nearest_m > depth_m + slack_m) | is_recoloured.any(axis=2)
+        )
+        self.covered: Cells = (
+            is_unhidden & ~self.changed & (zoom < _MAX_ZOOM) & (zoom > 1 / _MAX_ZOOM)
+        )
+
+    def carry(self, mask: NDArray[np.bool_]) -> Cells:
+        """The cells that show what a mask of the other picture holds."""
+        small = cv2.resize(mask.astype(np.float32), self._other_size, interpolation=cv2.INTER_AREA)
+        cells = (self._look_up(small, cv2.INTER_LINEAR) >= 0.5) & self._covered_but_for_seams
+        return np.asarray(cv2.medianBlur(cells.astype(np.uint8), 3) > 0)
+
+    @cached_property
+    def _covered_but_for_seams(self) -> Cells:
+        """A highlight or a sharp edge differs between views, and must not cut a mask."""
+        closed = cv2.morphologyEx(self.covered.astype(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
+        return np.asarray(closed > 0)
+
+    def _extremes(self, cells: NDArray[np.generic]) -> tuple[NDArray[np.generic], ...]:
+        """The least and the most round each place, since poses and outlines are a little off."""
+        spread = (extreme(cells, _NEIGHBOURS) for extreme in (cv2.erode, cv2.dilate))
+        return tuple(self._look_up(one, cv2.INTER_NEAREST) for one in spread)
+
+    def _look_up(self, cells: NDArray[np.generic], interpolation: int) -> NDArray[np.generic]:
+        return np.asarray(
+            cv2.remap(cells, self._other_uv, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
+        )

@@ -1,0 +1,113 @@
+"""Frames that others cover: which the models are spared, and the labels that they still give."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from groundqa.dataset.cases import load_cases
+from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_verdicts import VerdictRow
+from groundqa.dataset.records import read_ground_truth
+from groundqa.errors import Outage
+from groundqa.generation.relabelling import plan_of, relabel
+from groundqa.mapping.coverage import frames_around
+from groundqa.settings import Settings
+from tests.support.datasets import generate_scripted, public_files
+from tests.support.rooms import Block
+from tests.support.walks import NAMES, furniture, record_walk, walk
+
+FAMILIES = ["presence", "horizontal_direction", "camera_range", "point_to_object"]
+FRAMES, VISITED = 17, 5
+
+pytestmark = pytest.mark.slow
+
+
+class SlowWalk:
+    """A person steps in for one frame, between two that do not show them."""
+
+    def __init__(self, folder):
+        rooms = [
+            replace(room, yaw_deg=0.8 * at - 6, position_xy=(0.04 * at - 0.4, 0.03 * at))
+            for at, room in enumerate(walk(FRAMES))
+        ]
+        person = Block("person", (-0.2, 2.5), (0.4, 0.3, 1.6), 0)
+        rooms[VISITED] = replace(rooms[VISITED], blocks=[*furniture(), person])
+        self.recording, self.dataset = folder / "walk", folder / "dataset"
+        self.perception = record_walk(self.recording, rooms)
+        self.generate(self.dataset)
+
+    def generate(self, output, **fields):
+        fields = {"objects": list(NAMES), "families": FAMILIES, "twins": False, **fields}
+        return generate_scripted(self.recording, output, self.perception, **fields)
+
+
+@pytest.fixture(scope="module")
+def walked(tmp_path_factory):
+    return SlowWalk(tmp_path_factory.mktemp("walked"))
+
+
+def observed(root):
+    return [one.frame_index for one in read_map(root).path if one.is_observed]
+
+
+def choices(root):
+    return {case.id: case.answer.value for case in load_cases(root) if case.choices}
+
+
+@given(st.lists(st.integers(0, 500), min_size=1, max_size=80, unique=True).map(sorted))
+def test_borrowing_always_ends_at_frames_that_borrow_nothing(indices):
+    def depth(index):
+        return max((1 + depth(other) for other in frames_around(indices, index)), default=0)
+
+    for index in indices:
+        assert depth(index) <= 4
+        if around := frames_around(indices, index):
+            assert around[0] < index < around[1]
+
+
+def test_covered_frames_need_no_model_and_give_the_same_answers(walked, tmp_path):
+    walked.generate(whole := tmp_path / "whole", observe_all=True)
+    assert observed(whole) == list(range(FRAMES))
+    assert len(observed(walked.dataset)) <= FRAMES / 3
+    carried, seen = choices(walked.dataset), choices(whole)
+    assert {key: seen[key] for key in carried.keys() & seen.keys()}.items() <= carried.items()
+    assert len(carried.keys() & seen.keys()) >= 0.85 * len(seen)
+    pointed = [case for case in load_cases(walked.dataset) if case.family == "point_to_object"]
+    assert len(pointed) >= FRAMES
+
+
+def test_a_frame_in_which_something_changed_is_observed_and_denies_nothing(walked):
+    assert VISITED in observed(walked.dataset)
+    answers = choices(walked.dataset)
+    assert answers.get(f"frame-{VISITED:06d}-person-presence") != "no"
+    assert "no" in {answer for key, answer in answers.items() if key.endswith("presence")}
+
+
+def test_a_verdict_reaches_the_carried_frames(walked, tmp_path):
+    output = shutil.copytree(walked.dataset, tmp_path / "judged")
+    [sofa] = [one for one in read_map(output).objects if one.name == "sofa"]
+    relabel(plan_of(output), [VerdictRow(id=sofa.id, name="table")], Settings())
+    named = [case.objects[0] for case in load_cases(output) if case.family == "point_to_object"]
+    assert (named.count("sofa"), named.count("table")) == (0, FRAMES)
+
+
+def test_a_stopped_run_labels_no_frame_from_half_its_neighbours(walked, tmp_path, monkeypatch):
+    output, room_of, first = tmp_path / "stopped", walked.perception._room, []
+
+    def only_the_first(jpeg):
+        first.append(jpeg)
+        if jpeg != first[0]:
+            raise Outage("the models are down")
+        return room_of(jpeg)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(walked.perception, "_room", only_the_first)
+        with pytest.raises(Outage):
+            walked.generate(output)
+    assert {case.frame_index for case in load_cases(output)} == {0}
+    assert "resume the run" in read_ground_truth(output, 1).skip_reason
+    walked.generate(output)
+    assert public_files(output) == public_files(walked.dataset)
