@@ -5,35 +5,36 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
-from rich.progress import MofNCompleteColumn, Progress, Task
+from rich.progress import MofNCompleteColumn, Progress, Task, TextColumn
 
 from groundqa import steps
-from groundqa_cli.terminal import stderr
+from groundqa_cli.terminal import printable, stderr
 
 LINE_EVERY_S = 30.0
 _FOLLOW_EVERY_S = 0.2
 STAGE_TITLES = {"observe": "Observing", "map": "Mapping", "ask": "Asking"}
 
 
-def progress_bar(**options: Any) -> Progress:
-    """It is drawn only in a terminal."""
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    return Progress(*columns, console=stderr, disable=not stderr.is_terminal, **options)
-
-
 @contextmanager
-def showing_stages() -> Iterator[Callable[[str, int, int], None]]:
+def showing_stages(*, transient: bool = False) -> Iterator[Callable[[str, int, int | None], None]]:
     """Yields the function to call with a run's stage, and how many of its jobs are done of all."""
-    # Rich's default window for the rate is shorter than a few frames on a processor.
-    bar = progress_bar(speed_estimate_period=300)
+    bar = Progress(
+        TextColumn("{task.description}", markup=False),  # it may hold a dataset's name
+        *Progress.get_default_columns()[1:],
+        MofNCompleteColumn(),
+        console=stderr,
+        disable=not stderr.is_terminal,
+        transient=transient,
+        speed_estimate_period=300,  # the default is shorter than a few frames on a processor
+    )
     task_id, finished = bar.add_task("Starting", total=None), threading.Event()
     [task] = bar.tasks
 
-    def show(stage: str, done: int, total: int) -> None:
-        if task.description != (title := STAGE_TITLES.get(stage, stage)):
+    def show(stage: str, done: int, total: int | None) -> None:
+        if task.description != (title := printable(STAGE_TITLES.get(stage, stage))):
             bar.reset(task_id, description=title)
+            task.total = total  # which `reset` and `update` cannot take away
         bar.update(task_id, completed=done, total=total)
 
     if not stderr.is_terminal:
@@ -48,23 +49,21 @@ def showing_stages() -> Iterator[Callable[[str, int, int], None]]:
 
 @contextmanager
 def showing_steps() -> Iterator[None]:
-    """Show the counted steps of the work in the block."""
+    """Show the steps of the work in the block. Nothing of the bar is left afterwards."""
     finished = threading.Event()
 
     def follow() -> None:
         while not finished.wait(_FOLLOW_EVERY_S):
-            if (latest := follower.latest) and latest.total:
+            if latest := follower.latest:
                 show(latest.step, latest.done or 0, latest.total)
 
-    with showing_stages() as show, steps.following() as follower:
+    with showing_stages(transient=True) as show, steps.following() as follower:
         (thread := threading.Thread(target=follow, daemon=True)).start()
         try:
             yield
         finally:
             finished.set()
             thread.join()
-        if (last := follower.latest) and last.total:
-            show(last.step, last.total, last.total)
 
 
 def rough_duration(seconds: float) -> str:
@@ -82,7 +81,7 @@ def _print_lines(task: Task, finished: threading.Event) -> None:
         since, done_then = first_lines.setdefault(task.description, (now, done))
         count = "" if task.total is None else f" {done:.0f} of {task.total}"
         line = f"{task.description}:{count} in {rough_duration(now - started)}"
-        if done > done_then:
+        if task.total and done > done_then:
             left_s = (task.remaining or 0) * (now - since) / (done - done_then)
             line += f", about {rough_duration(left_s)} left"
         stderr.print(line, soft_wrap=True)

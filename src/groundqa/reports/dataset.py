@@ -12,6 +12,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from groundqa import steps
 from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, Prompt
 from groundqa.dataset.cases import iter_cases
@@ -59,7 +60,7 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
             raise InputError(f"no question in {root} holds {query!r}; try other text")
     starts = range(0, max(len(frames), 1), FRAMES_PER_PAGE)
     names = ["report.html", *(f"report-{number}.html" for number in range(2, len(starts) + 1))]
-    for name, start in zip(names, starts, strict=True):
+    for name, start in steps.counted("Writing the pages", list(zip(names, starts, strict=True))):
         shown = [
             _Frame(title, _matching(read(), query), _picture(root / image, _PICTURE_WIDTH_PX))
             for title, image, read in frames[start : start + FRAMES_PER_PAGE]
@@ -106,9 +107,8 @@ def _contents(root: Path) -> tuple[list[tuple[str, str, _Reader]], dict[str, Any
         (title(number, image), image, partial(read, number, image))
         for number, image in number_pictures(root, by_image).items()
     ]
-    rejections = Counter(
-        one.reason for *_, frame in frames for one in frame().questions if one.reason
-    )
+    truths = (frame() for *_, frame in steps.counted("Reading the evidence", frames))
+    rejections = Counter(one.reason for truth in truths for one in truth.questions if one.reason)
     ids = {case.id for cases in by_image.values() for case in cases}
     split = layout.split_path(root, "balanced")
     balanced = ids.intersection(id for _, id in read_lines(split)) if split.exists() else ()

@@ -9,6 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from groundqa import steps
 from groundqa.errors import FrameError
 from groundqa.files.durable import write_bytes, write_text
 from groundqa.files.images import data_url, decode_image, encode_jpeg
@@ -44,7 +45,7 @@ def write_report(path: Path, summary: Summary | None = None) -> Path:
     failures_by_image: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     seen: Counter[bool] = Counter()
     estimates = []
-    for result in read_results(path):
+    for result in steps.counted("Writing the report", read_results(path), summary.total):
         if estimate := distance_estimate(result):
             estimates.append(estimate)
         tables, choices = confusions[result.family], frozenset(result.choices)

@@ -1,5 +1,6 @@
 """`groundqa eval` and `groundqa compare`."""
 
+import itertools
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from groundqa import steps
 from groundqa.chat.points import LEAST_MAX_PIXELS, PointFormat
 from groundqa.errors import GroundQAError, InputError
 from groundqa_cli.terminal import JsonFlag, print_json, say, warn
@@ -81,13 +83,15 @@ def evaluate(
     from groundqa.scoring.answerers import open_answerer, setup_of
     from groundqa.scoring.rounds import ReusePolicy
     from groundqa.settings import Settings
+    from groundqa_cli.progress import showing_steps
 
     policy = ReusePolicy(fresh, reuse)
     target = Target(dataset, split, generated_labels, output)
     if predictions:
-        evaluation = evaluate_predictions(
-            target, predictions, blind=blind, points=points, max_pixels=max_pixels
-        )
+        with showing_steps():
+            evaluation = evaluate_predictions(
+                target, predictions, blind=blind, points=points, max_pixels=max_pixels
+            )
         if evaluation.stray_predictions and not split:
             warn(
                 f"predictions left out for an id not in the dataset: {evaluation.stray_predictions}"
@@ -109,16 +113,16 @@ def evaluate(
         if fresh:
             warn("starting afresh; to resume after a stop, repeat the command without --fresh")
         at_once = 1 if is_local(setup.model) else concurrency
-        evaluation = evaluate_answerer(
-            target, answerer, setup, policy=policy, concurrency=at_once, watching=_watching
-        )
+        with showing_steps():
+            evaluation = evaluate_answerer(
+                target, answerer, setup, policy=policy, concurrency=at_once, watching=_watching
+            )
     _show(evaluation, as_json)
 
 
 @contextmanager
 def _watching(manifest: "Manifest", is_asking_again: bool) -> Iterator[Callable[[], None]]:
     from groundqa.scoring.figures import reuse_text
-    from groundqa_cli.progress import progress_bar
 
     if manifest.oldest_reused_at:
         warn(f"{reuse_text(manifest.reused, manifest.oldest_reused_at)}; --fresh asks again")
@@ -134,9 +138,13 @@ def _watching(manifest: "Manifest", is_asking_again: bool) -> Iterator[Callable[
 
     for number in stops:
         signal.signal(number, stop)
-    with progress_bar(transient=True) as bar:
-        task = bar.add_task("Asking", total=manifest.request_count)
-        yield lambda: bar.advance(task)
+    settled = itertools.count()
+
+    def advance() -> None:
+        steps.begin("Asking", next(settled), manifest.request_count)
+
+    advance()
+    yield advance
 
 
 def _show(evaluation: "Evaluation", as_json: bool) -> None:
@@ -185,9 +193,11 @@ def compare(
     from groundqa.scoring.advice import misfit_advice
     from groundqa.scoring.comparison import compare_evaluations
     from groundqa.scoring.figures import regression_lines, verdict_text
+    from groundqa_cli.progress import showing_steps
     from groundqa_cli.scores import print_comparison
 
-    comparison = compare_evaluations(a, b, by=by, keep_own_cases=keep_own_cases)
+    with showing_steps():
+        comparison = compare_evaluations(a, b, by=by, keep_own_cases=keep_own_cases)
     if comparison.own_cases:
         warn(
             "cases left out because A or B helped to choose them, as the dataset's author, oracle "
