@@ -11,6 +11,7 @@ from groundqa._version import __version__
 
 if TYPE_CHECKING:
     from groundqa.client import Client
+    from groundqa.dataset.exports.export import export
     from groundqa.dataset.opening import open_dataset
     from groundqa.evaluation import evaluate
     from groundqa.generation.local import generate_dataset as generate
@@ -24,6 +25,7 @@ __all__ = [
     "choose",
     "compare",
     "evaluate",
+    "export",
     "generate",
     "open_dataset",
     "replay",
@@ -35,6 +37,7 @@ _HOMES = {
     "choose": "groundqa.scoring.choosing:choose",
     "compare": "groundqa.scoring.comparison:compare_evaluations",
     "evaluate": "groundqa.evaluation:evaluate",
+    "export": "groundqa.dataset.exports.export:export",
     "generate": "groundqa.generation.local:generate_dataset",
     "open_dataset": "groundqa.dataset.opening:open_dataset",
     "replay": "groundqa.ticks.replay.run:replay",

@@ -1,5 +1,8 @@
 """A twin over HTTP: its own picture and evidence, and its original's reviews."""
 
+from io import BytesIO
+from zipfile import ZipFile
+
 import pytest
 
 from groundqa.dataset.cases import load_cases
@@ -56,6 +59,10 @@ def test_a_twin_is_shown_and_judged_with_its_original_and_counted_once(api, ada,
     assert "frame-000000-sofa-direction-mirrored" in shown(ada, walked, review="wrong")
     judge(TWIN, "withdrawn")
     assert shown(ada, walked, review="wrong").keys() == {POINT, TWIN}
+
+    exported = ada.get(f"{walked.path}/export?format=llava&worked_answers=true")
+    assert "walk-llava-worked.zip" in exported.headers["content-disposition"]
+    assert b"There is a chair at [" in ZipFile(BytesIO(exported.content)).read("conversations.json")
 
     for twins, expected in ((False, {POINT}), (True, {POINT, TWIN})):
         ada.post("/runs", json=walk_spec("walk") | {"twins": twins}).raise_for_status()

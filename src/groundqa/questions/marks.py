@@ -1,5 +1,7 @@
 """Evidence to draw over a frame: a measured point or segment, a region, the thirds."""
 
+import re
+
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -29,6 +31,14 @@ def region(mask: Mask) -> Mark:
 def box(box_xyxy: Box, caption: str | None = None) -> Mark:
     left, top, right, bottom = map(round, box_xyxy)
     return Mark(path=f"M{left} {top}H{right}V{bottom}H{left}z", caption=caption, at=(left, top))
+
+
+def box_of(mark: Mark) -> Box | None:
+    """The box that a mark draws, if `box` made it. It may have been mirrored since."""
+    if not (found := re.fullmatch(r"M ?(\S+) (\S+?) ?H ?(\S+?) ?V ?(\S+?) ?H ?\S+? ?z", mark.path)):
+        return None
+    x1, top, x2, bottom = map(float, found.groups())
+    return Box(min(x1, x2), top, max(x1, x2), bottom)
 
 
 def cross(camera: Pinhole, x: float, y: float, caption: str | None = None) -> Mark:

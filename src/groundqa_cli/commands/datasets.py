@@ -121,13 +121,20 @@ def export(
     points: Annotated[
         PointFormat, typer.Option(help="How prompts ask for a point, and replies give it.")
     ] = "pixels",
+    worked_answers: Annotated[
+        bool,
+        typer.Option(
+            "--worked-answers", help="Begin each training reply with the boxes and the measurement."
+        ),
+    ] = False,
 ) -> None:
-    """Write a dataset's images, questions and labels for another tool, without the evidence."""
+    """Write a dataset's images, questions and labels for another tool."""
     from groundqa.dataset.exports.export import export_dataset, export_name
     from groundqa.dataset.exports.selection import Selection
 
-    selection = Selection(dataset.expanduser(), split, generated_labels, licence, points)
-    output = output or Path(export_name(selection.root.resolve().name, split, target))
+    root = dataset.expanduser()
+    selection = Selection(root, split, generated_labels, licence, points, worked_answers)
+    output = output or Path(export_name(root.resolve().name, selection, target))
     paths = export_dataset(selection, target, output.expanduser().absolute())
     for note in selection.notes():
         warn(note)

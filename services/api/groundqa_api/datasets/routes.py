@@ -145,11 +145,16 @@ def export(
     license: Annotated[str | None, Query(max_length=500, description="For the card.")] = None,
     generated_labels: Annotated[bool, Query(description="Ignore the reviews.")] = False,
     points: Annotated[PointFormat, Query(description="How a point is written.")] = "pixels",
+    worked_answers: Annotated[
+        bool, Query(description="Begin each training reply with the boxes and the measurement.")
+    ] = False,
 ) -> StreamingResponse:
     """What `groundqa export` writes, as a zip."""
-    selection = Selection(datasets.folder(dataset), split, generated_labels, license, points)
+    root = datasets.folder(dataset)
+    selection = Selection(root, split, generated_labels, license, points, worked_answers)
     return ZipResponse(
-        exported_files(server, dataset, format, selection), export_name(dataset.name, split, format)
+        exported_files(server, dataset, format, selection),
+        export_name(dataset.name, selection, format),
     )
 
 

@@ -2,11 +2,13 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from shutil import move
 
+from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.hugging_face import hugging_face_files
 from groundqa.dataset.exports.json_formats import inspect_files, llava_files
@@ -33,21 +35,48 @@ _INDEXED = {
     "llava": _Indexed(llava_files, "conversations.json"),
 }
 FORMATS = ("hf", *_INDEXED)
+_FOR_TRAINING = ("hf", "llava")
 
 
-def export_name(dataset_name: str, split: str | None, target: str) -> str:
+def export(
+    dataset: str | os.PathLike[str],
+    format: str,
+    output: str | os.PathLike[str],
+    *,
+    split: str | None = None,
+    license: str | None = None,
+    generated_labels: bool = False,
+    points: PointFormat = "pixels",
+    worked_answers: bool = False,
+) -> list[Path]:
+    """Write a dataset for another tool, as `groundqa export` does, and return the paths to load."""
+    for key, value, known in (("format", format, FORMATS), ("points", points, CONVENTIONS)):
+        if value not in known:
+            raise InputError(f"{key} must be one of {', '.join(known)}, not {value!r}", field=key)
+    root = Path(dataset).expanduser()
+    selection = Selection(root, split, generated_labels, license, points, worked_answers)
+    paths = export_dataset(selection, format, Path(output).expanduser().absolute())
+    if selection.left_out or selection.unassigned:
+        warnings.warn(" ".join(selection.notes()), stacklevel=2)
+    return paths
+
+
+def export_name(dataset_name: str, selection: Selection, target: str) -> str:
     """What to call an export's folder or zip, as in `lab-test-llava`."""
-    return re.sub(r"[^\w.]+", "-", f"{dataset_name[:100]}-{(split or '')[:50]}-{target}")
+    kind = f"{target}-worked" if selection.worked_answers else target
+    return re.sub(r"[^\w.]+", "-", f"{dataset_name[:100]}-{(selection.split or '')[:50]}-{kind}")
 
 
 def export_files(selection: Selection, target: str) -> Iterator[File]:
     """The files of an export's folder. Every case is checked before the first file is made."""
+    _check_format(selection, target)
     with selection.divided(_unfit(target)) as splits:
         yield from _folder_files(selection, splits, target)
 
 
 def export_dataset(selection: Selection, target: str, output: Path) -> list[Path]:
     """Write an export, and return the paths to give to the other tool."""
+    _check_format(selection, target)
     if target in _INDEXED and output.suffix.lower() in (".json", ".jsonl", ".tsv"):
         return _export_as_files(selection, _INDEXED[target], target, output)
     if not output.is_dir() or any(output.iterdir()):
@@ -55,6 +84,14 @@ def export_dataset(selection: Selection, target: str, output: Path) -> list[Path
     with selection.divided(_unfit(target)) as splits:
         _place(_folder_files(selection, splits, target), output, staged_in=output.parent)
     return [output] if target == "hf" else [output / s / _INDEXED[target].index for s in splits]
+
+
+def _check_format(selection: Selection, target: str) -> None:
+    if selection.worked_answers and target not in _FOR_TRAINING:
+        raise InputError(
+            f"{target} is for evaluating, and holds no worked answers; choose hf or llava",
+            field="worked_answers",
+        )
 
 
 def _unfit(target: str) -> Callable[[Case], str | None]:

@@ -25,7 +25,7 @@ from groundqa.dataset.exports.selection import (
     answer_text,
 )
 from groundqa.dataset.label_accuracy import Stratum, label_accuracy, samples_of
-from groundqa.dataset.partitions import HELD_OUT, TEST
+from groundqa.dataset.partitions import HELD_OUT, TEST, TRAIN
 from groundqa.dataset.provenance import Source, sources_of
 from groundqa.dataset.summary import Guessability
 from groundqa.files.durable import json_line
@@ -43,7 +43,9 @@ _HUB_LICENCE = re.compile(
 
 def hugging_face_files(selection: Selection, splits: Splits) -> Iterator[File]:
     sources = sources_of(selection.root)  # so that a damaged record is refused before any is sent
-    undivided = re.sub(r"\W+", "_", selection.split or TEST)
+    undivided = re.sub(
+        r"\W+", "_", selection.split or (TRAIN if selection.worked_answers else TEST)
+    )
     splits = {name or undivided: cases for name, cases in splits.items()}
     tallies: defaultdict[str, AnswerTally] = defaultdict(AnswerTally)
     unused = {"file_names", "mask_base64"}

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from string import ascii_uppercase
 from tempfile import TemporaryFile
@@ -16,6 +17,7 @@ from groundqa.chat.letters import letters_of
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset import reviews
 from groundqa.dataset.cases import Case, iter_cases
+from groundqa.dataset.exports.worked import WorkedAnswers, WorkedCase
 from groundqa.dataset.partitions import PARTITIONS, TRAIN, read_partitions
 from groundqa.dataset.prompts import image_size, prompt_for_case
 from groundqa.errors import InputError
@@ -59,9 +61,11 @@ class Selection:
     generated: bool = False
     licence: str | None = None
     points: PointFormat = "pixels"
+    worked_answers: bool = False  # for the cases that may be trained on
     snapshot: Path | None = None  # copies of the dataset's lists, if it may change meanwhile
     left_out: Counter[str] = field(default_factory=Counter)  # cases, by the reason
     unassigned: int = 0
+    worked: Counter[bool] = field(default_factory=Counter)  # of those cases, whether each has one
 
     @property
     def lists(self) -> Path:
@@ -78,6 +82,12 @@ class Selection:
         """
         partitions = read_partitions(self.lists)
         chosen = {name.strip() for name in (self.split or "").split(",")} & set(PARTITIONS)
+        if self.worked_answers and chosen - {TRAIN}:
+            raise InputError(
+                "worked answers are for training, and a held-out split gets none; export it "
+                "without them",
+                field="worked_answers",
+            )
         splits: Splits = {}
         with ExitStack() as files:
             for case in self.cases():
@@ -90,11 +100,18 @@ class Selection:
                     name = own if partitions and not chosen else ""
                     if name not in splits:
                         splits[name] = SpooledCases(files.enter_context(TemporaryFile()))
-                    splits[name].append(case)
+                    may_train = own == TRAIN or not partitions
+                    splits[name].append(self._with_steps(case) if may_train else case)
             if not splits:
                 why = "".join(f" ({why})" for why in self.left_out)
                 raise InputError(
                     f"there are no cases to export{why}; choose another split, format or dataset"
+                )
+            if self.worked_answers and not self.worked[True]:
+                why = "has evidence in the audit" if self.worked else f"is in the split {TRAIN}"
+                raise InputError(
+                    f"none of these cases {why}; export them without worked answers",
+                    field="worked_answers",
                 )
             self.unassigned = len(splits.get(UNASSIGNED, ()))
             yield {name: splits[name] for name in ("", *PARTITIONS, UNASSIGNED) if name in splits}
@@ -108,15 +125,37 @@ class Selection:
                 "validation and test. Their pictures may be like held-out ones, so do not train "
                 "on them."
             )
+        if self.worked_answers:
+            notes.append(
+                f"{self.worked[True]} of the {self.worked.total()} training cases have a worked "
+                "answer. A case that is held out, corrected or without evidence has a plain one."
+            )
         if not self.generated and (self.lists / reviews.REVIEWS).exists():
             notes.append("Reviews apply: a label found wrong is corrected, or else left out.")
         return notes
 
     def prompt(self, case: Case) -> str:
-        return prompt_for_case(self.root, case, points=self.points)
+        prompt = prompt_for_case(self.root, case, points=self.points)
+        return f"{prompt}\n{self._workings.instruction}" if isinstance(case, WorkedCase) else prompt
 
     def expected_reply(self, case: Case) -> str:
         """The reply that the case's prompt asks for."""
+        if isinstance(case, WorkedCase):
+            return "\n".join([*case.steps, f"Answer: {self._plain_reply(case)}"])
+        return self._plain_reply(case)
+
+    @cached_property
+    def _workings(self) -> WorkedAnswers:
+        return WorkedAnswers(self.root, CONVENTIONS[self.points])
+
+    def _with_steps(self, case: Case) -> Case:
+        if not self.worked_answers:
+            return case
+        worked = self._workings.worked(case)
+        self.worked[worked is not None] += 1
+        return worked or case
+
+    def _plain_reply(self, case: Case) -> str:
         if isinstance(value := case.answer.value, tuple):
             size_wh = image_size(self.root / case.image)
             return json.dumps(CONVENTIONS[self.points].from_pixels(value, size_wh))

@@ -22,11 +22,17 @@ const LABELS = [
   ["", "With reviewers' corrections"],
   ["true", "As generated"],
 ];
+const REPLIES = [
+  ["", "The answer alone"],
+  ["true", "Worked: the boxes, the measurement, the answer"],
+];
 
 export function downloadsTab(view) {
   const chosen = { format: "hf", split: "", generated_labels: "", license: "", points: "pixels" };
+  const isForTraining = () => ["hf", "llava"].includes(chosen.format);
   const choose = ({ target }) => {
     chosen[target.name] = target.value;
+    if (!isForTraining()) delete chosen.worked_answers;
     tab.refresh();
   };
   const choice = (label, name, choices) =>
@@ -65,8 +71,9 @@ export function downloadsTab(view) {
           Object.keys(reviews).some((state) => state !== "unreviewed") &&
             choice("Labels", "generated_labels", LABELS),
           chosen.format !== "vlmevalkit" &&
-            kinds.some(({ outcome }) => outcome === "point") &&
+            (chosen.worked_answers || kinds.some(({ outcome }) => outcome === "point")) &&
             choice("Points", "points", POINT_FORMATS.slice(1)),
+          isForTraining() && choice("Training replies", "worked_answers", REPLIES),
           chosen.format === "hf" && field("Licence", licence, "For the dataset card."),
         ),
         chosen.format === "vlmevalkit" &&
