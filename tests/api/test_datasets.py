@@ -153,4 +153,4 @@ def test_a_download_is_of_one_state_though_the_dataset_grows(api, ada, run, tmp_
         (tmp_path / "copy" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "copy" / name).write_bytes(b"".join(content))
     checked = validate(tmp_path / "copy")
-    assert (checked.problems, checked.image_count, checked.audited_frame_count) == ([], 3, 3)
+    assert (checked.problems, checked.image_count, checked.audited_frame_count) == ([], 6, 3)

@@ -67,10 +67,11 @@ def test_every_view_shows_the_cases_of_the_lists(ada, edited):
     assert [(id, one["question"], one["answer"]) for id, one in shown.items()] == [
         (case.id, case.question, case.answer.value) for case in cases
     ]
-    assert {case["id"] for case in sample(ada, dataset)} == shown.keys()
+    originals = {case.id for case in cases if not case.twin_of}
+    assert {case["id"] for case in sample(ada, dataset)} == originals
     assert ada.get(dataset).json()["case_count"] == len(cases)
     families = ada.get(f"{dataset}/reviews").json()["families"].values()
-    assert sum(family["cases"] for family in families) == len(cases)
+    assert sum(family["cases"] for family in families) == len(originals)
     assert ada.get(f"{dataset}/balance").json()["full"]["case_count"] == len(cases)
     assert ada.get(f"{dataset}/images/{shown['mine']['frame']}").content == frame_jpeg(0)
 

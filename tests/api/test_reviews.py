@@ -45,7 +45,7 @@ def test_reviews_make_a_split_alter_nothing_and_survive_a_resume(api, ada, run, 
 
     ada.post("/runs", json=scene_spec("scene", 6))
     api.work()
-    assert len(list(folder.glob("assets/*.jpg"))) == 6
+    assert len(list(folder.glob("assets/frame-??????.jpg"))) == 6
     assert reviewed(folder) == {RANGE: "under 1 m", PRESENCE: "yes"}
     assert ada.get(f"{run}/export", params={"split": "reviewed"}).status_code == 200
 

@@ -57,7 +57,7 @@ def test_every_reply_works_up_to_the_label_and_is_read_as_it(root):
     for case in load_cases(root):
         prompt, reply = replies[case.id]
         assert prompt.endswith('End with "Answer:" and your answer.')
-        assert reply.splitlines()[1:] and reply.splitlines()[-1].startswith("Answer: ")
+        assert re.fullmatch(r"(.+\.\n)+Answer: .+", reply)
         assert not re.search(r"detector|verifier|sensor|poses|\d points|frame \d|doubt", reply)
         if case.choices:
             assert read_choice(reply, case.choices, case.question) == case.answer.value

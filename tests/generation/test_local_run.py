@@ -95,7 +95,7 @@ def test_models_that_change_during_a_run_stop_it(recording, output):
     perception.models = lambda: OTHER_MODELS if perception.calls else SCRIPTED_MODELS
     with pytest.raises(ModelMismatch, match=r"models\.detector"):
         generate_scripted(recording, output, perception)
-    assert {case.image for case in load_cases(output)} == {"assets/frame-000000.jpg"}
+    assert {case.frame_image for case in load_cases(output)} == {"assets/frame-000000.jpg"}
 
 
 def test_partial_frames_are_rewritten(recording, output):

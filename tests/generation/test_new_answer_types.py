@@ -61,11 +61,12 @@ def test_no_families_means_the_first_seven(recording, output):
 def test_the_rows_of_a_number_and_a_point(recording, output):
     fields = {"objects": ["red box"], "families": ["object_distance", "point_to_object"]}
     generate_scripted(recording, output, stop_index=1, **fields)
-    number, point = rows(output / "cases.jsonl")
+    number, point, twin = rows(output / "cases.jsonl")
+    assert twin.keys() == point.keys()
     assert number.keys() - point.keys() == {"unit"}
     assert point.keys() == {"id", "image", "question", "answer_type"}
     assert (number["answer_type"], number["unit"], point["answer_type"]) == ("number", "m", "point")
-    number, point = rows(output / "labels.jsonl")
+    number, point, _ = rows(output / "labels.jsonl")
     assert number["answer"] == pytest.approx(RANGES_M["red box"], abs=0.06)
     assert BOXES["red box"].holds(*point["answer"])
     assert point["mask"] == f"masks/{point['id']}.png"
@@ -90,8 +91,8 @@ def test_the_rows_of_a_number_and_a_point(recording, output):
 @pytest.mark.parametrize(
     ("place", "expected"),
     [
-        ((0, 0.5, 20), [0.5, "left"]),
-        ((0.1, 0, -20), ["no_earlier_view", "right"]),
+        ((0, 0.5, 20), [0.5, "left", "right"]),
+        ((0.1, 0, -20), ["no_earlier_view", "right", "left"]),
         ((0.4, 0, 10), [0.4, "no_earlier_view"]),
         ((0.5, 0, 80), ["no_earlier_view"] * 2),
     ],

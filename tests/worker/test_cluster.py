@@ -66,7 +66,7 @@ def test_a_frame_that_keeps_killing_its_worker_fails_alone(cluster):
     [failed] = client.frames(run["id"], status="failed")
     assert (failed["index"], failed["attempts"]) == (2, 2)
     assert "its worker died" in failed["error"]
-    assert len(list(Path(run["output"]).glob("assets/*.jpg"))) == 5
+    assert len(list(Path(run["output"]).glob("assets/frame-??????.jpg"))) == 5
 
 
 def test_a_run_waits_for_triton_and_then_for_the_right_models(cluster):
