@@ -558,5 +558,5 @@ def test_a_run_took_all_its_tries_and_says_if_it_made_no_case(page, api, user):
     api.work()
     go(page, api, f"runs/{run_id}")
     expect(page.locator(".run-head")).to_contain_text(re.compile(r"No cases.*took 1\d min"))
-    expect(page.locator(".run-head + .notice")).to_contain_text("question")
+    expect(page.locator(".run-head + .notice")).to_contain_text("gives no pose")
     expect(page.locator("main")).not_to_contain_text("detector")

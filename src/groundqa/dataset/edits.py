@@ -48,31 +48,31 @@ def prepare_to_replace_lists(root: Path) -> None:
 
     Call it before the run changes any frame.
     """
-    if _has_lists(root):
-        check_unedited(root)
+    if digest := check_unedited(root):
+        if _noted_digest(root) not in (digest, _BEING_REPLACED):
+            durable.write_bytes(root / _UNEDITED, digest)
         record_draws(root)
 
 
-def check_unedited(root: Path) -> None:
-    """Refuse a run on lists that someone has edited."""
-    if not _has_lists(root):
-        return
-    digest, known = _digest(root), None
+def check_unedited(root: Path) -> bytes | None:
+    """Refuse a run on lists that someone has edited. Return their digest, if there are lists."""
+    if not all((root / name).is_file() for name in (layout.CASES, layout.LABELS)):
+        return None
+    digest = _digest(root)
+    if _noted_digest(root) not in (digest, _BEING_REPLACED) and (edit := _first_edit(root)):
+        raise InputError(
+            f"the lists of {root.name} were edited ({edit}), and a run would write them anew; "
+            f"choose another `output` and merge the two, or, {TO_DROP_EDITS}",
+            code="cannot_resume",
+            field="output",
+        )
+    return digest
+
+
+def _noted_digest(root: Path) -> bytes | None:
     with suppress(FileNotFoundError):
-        known = (root / _UNEDITED).read_bytes()
-    if known not in (digest, _BEING_REPLACED):
-        if edit := _first_edit(root):
-            raise InputError(
-                f"the lists of {root.name} were edited ({edit}), and a run would write them anew; "
-                f"choose another `output` and merge the two, or, {TO_DROP_EDITS}",
-                code="cannot_resume",
-                field="output",
-            )
-        durable.write_bytes(root / _UNEDITED, digest)
-
-
-def _has_lists(root: Path) -> bool:
-    return all((root / name).is_file() for name in (layout.CASES, layout.LABELS))
+        return (root / _UNEDITED).read_bytes()
+    return None
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, informative_count
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.records import FrameWithoutEvidence
-from groundqa.questions.registry import name_objects
+from groundqa.questions.registry import name_objects, rejection_reasons
 
 
 class Guessability(BaseModel):
@@ -195,8 +195,8 @@ class FrameCounts(BaseModel):
         if self.rejections:
             reason, count = self.rejections.most_common(1)[0]
             return (
-                f"every question was rejected, {count} of them as {reason}; "
-                "`groundqa report` shows the evidence"
+                f"every question was rejected, {count} of them as `{reason}`. "
+                + rejection_reasons().get(reason, "")
             )
         if _looked_for(identity):
             return (

@@ -82,10 +82,9 @@ def _ensure_admin(settings: ClusterSettings) -> str:
     token = path.read_text(errors="replace").strip() if path.exists() else ""
     with closing(Database.migrated(settings)) as database, database.write() as session:
         if users.authenticate(session, token) is None:
-            admin = users.find_user(session, ADMIN) or users.add_user(
-                session, ADMIN, UserRole.admin
-            )
-            token = users.issue_token(session, admin)
+            if not users.find_user(session, ADMIN):
+                users.add_user(session, ADMIN, UserRole.admin)
+            token = users.issue_token(session, users.restore_user(session, ADMIN))
     umask = os.umask(0o077)  # private from the moment it exists
     try:
         durable.write_text(path, f"{token}\n")

@@ -24,7 +24,6 @@ const SECTIONS = {
   logs: "Tick logs",
   challenge: "Challenge",
 };
-const ADMIN_SECTIONS = { ...SECTIONS, people: "People" };
 const PAGES = [
   [/^(?:runs)?$/, runsPage],
   [/^runs\/new$/, newRunPage],
@@ -70,11 +69,14 @@ function showFrame(section) {
   const link = ([path, name]) =>
     h("a", { href: href(path), "aria-current": path === section && "page" }, name);
   const leave = () => signOut().then(() => show());
-  const offered = session.user?.role === "admin" ? ADMIN_SECTIONS : SECTIONS;
-  patch(sections, session.user && Object.entries(offered).map(link));
+  patch(sections, session.user && Object.entries(SECTIONS).map(link));
   patch(
     account,
-    session.user && [h("span.muted.clip", session.user.name), action("Sign out", leave, "quiet")],
+    session.user && [
+      h("span.muted.clip", session.user.name),
+      session.user.role === "admin" && h("a.button.quiet", { href: href("people") }, "People"),
+      action("Sign out", leave, "quiet"),
+    ],
   );
 }
 

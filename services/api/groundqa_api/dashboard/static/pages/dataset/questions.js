@@ -42,7 +42,7 @@ export function questionsTab(view) {
     return h(
       "div.stack",
       h(
-        "div.fields.filters.six",
+        "div.fields.filters.one-row",
         filters(overview.reviewed_kinds, query, change),
         startFields(overview.sources, page.items[0], jump),
       ),

@@ -66,7 +66,7 @@ const outlook = (plan) => [
   h("p.muted", frames(plan)),
   plan.dataset_frames > 0
     ? notice(plan.shared ? "warn" : "accent", extension(plan))
-    : h("p.muted", `They go into the ${plan.shared ? "shared" : "new"} dataset “${plan.dataset}”.`),
+    : h("p.muted", `This run makes the ${plan.shared ? "shared" : "new"} dataset “${plan.dataset}”.`),
   Object.entries(plan.picture_hosts).map(([model, host]) => destination(model, host)),
 ];
 
