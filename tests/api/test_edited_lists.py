@@ -100,7 +100,7 @@ def test_the_report_shows_the_cases_of_the_lists(ada, run):
     root = edit_lists(Path(ada.get(run).json()["output"]))
     [page] = (path.read_text() for path in write_report(root))
     assert f"<strong>{len(load_cases(root))}</strong>accepted" in page
-    assert all(text in page for text in ("crimson crate", "3.0 kg", "Frame 2"))
+    assert all(text in page for text in ("crimson crate", "3 kg", "Frame 2"))
     assert REMOVED not in page
 
 

@@ -151,7 +151,7 @@ def test_a_cancelled_run_keeps_its_frames_and_can_go_on(api, ada, go_on_by):
     assert refreshed(ada, run)["ending_as"] is None
     status, done, _ = counts(refreshed(ada, run))
     assert (status, 0 < done < 6) == ("cancelled", True)
-    assert len({case.image for case in load_cases(Path(run["output"]))}) == done
+    assert len({case.frame_index for case in load_cases(Path(run["output"]))}) == done
     finished = marker_times(run)
 
     run = (

@@ -89,7 +89,7 @@ def _write_merge(root: Path, parts: list["_Part"]) -> MergeRecord:
         case_count=len(cases),
         frame_count=len({layout.unmirrored(case.images[-1]) for case in cases}),
         splits={name: len(ids) for name, ids in splits.items()},
-        leaked_images=len(leaked.images),
+        leaked_images=len(set(map(layout.unmirrored, leaked.images))),
         leaked_cases=leaked.case_count,
     )
     durable.write_json(root / layout.MERGE_RECORD, record.model_dump())
