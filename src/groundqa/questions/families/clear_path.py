@@ -28,6 +28,7 @@ _LANE_M = 0.25
 # No sensor sees the floor at its own feet. That stretch is excused only while it is short beside
 # the sensor's height, and beside the whole answer too unless other frames show all of it free.
 _MAX_BLIND_HEIGHTS, _MAX_BLIND_SHARE = 3, 1 / 3
+_MAX_BLIND_INDOORS_M = 1.0  # for a depth camera: a longer stretch could hide a table
 
 
 class ClearPath(FrameFamily):
@@ -40,7 +41,7 @@ class ClearPath(FrameFamily):
     answer_type = "number"
     needs = "cloud"
     uses_seen_space = True
-    revision = 1
+    revision = 2
     reasons = {
         "no_obstacle_in_view": "No obstacle in the robot's way is both measured and in the image.",
         "path_not_observed": "Some of the way to the obstacle was not seen to be level and free.",
@@ -73,7 +74,10 @@ class ClearPath(FrameFamily):
             raise Rejection("path_not_observed", f"no floor before {possibly_m:.1f} m was seen")
         start_m = blind_m.max(initial=0)
         longest_m = _MAX_BLIND_HEIGHTS * max(view.floor.camera_height_m, 0.3)
-        if start_m > longest_m or (start_m > _MAX_BLIND_SHARE * possibly_m and not is_seen_free):
+        excused_m = _MAX_BLIND_SHARE * possibly_m
+        if (cloud := context.scene.frame.cloud) and cloud.is_depth:
+            excused_m = min(excused_m, _MAX_BLIND_INDOORS_M)
+        if start_m > longest_m or (start_m > excused_m and not is_seen_free):
             unseen = f"the first {start_m:.1f} m of {possibly_m:.1f} are unseen"
             raise Rejection("path_not_observed", unseen)
         if start_m:
