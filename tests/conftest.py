@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,10 @@ settings.load_profile("seeded")
 for name in list(os.environ):
     if name.startswith(("GROUNDQA_", "OPENAI_", "XIAO_HEI_")) and name != "GROUNDQA_TEST_DATA":
         del os.environ[name]
+
+# Tests start hundreds of processes, and each would compile the whole source again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # The workers share the cores, and idle threads of torch, BLAS and OpenCV would spin on them.
 if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):

@@ -197,7 +197,7 @@ def test_slurm_jobs_add_a_perception_server_and_workers(lab):
         assert not lab.services.is_healthy("perception")
         with slurm_job(lab, "perception.sbatch", address), slurm_job(lab, "worker.sbatch"):
             wait_for(lambda: slots() == [1, 3], timeout_s=600, interval_s=1)
-            generate(lab, "second")
+            generate(lab, "second", gates="literal")  # the first run has tried all four models
         assert slots() == []
 
 
