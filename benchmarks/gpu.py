@@ -23,7 +23,7 @@ import numpy as np
 import torch
 from skimage.data import stereo_motorcycle
 
-from benchmarks.frame_cost import HOMES
+from benchmarks.label_accuracy import HOMES
 from groundqa.files.images import encode_jpeg
 from groundqa.geometry.boxes import Box
 from groundqa.perception.triton import TritonPerception
@@ -96,11 +96,11 @@ def print_model(role, on_gpu, exact, seconds):
 def ask_about_a_frame(perception, photograph):
     # Bytes after a JPEG's end make it another image to a server.
     jpeg = photograph + os.urandom(8)
-    perception.detect(jpeg, HOMES)
+    perception.detect(jpeg, HOMES["objects"])
     for box in BOXES[:5]:
-        perception.score_names(jpeg, [box], HOMES)
+        perception.score_names(jpeg, [box], HOMES["objects"])
     perception.segment_boxes(jpeg, BOXES[:3])
-    for name in HOMES[:2]:
+    for name in HOMES["objects"][:2]:
         perception.verify(jpeg, [f"Is there a {name} in the image?"])
 
 

@@ -30,7 +30,7 @@ _NAMED_BOXES = 5  # in a typical frame
 _MIN_TIMED_FRAMES, _MAX_TIMED_FRAMES = 3, 50
 _SLOWEST_OF_A_RUN = 10  # a gap of more times the median is a pause between two runs
 
-# For one view on one core, from benchmarks/frame_cost.py on a processor without VNNI.
+# For one view on one core, from benchmarks/label_cost.py on a processor without VNNI.
 _CORE_SECONDS = {"detector": 1.6, "segmenter": 1.6, "namer": 0.5, "verifier": 4.0}
 _CORES_EXPONENT, _MAX_CORES = 0.7, 16  # twice the cores are assumed to be 1.6 times as fast
 _ASSUMED_GPU_FRAME_S = 0.5

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -62,7 +62,8 @@ class Warp:
         cell_uv = np.indices(view.depth_m.shape)[::-1].transpose(1, 2, 0)
         xyz = view.camera.unproject(cell_uv, view.depth_m)
         xyz = xyz @ other_from_view[:3, :3].T + other_from_view[:3, 3]
-        self._other_uv = (other.camera.pixels(xyz) - 0.5).astype(np.float32)
+        columns, rows = cv2.split((other.camera.pixels(xyz) - 0.5).astype(np.float32))
+        self._other_uv = columns, rows
         self._other_size = other.camera.width, other.camera.height
         is_inside, depth_m = other.camera.shows(xyz), xyz[..., 2]
 
@@ -94,12 +95,12 @@ class Warp:
         closed = cv2.morphologyEx(self.covered.astype(np.uint8), cv2.MORPH_CLOSE, _NEIGHBOURS)
         return np.asarray(closed > 0)
 
-    def _extremes(self, cells: NDArray[np.generic]) -> tuple[NDArray[np.generic], ...]:
+    def _extremes(self, cells: NDArray[Any]) -> tuple[NDArray[Any], ...]:
         """The least and the most round each place, since poses and outlines are a little off."""
         spread = (extreme(cells, _NEIGHBOURS) for extreme in (cv2.erode, cv2.dilate))
         return tuple(self._look_up(one, cv2.INTER_NEAREST) for one in spread)
 
-    def _look_up(self, cells: NDArray[np.generic], interpolation: int) -> NDArray[np.generic]:
+    def _look_up(self, cells: NDArray[Any], interpolation: int) -> NDArray[Any]:
         return np.asarray(
-            cv2.remap(cells, self._other_uv, None, interpolation, borderMode=cv2.BORDER_REPLICATE)
+            cv2.remap(cells, *self._other_uv, interpolation, borderMode=cv2.BORDER_REPLICATE)
         )
