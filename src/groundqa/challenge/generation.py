@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.challenge import review
+from groundqa.challenge.mapped.scene import read_object_list
+from groundqa.challenge.mapped.verdicts import solve_on_map
 from groundqa.challenge.questions import ChallengeQuestion, load_questions
 from groundqa.challenge.scene import OBJECT_LIST, ChallengeScene, SceneObject, load_scene
 from groundqa.challenge.solver.solve import Solution, solve
@@ -111,10 +113,15 @@ def write_truth(
     reviewed = list(review.read_overrides(review_path)) if review_path.exists() else []
     names = list(dict.fromkeys(question.scene for question in listed.scoreable))
     scenes = _load_scenes(names, scenes_dir, vla3d_dir, summary)
+    maps = {name: read_object_list(path) for name in scenes if (path := scenes[name].mapped_list)}
 
     for question in (question for question in listed.scoreable if question.scene in scenes):
         scene = scenes[question.scene]
-        entry = review.Attempt(question, scene, solve(scene, question.text, question.type))
+        if on_map := maps.get(question.scene):
+            solution = solve_on_map(on_map, question.text, question.type)
+        else:
+            solution = solve(scene, question.text, question.type)
+        entry = review.Attempt(question, scene, solution)
         if question in overrides:
             entry = _overridden(entry, overrides[question])
             summary.overridden += 1

@@ -14,6 +14,7 @@ from groundqa.errors import InputError
 from groundqa.files.text import decode_text, read_text
 
 OBJECT_LIST = "object_list.txt"
+DOUBTS_SUFFIX = ".doubts.json"
 MAX_OBJECT_LIST_BYTES = 16 << 20
 MAX_OBJECTS = 10_000
 MAX_OBJECT_LINE_CHARS = 1_000
@@ -108,9 +109,15 @@ class ChallengeScene:
     nyu_labels: Mapping[SceneObject, str] = field(default_factory=dict)
     rooms: Mapping[SceneObject, Region] = field(default_factory=dict)
     edges: frozenset[tuple[str, int, int]] = frozenset()  # ("on", the cup's id, the table's id)
+    mapped_list: Path | None = None  # its object list, if that came from a recording's map
 
     def has_room(self, label: str) -> bool:
         return any(same_spelling(label, room.label) for room in self.rooms.values())
+
+
+def doubts_path(object_list: Path) -> Path:
+    """The file beside a map's object list, with what the map is unsure of and has not seen."""
+    return object_list.with_name(f"{object_list.stem}{DOUBTS_SUFFIX}")
 
 
 def entry_named(folder: Path | None, name: str) -> Path | None:
@@ -163,4 +170,5 @@ def load_scene(scenes_dir: Path, name: str) -> ChallengeScene | None:
     else:
         return None
     objects = parse_object_list(text, source)
-    return ChallengeScene(tuple(objects.values()), tuple(objects))
+    mapped_list = path if path and doubts_path(path).exists() else None
+    return ChallengeScene(tuple(objects.values()), tuple(objects), mapped_list=mapped_list)

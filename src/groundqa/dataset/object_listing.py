@@ -58,16 +58,3 @@ def why_no_map(root: Path) -> str:
             "release; generate it again with the defaults and another output"
         )
     return "a map needs frames that have both a pose and 3D points, and its recording gave none"
-
-
-def object_list_lines(objects: Iterable[MapObject]) -> list[str]:
-    """The sure objects as the lines of a challenge scene's `object_list.txt`."""
-    return [
-        " ".join(map(str, (one.id, *one.centre_m, *one.size_m, 0, _quoted(one.name))))
-        for one in objects
-        if one.state == State.sure
-    ]
-
-
-def _quoted(name: str) -> str:
-    return '"{}"'.format(name.translate(dict.fromkeys(map(ord, '"\u201c\u201d'), "'")))

@@ -39,9 +39,8 @@ def objects(
 ) -> None:
     """List the objects of a dataset's map, those that most labels hang on first, or judge them."""
     from groundqa.dataset import layout
-    from groundqa.dataset.object_listing import listed_objects, object_list_lines, why_no_map
+    from groundqa.dataset.object_listing import listed_objects, why_no_map
     from groundqa.dataset.object_map import read_map
-    from groundqa.files import durable
 
     root = dataset.expanduser().absolute()
     if not (root / layout.CASES).is_file():
@@ -51,9 +50,7 @@ def objects(
     relabelled = (apply or relabel) and _apply(root, apply, recording)
     recording_map = read_map(root)
     if object_list:
-        lines = object_list_lines(recording_map.objects)
-        durable.write_text(object_list.expanduser(), "".join(f"{line}\n" for line in lines))
-        warn(f"Wrote {len(lines)} sure objects to {object_list}")
+        _write_object_list(root, object_list.expanduser())
     listed = listed_objects(root, recording_map)
     if as_json:
         rows = [one.model_dump() | {"labels": n, "blocked": held} for one, n, held in listed]
@@ -73,6 +70,20 @@ def objects(
             for one, *counts in listed
         ]
         print_columns([_HEADINGS, *(list(map(str, row)) for row in cells)], "><<>>>")
+
+
+def _write_object_list(root: Path, path: Path) -> None:
+    from groundqa.challenge.mapped.building import scene_of_dataset
+    from groundqa.challenge.mapped.scene import write_object_list
+    from groundqa.challenge.scene import doubts_path
+    from groundqa_cli.progress import showing_steps
+
+    with showing_steps():
+        count = write_object_list(scene_of_dataset(root), path)
+    warn(
+        f"Wrote {count} sure objects to {path}. Keep {doubts_path(path).name} beside it: "
+        "it has the doubtful objects and the unseen space, which the list cannot hold."
+    )
 
 
 def _apply(root: Path, verdicts: Path | None, recording: Path | None) -> str:
