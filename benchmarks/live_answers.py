@@ -1,7 +1,7 @@
 """Planted right and wrong answers, judged on a map: how many are told, and how many the other way.
 
-    python -m benchmarks.live_answers rooms [--count 20]
-    python -m benchmarks.live_answers flat DATASET DATA/flat.truth/objects.json
+python -m benchmarks.live_answers rooms [--count 20]
+python -m benchmarks.live_answers flat DATASET DATA/flat.truth/objects.json
 """
 
 import argparse
@@ -20,7 +20,9 @@ from tests.support.planted_answers import TrueObject, planted_answers, seeded_to
 def _flat(dataset: Path, truth: Path) -> tuple[MappedScene, list[TrueObject]]:
     rows = json.loads(truth.read_text())["objects"]
     return scene_of_dataset(dataset), [
-        TrueObject(row["label"], OrientedBox(tuple(row["centre_m"]), tuple(row["size_m"])), row["plain"])
+        TrueObject(
+            row["label"], OrientedBox(tuple(row["centre_m"]), tuple(row["size_m"])), row["plain"]
+        )
         for row in rows
     ]
 

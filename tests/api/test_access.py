@@ -76,6 +76,8 @@ def on_objects(api, objects):
 def status_if_allowed(method, path):
     """The run has no map, so there is none to draw and no object to judge."""
     needs_map = {("GET", "map.svg"): 422, ("POST", "objects"): 422}
+    if "/maps/" in path:
+        return 404
     return needs_map.get((method, path.rpartition("/")[2]), 200)
 
 

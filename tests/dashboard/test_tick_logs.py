@@ -8,10 +8,12 @@ from playwright.sync_api import expect
 
 from tests.support import tick_logs as logs
 from tests.support.browser import watched_page
-from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, truth_row
+from tests.support.challenge import COUNT_MUGS, NEAR_CRATE, box_output, truth_row
 from tests.support.chat_server import ChatServer
+from tests.support.cli import groundqa
 from tests.support.dashboard import expect_text, field, follow, press
 from tests.support.eval_api import list_models
+from tests.support.walk_runs import WalkRun
 
 pytestmark = pytest.mark.browser
 
@@ -117,3 +119,35 @@ def test_a_log_is_replayed_with_a_listed_model(page, api, tmp_path):
     with page.expect_popup() as opened:
         follow(page, f"Compare: {logs.QUESTION}")
     expect(opened.value.locator(".sides strong")).to_have_text(["3", "3"])
+
+
+def test_answers_are_judged_by_a_datasets_map_here_and_by_the_command(
+    page, api, user, tmp_path, monkeypatch
+):
+    run = WalkRun(api, user, monkeypatch)
+    api.work()
+    answers = [
+        ("Find the sofa.", box_output((1.4, 4.6, 0.35), (1.2, 0.7, 0.7))),
+        ("How many chairs are there?", logs.count(0)),
+        ("How many sofas are there?", logs.count(1)),
+    ]
+    ticks = {
+        f"q_00{n}": [logs.record(n, question_text=text, question_type=None)]
+        for n, (text, _) in enumerate(answers)
+    }
+    session = logs.write_original_log(tmp_path / "session", ticks, answers)
+    upload(page, session)
+    press(page, "Judge by a map")
+    press(page, "Judge")
+    expect(page.locator(".rows .pill")).to_have_text(["Right", "Wrong", "Cannot be told"])
+    expect(page.locator("img.judged-map").first).to_have_js_property("naturalWidth", 420)
+    with page.expect_popup() as opened:
+        follow(page, "Find the sofa.")
+    expect(opened.value.locator("#judged-map [data-kind=answer]")).to_be_visible()
+
+    said = groundqa("report", session, "--map", run.root).stderr
+    assert re.findall(r"(?m)^  (Right|Wrong|Cannot be told)\.", said) == [
+        "Right",
+        "Wrong",
+        "Cannot be told",
+    ]

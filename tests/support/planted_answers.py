@@ -47,13 +47,18 @@ def planted_answers(truth, path_m):
         anchor = plain[anchor_name][0].box
         least = sum(gap_m(one.box, anchor) <= 0.75 for one in plain[name])
         most = sum(gap_m(one.box, anchor) < 1.25 for one in named[name])
-        yield from _counts("count near", f"How many {name}s are near the {anchor_name}?", least, most)
+        yield from _counts(
+            "count near", f"How many {name}s are near the {anchor_name}?", least, most
+        )
         for order, sign in (("closest to", 1), ("farthest from", -1))[: 2 * (len(plain[name]) > 1)]:
             right = [
                 one
                 for one in named[name]
                 for measure in (center_distance_m, gap_m)
-                if all(sign * (measure(one.box, anchor) - measure(it.box, anchor)) <= 0.05 for it in plain[name])
+                if all(
+                    sign * (measure(one.box, anchor) - measure(it.box, anchor)) <= 0.05
+                    for it in plain[name]
+                )
             ]
             question = f"Find the {name} {order} the {anchor_name}."
             yield from _references("find by distance", question, right, plain[name] + nowhere)
@@ -93,16 +98,27 @@ def seeded_tour(seed):
     """The scene and the truth of a room that may have screens, weak boxes and unvisited corners."""
     rng = np.random.default_rng(seed)
     blocks = [Block("", xy, (0.7, 0.7, 0.01)) for xy in CORNERS_XY]  # kept clear for the camera
-    for number, name in enumerate(["sofa", "table", *["chair"] * rng.integers(2, 6), *["screen"] * (seed % 3)]):
+    for number, name in enumerate(
+        ["sofa", "table", *["chair"] * rng.integers(2, 6), *["screen"] * (seed % 3)]
+    ):
         while True:
             size_m = SIZES_M.get(name, (2, 0.1, 1.1 + 0.8 * (number % 2)))
-            block = Block(f"{name} {number}", tuple(rng.uniform(-1, 1, 2) * (3.6, 2.1)), size_m, rng.uniform(0, 180))
+            block = Block(
+                f"{name} {number}",
+                tuple(rng.uniform(-1, 1, 2) * (3.6, 2.1)),
+                size_m,
+                rng.uniform(0, 180),
+            )
             if all(block.footprint.distance(other.footprint) > 0.15 for other in blocks):
                 blocks.append(block)
                 break
     blocks = blocks[len(CORNERS_XY) :]
     scores = {"chair 2": WEAK} if seed % 4 == 3 else {}
     turns_deg = range(0, 180 if seed % 5 == 4 else 360, 60)
-    rooms = tour(blocks, CORNERS_XY[: rng.integers(1, 5)], turns_deg, scores=scores)
-    truth = [TrueObject(b.name.split()[0], box_of(b)) for b in blocks if b.name.split()[0] in SIZES_M]
+    rooms = tour(
+        blocks, CORNERS_XY[: rng.integers(1, 4) if seed % 2 else 4], turns_deg, scores=scores
+    )
+    truth = [
+        TrueObject(b.name.split()[0], box_of(b)) for b in blocks if b.name.split()[0] in SIZES_M
+    ]
     return scene_of_tour(rooms), truth

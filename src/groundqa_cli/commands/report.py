@@ -23,7 +23,14 @@ def report(
     paths: Annotated[list[Path], typer.Argument(help="A dataset, an evaluation, or tick logs.")],
     query: Query = None,
     gt: Annotated[
-        Path | None, typer.Option(help="Challenge ground truth, to judge a tick log's answers.")
+        Path | None,
+        typer.Option(
+            "--gt",
+            "--map",
+            "--object-list",
+            help="Judge a tick log's answers by challenge ground truth, a dataset's map or an "
+            "object list.",
+        ),
     ] = None,
 ) -> None:
     """Write self-contained HTML reports, and print their paths."""
@@ -35,6 +42,7 @@ def report(
     elif len(paths) > 1:
         raise InputError(
             f"only tick logs can be given together, and {path} is not one; give it alone"
+            + ", or as --map to judge a log's answers by its map" * _is_dataset(path)
         )
     elif gt:
         raise InputError(f"--gt is for tick logs, and {path} is not one; leave it out")
@@ -56,18 +64,26 @@ def _is_dataset(path: Path) -> bool:
 
 
 def _report_ticks(paths: list[Path], query: str | None, gt: Path | None) -> None:
-    from groundqa.challenge.truth import load_truth
+    from groundqa.challenge.scene import OBJECT_LIST
     from groundqa.ticks.discovery import NotATickLog
     from groundqa.ticks.report.pages import write_index, write_reports
+    from groundqa.ticks.report.verdicts import load_reference
+    from groundqa_cli.progress import showing_steps
 
-    truth = load_truth(gt) if gt else None
-    for warning in truth.warnings if truth else ():
+    if not gt and len(paths) == 1 and (paths[0] / OBJECT_LIST).is_file():
+        warn(f"Judging by {(gt := paths[0] / OBJECT_LIST)}")
+    with showing_steps():
+        truth, warnings = load_reference(gt) if gt else (None, [])
+    for warning in warnings:
         warn(warning)
     reports = []
     try:
         for written in write_reports(paths, query, truth):
             reports.append(written)
             say(written.path)
+            if verdict := written.verdict:  # not on standard output, which holds only paths
+                warn(f"  {written.question} Answer: {written.answer or 'none'}.")
+                warn(f"  {verdict.label}. {verdict.detail}")
             for note in filter(None, (written.other_submission, *written.notes)):
                 warn(f"  note: {note}")
     except NotATickLog:

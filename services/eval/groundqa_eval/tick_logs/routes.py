@@ -9,12 +9,12 @@ from fastapi.responses import HTMLResponse
 
 from groundqa.errors import InputError
 from groundqa.ticks.archive import DEFAULT_LIMITS
-from groundqa_common.web.bodies import FILE_SCHEMA, body_of_types
+from groundqa_common.web.bodies import FILE_SCHEMA, body_of_types, documented_as, json_body
 from groundqa_common.web.concurrency import LIMIT_UPLOADS
 from groundqa_common.web.dependencies import Page, Paging, Server
 from groundqa_eval.replays.service import delete_log
 from groundqa_eval.tick_logs import service, transfer
-from groundqa_eval.tick_logs.schemas import TickLog, TickLogSummary
+from groundqa_eval.tick_logs.schemas import JudgingRequest, TickLog, TickLogSummary
 from groundqa_eval.tick_logs.shelf import Shelf
 from groundqa_eval.tick_logs.transfer import MAX_NAME_CHARS, in_turn
 
@@ -75,6 +75,28 @@ def delete_tick_log(server: Server, shelf: Logs, id: str) -> None:
 async def get_tick_report(shelf: Logs, id: str, number: int) -> HTMLResponse:
     """One question's self-contained page. The first request draws it, and later ones are quick."""
     return transfer.report_page(await in_turn(service.own_report, shelf, id, number))
+
+
+@router.post(
+    "/{id}/verdicts",
+    dependencies=[OWN_LOG, LIMIT_UPLOADS],
+    openapi_extra=documented_as(JudgingRequest),
+)
+async def judge_tick_log(
+    server: Server,
+    shelf: Logs,
+    id: str,
+    request: Annotated[JudgingRequest, Depends(json_body(JudgingRequest))],
+) -> TickLog:
+    """Say of each final answer, by a dataset's map, if it is right, wrong or cannot be told."""
+    return await in_turn(service.judge_by_map, server, shelf, id, request.dataset_id)
+
+
+@router.get("/{id}/maps/{number}", response_class=Response)
+def get_judged_map(shelf: Logs, id: str, number: int) -> Response:
+    """One question's verdict over the map, as an SVG."""
+    headers = {"Content-Security-Policy": "sandbox", "Cache-Control": "private"}
+    return Response(service.map_of(shelf, id, number), media_type="image/svg+xml", headers=headers)
 
 
 async def _from_body(request: Request, shelf: Shelf, name: str) -> TickLog:

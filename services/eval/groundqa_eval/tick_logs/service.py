@@ -1,5 +1,7 @@
 """Keeping an uploaded log, and drawing each of its reports when it is first asked for."""
 
+import hashlib
+import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
@@ -8,23 +10,26 @@ from typing import Any, BinaryIO
 
 from starlette.datastructures import UploadFile
 
+from groundqa.challenge.mapped.building import scene_of_dataset
 from groundqa.challenge.scoring import skipped_input
-from groundqa.challenge.truth import Truth, load_truth
+from groundqa.challenge.truth import Truth
 from groundqa.errors import blaming
 from groundqa.files import durable
 from groundqa.ticks.archive import unpack_log
 from groundqa.ticks.reader import QuestionLog, read_questions
 from groundqa.ticks.replay.comparison import ReplayedQuestion
-from groundqa.ticks.report.pages import (
+from groundqa.ticks.report.pages import QuestionReport, render_report, summarise
+from groundqa.ticks.report.verdicts import (
     NOT_JUDGED,
-    QuestionReport,
+    Reference,
     TickVerdict,
-    render_report,
-    summarise,
+    load_reference,
     verdict_of,
 )
+from groundqa_common import datasets
 from groundqa_common.errors import NoRoom, NotFound
 from groundqa_common.web.areas import size_on_disk
+from groundqa_common.web.dependencies import Resources
 from groundqa_eval.tick_logs.schemas import TickLog
 from groundqa_eval.tick_logs.shelf import Shelf
 from groundqa_eval.tick_logs.transfer import (
@@ -36,7 +41,7 @@ from groundqa_eval.tick_logs.transfer import (
 )
 
 LOG_FOLDER = "log"
-_REPORTS_FOLDER = "reports"
+_REPORTS_FOLDER, _MAPS_FOLDER = "reports", "maps"
 
 
 class LogShelf(Shelf):
@@ -47,22 +52,58 @@ def store(shelf: Shelf, name: str, zipped: BinaryIO, gt: UploadFile | None) -> T
     """Every record is read now, so that a log that is kept is one that opens."""
     with shelf.draft() as draft, shelf.draft() as scratch, errors_without_folders(draft, scratch):
         with blaming("gt"):
-            truth = load_truth(save(gt, scratch / plain_name(gt))) if gt else None
+            reference, warnings = (
+                load_reference(save(gt, scratch / plain_name(gt))) if gt else (None, [])
+            )
         log = draft / LOG_FOLDER
         unpack_log(zipped, log, check_room=shelf.room().take)
-        found = _questions(log, log)
-        reports = [summarise(question, verdict_of(question, truth)) for question in found]
-        questions = [
-            asdict(report) | {"path": report.path.relative_to(log).as_posix()} for report in reports
-        ]
+        reports = _judged(log, reference)
+        doubts = _doubts(reference, warnings, reports)
         summary = {
             "name": name or _default_name(reports),
-            "warnings": [without_folders(text, scratch) for text in _doubts(truth, reports)],
+            "warnings": [without_folders(text, scratch) for text in doubts],
             "size_bytes": size_on_disk(log),
             "question_count": len(reports),
             "tick_count": sum(report.tick_count for report in reports),
         }
-        return show(shelf, shelf.keep(draft, summary, {"questions": questions}))
+        return show(shelf, shelf.keep(draft, summary, _details(shelf, draft, reports)))
+
+
+def judge_by_map(server: Resources, shelf: Shelf, id: str, dataset_id: str) -> TickLog:
+    """Replace the log's verdicts. They are kept, so they outlast the dataset."""
+    with (
+        blaming("dataset_id"),
+        datasets.reading(server.database, shelf.user, [dataset_id]) as [root],
+    ):
+        scene = scene_of_dataset(root)
+    with errors_without_folders(folder := shelf.folder(id)):
+        reports = _judged(folder / LOG_FOLDER, scene)
+    with shelf.locked():
+        details = _details(shelf, shelf.folder(id), reports)
+        shelf.amend(id, {"warnings": [], "judged_by": root.name}, details)
+        shelf.remove(folder / _REPORTS_FOLDER)
+    return show(shelf, id)
+
+
+def _judged(log: Path, reference: Reference | None) -> list[QuestionReport]:
+    return [summarise(one, verdict_of(one, reference)) for one in _questions(log, log)]
+
+
+def _details(shelf: Shelf, folder: Path, reports: list[QuestionReport]) -> dict[str, Any]:
+    """Maps go to files of their own, so that the details stay quick to read."""
+    questions, room = [], shelf.room()
+    for report in reports:
+        entry = asdict(report) | {"path": report.path.relative_to(folder / LOG_FOLDER).as_posix()}
+        if entry["verdict"] and (svg := entry["verdict"].pop("map_svg")):
+            room.take(len(svg))
+            entry["map"] = f"{_MAPS_FOLDER}/{_digest(svg)}.svg"
+            durable.write_text(folder / entry["map"], svg)
+        questions.append(entry)
+    return {"questions": questions}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def _questions(log: Path, folder: Path, query: str | None = None) -> Iterator[QuestionLog]:
@@ -79,10 +120,12 @@ def _default_name(reports: list[QuestionReport]) -> str:
     return name_of_several(sessions or [report.question[:120] for report in reports])
 
 
-def _doubts(truth: Truth | None, reports: list[QuestionReport]) -> list[str]:
-    if truth is None:
-        return []
-    doubts = skipped_input(truth.warnings)
+def _doubts(
+    reference: Reference | None, warnings: list[str], reports: list[QuestionReport]
+) -> list[str]:
+    if not isinstance(reference, Truth):
+        return warnings
+    doubts = skipped_input(warnings)
     if all(report.verdict is None or report.verdict.label == NOT_JUDGED for report in reports):
         doubts.append("The ground truth judges none of this log's questions; is it for this scene?")
     return doubts
@@ -92,6 +135,8 @@ def show(shelf: Shelf, id: str) -> TickLog:
     details = shelf.details(id)
     for number, question in enumerate(details["questions"], 1):
         question |= {"number": number, "report_url": f"/tick-logs/{id}/reports/{number}"}
+        if name := question.get("map"):
+            question["map_url"] = f"/tick-logs/{id}/maps/{number}?version={Path(name).stem}"
     return TickLog.model_validate(details)
 
 
@@ -108,11 +153,12 @@ def report(
 ) -> bytes:
     """A question's page, which is drawn only once if it has a folder to be kept in."""
     entry, folder = _entry(shelf, id, number), shelf.folder(id)
-    drawn = kept_in and kept_in / f"{number}.html"
+    drawn = kept_in and kept_in / f"{number}-{_digest(entry)}.html"
     with suppress(FileNotFoundError):
         if drawn:
             return drawn.read_bytes()
-    verdict = TickVerdict(**entry["verdict"]) if entry["verdict"] else None
+    svg = map_of(shelf, id, number) if "map" in entry else None
+    verdict = TickVerdict(**entry["verdict"], map_svg=svg) if entry["verdict"] else None
     question = stored_question(folder, entry["path"], entry["name"])
     page = render_report(question, verdict, replay_of(question))[1].encode(
         errors="backslashreplace"
@@ -125,6 +171,12 @@ def report(
             drawn.parent.mkdir(exist_ok=True)
             (draft / drawn.name).replace(drawn)
     return page
+
+
+def map_of(shelf: Shelf, id: str, number: int) -> str:
+    if not (name := _entry(shelf, id, number).get("map")):
+        raise NotFound("this question was not judged on a map")
+    return str((shelf.folder(id) / name).read_text("utf-8"))
 
 
 def _entry(shelf: Shelf, id: str, number: int) -> dict[str, Any]:

@@ -57,14 +57,15 @@ class Shelf:
         """Ids begin with the time, so that they sort by age."""
         id = f"{time.time_ns():016x}{secrets.token_hex(4)}"
         stamp = {"format_version": FORMAT_VERSION, "created_at": datetime.now(UTC).isoformat()}
-        for name, document in ((_SUMMARY_FILE, stamp | summary), (_DETAILS_FILE, details)):
-            # Uploads may hold half a surrogate pair, which no response could carry.
-            content = json.dumps(document, ensure_ascii=False).encode(errors="replace")
-            durable.write_bytes(draft / name, content)
+        _write(draft, stamp | summary, details)
         self._root.mkdir(exist_ok=True)
         draft.rename(self._root / id)
         durable.sync_folder(self._root)
         return id
+
+    def amend(self, id: str, changes: dict[str, Any], details: dict[str, Any]) -> None:
+        """Change keys of an entry's summary, and replace its details. Hold `locked` meanwhile."""
+        _write(self.folder(id), self._read(id, _SUMMARY_FILE) | changes, details)
 
     def page(self, paging: PageRequest, model: type[Summary]) -> Page[Summary]:
         """Summaries, newest first."""
@@ -106,3 +107,10 @@ class Shelf:
 
     def _not_found(self, id: str) -> NotFound:
         return NotFound(f"you have nothing with the id {id[:80]!r} in {self.kind}")
+
+
+def _write(folder: Path, summary: dict[str, Any], details: dict[str, Any]) -> None:
+    for name, document in ((_DETAILS_FILE, details), (_SUMMARY_FILE, summary)):
+        # Uploads may hold half a surrogate pair, which no response could carry.
+        content = json.dumps(document, ensure_ascii=False).encode(errors="replace")
+        durable.write_bytes(folder / name, content)

@@ -18,9 +18,11 @@ from groundqa.errors import InputError
 from groundqa.generation.observing import ObservedFrame
 from groundqa.mapping.objects import MapObject, RecordingMap, State
 from groundqa.observation.sightings import Observation
+from groundqa.observation.vocabulary import differ
 
 MAX_FRAMES = 1_000  # fewer frames see less, which can only leave more untold
 _MAX_WAYPOINTS = 2_000
+_SAME_BOX_IOU = 0.7
 
 
 def scene_of_dataset(root: Path) -> MappedScene:
@@ -52,7 +54,7 @@ def scene_of_map(recording_map: RecordingMap, observations: list[Observation]) -
     return MappedScene(
         names=sorted({one.name for one in recording_map.objects}.union(*sought)),
         names_in_every_frame=sorted(set.intersection(*sought)) if sought else [],
-        objects=[_object(one, upright[:3, :3]) for one in recording_map.objects],
+        objects=[_object(one, recording_map, upright[:3, :3]) for one in recording_map.objects],
         path_m=(np.array([one.position_m for one in waypoints]) @ upright[:3, :3].T).tolist(),
         space=carve(views),
     )
@@ -68,16 +70,31 @@ def _upright_from_world(up: tuple[float, float, float] | None) -> Points:
     return transform
 
 
-def _object(one: MapObject, turn: Points) -> MappedObject:
-    misses = sum(view.sighting_id is None for view in one.views)
-    is_mostly_found = one.is_reviewed or misses <= len(one.frames)
+def _is_firm(one: MapObject, recording_map: RecordingMap) -> bool:
+    """A verdict on a whole room asks more of an object than the labels of one frame do."""
+    if one.state != State.sure or one.moves:
+        return False
+    sightings = [view for view in one.views if view.sighting_id]
+    disputed = {
+        view.frame_index
+        for view in sightings
+        for other, its in recording_map.views_in(view.frame_index)
+        if its.sighting_id
+        and differ(one.name, other.name)
+        and view.box_xyxy.iou(its.box_xyxy) >= _SAME_BOX_IOU
+    }
+    misses, found = len(one.views) - len(sightings), len(one.frames)
+    return one.is_reviewed or (misses <= found and 2 * len(disputed) <= found)
+
+
+def _object(one: MapObject, recording_map: RecordingMap, turn: Points) -> MappedObject:
     return MappedObject(
         id=one.id,
         name=one.name,
         centre_m=(turn @ one.centre_m).tolist(),
         size_m=np.abs(turn @ one.size_m).tolist(),
         state=one.state,
-        is_firm=one.state == State.sure and is_mostly_found and not one.moves,
+        is_firm=_is_firm(one, recording_map),
         was_ever_sure=one.is_reviewed or any(view.was_sure for view in one.views),
         moves=one.moves,
     )

@@ -1,4 +1,4 @@
-"""Finding the floor, the walls and the empty space from the range images of a recording's frames."""
+"""Finding the floor, the walls and the empty space from a recording's range images."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -36,7 +36,9 @@ def carve(views: Sequence[RangeView]) -> SeenSpace | None:
     columns = np.ceil((np.ptp(extent, axis=0) + 2 * _BORDER_M) / VOXEL_M)
     if columns.prod() > MAX_COLUMNS:
         return None
-    corner_m = np.array([*extent.min(axis=0) - _BORDER_M, _floor_height_m(below) + VOXEL_M]).round(3)
+    corner_m = np.array([*extent.min(axis=0) - _BORDER_M, _floor_height_m(below) + VOXEL_M]).round(
+        3
+    )
     is_passed = np.zeros((*columns.astype(int), LAYERS), bool)
     for view, points in zip(views, surfaces_of_views, strict=True):
         _mark_passed(is_passed, corner_m, view, points)
@@ -51,7 +53,9 @@ def carve(views: Sequence[RangeView]) -> SeenSpace | None:
 def _surface_points(view: RangeView) -> NDArray[np.float32]:
     ranges_m = view.grid.ranges_m()
     rows, columns = np.nonzero(ranges_m < _SIGHT_M)
-    rays = view.camera.unproject((np.column_stack([columns, rows]) + 0.5) * view.grid.cell_px - 0.5, 1)
+    rays = view.camera.unproject(
+        (np.column_stack([columns, rows]) + 0.5) * view.grid.cell_px - 0.5, 1
+    )
     camera_xyz = rays * (ranges_m[rows, columns] / np.linalg.norm(rays, axis=1))[:, None]
     pose = view.world_from_camera
     return np.asarray(camera_xyz @ pose[:3, :3].T + pose[:3, 3], np.float32)
@@ -65,7 +69,9 @@ def _floor_height_m(heights_m: NDArray[np.float32]) -> float:
     return float(np.median(heights_m[(layers == lowest) | (layers == lowest + 1)]))
 
 
-def _mark_passed(is_passed: Mask, corner_m: Points, view: RangeView, surfaces: NDArray[np.float32]) -> None:
+def _mark_passed(
+    is_passed: Mask, corner_m: Points, view: RangeView, surfaces: NDArray[np.float32]
+) -> None:
     """Mark the voxels beyond which this frame measured a surface."""
     ranges_m = view.grid.ranges_m()
     # Between the lines of a LiDAR, the nearest neighbour stands in.
@@ -73,7 +79,9 @@ def _mark_passed(is_passed: Mask, corner_m: Points, view: RangeView, surfaces: N
     ranges_m = np.where(np.isinf(ranges_m), 0, ranges_m.clip(max=_SIGHT_M))
     position = view.world_from_camera[:3, 3]
     reached = np.vstack([surfaces, position])[:, :2]
-    low, high = np.floor((np.array([reached.min(0), reached.max(0)]) - corner_m[:2]) / VOXEL_M).astype(int)
+    low, high = np.floor(
+        (np.array([reached.min(0), reached.max(0)]) - corner_m[:2]) / VOXEL_M
+    ).astype(int)
     block = is_passed[low[0] : high[0] + 1, low[1] : high[1] + 1]
     cells = np.argwhere(~block)
     world_xyz = (cells + (*low, 0) + 0.5) * VOXEL_M + corner_m

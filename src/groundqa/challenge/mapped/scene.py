@@ -1,4 +1,4 @@
-"""A mapped scene, and its two files: `object_list.txt`, and beside it all that a list cannot say."""
+"""A mapped scene, and its two files: `object_list.txt`, and beside it what a list cannot say."""
 
 from functools import cached_property
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
-from groundqa.challenge.mapped.space import Coordinate, SeenSpace
+from groundqa.challenge.mapped.space import Area, Coordinate, SeenSpace
 from groundqa.challenge.scene import (
     MAX_OBJECT_LIST_BYTES,
     MAX_OBJECTS,
@@ -39,12 +39,16 @@ class MappedObject(BaseModel):
 
     @cached_property
     def item(self) -> SceneObject:
-        return SceneObject(self.id, self.name, OrientedBox(self.centre_m, self.size_m, self.heading_rad))
+        return SceneObject(
+            self.id, self.name, OrientedBox(self.centre_m, self.size_m, self.heading_rad)
+        )
 
     @property
     def line(self) -> str:
         name = self.name.translate(dict.fromkeys(map(ord, '"\u201c\u201d'), "'"))
-        return " ".join(map(str, (self.id, *self.centre_m, *self.size_m, self.heading_rad, f'"{name}"')))
+        return " ".join(
+            map(str, (self.id, *self.centre_m, *self.size_m, self.heading_rad, f'"{name}"'))
+        )
 
     def __hash__(self) -> int:
         return self.id
@@ -66,6 +70,13 @@ class MappedScene(BaseModel):
     path_m: list[_Vector] = Field(default=[], fail_fast=True)  # the camera's
     space: SeenSpace | None = None
 
+    _areas: dict[bool, Area] = {}
+
+    def area(self, *, ends_at_doors: bool) -> Area | None:
+        if self.space and ends_at_doors not in self._areas:
+            self._areas[ends_at_doors] = self.space.area(self.path_m, ends_at_doors=ends_at_doors)
+        return self._areas.get(ends_at_doors)
+
 
 def write_object_list(scene: MappedScene, path: Path) -> int:
     """Write the sure objects, and the rest beside them. Return how many are sure."""
@@ -83,7 +94,7 @@ def read_doubts(path: Path) -> MappedScene:
 
 
 def read_object_list(path: Path) -> MappedScene:
-    """The list says which objects are sure, so a line that someone added, mended or removed holds."""
+    """The list says which objects are sure, so a line that was added, mended or removed holds."""
     text, beside = read_text(path, MAX_OBJECT_LIST_BYTES), doubts_path(path)
     scene = read_doubts(beside) if beside.exists() else MappedScene(names=[], objects=[])
     items = parse_object_list(text, str(path)).values() if text.strip() or not scene.names else []
@@ -98,5 +109,9 @@ def read_object_list(path: Path) -> MappedScene:
 def _as_listed(item: SceneObject) -> MappedObject:
     box = item.box
     return MappedObject(
-        id=item.id, name=item.label, centre_m=box.center, size_m=box.size, heading_rad=box.heading_rad
+        id=item.id,
+        name=item.label,
+        centre_m=box.center,
+        size_m=box.size,
+        heading_rad=box.heading_rad,
     )

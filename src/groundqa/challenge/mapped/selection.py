@@ -63,7 +63,7 @@ class MapSelector:
 
     def __init__(self, scene: MappedScene, *, in_one_room: bool) -> None:
         self._scene, self._in_one_room, self._comparisons = scene, in_one_room, 0
-        self._area = scene.space and scene.space.area(scene.path_m, ends_at_doors=in_one_room)
+        self._area = scene.area(ends_at_doors=in_one_room)
         self._hiding_places = cache(self._find_hiding_places)
 
     def noun_of(self, phrase: Phrase) -> str:
@@ -72,7 +72,9 @@ class MapSelector:
         if any(is_same_name(noun, name) for name in self._scene.names):
             return noun
         if noun != phrase.noun:
-            raise Unanswerable(f'the map does not know which objects are "{phrase.color or phrase.size}"')
+            raise Unanswerable(
+                f'the map does not know which objects are "{phrase.color or phrase.size}"'
+            )
         raise Unanswerable(f'the run that made the map did not look for "{noun}"')
 
     def named(self, noun: str) -> list[MappedObject]:
@@ -84,7 +86,9 @@ class MapSelector:
         """`supposed` is taken for one more doubtful object of the phrase's name."""
         noun = self.noun_of(phrase)
         named = [one for one in self.named(noun) if one.state != State.ruled_out]
-        if (phrase.clauses or phrase.definite) and any(one.moves and one.was_ever_sure for one in named):
+        if (phrase.clauses or phrase.definite) and any(
+            one.moves and one.was_ever_sure for one in named
+        ):
             raise Unanswerable(f'the map has a "{noun}" that moves, and not where it was when')
         certain = [one for one in named if self._is_certainly(one, noun)]
         # What is not furniture may also hang above the grid.
@@ -142,7 +146,9 @@ class MapSelector:
         is_within_reach = np.zeros(len(found.hiding_places), bool)
         for anchor in sides[0].objects:
             is_within_reach |= _within_reach(found.hiding_places, anchor, clause.relation)
-        return replace(narrowed, hiding_places=found.hiding_places[is_within_reach], may_lie_beyond=False)
+        return replace(
+            narrowed, hiding_places=found.hiding_places[is_within_reach], may_lie_beyond=False
+        )
 
     def _ordered(self, found: Found, clause: Clause) -> Found:
         if not clause.anchors:
@@ -181,7 +187,9 @@ def _span(one: MappedObject, clause: Clause, sides: list[_Anchors]) -> tuple[boo
             items = [it.item for it in ((*chosen, one) if clause.inverse else (one, *chosen))]
             spans[chosen] = relation_span(degree_of, items, reach_m)
     is_complete = all(side.is_complete for side in sides)
-    for_some = any(spans.get(chosen, (False,))[0] for chosen in product(*(side.any_will_do for side in sides)))
+    for_some = any(
+        spans.get(chosen, (False,))[0] for chosen in product(*(side.any_will_do for side in sides))
+    )
     is_named = all(phrase.definite for phrase in clause.anchors)
     for_all = is_named and is_complete and bool(spans) and all(must for must, _ in spans.values())
     return for_some or for_all, not is_complete or any(may for _, may in spans.values())

@@ -16,6 +16,7 @@ from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
 
 VOXEL_M = 0.1
 LAYERS = 23  # the lowest is a voxel above the floor, and the highest 2.4 m
+LEAST_FOOTPRINT_M2 = 0.15  # of a piece of furniture
 MAX_COLUMNS = 250_000  # 50 by 50 m
 
 _CRACK_M, _DOORWAY_M = 0.4, 1.2  # the widest gaps in a wall that lead nowhere, and out of a room
@@ -46,8 +47,13 @@ class SeenSpace(BaseModel):
 
     @classmethod
     def of(cls, corner_m: Points, is_empty: Mask, is_wall: Mask) -> Self:
-        empty, wall = (base64.b64encode(zlib.compress(np.packbits(one).tobytes())).decode() for one in (is_empty, is_wall))
-        return cls(corner_m=corner_m.tolist(), columns=is_wall.shape, empty_bits=empty, wall_bits=wall)
+        empty, wall = (
+            base64.b64encode(zlib.compress(np.packbits(one).tobytes())).decode()
+            for one in (is_empty, is_wall)
+        )
+        return cls(
+            corner_m=corner_m.tolist(), columns=is_wall.shape, empty_bits=empty, wall_bits=wall
+        )
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -82,7 +88,12 @@ class SeenSpace(BaseModel):
         return Area(spread(core) & is_near, not is_enclosed)
 
     def hiding_places(
-        self, area: Area, size_m: tuple[float, float], solids: Sequence[OrientedBox], *, on_floor: bool
+        self,
+        area: Area,
+        size_m: tuple[float, float],
+        solids: Sequence[OrientedBox],
+        *,
+        on_floor: bool,
     ) -> Points:
         """The centres of the voxels in which a thing this wide and this high could be, unseen.
 
@@ -91,10 +102,13 @@ class SeenSpace(BaseModel):
         width, height = (round(side_m / VOXEL_M) for side_m in size_m)
         is_unknown = ~self.is_empty & area.columns[..., None]
         for box in solids:
-            is_unknown[self._slices(box, VOXEL_M / 2)] = False
+            is_unknown[self._slices(box, VOXEL_M)] = False
         if on_floor:
             is_unknown, height = is_unknown[..., : height - 1].all(axis=2, keepdims=True), 1
         fits = ndimage.grey_opening(is_unknown, (width, width, height), mode="constant")
+        if on_floor:
+            patches, _ = ndimage.label(fits)
+            fits &= (np.bincount(patches.ravel()) * VOXEL_M**2 >= LEAST_FOOTPRINT_M2)[patches]
         return np.asarray((np.argwhere(fits) + 0.5) * VOXEL_M + self.corner_m)
 
     def holds(self, area: Area, box: OrientedBox) -> bool:
@@ -102,8 +116,18 @@ class SeenSpace(BaseModel):
 
     def is_vacant(self, box: OrientedBox) -> bool:
         """Whether the box was seen to be empty, with a margin round it."""
+        # A flat thing on the floor or the ceiling lies outside the grid.
+        _, is_inside = self._cells(np.add(box.center, [(0, 0, -VOXEL_M), (0, 0, VOXEL_M)]))
         voxels = self.is_empty[self._slices(box, 2 * VOXEL_M)]
-        return bool(len(self._cells([box.center])[0]) and voxels.size and voxels.all())
+        return bool(is_inside.all() and voxels.size and voxels.all())
+
+    def share_over_seen_floor(self, points_m: ArrayLike) -> float:
+        """The share of the points that are within half a metre of space that was seen."""
+        cells, is_inside = self._cells(points_m)
+        is_seen = ndimage.binary_dilation(
+            self.is_empty.any(axis=2), iterations=round(0.5 / VOXEL_M)
+        )
+        return float(is_seen[tuple(cells[:, :2].T)].sum() / len(is_inside))
 
     def share_in_the_open(self, points_m: ArrayLike) -> float:
         """Of the points within the grid, the share that lie well inside empty space."""
@@ -126,7 +150,7 @@ class SeenSpace(BaseModel):
         """The voxels whose centres lie in the box's hull along the axes, or within the margin."""
         low = (*np.min(box.corners_xy, axis=0), box.bottom)
         high = (*np.max(box.corners_xy, axis=0), box.top)
-        ends_m = np.array([low, high]) + [[-margin_m], [margin_m]] - self.corner_m
+        ends_m = np.array([np.subtract(low, margin_m), np.add(high, margin_m)]) - self.corner_m
         return tuple(slice(*ends) for ends in np.rint(ends_m / VOXEL_M).clip(0).astype(int).T)
 
 

@@ -23,7 +23,9 @@ def error_m(box: OrientedBox) -> float:
     return 0.05 + 0.15 * math.hypot(*box.size[:2])
 
 
-def relation_span(degree_of: Callable[..., float], items: list[SceneObject], reach_m: float) -> tuple[bool, bool]:
+def relation_span(
+    degree_of: Callable[..., float], items: list[SceneObject], reach_m: float
+) -> tuple[bool, bool]:
     """Whether the relation holds plainly for every fair box of each item, and at all for any.
 
     It is known not to hold across a gap of over `reach_m`, as seen from above.
@@ -47,7 +49,7 @@ def is_clearly_nearer(near: OrientedBox, far: OrientedBox, anchor: OrientedBox) 
 
 
 def may_be_one(a: SceneObject, b: SceneObject) -> bool:
-    """Two boxes in one place may be two views of an object, and two sofas that touch its sections."""
+    """Boxes in one place may be of one object, and sofas that touch may be sections of one."""
     if gap_m(a.box, b.box) > _TOUCHING_M:
         return False
     first, second = a.box.footprint, b.box.footprint

@@ -11,17 +11,16 @@ import numpy as np
 from groundqa.challenge.boxes import OrientedBox, center_distance_m, gap_m
 from groundqa.challenge.mapped.scene import MappedObject, MappedScene
 from groundqa.challenge.mapped.selection import Found, MapSelector, is_furniture
-from groundqa.challenge.mapped.space import VOXEL_M, Points
+from groundqa.challenge.mapped.space import LEAST_FOOTPRINT_M2, VOXEL_M, Points
 from groundqa.challenge.mapped.tolerance import error_m, may_be_one, surely_apart
 from groundqa.challenge.records import QuestionType, normalised
 from groundqa.challenge.solver.fit import Fit, doubt
 from groundqa.challenge.solver.parser import parse_question
-from groundqa.challenge.solver.query import Phrase, Unanswerable
+from groundqa.challenge.solver.query import Unanswerable
 from groundqa.challenge.solver.solve import Solution
 from groundqa.mapping.objects import State
 from groundqa.observation.vocabulary import differ
 
-_LEAST_FOOTPRINT_M2 = 0.15  # of a piece of furniture
 _AIM_M = 0.15  # how far a robot's own box may be off, beside the map's error
 _SIZE_RATIO = 3
 _NAMES_SHOWN = 4
@@ -42,7 +41,9 @@ class MapVerdict:
 def judge_on_map(scene: MappedScene, question: str, answer: int | OrientedBox) -> MapVerdict:
     try:
         asked = _Asked(scene, question, counting=isinstance(answer, int))
-        outcome, reason = asked.judge_count(answer) if isinstance(answer, int) else asked.judge_box(answer)
+        outcome, reason = (
+            asked.judge_count(answer) if isinstance(answer, int) else asked.judge_box(answer)
+        )
     except Unanswerable as cause:
         return MapVerdict("untold", f"{str(cause)[0].upper()}{str(cause)[1:]}.")
     found = asked.found
@@ -60,7 +61,9 @@ def solve_on_map(scene: MappedScene, question: str, question_type: QuestionType)
     if question_type == "numerical":
         least, most = asked.count_span()
         return Solution(least if least == most else None, asked.count_evidence(), fits)
-    is_alone = len(certain) == 1 and not any(one.was_ever_sure for one in possible if one not in certain)
+    is_alone = len(certain) == 1 and not any(
+        one.was_ever_sure for one in possible if one not in certain
+    )
     return Solution(certain[0].item if is_alone else None, asked.target_evidence(), fits)
 
 
@@ -104,7 +107,7 @@ class _Asked:
             return 0
         if found.hiding_places is None or found.may_lie_beyond or not is_furniture(self._noun):
             return math.inf
-        return math.ceil(len(found.hiding_places) * VOXEL_M**2 / _LEAST_FOOTPRINT_M2)
+        return math.ceil(len(found.hiding_places) * VOXEL_M**2 / LEAST_FOOTPRINT_M2)
 
     def judge_count(self, answer: int) -> tuple[Outcome, str]:
         least, most = self.count_span()
@@ -118,7 +121,9 @@ class _Asked:
         doubtful, hidden = len(self.found.possible) - least, self._most_hidden()
         causes = [f"the map is sure of {least}"]
         causes += [f"{doubtful} more {'is' if doubtful == 1 else 'are'} in doubt"] * bool(doubtful)
-        causes += ["a box may hold several"] * any(self._most_in(one) > 1 for one in self.found.possible)
+        causes += ["a box may hold several"] * any(
+            self._most_in(one) > 1 for one in self.found.possible
+        )
         if hidden:
             causes.append(f"unseen space could hide {'more' if math.isinf(hidden) else hidden}")
         span = f"at least {least}" if math.isinf(most) else f"from {least} to {most}"
@@ -148,11 +153,26 @@ class _Asked:
         if meant and differ(self._noun, meant.name) and not was_called_so:
             return "wrong", f"The box is on {meant}. {evidence}"
         # The map may lack the object that the robot found, so ask whether one there would fit.
-        supposed = MappedObject(id=-1, name=self._noun, centre_m=box.center, size_m=np.abs(box.size).tolist(), heading_rad=box.heading_rad, state=State.doubtful, is_firm=False)
+        supposed = MappedObject(
+            id=-1,
+            name=self._noun,
+            centre_m=box.center,
+            size_m=np.abs(box.size).tolist(),
+            heading_rad=box.heading_rad,
+            state=State.doubtful,
+            is_firm=False,
+        )
         if found.possible and supposed not in self._select(supposed).possible:
-            where = f"The box is on {meant}, which does not" if meant in named else "Nothing at the box could"
+            where = (
+                f"The box is on {meant}, which does not"
+                if meant in named
+                else "Nothing at the box could"
+            )
             return "wrong", f"{where} fit the question. {evidence}"
-        return "untold", f"The map has no sure {self._noun} at the box, and may have missed one. {evidence}"
+        return (
+            "untold",
+            f"The map has no sure {self._noun} at the box, and may have missed one. {evidence}",
+        )
 
 
 def _is_box_of(box: OrientedBox, one: MappedObject) -> bool:

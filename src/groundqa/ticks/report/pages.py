@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from groundqa.challenge.judging import judge_prediction
-from groundqa.challenge.truth import Truth
 from groundqa.errors import InputError
 from groundqa.files.durable import write_text
 from groundqa.reports.rendering import render
@@ -19,28 +17,12 @@ from groundqa.ticks.reader import QuestionLog, read_questions
 from groundqa.ticks.replay.comparison import ReplayedQuestion
 from groundqa.ticks.report.data import clip, playback_data
 from groundqa.ticks.report.overhead import COST_COLORS, LIDAR_COLOR
+from groundqa.ticks.report.verdicts import Reference, TickVerdict, verdict_of
 
 REPORT_FILE = "report.html"
 # Not index.html: a folder of logs may well hold one of the user's own.
 INDEX_FILE = "tick-reports.html"
 _TEMPLATES = "groundqa.ticks.report"
-
-NOT_JUDGED = "Not judged"
-_WORDING = {
-    "correct": ("Correct", "good"),
-    "partial": ("Partly correct", "warn"),
-    "wrong": ("Wrong", "bad"),
-    "wrong_kind": ("Wrong kind of answer", "bad"),
-    "unanswered": ("Unanswered", "bad"),
-}
-
-
-@dataclass(frozen=True)
-class TickVerdict:
-    label: str
-    tone: str  # a colour class of the page
-    detail: str
-    true_box: tuple[float, ...] | None = None  # as `Output.box`
 
 
 @dataclass(frozen=True)
@@ -59,7 +41,7 @@ class QuestionReport:
 
 
 def write_reports(
-    logs: Path | Sequence[Path], query: str | None = None, truth: Truth | None = None
+    logs: Path | Sequence[Path], query: str | None = None, truth: Reference | None = None
 ) -> Iterator[QuestionReport]:
     """Write the report of each question under `logs` that matches `query`, yielding as it goes."""
     for question in read_questions(logs, query):
@@ -94,43 +76,6 @@ def _write_page(path: Path, page: str) -> None:
         raise InputError(
             f"cannot write {path}: {error.strerror}; change the log's owner, or report on a copy"
         ) from None
-
-
-def verdict_of(question: QuestionLog, truth: Truth | None) -> TickVerdict | None:
-    """Whether the final answer was right, as `groundqa challenge score` would judge it."""
-    if truth is None or question.is_exploration:
-        return None
-    prediction, answer = question.prediction, question.final_answer
-    scene = (prediction.scene if prediction else "") or question.session.scene or None
-    judgement = judge_prediction(truth, question.text, answer.raw if answer else None, scene)
-    if judgement is None:
-        return TickVerdict(NOT_JUDGED, "muted", _why_not_judged(question, truth, scene))
-    label, tone = _WORDING[judgement.status]
-    detail = f"The truth is {judgement.expected}."
-    if judgement.iou is not None:
-        detail += f" IoU {judgement.iou:.2f}."
-    if prediction is None and answer is not None and not question.session.is_present:
-        detail += " This is the last tick's answer. The submitted one is in the session's folder."
-    elif prediction is None and answer is not None:
-        label, tone = f"{label}, not submitted", "warn" if tone == "good" else tone
-        detail += " Scoring counts a question with no prediction as unanswered."
-    else:
-        detail += f" Points: {judgement.points} of {judgement.max_points}."
-    target = truth.candidates(question.text, scene)[0].answer
-    if isinstance(target, int):
-        return TickVerdict(label, tone, detail)
-    box = target.box
-    return TickVerdict(label, tone, detail, (*box.center, *box.size[:2], box.heading_rad))
-
-
-def _why_not_judged(question: QuestionLog, truth: Truth, scene: str | None) -> str:
-    if not truth.candidates(question.text):
-        if question.type == "instruction_following":
-            return "Instructions cannot be scored offline."
-        return "The truth does not have this question."
-    if scene:
-        return f"The truth has no single answer to this question for the scene {scene}."
-    return 'The truth has this question for several scenes; add "scene" to session.json\'s config.'
 
 
 def summarise(question: QuestionLog, verdict: TickVerdict | None) -> QuestionReport:

@@ -1,11 +1,11 @@
-import { get } from "../lib/api.js";
+import { get, send } from "../lib/api.js";
 import { h } from "../lib/dom.js";
 import { bytes, count } from "../lib/format.js";
 import { live } from "../lib/live.js";
 import { go, href, setTitle } from "../lib/router.js";
-import { action, deleteButton } from "../parts/actions.js";
+import { action, deleteButton, openDialog } from "../parts/actions.js";
 import { heading, headline, reportLink, separated, when } from "../parts/figures.js";
-import { field, input } from "../parts/forms.js";
+import { field, form, input, select } from "../parts/forms.js";
 import { rowList } from "../parts/lists.js";
 import { empty, notice } from "../parts/notices.js";
 import { uploadDialog } from "../parts/uploads.js";
@@ -18,6 +18,7 @@ const facts = (log) =>
     count(log.tick_count, "tick"),
     bytes(log.size_bytes),
     when(log.created_at),
+    log.judged_by && `judged by the map of ${log.judged_by}`,
   );
 
 const warnings = (log) => log.warnings.map((warning) => notice("warn", warning));
@@ -65,7 +66,7 @@ const uploadLog = () =>
       field(
         "Ground truth",
         input("gt", { type: "file" }),
-        "Optional. With it, each answer is judged.",
+        "Optional: challenge truth, or a map's `object_list.doubts.json`. Each answer is then judged.",
       ),
       field("Name", input("name", { placeholder: "from the log" })),
     ],
@@ -81,6 +82,7 @@ export function tickLogPage({ signal }, id) {
   function render(log) {
     setTitle(log.name);
     replays ??= replayList(signal, log);
+    const judge = action("Judge by a map", () => judgeByMap(log, page.refresh));
     const replay = action("Replay with another model", () => startReplay(log, replays.refresh));
     const score = h(
       "button",
@@ -89,13 +91,39 @@ export function tickLogPage({ signal }, id) {
     );
     return h(
       "div.stack",
-      heading(log.name, facts(log), replay, score),
+      heading(log.name, facts(log), judge, replay, score),
       warnings(log),
       h("ul.card.rows", log.questions.map(question)),
       replays,
     );
   }
-  return live(signal, { load: () => get(`/tick-logs/${id}`), render, every: () => null });
+  const page = live(signal, { load: () => get(`/tick-logs/${id}`), render, every: () => null });
+  return page;
+}
+
+const HOW_TO_MAP = "Make one under New run, with this log's zip as the recording.";
+
+async function judgeByMap(log, judged) {
+  const { items } = await get("/datasets", { limit: 1000 });
+  const choices = items.filter((one) => one.status === "ready").map((one) => [one.id, one.name]);
+  if (!choices.length)
+    return openDialog("Judge by a map", notice("warn", `You have no dataset. ${HOW_TO_MAP}`));
+
+  async function submit({ elements }) {
+    await send("POST", `/tick-logs/${log.id}/verdicts`, { dataset_id: elements.dataset_id.value });
+    dialog.close();
+    judged();
+  }
+
+  const hint = `A dataset of the same place, in the robot's map frame. ${HOW_TO_MAP}`;
+  const dialog = openDialog(
+    "Judge by a map",
+    form(
+      submit,
+      field("Dataset", select("dataset_id", choices), hint),
+      h("div.row", h("button.primary", "Judge")),
+    ),
+  );
 }
 
 function question({
@@ -108,6 +136,7 @@ function question({
   marked_ticks: marked,
   notes,
   report_url,
+  map_url,
 }) {
   const faults = ["error", "loop", "stale"].map(
     (kind) => marked[kind] && count(marked[kind], `${kind} tick`),
@@ -121,6 +150,7 @@ function question({
       verdict && h("span.pill", { class: verdict.tone }, verdict.label),
     ),
     verdict && h("p.small.muted", verdict.detail),
+    map_url && h("img.judged-map", { src: map_url, alt: "The answer over the map", loading: "lazy" }),
     otherSubmission && notice("warn", `${otherSubmission}.`),
     notes.map((note) => notice("warn", note)),
   );
