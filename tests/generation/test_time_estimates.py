@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from groundqa import steps
 from groundqa.dataset import layout
 from groundqa.generation.forecast import forecast
 from groundqa.generation.local import generate, plan_locally
@@ -56,3 +57,12 @@ def test_redirected_progress_is_printed_even_while_no_frame_ends(monkeypatch, ca
         wait_for(lambda: re.search(r"Observing: 0 of 3 in \d+ s\n", capsys.readouterr().err))
         show("observe", 1, 3)
         wait_for(lambda: re.search(r"1 of 3 in .*, about .* left\n", capsys.readouterr().err))
+
+
+def test_any_counted_step_is_printed_when_redirected(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "LINE_EVERY_S", 0.01)
+    with progress.showing_steps():
+        steps.begin("Reading [bold]lab", 2, 5)
+        wait_for(lambda: "Reading [bold]lab: 2 of 5 in" in capsys.readouterr().err)
+        steps.begin("Balancing")
+        wait_for(lambda: "Balancing: in" in capsys.readouterr().err)

@@ -61,6 +61,21 @@ def write_folder(folder: Path, files: Mapping[str, bytes]) -> None:
     sync_folder(folder.parent)
 
 
+def write_draft(root: Path, files: Iterable[tuple[str, Iterable[bytes]]]) -> None:
+    """Write new files, given by path and in pieces, into a folder that nobody reads yet."""
+    folders = {""}
+    for path, pieces in files:
+        if (folder := path.rpartition("/")[0]) not in folders:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            folders.add(folder)
+        with open(f"{root}/{path}", "wb") as file:  # noqa: PTH123
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+    for made in {inner for one in folders for inner in (Path(one), *Path(one).parents)}:
+        sync_folder(root / made)
+
+
 def read_bytes(path: str | Path) -> bytes:
     """For loops over many small files, where pathlib and a buffer take most of the time."""
     with open(path, "rb", buffering=0) as file:  # noqa: PTH123

@@ -20,8 +20,10 @@ def validate(dataset: Folder, as_json: JsonFlag = False) -> None:
     """Check that a dataset is whole, that its labels are the measured ones, and that no picture
     of its train split is also in its test split."""
     from groundqa.dataset import validation
+    from groundqa_cli.progress import showing_steps
 
-    result = validation.validate(dataset.expanduser())
+    with showing_steps():
+        result = validation.validate(dataset.expanduser())
     if as_json:
         print_json(asdict(result))
     if result.problems:
@@ -49,10 +51,12 @@ def merge(
 ) -> None:
     """Combine datasets into one, with their evidence and reviews."""
     from groundqa.dataset.merge import merge_datasets
+    from groundqa_cli.progress import showing_steps
 
     output = output.expanduser().absolute()
     sources, held_out = ([path.expanduser() for path in paths] for paths in (datasets, test or ()))
-    merged = merge_datasets(sources, output, held_out)
+    with showing_steps():
+        merged = merge_datasets(sources, output, held_out)
     if as_json:
         print_json({"output": str(output), **merged.model_dump()})
         return
@@ -77,11 +81,12 @@ def split(
     from groundqa.dataset import writers
     from groundqa.dataset.place_split import split_by_place
     from groundqa.errors import refusing_invalid
+    from groundqa_cli.progress import showing_steps
     from groundqa_cli.summary import print_split
 
     root = dataset.expanduser()
     writers.check_relabelled(root)
-    with writers.excluded(root), refusing_invalid():
+    with writers.excluded(root), refusing_invalid(), showing_steps():
         made = split_by_place(root, test_share)
     if made.problem:
         raise InputError(f"{dataset} cannot be split by place: {made.problem}")
@@ -131,11 +136,13 @@ def export(
     """Write a dataset's images, questions and labels for another tool."""
     from groundqa.dataset.exports.export import export_dataset, export_name
     from groundqa.dataset.exports.selection import Selection
+    from groundqa_cli.progress import showing_steps
 
     root = dataset.expanduser()
     selection = Selection(root, split, generated_labels, licence, points, worked_answers)
     output = output or Path(export_name(root.resolve().name, selection, target))
-    paths = export_dataset(selection, target, output.expanduser().absolute())
+    with showing_steps():
+        paths = export_dataset(selection, target, output.expanduser().absolute())
     for note in selection.notes():
         warn(note)
     for path in paths:

@@ -16,7 +16,7 @@ from groundqa.dataset.exports.selection import File, Selection, Splits, SpooledC
 from groundqa.dataset.exports.vlmevalkit import vlmevalkit_files, vlmevalkit_unfit
 from groundqa.errors import InputError
 from groundqa.files.drafts import draft_folder
-from groundqa.files.durable import replacing, sync_folder
+from groundqa.files.durable import sync_folder, write_draft
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,7 @@ def _refuse_to_replace(paths: list[Path]) -> None:
 
 def _place(files: Iterable[File], folder: Path, staged_in: Path) -> None:
     with draft_folder(staged_in, "export") as staging:
-        for name, content in files:
-            with replacing(staging / name) as file:
-                file.writelines(content)
+        write_draft(staging, files)
         folder.mkdir(exist_ok=True)
         for path in sorted(staging.iterdir(), key=Path.is_file):  # an index comes last
             move(path, folder / path.name)

@@ -6,13 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path, PurePosixPath
 from string import ascii_uppercase
 from tempfile import TemporaryFile
 from typing import IO
 
+from groundqa import steps
 from groundqa.chat.letters import letters_of
 from groundqa.chat.points import CONVENTIONS, PointFormat
 from groundqa.dataset import reviews
@@ -21,9 +23,11 @@ from groundqa.dataset.exports.worked import WorkedAnswers, WorkedCase
 from groundqa.dataset.partitions import PARTITIONS, TRAIN, read_partitions
 from groundqa.dataset.prompts import image_size, prompt_for_case
 from groundqa.errors import InputError
-from groundqa.steps import stop_if_abandoned
+from groundqa.files.durable import read_bytes
 
 UNASSIGNED = "unassigned"  # the cases in no partition, where a dataset has any
+_SPOOLED_TOGETHER = 64
+_CASE_VALUES = attrgetter(*(one.name for one in fields(Case)))
 
 # A file of an export: its path, and its content in pieces, to be read before the next file is
 # asked for.
@@ -35,19 +39,27 @@ class SpooledCases:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file, self._count = file, 0
+        self._unwritten: list[Case] = []
 
     def append(self, case: Case) -> None:
-        pickle.dump(case, self._file)
+        self._unwritten.append(case)
         self._count += 1
+        if len(self._unwritten) == _SPOOLED_TOGETHER:
+            pickler = pickle.Pickler(self._file)
+            # Several times quicker than the way in which frozen dataclasses pickle themselves.
+            pickler.dispatch_table = {Case: lambda one: (Case, _CASE_VALUES(one))}
+            pickler.dump(self._unwritten)
+            self._unwritten = []
 
     def __len__(self) -> int:
         return self._count
 
     def __iter__(self) -> Iterator[Case]:
         self._file.seek(0)
-        for _ in range(self._count):
-            stop_if_abandoned()
-            yield pickle.load(self._file)
+        for done in range(0, self._count, _SPOOLED_TOGETHER):
+            steps.begin("Exporting the cases", done, self._count)
+            is_written = done + _SPOOLED_TOGETHER <= self._count
+            yield from pickle.load(self._file) if is_written else self._unwritten
 
 
 # By the split's name. An export that needs no dividing has one split, whose name is empty.
@@ -182,7 +194,7 @@ class Copies:
                     name = f"{len(self._names)}-{name}"
                 self._taken.add(name.casefold())
                 self._names[path] = f"{self._folder}/{name}"
-                yield self._names[path], [(self._root / path).read_bytes()]
+                yield self._names[path], [read_bytes(f"{self._root}/{path}")]
 
 
 def answer_letter(case: Case) -> str:

@@ -7,6 +7,7 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache, partial
 from string import ascii_uppercase
 
 from groundqa.dataset.cases import Case
@@ -38,15 +39,16 @@ def _table(selection: Selection, cases: SpooledCases) -> Iterator[bytes]:
         return [case.id, case.question, *case.choices, *[""] * (most - len(case.choices))]
 
     fragile = _fragile_columns(map(texts, cases))
+    picture_cells = lru_cache(maxsize=2)(partial(_picture_cells, selection))
     columns = ["id", "question", *ascii_uppercase[:most]]
     yield _line(["index", "image", "image_path", *columns, "answer", "category"])
     for number, case in enumerate(cases):
         cells = [_cell(text, column in fragile) for column, text in enumerate(texts(case))]
-        pictures, family = _picture_cells(selection, case.images), _cell(case.family, fragile=False)
-        yield _line([number, *pictures, *cells, answer_letter(case), family])
+        rest = _line([*cells, answer_letter(case), _cell(case.family, fragile=False)])
+        yield b"%d\t%b\t%b" % (number, picture_cells(case.images), rest)
 
 
-def _picture_cells(selection: Selection, images: Iterable[str]) -> list[str]:
+def _picture_cells(selection: Selection, images: Iterable[str]) -> bytes:
     """The pictures, and names made from their content, since VLMEvalKit caches them by name."""
     contents = [(selection.root / image).read_bytes() for image in images]
     encoded = [base64.b64encode(content).decode() for content in contents]
@@ -54,7 +56,12 @@ def _picture_cells(selection: Selection, images: Iterable[str]) -> list[str]:
         hashlib.sha256(content).hexdigest() + (".png" if content.startswith(b"\x89PNG") else ".jpg")
         for content in contents
     ]
-    return [json.dumps(cell) if cell[1:] else cell[0] for cell in (encoded, names)]
+    # Quoted here, since `csv` would take most of an export's time over the base64.
+    cells = (
+        '"{}"'.format(json.dumps(cell).replace('"', '""')) if cell[1:] else cell[0]
+        for cell in (encoded, names)
+    )
+    return "\t".join(cells).encode()
 
 
 def _line(cells: list[object]) -> bytes:
