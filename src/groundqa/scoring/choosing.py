@@ -53,7 +53,7 @@ def read_candidates(evaluations: Iterable[str | os.PathLike[str]]) -> dict[str, 
     if isinstance(evaluations, str | os.PathLike):
         raise InputError("give the evaluations as a list")
     names: dict[Path, str] = {}
-    for name in map(os.fspath, evaluations):
+    for name in (os.fspath(one) for one in evaluations):
         names.setdefault(Path(name).expanduser().resolve(), name)
     if not names:
         raise InputError("there is nothing to choose from; give the folders of some evaluations")

@@ -57,10 +57,12 @@ class Limits(BaseModel):
             is_thin = informative < MIN_INFORMATIVE and not (interval and interval[0] >= least)
             if skill is not None and skill < least:
                 yield f"Its {name} skill is {decimal(skill)}, and {least:g} is required."
-            elif skill is None or is_thin:
+            elif skill is None:
+                yield f"Its {name} skill is unknown, since no such case is informative."
+            elif is_thin:
                 yield (
-                    f"Its {name} skill is unknown, since only {informative} such cases are "
-                    "informative."
+                    f"Its {name} skill of {decimal(skill)} rests on {informative} informative "
+                    f"cases, which are too few to show that it reaches {least:g}."
                 )
 
     def doubts(self, summary: Summary) -> Iterator[str]:

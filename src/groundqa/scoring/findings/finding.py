@@ -31,14 +31,22 @@ class Finding(BaseModel):
     )
 
 
-def is_clearly_positive(values: ArrayLike, clusters: ArrayLike, level: float) -> bool:
-    """Test whether the cases' values lie above zero, taking each cluster as one observation."""
-    _, cluster_of, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
-    if sizes.sum() < MIN_CASES or len(sizes) < MIN_CLUSTERS:
+def is_clearly_positive(evidence: ArrayLike, clusters: ArrayLike, level: float) -> bool:
+    """Test whether the cases' evidence lies above zero, with one vote for each cluster.
+
+    A vote runs from -1 to 1, so no much-seen object decides alone, and is shrunk if it rests on
+    little. A cluster with no evidence either way has none.
+    """
+    values = np.asarray(evidence, float)
+    if len(values) < MIN_CASES or not (typical := np.abs(values).mean()):
         return False
-    sums = np.bincount(cluster_of, np.asarray(values, float)) / np.sqrt(sizes)
-    error = sums.std(ddof=1) / math.sqrt(len(sums))
-    return bool(sums.mean() > max(stdtrit(len(sums) - 1, 1 - level) * error, 1e-9))
+    _, cluster_of = np.unique(clusters, return_inverse=True)
+    net, weight = np.bincount(cluster_of, values), np.bincount(cluster_of, np.abs(values))
+    votes = (net / (weight + 2 * typical))[weight > typical / 4]
+    if len(votes) < MIN_CLUSTERS:
+        return False
+    error = votes.std(ddof=1) / math.sqrt(len(votes))
+    return bool(votes.mean() > max(stdtrit(len(votes) - 1, 1 - level) * error, 1e-9))
 
 
 def in_words(families: list[str]) -> str:

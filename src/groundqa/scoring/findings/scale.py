@@ -138,13 +138,13 @@ class ScaleFitter:
             self._grids[family, slope] = each.sum(axis=-1)
         return np.asarray(np.sum([self._grids[family, slope] for family in families], axis=0))
 
-    def _each(self, fit: _Fit, centres: Floats | np.floating) -> Floats:
+    def _each(self, fit: _Fit, centres: Floats | np.float64) -> Floats:
         return self._log_chances(slice(None), centres, fit.noise, fit.guessing)
 
     def _log_chances(
         self,
         chosen: Chosen | slice,
-        centres: Floats | np.floating,
+        centres: Floats | np.float64,
         noise: Floats | float,
         guessing: Floats | float,
     ) -> Floats:

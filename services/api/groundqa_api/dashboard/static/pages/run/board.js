@@ -28,7 +28,7 @@ export function board(shown, compared, changed) {
       decision.caveats.map((caveat) => h("p.small.muted", caveat)),
     ),
     table(
-      [...headings, "Recognition#?", "Accuracy#"],
+      [...headings, "Recognition#?", "Accuracy#?"],
       standings.map((one) => row(one, by, decision)),
     ),
     first.informative !== null &&
