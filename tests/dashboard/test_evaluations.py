@@ -12,7 +12,13 @@ from tests.support.browser import watched_page
 from tests.support.chat_server import ChatServer, Status, images_of, text_of
 from tests.support.dashboard import field, press
 from tests.support.eval_api import list_models
-from tests.support.eval_datasets import write_dataset, write_split, write_targets
+from tests.support.eval_datasets import (
+    read_rows,
+    write_dataset,
+    write_rows,
+    write_split,
+    write_targets,
+)
 from tests.support.simulated_answers import (
     FAMILIES,
     answering,
@@ -148,7 +154,9 @@ def open_evaluations(page, api, user):
 
 def test_limits_change_the_choice_and_a_new_row_leaves_the_compared_pair(api, browser, user):
     cases = rooms(np.random.default_rng(0), 30, objects=1, families=FAMILIES[1:3])
-    write_rooms(api.settings.home / "users" / user.name / "datasets/rooms", cases)
+    root = write_rooms(api.settings.home / "users" / user.name / "datasets/rooms", cases)
+    *originals, twin = read_rows(root / "details.jsonl")
+    write_rows(root / "details.jsonl", [*originals, twin | {"twin_of": "c1"}])
     models = {"swaps": swapping, "guesses": perceiving(knows=0), "sees": perceiving()}
     scripts = {name: answering(cases, model) for name, model in models.items()}
     with ChatServer(lambda b: scripts[b["model"]](b)) as chat, watched_page(browser) as page:
@@ -172,6 +180,9 @@ def test_limits_change_the_choice_and_a_new_row_leaves_the_compared_pair(api, br
         assert pair.all_inner_texts() == before
         expect(page.locator(".plots h3")).to_contain_text(["against latency", "against cost"])
         expect(page.locator(".board .pill.warn")).to_have_text("Left right swapped")
+        expect(page.locator(".abilities td:first-child")).to_contain_text(
+            ["Spatial skill", "Direction", "Distance", "on originals", "on twins"]
+        )
 
         page.get_by_text("Limits: latency").click()
         field(page, "US dollars for 1,000 questions").fill("5")
@@ -183,6 +194,10 @@ def test_limits_change_the_choice_and_a_new_row_leaves_the_compared_pair(api, br
         expect(page.locator(".board tbody").first).to_contain_text("Too costly: its cost is $")
         page.goto(api.url + page.get_by_role("link", name="As one page").get_attribute("href"))
         expect(page.locator(".decision")).to_contain_text("distance skill of 0.8 or more")
+        expect(page.locator(".abilities")).to_contain_text("spatial skill on twins")
+        page.get_by_role("link", name="swaps").click()
+        expect(page.locator("#abilities")).to_contain_text("spatial skill on twins")
+        expect(page.locator("#findings")).to_contain_text("would turn the wrong way")
 
 
 def test_an_endpoints_error_stays_and_a_link_to_no_report_shows_a_page(api, browser, new_user):
