@@ -62,6 +62,7 @@ def test_from_sign_in_through_a_run_and_a_review_to_a_report(page, cluster, tmp_
     )
     expect_text(page, "12 frames will be made")
     expect(page.get_by_alt_text("Frame 0 with its point cloud")).to_be_visible()
+    paste_spec(page, "twins: false")  # a twin shares its verdict, which would change the counts
     page.get_by_label("Objects", exact=True).fill("red box, blue box")
     press(page, "Start the run")
     expect_text(page, "12 of 12 frames")

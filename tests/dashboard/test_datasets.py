@@ -49,7 +49,7 @@ def generate(api, user, name, frames, **fields):
 
 def test_two_members_merge_share_review_and_rank(api, browser, user, new_user):
     second = new_user()
-    generate(api, user, "indoors", 3)
+    generate(api, user, "indoors", 3, twins=False)
     _, run_id = generate(api, user, "outdoors", 2, recording="day2/run.db")
     with signed_in(api, browser, user) as page, signed_in(api, browser, second) as other:
         press(page, "Merge datasets")

@@ -171,6 +171,9 @@ def test_the_forecast_is_the_servers_plan(page, api, user):
     run = user.post("/runs", json={"recording": name, "objects": ["cup"]}).json()
     expect(forecast).to_contain_text(f"the new dataset “{Path(run['output']).name}”")
 
+    paste_spec(page, "recording: scene\nfamilies: [presence, camera_turn]")
+    expect(forecast.locator(".notice.warn")).to_contain_text("camera_turn")
+
     finished_run(api, user, **scene_spec("held", 2))
     paste_spec(page, json.dumps(scene_spec("held", 5)))
     expect(forecast).to_contain_text("3 frames will be made. The dataset already holds 2 of those")
@@ -547,7 +550,7 @@ def test_a_run_shows_as_cancelled_before_it_is_written_out(page, api, user):
 
 
 def test_a_run_took_all_its_tries_and_says_if_it_made_no_case(page, api, user):
-    spec = scene_spec("still", 4, families=["camera_turn"])
+    spec = scene_spec("still", 4, objects=["dog"], families=["camera_range"])
     run_id = user.post("/runs", json=spec).json()["id"]
     api.work(rounds=1)
     user.post(f"/runs/{run_id}/cancel").raise_for_status()
@@ -558,5 +561,4 @@ def test_a_run_took_all_its_tries_and_says_if_it_made_no_case(page, api, user):
     api.work()
     go(page, api, f"runs/{run_id}")
     expect(page.locator(".run-head")).to_contain_text(re.compile(r"No cases.*took 1\d min"))
-    expect(page.locator(".run-head + .notice")).to_contain_text("gives no pose")
-    expect(page.locator("main")).not_to_contain_text("detector")
+    expect(page.locator(".run-head + .notice")).to_contain_text("found none of: dog")

@@ -43,6 +43,7 @@ class Outlook(BaseModel):
     held_frames: int  # of the run's own, those that the dataset has already
     is_estimate: bool
     picture_hosts: dict[str, str]
+    warnings: list[str]  # but for those about the recording alone, which its preview gives
 
 
 class Forecast(BaseModel):
@@ -147,10 +148,9 @@ def _outlook(server: Resources, plan: RunPlan) -> Outlook:
     (store := DatasetStore(plan.output)).check_extendable()
     check_unedited(plan.output)
     whole = set(layout.complete_frames(plan.output)) - set(store.check_resumable(plan.identity))
-    requested = plan.requested_indices
+    source, requested = plan.open_unchanged(), plan.requested_indices
     held, distinct, is_estimate = {index for index in whole if index in requested}, None, False
     if plan.spec.distinct_views:
-        source = plan.open_unchanged()
         distinct, is_estimate = count_distinct(source, requested)
         if not is_estimate:
             held &= set(distinct_frames(source, requested))
@@ -164,4 +164,5 @@ def _outlook(server: Resources, plan: RunPlan) -> Outlook:
         held_frames=min(len(held), count),
         is_estimate=is_estimate,
         picture_hosts=plan.picture_hosts,
+        warnings=[warning for warning in plan.warnings if warning not in source.warnings],
     )

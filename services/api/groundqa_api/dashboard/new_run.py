@@ -41,7 +41,12 @@ def describe_form(_: CurrentUser) -> dict[str, Any]:
     defaults = parse_spec({"recording": "-"}).model_dump(exclude={"recording"})
     return {
         "families": [
-            {"name": name, "template": family.template, "answer_type": family.answer_type}
+            {
+                "name": name,
+                "template": family.template,
+                "answer_type": family.answer_type,
+                "needs": family.needs,
+            }
             for name, family in families().items()
         ],
         "defaults": defaults | {"families": DEFAULT_FAMILIES},

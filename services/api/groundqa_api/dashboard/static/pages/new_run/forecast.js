@@ -37,7 +37,7 @@ export function forecast(labels, onMended) {
     if (asked !== wanted) return wanted && ask();
     for (const field of wrong) if (!blames(errors, field) && wrong.delete(field)) onMended(field);
     element.classList.remove("stale");
-    patch(element, plan ? outlook(plan) : faults(errors, labels()));
+    patch(element, plan ? outlook(plan, labels()) : faults(errors, labels()));
   }
 
   function show(filled) {
@@ -62,11 +62,12 @@ function faults(errors, labels) {
   return h("div.stack.tight.faults", errors.map(fault));
 }
 
-const outlook = (plan) => [
+const outlook = (plan, labels) => [
   h("p.muted", frames(plan)),
   plan.dataset_frames > 0
     ? notice(plan.shared ? "warn" : "accent", extension(plan))
     : h("p.muted", `This run makes the ${plan.shared ? "shared" : "new"} dataset “${plan.dataset}”.`),
+  plan.warnings.map((warning) => notice("warn", withLabels(warning, labels))),
   Object.entries(plan.picture_hosts).map(([model, host]) => destination(model, host)),
 ];
 

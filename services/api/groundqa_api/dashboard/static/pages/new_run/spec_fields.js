@@ -11,6 +11,7 @@ const EXAMPLES = {
   a_name: "a chair",
   plural: "chairs",
   other: "table",
+  third: "lamp",
   list: "the chair or the table",
   side: "to the left of",
   distance: "2 meters",
@@ -164,7 +165,11 @@ function familyField({ families, defaults }) {
       ),
       { value: name, checked: defaults.families.includes(name) },
     );
-  const group = h("fieldset.families", { name: "families" }, families.map(box));
+  const [single, mapped] = [false, true].map((isMapped) =>
+    families.filter(({ needs }) => (needs === "map") === isMapped).map(box),
+  );
+  const subheading = h("p.label.whole-row", "Over several views, from the map");
+  const group = h("fieldset.families", { name: "families" }, single, mapped[0] && subheading, mapped);
   return h("div.whole-row", field("Families", group));
 }
 
