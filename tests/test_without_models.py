@@ -34,9 +34,16 @@ def test_a_recording_gives_an_overlay_and_a_dataset(tmp_path, name, start, has_p
 
     frames = ["--start-index", start, "--stop-index", start + 2]
     made = groundqa("generate", "--recording", recording, *MOTION, *frames, "--output", output)
-    assert made.returncode == (0 if has_poses else 1), made.stderr
-    assert ("No questions" in made.stderr) != has_poses
-    assert "detector" not in made.stdout + made.stderr
+    if not has_poses:
+        assert (made.returncode, "has no poses" in made.stderr) == (2, True), made.stderr
+        return
+    assert made.returncode == 0, made.stderr
     assert len(list(output.glob("audit/frame-*/frame.json"))) == 2
-    if has_poses:
-        assert {case.family for case in open_dataset(output)} & {"camera_travel", "camera_turn"}
+    assert {case.family for case in open_dataset(output)} & {"camera_travel", "camera_turn"}
+
+
+def test_a_run_with_no_case_fails_and_blames_no_detector(tmp_path):
+    only_the_first = ["--recording", RECORDINGS["walk"](tmp_path), "--stop-index", 1]
+    made = groundqa("generate", *only_the_first, *MOTION, "--output", tmp_path / "out")
+    assert (made.returncode, "No questions" in made.stderr) == (1, True), made.stderr
+    assert "detector" not in made.stdout + made.stderr

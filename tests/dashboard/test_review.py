@@ -10,7 +10,7 @@ pytestmark = pytest.mark.browser
 
 
 def test_a_mistaken_n_is_undone_by_x_or_by_the_verdict_that_was_meant(api, browser, user):
-    path, _ = generate(api, user, "scene", 1, objects=["red box"])
+    path, _ = generate(api, user, "scene", 1, objects=["red box"], twins=False)
     with signed_in(api, browser, user, f"{path}/review?order=cases") as page:
         key(page, "r")
         mistaken = key(page, "u")
