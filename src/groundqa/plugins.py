@@ -11,6 +11,7 @@ from groundqa.perception.adapters import (
 )
 from groundqa.perception.protocol import Detection
 from groundqa.questions.family import Context, Family, Label, ObjectFamily, PairFamily, Rejection
+from groundqa.questions.plan_view import PlanView
 
 __all__ = [
     "Adapter",
@@ -24,6 +25,7 @@ __all__ = [
     "Namer",
     "ObjectFamily",
     "PairFamily",
+    "PlanView",
     "Rejection",
     "Segmenter",
     "Verifier",

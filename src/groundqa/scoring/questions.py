@@ -63,7 +63,7 @@ def fields_of(case: Case) -> dict[str, Any]:
 
 
 @cache
-def _field_names(kind: type[Case]) -> list[str]:
+def _field_names(kind: Any) -> list[str]:
     return [field.name for field in fields(kind)]
 
 
