@@ -12,6 +12,7 @@ from groundqa.mapping.joining import joined
 from groundqa.mapping.objects import MapObject, RecordingMap
 from groundqa.mapping.tracking import follow
 from groundqa.mapping.tracks import bounds
+from groundqa.mapping.viewpoints import viewpoints
 from groundqa.observation.sightings import Observation
 
 Observations = Callable[[], Iterable[tuple[int, Observation]]]  # with frame indices, in order
@@ -20,7 +21,7 @@ Observations = Callable[[], Iterable[tuple[int, Observation]]]  # with frame ind
 def build_map(observations: Observations, earlier: RecordingMap) -> RecordingMap:
     """The objects as the votes judge them. Those that `earlier` holds keep their ids.
 
-    The observations are read twice and none is kept, so memory follows the objects.
+    The observations are read three times and none is kept, so memory follows the objects.
     """
 
     def frames() -> Iterator[PlacedFrame]:
@@ -36,6 +37,7 @@ def build_map(observations: Observations, earlier: RecordingMap) -> RecordingMap
         up=(found.up / (np.linalg.norm(found.up) or 1)).round(4).tolist(),
         path=tuple(found.path),
         objects=tuple(sorted(objects, key=lambda one: one.id)),
+        viewpoints=tuple(viewpoints(observations())),
         last_id=max([earlier.last_id, *ids.values()]),
     )
 

@@ -11,6 +11,8 @@ _VOCABULARY = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_
 THINGS: tuple[str, ...] = tuple(_VOCABULARY["things"])
 LOOSE_THINGS: tuple[str, ...] = tuple(_VOCABULARY["loose"])
 TWO_TOPS: tuple[str, ...] = tuple(_VOCABULARY["two_tops"])
+USUAL_SIZES_M: dict[str, float] = _VOCABULARY["usual_sizes_m"]
+_MOVERS: list[str] = _VOCABULARY["movers"]
 _COLOURS: list[str] = _VOCABULARY["colours"]
 _SIMILAR_COLOURS: list[list[str]] = _VOCABULARY["similar_colours"]
 _SYNONYMS: dict[str, str] = _VOCABULARY["synonyms"]
@@ -79,6 +81,11 @@ def can_be_both(first: str, second: str) -> bool:
 def differ(first: str, second: str) -> bool:
     """Whether the vocabulary knows both nouns, and knows them for different things."""
     return bool(everyday_noun(first) and everyday_noun(second)) and not can_be_both(first, second)
+
+
+def can_move(name: str) -> bool:
+    """Whether such a thing may as well move as stay in place."""
+    return any(can_be_both(name, mover) for mover in _MOVERS)
 
 
 def in_other_colours(name: str) -> dict[str, bool]:

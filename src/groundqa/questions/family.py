@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import combinations
-from typing import ClassVar, Literal, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -18,9 +18,13 @@ from groundqa.questions.measuring.seen_space import SeenSpace
 from groundqa.questions.measuring.solids import Solid, solid_of
 from groundqa.questions.plan_view import PlanView
 from groundqa.questions.scene import Scene
+from groundqa.questions.wording import either_of
 from groundqa.seeding import shuffled
 from groundqa.sources.source import FrameSource
 from groundqa.spec import ObjectName, Robot
+
+if TYPE_CHECKING:
+    from groundqa.questions.views.schedule import Schedule
 
 AnswerType = Literal["choice", "number", "point"]
 
@@ -48,6 +52,7 @@ class Label(NamedTuple):
     earlier: Sequence[int] = ()  # the frames that are shown before this one, in time order
     stated_range_m: Span | None = None  # what the answer says of its object's range
     plan: PlanView | None = None  # the evidence from above
+    object_ids: Mapping[str, int] = {}  # by name, where the images together say which is meant
 
 
 class Rejection(Exception):
@@ -70,6 +75,7 @@ class Context:
     source: FrameSource | None = None  # the recording, for its earlier frames
     space: SeenSpace | None = None  # where the map gives the frame neighbours
     numerous_names: frozenset[str] | None = None  # the map has several of each in one frame
+    schedule: "Schedule | None" = None  # the questions over several views, with a map
     _solids: dict[Sighting, Solid | None] = field(default_factory=dict, init=False)
 
     @cached_property
@@ -248,5 +254,4 @@ class GroupFamily(Family):
         return self.object_queries
 
     def blanks(self, context: Context) -> Mapping[str, str]:
-        *first, last = (f"the {name}" for name in self.object_queries)
-        return {"list": f"{', '.join(first)} or {last}"}
+        return {"list": either_of(self.object_queries)}

@@ -59,6 +59,8 @@ class QuestionRecord(QuestionOutcome):
         if len(label.earlier) >= MAX_VIEWS:
             raise ValueError(f"{self.family} shows over {MAX_VIEWS} images: {label.earlier}")
         self.earlier, self.plan = [*label.earlier], label.plan
+        if label.object_ids:
+            self.object_ids = [label.object_ids.get(name) for name in self.objects]
 
 
 class AuthorAudit(BaseModel):

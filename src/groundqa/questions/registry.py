@@ -34,13 +34,24 @@ def families() -> Mapping[str, type[Family]]:
 
 def choose_families(names: list[str] | None) -> list[str]:
     """The names that a spec's `families` stands for, in the registry's order."""
-    if unknown := [name for name in names or () if name not in (*families(), "all")]:
+    groups = {
+        "all": list(families()),
+        "default": list(DEFAULT_FAMILIES),
+        "views": list(filter(over_views, families())),
+    }
+    if unknown := [name for name in names or () if name not in (*families(), *groups)]:
         raise InputError(
-            f"there is no family {unknown[0]!r}; give all, or some of: {', '.join(families())}",
+            f"there is no family {unknown[0]!r}; give the groups {', '.join(groups)}, or some of: "
+            f"{', '.join(families())}",
             field="families",
         )
-    wanted = names or DEFAULT_FAMILIES
-    return [name for name in families() if name in wanted or "all" in wanted]
+    wanted = {one for name in names or ["default"] for one in groups.get(name, [name])}
+    return [name for name in families() if name in wanted]
+
+
+def over_views(family_name: str) -> bool:
+    """Whether a family asks about the map's objects over several images."""
+    return families().get(family_name, Family).needs == "map"
 
 
 def name_objects(family_names: Iterable[str]) -> bool:
@@ -70,7 +81,8 @@ def family_of(question: str) -> str:
 def _wordings() -> list[tuple[str, re.Pattern[str]]]:
     patterns = [
         (name, re.sub(r"\\\{\w+\\\}", ".{1,200}", re.escape(family.template)) + "$")
-        for name, family in families().items()
+        # Where two are worded alike, the one about a single image comes first.
+        for name, family in sorted(families().items(), key=lambda item: over_views(item[0]))
     ]
     patterns += [(name, one) for name, f in families().items() for one in f.other_wordings]
     return [(name, re.compile(pattern, re.IGNORECASE)) for name, pattern in patterns]

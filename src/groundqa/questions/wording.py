@@ -44,6 +44,12 @@ def listed(phrases: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def either_of(names: Sequence[str]) -> str:
+    """As in "the sofa, the lamp or the table"."""
+    *first, last = (f"the {name}" for name in names)
+    return f"{', '.join(first)} or {last}"
+
+
 def number_text(number: float) -> str:
     return f"{number:.6f}".rstrip("0").rstrip(".")
 

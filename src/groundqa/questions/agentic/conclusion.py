@@ -1,7 +1,7 @@
 """Checking the oracle's final reply before it may become a label."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,7 +11,7 @@ from groundqa.observation.sightings import Sighting
 from groundqa.questions.agentic.claims import CLAIM, Count, Grounds, Unchecked
 from groundqa.questions.agentic.proposals import Proposal
 from groundqa.questions.agentic.tools import Citation, Toolbox
-from groundqa.questions.family import Label, Rejection
+from groundqa.questions.family import Family, Label, Rejection
 from groundqa.questions.records import Basis
 from groundqa.questions.replies import json_values
 from groundqa.questions.wording import YES_NO, find_choice
@@ -34,6 +34,7 @@ class Conclusion:
     label: Label
     basis: Basis
     instances: list[Sighting]
+    question: Family | None = None  # that was measured
 
 
 def check_conclusion(reply: str, proposal: Proposal, toolbox: Toolbox) -> Conclusion:
@@ -43,11 +44,12 @@ def check_conclusion(reply: str, proposal: Proposal, toolbox: Toolbox) -> Conclu
     final = objects[-1]
     if final.get("status") == "rejected":
         raise Rejection("oracle_declined", str(final.get("reason") or "no reason was given"))
-    if proposal.answer_type != "choice":
-        return _measured_conclusion(final.get("evidence_ids"), proposal, toolbox)
+    evidence_ids = final.get("evidence_ids")
+    if proposal.answer_type != "choice" or evidence_ids in ([key] for key in toolbox.measured):
+        return _measured_conclusion(evidence_ids, proposal, toolbox)
     if (choice := _choice(final.get("answer"), proposal)) is None:
         raise Rejection("invalid_final_answer", f"{final.get('answer')!r} is not a choice")
-    cited = _citations(final.get("evidence_ids"), toolbox)
+    cited = _citations(evidence_ids, toolbox)
     grounds = Grounds(cited, toolbox.scene, proposal.question, proposal.choices)
     instances = [citation.instance for citation in cited.values() if citation.instance]
     try:
@@ -65,10 +67,18 @@ def _measured_conclusion(evidence_ids: Any, proposal: Proposal, toolbox: Toolbox
         raise Rejection("invalid_citation", f"cite exactly one measured {proposal.answer_type}")
     [measured] = cited
     instances = toolbox.scene.sightings(measured.question.objects)
+    label = measured.label
+    if proposal.choices:
+        if {_choice(one, proposal) for one in measured.choices} != set(proposal.choices):
+            raise Rejection(
+                "invalid_final_answer", f"its choices are {', '.join(measured.choices)}"
+            )
+        label = label._replace(answer=str(_choice(label.answer, proposal)))
     if measured.answers(proposal.question):
-        return Conclusion(measured.label, "verified", instances)
+        return Conclusion(label, "verified", instances, measured.question)
     explanation = f'what was measured is "{measured.wording}"'
-    return _unchecked(measured.label._replace(explanation=explanation), instances, toolbox)
+    unchecked = _unchecked(label._replace(explanation=explanation), instances, toolbox)
+    return replace(unchecked, question=measured.question)
 
 
 def _unchecked(label: Label, instances: list[Sighting], toolbox: Toolbox) -> Conclusion:

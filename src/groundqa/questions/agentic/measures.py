@@ -1,4 +1,4 @@
-"""Numbers and points in agentic mode, which the oracle gets from the families that measure them.
+"""What the oracle gets from the families: numbers, points, and all that takes several views.
 
 The oracle chooses the measurement, and code gives its value. So the label is never a number that
 a language model copied or rounded.
@@ -18,6 +18,7 @@ from groundqa.questions.family import Context, Family, Label, Rejection
 class Measured(NamedTuple):
     question: Family
     wording: str
+    choices: Sequence[str]
     label: Label
 
     def answers(self, free_question: str) -> bool:
@@ -26,17 +27,19 @@ class Measured(NamedTuple):
 
 
 class Measures:
-    """The run's families whose answer is a number or a point."""
+    """The run's families whose answer is a number or a point, or comes from the map."""
 
     def __init__(self, families: Sequence[type[Family]]) -> None:
-        self._offered = {one.name: one for one in families if one.answer_type != "choice"}
+        self._offered = {
+            one.name: one for one in families if one.answer_type != "choice" or one.needs == "map"
+        }
 
     def __bool__(self) -> bool:
         return bool(self._offered)
 
     @property
     def answer_types(self) -> list[str]:
-        return sorted({family.answer_type for family in self._offered.values()})
+        return sorted({family.answer_type for family in self._offered.values()} - {"choice"})
 
     def described(self) -> str:
         """One line for each, for the author and the oracle."""
@@ -51,7 +54,8 @@ class Measures:
             question = parse_question(json.loads(arguments)["quantity"], self._offered)
         except (InvalidItem, ValueError, LookupError, TypeError, RecursionError) as error:
             raise Rejection("invalid_arguments", f"give one quantity ({error})") from None
-        return Measured(question, question.text(context), question.answer(context))
+        label = question.answer(context)
+        return Measured(question, question.text(context), question.choices(context), label)
 
 
 def _telling_words(text: str) -> list[str]:

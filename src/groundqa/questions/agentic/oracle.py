@@ -36,7 +36,10 @@ answer. Leave it out only if none fits; the answer may then be thrown away:
 {{"kind": "threshold", "measure": MEASURE, "evidence_id": ID, "edges": [3], \
 "outcomes": [CHOICE below 3, CHOICE from 3 up]}}
 {{"kind": "count", "query": NOUN, "edges": [1, 3], \
-"outcomes": [CHOICE for 0, CHOICE for 1 or 2, CHOICE from 3 up]}}"""
+"outcomes": [CHOICE for 0, CHOICE for 1 or 2, CHOICE from 3 up]}}
+
+If a measure tool is offered and one of its kinds is the question, cite that measurement alone, \
+with no claim."""
 _MEASURING = """\
 You answer one question about a robot's camera frame, with a number or a point. You cannot see the \
 frame. Call the measure tool for the quantity that the question asks for, and end with one JSON \
@@ -70,6 +73,9 @@ def answer_proposals(
             record.reason, record.explanation = rejection.reason, clean_text(str(rejection))
             shown = [cited.instance for cited in toolbox.citations.values() if cited.instance]
         else:
+            if (measured := conclusion.question) and measured.needs == "map":
+                record.family, record.unit = measured.name, measured.unit
+                record.objects = measured.objects
             record.accept(conclusion.label, conclusion.basis)
             shown = conclusion.instances
         record.instance_ids = list({instance.id: None for instance in shown})

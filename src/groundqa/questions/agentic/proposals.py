@@ -31,11 +31,12 @@ Add no other fields. Reply [] if nothing is worth asking."""
 _MEASURES = """
 
 A question may also have the contract {{"kind": "number"}} or {{"kind": "point"}}, if it is one of \
-these with its blanks filled in:
+these with its blanks filled in. One that is marked as a choice lists its own options as choices:
 {described}"""
 
 _STRINGS = {"type": "array", "items": {"type": "string"}}
 _OPENS_AS_COUNT = re.compile(r"(how many|what( i|')s the (number|count) of|count )", re.IGNORECASE)
+_OPENS_AS_COUNT_IN_VIEWS = re.compile("how many different ", re.IGNORECASE)
 
 _Line = Annotated[str, Field(max_length=500), AfterValidator(single_spaced)]
 
@@ -88,7 +89,14 @@ def parse_proposal(item: object, number: int) -> Proposal:
     ):
         raise InvalidItem("the choices must differ from each other")
     is_count = proposal.choices != YES_NO and _OPENS_AS_COUNT.match(proposal.question)
-    if is_count and (proposal.choices != COUNTS or not proposal.object_queries):
+    is_over_views = proposal.answer_type == "number" and _OPENS_AS_COUNT_IN_VIEWS.match(
+        proposal.question
+    )
+    if (
+        is_count
+        and not is_over_views
+        and (proposal.choices != COUNTS or not proposal.object_queries)
+    ):
         raise InvalidItem(f"a count needs object_queries and the choices {', '.join(COUNTS)}")
     return proposal
 

@@ -12,6 +12,7 @@ from groundqa.questions.authors.asking import object_schema
 from groundqa.questions.checks import side_of, verified_absence
 from groundqa.questions.family import Context, Rejection
 from groundqa.questions.scene import is_same_object
+from groundqa.questions.views.tours import Walk
 from groundqa.spec import ObjectName
 
 _TOOLS = {
@@ -19,7 +20,11 @@ _TOOLS = {
     "segment_object": ("detection_id", "Outline one detection, giving its mask id."),
     "ground_mask": ("mask_id", "Measure a mask's range and sideways position with LiDAR."),
 }
-_MEASURE_TOOL = "measure"
+_MEASURE_TOOL, _MAP_TOOL = "measure", "recall_objects"
+_MAP_PURPOSE = (
+    "List the objects of a short singular noun that the recording's map has in this image or in "
+    "those just before it. They help to choose a measure, and cannot be cited."
+)
 _ARGUMENT: TypeAdapter[str] = TypeAdapter(ObjectName)
 
 
@@ -44,8 +49,11 @@ class Toolbox:
             for name, (argument, description) in _TOOLS.items()
         ]
         if measures:
-            purpose = f"Measure a number or find a point. The kinds are:\n{measures.described()}"
+            purpose = f"Measure what a question of a known kind asks. The kinds are:\n{measures.described()}"
             self.definitions.append(_definition(_MEASURE_TOOL, purpose, quantity=measures.schema()))
+        self._walk = context.schedule.walk if context.schedule else None
+        if self._walk and self._walk.stops:
+            self.definitions.append(_definition(_MAP_TOOL, _MAP_PURPOSE, query={"type": "string"}))
         self.measured: dict[str, Measured] = {}
         self.citations: dict[str, Citation] = {}
         self._handles: dict[str, Sighting] = {}
@@ -55,6 +63,9 @@ class Toolbox:
         try:
             if tool == _MEASURE_TOOL and self._measures:
                 return {"rejection_reason": None, **self._measure(arguments)}
+            if tool == _MAP_TOOL and self._walk:
+                query = _only_argument("query", arguments)
+                return {"rejection_reason": None, "objects": self._recall(self._walk, query)}
             if tool not in _TOOLS:
                 raise Rejection("unknown_tool", f"the tools are {', '.join(_TOOLS)}")
             run = {
@@ -62,7 +73,7 @@ class Toolbox:
                 "segment_object": self._segment,
                 "ground_mask": self._ground,
             }[tool]
-            return {"rejection_reason": None, **run(_only_argument(tool, arguments))}
+            return {"rejection_reason": None, **run(_only_argument(_TOOLS[tool][0], arguments))}
         except Rejection as rejection:
             return {"rejection_reason": rejection.reason, "detail": str(rejection)}
 
@@ -117,6 +128,19 @@ class Toolbox:
         label = measured.label
         return {"evidence_id": evidence_id, "answer": label.answer, "detail": label.explanation}
 
+    def _recall(self, walk: Walk, query: str) -> list[dict[str, Any]]:
+        index = self.scene.frame.index
+        known = {one.id: one for tour in walk.tours_to(index) for one in tour.shown(query)}
+        return [
+            {
+                "map_id": one.id,
+                "state": one.state,
+                "moves": one.moves,
+                "is_in_this_image": walk.stops[index].shows(one),
+            }
+            for _, one in sorted(known.items())
+        ]
+
     def _box_evidence(self, instance: Sighting) -> dict[str, Any]:
         evidence_id, measures = f"visual:{instance.id}", self._box_measures(instance)
         self.citations[evidence_id] = Citation(instance.name, instance, measures)
@@ -164,8 +188,7 @@ def _definition(name: str, description: str, **parameters: object) -> dict[str, 
     return {"type": "function", "function": function}
 
 
-def _only_argument(tool: str, arguments: str) -> str:
-    name = _TOOLS[tool][0]
+def _only_argument(name: str, arguments: str) -> str:
     try:
         given = json.loads(arguments)
         if isinstance(given, dict) and given.keys() == {name}:

@@ -1,0 +1,40 @@
+"""How many labels over several views are wrong with true masks, noisy poses and moving things.
+
+    python -m benchmarks.ray_cast_walks [--walks 120] [--first-seed 1000] [--sensor depth]
+
+Settings were chosen on seeds under 1,000.
+"""
+
+import argparse
+from collections import Counter, defaultdict
+
+from tests.support.rooms import SENSORS
+from tests.support.tours import RoomWalk
+
+
+def report(walks):
+    """`walks` are pairs of a seed and its walk."""
+    tallies = defaultdict(Counter)
+    for seed, walk in walks:
+        for record, frames in walk.records():
+            is_right = record.answer is not None and walk.is_right(record, frames)
+            tallies[record.family][record.reason or ("right" if is_right else "wrong")] += 1
+            if not (is_right or record.reason):
+                print(f"wrong: seed {seed}, {record.id} over {frames}: {record.explanation}")
+    for family, tally in sorted(tallies.items()):
+        right, wrong = tally.pop("right", 0), tally.pop("wrong", 0)
+        print(f"{family}: {wrong} wrong of {right + wrong}; rejected: {dict(tally.most_common())}")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--walks", type=int, default=120)
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--sensor", choices=SENSORS, default="depth")
+    arguments = parser.parse_args()
+    seeds = range(arguments.first_seed, arguments.first_seed + arguments.walks)
+    report((seed, RoomWalk(seed, sensor=arguments.sensor)) for seed in seeds)
+
+
+if __name__ == "__main__":
+    main()

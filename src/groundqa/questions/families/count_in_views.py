@@ -1,0 +1,67 @@
+"""How many different objects of one name several images show, some of them more than once."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from groundqa.mapping.objects import MapObject
+from groundqa.questions.family import COUNT, Context, Label, ObjectFamily, Rejection
+from groundqa.questions.views.family import Candidate, ViewsFamily
+from groundqa.questions.views.strip import Strip
+from groundqa.questions.views.tours import UNPLACED, Tour, Walk
+from groundqa.questions.wording import plural
+
+
+class CountInViews(ViewsFamily, ObjectFamily):
+    name = "count_in_views"
+    ability = "memory"
+    template = "How many different {plural} appear in these images?"
+    id_word = "count in views"
+    answer_type = "number"
+    unit = COUNT
+    per_object = 6
+    image_count = 5  # more would show more
+
+    @classmethod
+    def tours(cls, subject: MapObject, walk: Walk, batch: int) -> Sequence[Tour]:
+        """None for the only one of its name, or the answer would always be 1."""
+        if walk.subject_counts[subject.name] < 2:
+            return []
+        return walk.tours_of(subject, batch, is_alone=False, length=cls.image_count)
+
+    @classmethod
+    def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
+        if counted := _countable(subject.name, tour):
+            most_at_once = max(len(stop.shown.get(subject.name, ())) for stop in tour.stops)
+            needs_several = len(counted) > most_at_once
+            yield Candidate(cls(object_query=subject.name), len(counted), needs_several)
+
+    def blanks(self, context: Context) -> Mapping[str, str]:
+        return {"plural": plural(self.object_query)}
+
+    def measure(self, strip: Strip) -> Label:
+        name = self.object_query
+        if not (counted := _countable(name, strip.tour)):
+            raise Rejection("no_suitable_views", f"not every {name} in these images is plain")
+        strip.check_looked_for(name)
+        for one in () if _are_together(counted, strip.tour) else counted:
+            strip.rule_out_motion(one)
+        repeats = sum(sum(stop.shows(one) for stop in strip.tour.stops) > 1 for one in counted)
+        explanation = f"{len(counted)} in all, with {repeats} in more than one image"
+        captions = [f"{name} {number}" for number in range(1, len(counted) + 1)]
+        return strip.label(float(len(counted)), explanation, counted, captions)[0]
+
+
+def _countable(name: str, tour: Tour) -> list[MapObject]:
+    """All of this name, if each is plain somewhere, one is so twice, and none may be a double."""
+    shown = tour.shown(name)
+    plain_views = [len(tour.plain_stops(one)) for one in shown]
+    if not shown or min(plain_views) < 1 or max(plain_views) < 2:
+        return []
+    if any(UNPLACED in stop.shown.get(name, ()) for stop in tour.stops):
+        return []
+    # What moves can leave the view and come back as another object.
+    are_still = all(one.id in tour.walk.still_ids for one in shown)
+    return shown if are_still or _are_together(shown, tour) else []
+
+
+def _are_together(objects: list[MapObject], tour: Tour) -> bool:
+    return any(all(one.id in stop.plain for one in objects) for stop in tour.stops)

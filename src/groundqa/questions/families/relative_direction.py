@@ -1,0 +1,71 @@
+"""Where a third object is, for someone who stands at one object and faces another."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import permutations
+
+import numpy as np
+
+from groundqa.mapping.objects import MapObject
+from groundqa.questions.family import Context, Label
+from groundqa.questions.views import directions
+from groundqa.questions.views.family import Candidate, ViewsFamily, companions
+from groundqa.questions.views.strip import Strip
+from groundqa.questions.views.tours import Tour, Walk
+from groundqa.spec import ObjectName
+
+_COMPANIONS = 3  # of one tour, so at most six pairs
+
+
+class RelativeDirection(ViewsFamily):
+    name = "relative_direction"
+    ability = "direction"
+    has_twins = True
+    template = (
+        "If you stand at the {name} and face the {other}, "
+        "is the {third} to your left, to your right or behind you?"
+    )
+    reasons = {**ViewsFamily.reasons, **directions.REASONS}
+    per_object = 6
+    is_viewpoint_free = True
+
+    standing_at: ObjectName
+    facing: ObjectName
+    object_query: ObjectName
+
+    @classmethod
+    def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
+        for faced, target in permutations(companions(subject, tour)[:_COMPANIONS], 2):
+            ahead, towards = (np.subtract(at.centre_m, subject.centre_m) for at in (faced, target))
+            left_deg = directions.turn_deg(ahead, towards, walk.map.up or (0, 0, 1))
+            if expected := directions.direction_of(left_deg):
+                question = cls(
+                    standing_at=subject.name, facing=faced.name, object_query=target.name
+                )
+                yield Candidate(question, expected)
+
+    @property
+    def objects(self) -> list[str]:
+        return [self.standing_at, self.facing, self.object_query]
+
+    def blanks(self, context: Context) -> Mapping[str, str]:
+        return dict(zip(("name", "other", "third"), self.objects, strict=True))
+
+    def choices(self, context: Context) -> Sequence[str]:
+        return directions.DIRECTIONS
+
+    def measure(self, strip: Strip) -> Label:
+        objects, up = [strip.the(name) for name in self.objects], strip.axes[:, 2]
+        start, *others = places = [strip.place(one) for one in objects]
+        start = start._replace(
+            error_m=start.error_m
+            + max(strip.drift_m(*map(strip.plain_shots, (objects[0], one))) for one in objects[1:])
+        )
+        ahead, towards = (place.centre_xyz - start.centre_xyz for place in others)
+        error_deg = math.hypot(*(directions.bearing_error_deg(start, at, up) for at in others))
+        what = f"seen from the {self.standing_at} facing the {self.facing}, the {self.object_query}"
+        left_deg = directions.turn_deg(ahead, towards, up)
+        answer, angle = directions.sure_direction(left_deg, error_deg, what)
+        label, plan = strip.label(answer, f"{what} is {angle}", objects)
+        plan.add_angle(places[0].centre_xyz, places[1].centre_xyz, places[2].centre_xyz, angle)
+        return label

@@ -1,0 +1,95 @@
+"""An object's extent from several views: what surely belongs to it, and what may."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from groundqa.geometry import noise
+from groundqa.geometry.floor import Points
+from groundqa.observation.sightings import Span
+from groundqa.questions.views.shots import Silhouette
+
+_MIN_AGREEMENT = 0.75  # of its points, which every view must allow
+_MAX_DEPTH_PER_WIDTH = 1.5
+_HIDDEN_REACH = 0.6  # of its box's longer side: how far it may go on behind something
+_RAYS_ACROSS, _OUTLINE_RAYS, _STEPS = 36, 120, 28
+_FACING_POINTS = 1500
+_STRAYS = 2  # so many points decide nothing
+
+
+class Gap(NamedTuple):
+    span_m: Span
+    ends_xyz: Points  # (2, 3)
+
+
+@dataclass(frozen=True)
+class Shape:
+    """Points are in the world."""
+
+    sure_xyz: Points
+    possible_xyz: Points  # with its unseen back, and what is hidden or cut off in every view
+
+    def gap_to(self, other: "Shape") -> Gap:
+        apart_m, nearest = scipy.spatial.KDTree(self.sure_xyz).query(other.sure_xyz)
+        at = np.argsort(apart_m)[_STRAYS]
+        ends_xyz = np.array([self.sure_xyz[nearest[at]], other.sure_xyz[at]])
+        own, others = _facing(self.possible_xyz, ends_xyz), _facing(other.possible_xyz, ends_xyz)
+        least_m = np.sort(scipy.spatial.KDTree(own).query(others)[0])[_STRAYS]
+        return Gap(Span(float(min(least_m, apart_m[at])), float(apart_m[at])), ends_xyz)
+
+
+def shape_of(
+    silhouettes: Sequence[Silhouette], witnesses: Sequence[Silhouette], up: NDArray[np.float64]
+) -> Shape | None:
+    """Carve the shadow that it casts in its most open view by all the others.
+
+    None if the views or the witnesses disagree, as when their masks take in different things.
+    """
+    seen_xyz = np.vstack([one.core_xyz for one in silhouettes])
+    is_allowed = np.all([one.allows(seen_xyz) for one in (*silhouettes, *witnesses)], axis=0)
+    if is_allowed.mean() < _MIN_AGREEMENT or is_allowed.sum() <= 2 * _STRAYS:
+        return None
+    clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
+    shadow_xyz, is_front = _shadow(clearest)
+    for one in silhouettes:
+        kept = one.allows(shadow_xyz)
+        shadow_xyz, is_front = shadow_xyz[kept], is_front[kept]
+    for one in silhouettes:
+        if (heights_m := one.shot.heights_m(shadow_xyz)) is not None:
+            shadow_xyz, is_front = shadow_xyz[heights_m >= 0], is_front[heights_m >= 0]
+            break
+    # The shadow of something taller than the camera rises, but its back is taken to be no higher.
+    top_m = np.max(np.vstack([seen_xyz, shadow_xyz[is_front]]) @ up)
+    return Shape(seen_xyz[is_allowed], np.vstack([seen_xyz, shadow_xyz[shadow_xyz @ up <= top_m]]))
+
+
+def _shadow(silhouette: Silhouette) -> tuple[Points, NDArray[np.bool_]]:
+    """Points through all that one view leaves possible, and which of them are its front."""
+    image, box = silhouette.shot.image, silhouette.box
+    margin_px = _HIDDEN_REACH * max(box.width, box.height)
+    low_uv, high_uv = np.subtract(box[:2], margin_px), np.add(box[2:], margin_px)
+    grid_uv = np.stack(np.meshgrid(*np.linspace(low_uv, high_uv, _RAYS_ACROSS).T), -1).reshape(
+        -1, 2
+    )
+    columns, rows = grid_uv.clip(0, np.subtract(silhouette.mask.shape[::-1], 1)).astype(np.intp).T
+    outline_uv = silhouette.outline_uv[:: len(silhouette.outline_uv) // _OUTLINE_RAYS + 1]
+    pixel_uv = np.vstack([outline_uv, grid_uv[silhouette.reach[rows, columns]]])
+
+    front_m = silhouette.borrowed_ranges_m(pixel_uv)
+    width_m = box.width / abs(image.camera.fx) * float(np.median(front_m))
+    farthest_m = float(np.linalg.norm(silhouette.core_xyz - image.position, axis=1).max())
+    back_m = min(silhouette.backdrop_m, front_m.min() + _MAX_DEPTH_PER_WIDTH * width_m)
+    back_m = max(back_m, farthest_m + noise.SAME_POINT.at(farthest_m))
+    ranges_m = np.linspace(front_m, np.maximum(front_m, back_m), _STEPS)
+    is_front = np.arange(ranges_m.size) < len(pixel_uv)
+    return image.along_rays(pixel_uv, ranges_m).reshape(-1, 3), is_front
+
+
+def _facing(points_xyz: Points, ends_xyz: Points) -> Points:
+    """The points that are nearest to the middle of a gap."""
+    apart_m = np.linalg.norm(points_xyz - ends_xyz.mean(axis=0), axis=1)
+    return np.asarray(points_xyz[np.argsort(apart_m)[:_FACING_POINTS]])

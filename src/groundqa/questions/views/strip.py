@@ -1,0 +1,178 @@
+"""A tour with its observations: the checks and the measures that reach across its images."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from groundqa.geometry import noise
+from groundqa.geometry.floor import Points
+from groundqa.mapping.objects import MapObject
+from groundqa.observation.sightings import Span
+from groundqa.questions import marks
+from groundqa.questions.family import Label, Rejection
+from groundqa.questions.plan_view import PlanView, page_axes
+from groundqa.questions.views.shapes import Gap, Shape, shape_of
+from groundqa.questions.views.shots import Shot
+from groundqa.questions.views.tours import Tour
+
+REASONS = {
+    "no_suitable_views": "No chain of overlapping views shows each object plainly and alone.",
+    "views_disagree": "The object's masks in different views are not of one thing.",
+    "may_have_moved": "The object may not have stayed in one place.",
+    "may_be_in_view": "Part of the object may show in an image that must not show it.",
+}
+_DRIFT = noise.RangeNoise(0, 0.01)  # of the way between two views
+_OUTLINE_ERROR = noise.RangeNoise(0.01, 0.01)
+_MAX_VACATED_SHARE = 0.1  # of its points in one view
+_BOUND_QUANTILES = (0.03, 0.97)
+# Of the diagonal of what was seen of an object: how far its centre may be from the middle of that.
+_CENTRE_ERROR, _CENTRE_ERROR_IF_CUT = 0.25, 0.5
+_UNSEEN_MARGIN = 0.1  # of its size, for the parts that no mask took in
+_CORNERS = np.array(list(product(np.linspace(0, 1, 5), repeat=3)))
+
+
+class Place(NamedTuple):
+    """Where an object's centre is."""
+
+    centre_xyz: NDArray[np.float64]
+    error_m: float
+
+
+class Strip:
+    """Each method gives evidence, or raises a `Rejection`. Points are in the world."""
+
+    def __init__(self, tour: Tour, shot_of: Callable[[int], Shot]) -> None:
+        self.tour, self._shot_of = tour, shot_of
+        self.shots = [shot_of(index) for index in tour.frames]
+        self._shapes: dict[int, Shape | None] = {}
+
+    def the(self, name: str) -> MapObject:
+        """What "the chair" means in all of these images."""
+        if not (one := self.tour.nameable.get(name)):
+            raise Rejection("no_suitable_views", f"no one {name} is plain and stays in place")
+        self.check_looked_for(name)
+        self.rule_out_motion(one)
+        return one
+
+    def rule_out_motion(self, one: MapObject) -> None:
+        """Check that no view sees through where another had it. The map misses slow motion."""
+        if one.id not in self.tour.walk.still_ids:
+            raise Rejection("may_have_moved", f"the {one.name} was not seen to stay in place")
+        shots = [*self.shots, *self._witnesses(one)]
+        if any(a.vacated_share(one, b) > _MAX_VACATED_SHARE for a, b in product(shots, shots)):
+            raise Rejection("may_have_moved", f"one view shows the {one.name}'s place partly empty")
+
+    def check_looked_for(self, name: str) -> None:
+        """An author chooses names frame by frame, and the map knows only those."""
+        if any(name not in shot.observation.names for shot in self.shots):
+            raise Rejection("no_suitable_views", f"no model looked for a {name} in one image")
+
+    def rule_out_in(self, shot: Shot, one: MapObject) -> None:
+        """Check that an image shows nothing of an object."""
+        low, high = np.quantile(self._level(self.seen_xyz(one)), _BOUND_QUANTILES, axis=0)
+        margin_m = _UNSEEN_MARGIN * np.linalg.norm(high - low)
+        box_xyz = (low - margin_m + _CORNERS * (high - low + 2 * margin_m)) @ self.axes.T
+        is_sighted = any(other.object_id == one.id for other in shot.sightings(one.name))
+        if is_sighted or shot.image.may_show(shot.image.locate(box_xyz)).any():
+            raise Rejection("may_be_in_view", f"an image that should not may show the {one.name}")
+
+    @cached_property
+    def axes(self) -> NDArray[np.float64]:
+        """As columns: two level directions, the second to the left of the first, and up."""
+        up = next((shot.up for shot in reversed(self.shots) if shot.up is not None), None)
+        if up is None:
+            raise Rejection("no_floor", "nothing records which way is up, and no floor is in view")
+        right, down = page_axes(up).T
+        return np.column_stack([right, -down, np.cross(right, -down)])
+
+    def plain_shots(self, one: MapObject) -> list[Shot]:
+        plain = {stop.index for stop in self.tour.plain_stops(one)}
+        return [shot for shot in self.shots if shot.index in plain]
+
+    def seen_xyz(self, one: MapObject) -> Points:
+        placed = [at for shot in self.plain_shots(one) if (at := shot.placed(one))]
+        if not placed:
+            raise Rejection("no_grounded_object", f"the {one.name} has no mask with points on it")
+        return np.vstack([at.world_xyz for at in placed])
+
+    def place(self, one: MapObject) -> Place:
+        low, high = np.quantile(self._level(self.seen_xyz(one)), _BOUND_QUANTILES, axis=0)
+        is_cut = all(stop.cuts_off(one) for stop in self.tour.plain_stops(one))
+        share = _CENTRE_ERROR_IF_CUT if is_cut else _CENTRE_ERROR
+        centre_xyz = self.axes @ (low + high) / 2
+        # The map has seen it from more sides, though with more of what its masks spilled onto.
+        off_map_m = np.linalg.norm(self._level(centre_xyz - one.centre_m)[:2])
+        error_m = max(share * np.linalg.norm((high - low)[:2]), off_map_m / 2)
+        return Place(centre_xyz, float(error_m))
+
+    def shape(self, one: MapObject) -> Shape:
+        if one.id not in self._shapes:
+            silhouettes = [at for shot in self.plain_shots(one) if (at := shot.silhouette(one))]
+            if not silhouettes:
+                raise Rejection("no_clean_surface", f"the {one.name} has no clean mask with points")
+            witnesses = [at for shot in self._witnesses(one) if (at := shot.silhouette(one))]
+            self._shapes[one.id] = shape_of(silhouettes, witnesses, self.axes[:, 2])
+        if not (shape := self._shapes[one.id]):
+            raise Rejection("views_disagree", f"the views disagree on where the {one.name} ends")
+        return shape
+
+    def gap(self, one: MapObject, other: MapObject) -> Gap:
+        """Between two objects' closest points, allowing for their outlines' error and for drift."""
+        (low_m, high_m), ends_xyz = self.shape(one).gap_to(self.shape(other))
+        shots = self.plain_shots(one), self.plain_shots(other)
+        ranges_m = (
+            min(math.dist(shot.image.position, end_xyz) for shot in own)
+            for own, end_xyz in zip(shots, ends_xyz, strict=True)
+        )
+        error_m = math.hypot(self.drift_m(*shots), *map(_OUTLINE_ERROR.at, ranges_m))
+        return Gap(Span(max(low_m - error_m, 0), high_m + error_m), ends_xyz)
+
+    def drift_m(self, shots: Iterable[Shot], others: Iterable[Shot]) -> float:
+        """How far the poses may have drifted between the nearest two of these views."""
+        steps_m = (math.dist(a.image.position, b.image.position) for a, b in pairwise(self.shots))
+        way_m = dict(zip(self.shots, np.cumsum([0, *steps_m]).tolist(), strict=True))
+        return _DRIFT.at(min(abs(way_m[a] - way_m[b]) for a, b in product(shots, others)))
+
+    def label(
+        self,
+        answer: str | float,
+        explanation: str,
+        objects: Sequence[MapObject],
+        captions: Sequence[str] = (),
+    ) -> tuple[Label, PlanView]:
+        """A label that boxes each object wherever it shows, and its plan to draw the measure on."""
+        plan, boxes = PlanView(up=self.axes[:, 2].round(4).tolist()), []
+        for shot in self.shots:
+            plan.add_camera(shot.index, shot.image.world_from_camera, shot.image.camera)
+        for one, caption in zip(objects, captions or [one.name for one in objects], strict=True):
+            placed = [at.world_xyz for shot in self.plain_shots(one) if (at := shot.placed(one))]
+            shape = self._shapes.get(one.id)
+            for part_xyz in [shape.sure_xyz] if shape else _footprints(one, placed):
+                plan.add_footprint(caption, part_xyz)
+            boxes += [
+                marks.box(sighting.box_xyxy, caption).on(shot.index)
+                for shot in self.shots
+                for sighting in shot.sightings(one.name)
+                if sighting.object_id == one.id
+            ]
+        ids = {one.name: one.id for one in reversed(objects)}
+        earlier = self.tour.frames[:-1]
+        return Label(answer, explanation, boxes, earlier=earlier, plan=plan, object_ids=ids), plan
+
+    def _witnesses(self, one: MapObject) -> list[Shot]:
+        """Other views of an object. They can contradict the case's images, but add nothing."""
+        indices = (stop.index for stop in self.tour.walk.witnesses_of(one))
+        return [self._shot_of(index) for index in indices if index not in self.tour.frames]
+
+    def _level(self, world_xyz: Points) -> Points:
+        return np.asarray(world_xyz @ self.axes)
+
+
+def _footprints(one: MapObject, placed: list[Points]) -> list[Points]:
+    """One for each view of something that moves, and otherwise one in all."""
+    return placed if one.moves or not placed else [np.vstack(placed)]
