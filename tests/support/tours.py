@@ -1,7 +1,7 @@
 """Seeded walks round a furnished room with noisy poses, in which things move, and their truth."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 
 import numpy as np
@@ -36,6 +36,7 @@ FURNITURE = (
 )
 NAMES = sorted({"person", "cart", *(name.split()[0] for name in FURNITURE)})
 PERIOD_S = 0.5
+SHARED_SEED = 4
 JITTER_M, JITTER_DEG, DRIFT_M = 0.01, 0.25, 0.003  # standard deviations; drift is for each frame
 _PLAIN_PX, _SHOWN_PX = 300, 10
 _HALF_FIELD_DEG = 45  # with room for the camera's pitch
@@ -132,13 +133,16 @@ class RoomWalk(WalkTruth):
         """Every question over several views, with its frames, as asking these frames gives them."""
         schedule = Schedule(self.map, self.observations.__getitem__)
         asked = [family for name, family in families().items() if over_views(name)]
-        image = np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8)
         for index in order or range(len(self.rooms)):
-            observation = settled(self.observations[index], self.map.views_in(index))
-            scene = Scene(CalibratedFrame(index, 0, image, CAMERA, None), observation, GATES)
-            context = Context(scene, [1, 2, 4], NAMES, schedule=schedule)
+            context = self.context(index, schedule)
             for record in answer_questions(vocabulary_questions(asked, context), context):
                 yield record, [*record.earlier, index]
+
+    def context(self, index, schedule):
+        image = np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8)
+        observation = settled(self.observations[index], self.map.views_in(index))
+        scene = Scene(CalibratedFrame(index, 0, image, CAMERA, None), observation, GATES)
+        return Context(scene, [1, 2, 4], NAMES, schedule=schedule)
 
     @cached_property
     def _areas_px(self):
@@ -175,3 +179,10 @@ def _may_show(block, position_xy, yaw_deg):
     turns = np.radians(90 + yaw_deg + np.array([-_HALF_FIELD_DEG, _HALF_FIELD_DEG]))
     far_xy = position_xy + 30 * np.column_stack([np.cos(turns), np.sin(turns)])
     return block.footprint.intersects(shapely.Polygon([position_xy, *far_xy]))
+
+
+@cache
+def shared_walk():
+    """One walk that gives every family labels, and its questions with their frames."""
+    walk = RoomWalk(SHARED_SEED)
+    return walk, list(walk.records())

@@ -1,0 +1,103 @@
+"""Whole runs of the families over several views, and of recordings that cannot answer them."""
+
+import shutil
+
+import pytest
+
+from groundqa.dataset.cases import load_cases
+from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_verdicts import VerdictRow
+from groundqa.errors import InputError
+from groundqa.generation.local import plan_locally
+from groundqa.generation.relabelling import plan_of, relabel
+from groundqa.settings import Settings
+from groundqa.spec import parse_spec
+from tests.support import folders
+from tests.support.datasets import generate_scripted
+from tests.support.rooms import Block
+from tests.support.scripted_perception import SCRIPTED_MODELS
+from tests.support.walks import Seen, record_walk
+
+BLOCKS = [
+    Block("sofa", (0.4, 3.2), (1.4, 0.6, 0.7), 10),
+    Block("table", (-2.6, 2.2), (0.7, 0.7, 0.6)),
+    Block("chair", (-3.2, -0.8), (0.5, 0.5, 0.9), 20),
+]
+
+
+class Turn:
+    """The camera turns to the left, past each of the three."""
+
+    def __init__(self, folder):
+        rooms = [Seen(BLOCKS, 1.2, 12, yaw_deg=22 * step - 10) for step in range(8)]
+        self.recording, self.root = folder / "walk", folder / "dataset"
+        self.perception = record_walk(self.recording, rooms)
+        self.generate(self.root)
+
+    def generate(self, root, **fields):
+        fields |= {"objects": ["chair", "sofa", "table"], "families": ["views"]}
+        return generate_scripted(self.recording, root, self.perception, **fields)
+
+
+@pytest.fixture(scope="module")
+def turn(tmp_path_factory):
+    return Turn(tmp_path_factory.mktemp("views"))
+
+
+@pytest.mark.slow
+def test_a_case_shows_its_frames_and_a_direction_has_a_twin(turn):
+    cases, names = load_cases(turn.root), {one.id: one.name for one in read_map(turn.root).objects}
+    for case in cases:
+        assert len(case.images) == len(case.frame_indices) > 1
+        assert all((turn.root / image).exists() for image in case.images)
+        assert tuple(names[at] for at in case.object_ids) == case.objects
+    question = (
+        "If you stand at the sofa and face the table, "
+        "is the chair to your left, to your right or behind you?"
+    )
+    answers = {bool(one.twin_of): one.answer.value for one in cases if one.question == question}
+    assert answers == {False: "left", True: "right"}
+
+
+@pytest.mark.slow
+def test_an_extended_dataset_has_the_cases_of_one_run(turn, tmp_path):
+    turn.generate(tmp_path / "grown", stop_index=5)
+    turn.generate(tmp_path / "grown")
+    assert load_cases(tmp_path / "grown") == load_cases(turn.root)
+
+
+@pytest.mark.slow
+def test_a_verdict_reaches_cases_whose_last_image_does_not_show_the_object(turn, tmp_path):
+    root = shutil.copytree(turn.root, tmp_path / "copy")
+    [sofa] = [one for one in read_map(root).objects if one.name == "sofa"]
+    before = [case for case in load_cases(root) if "sofa" in case.objects]
+    assert any(case.frame_index not in sofa.frames for case in before)
+    relabel(plan_of(root), [VerdictRow(id=sofa.id, name=None)], Settings())
+    assert {name for case in load_cases(root) for name in case.objects} == {"chair", "table"}
+    relabel(plan_of(root), [VerdictRow(id=sofa.id, name="sofa")], Settings())
+    assert load_cases(root) == load_cases(turn.root)
+
+
+def plan(recording, **fields):
+    spec = {"recording": str(recording), "output": str(recording.parent / "out"), **fields}
+    return plan_locally(parse_spec(spec), Settings(), lambda: SCRIPTED_MODELS, None)
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({}, "the recording has no poses"),
+        ({"map": False}, "turn `map` on"),
+        ({"gates": "literal"}, "literal gates make no map"),
+        ({"stop_index": 1}, "one frame makes no map"),
+    ],
+)
+def test_a_run_with_no_map_says_which_families_it_cannot_answer(tmp_path, fields, cause):
+    recording = folders.write_rgbd_folder(tmp_path / "rgbd")
+    *_, warning = plan(recording, families=["presence", "object_size"], **fields).warnings
+    assert warning.startswith("object_size can give no case")
+    assert cause in warning
+    with pytest.raises(InputError, match=cause) as refusal:
+        plan(recording, families=["views"], **fields)
+    assert refusal.value.field == "families"
+    assert not (tmp_path / "out").exists()
