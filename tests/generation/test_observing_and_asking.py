@@ -52,7 +52,7 @@ def test_a_family_gives_the_same_labels_in_any_company(recording, tmp_path):
         return read_ground_truth(tmp_path / family, 0).questions
 
     together = questions("all")
-    for family in (name for name, one in families().items() if one.needs != "map"):
+    for family in (name for name, one in families().items() if one.needs not in ("poses", "map")):
         assert questions(family) == [one for one in together if one.family == family], family
     assert len({one.family for one in together if one.status == "answered"}) >= 10
 

@@ -24,6 +24,7 @@ from groundqa.questions.family import Context
 from groundqa.questions.registry import families
 from tests.support.rooms import SENSORS, Block, Room
 from tests.support.staging import CENTRE, LEFT, RIGHT, Stage, Thing
+from tests.support.tours import shared_walk
 
 PINNED = Path(__file__).with_suffix(".json")
 FAMILIES = [name for name, one in families().items() if one.__module__.startswith("groundqa.")]
@@ -59,6 +60,11 @@ def _records():
     for yaw_deg in (20, -20):
         walk = _Walk(yaw_deg)
         yield f"walk {yaw_deg}", walk.rooms[1].ask(*FAMILIES, frame=walk.load(1), source=walk)
+    over_views = defaultdict(list)
+    for record, frames in shared_walk()[1]:
+        over_views[record.family] += [(record, frames)] if record.answer else []
+    for record, frames in (one for each in over_views.values() for one in each[:2]):
+        yield f"views {frames}", [record]
     for title, things in _STAGES.items():
         names = ["chair", "table", "lamp", "dog"]
         context = Context(Stage(things).evidence(asked=names, seed=""), [1, 2, 4], names)

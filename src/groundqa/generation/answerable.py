@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from groundqa.errors import FrameError, InputError
-from groundqa.questions.registry import families
+from groundqa.questions.registry import choose_families, families, only_the_map_names_objects
 from groundqa.sources.source import FrameSource
 from groundqa.spec import RunSpec
 
@@ -53,6 +53,9 @@ class _Lacks:
             return "the run makes no map; turn `map` on"
         if self._spec.gates != "careful":
             return "literal gates make no map; set `gates` to careful"
+        is_authored = self._spec.author_model and self._spec.question_mode == "constrained"
+        if is_authored and only_the_map_names_objects(choose_families(self._spec.families)):
+            return "an author names nothing for the map to hold; remove `author_model`"
         if len(self._indices) < 2 and not self._is_extension:
             return "one frame makes no map; ask about more frames"
         return None

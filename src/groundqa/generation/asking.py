@@ -25,6 +25,7 @@ from groundqa.questions.family import Context
 from groundqa.questions.measuring.seen_space import SeenSpace, scan_loader
 from groundqa.questions.records import QuestionRecord
 from groundqa.questions.scene import Scene
+from groundqa.questions.views.schedule import Schedule
 from groundqa.questions.wording import COUNT_EDGES
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
@@ -43,6 +44,7 @@ class FrameAsker:
         self._views = Views(self._setup.open_recording, self._setup.gates)
         self._load_scan = scan_loader(self._setup.open_recording)
         self._jpeg_of = lru_cache(_KEPT_PICTURES)(self._load_jpeg)
+        self._last_schedule: Schedule | None = None
 
     def ask(
         self, observed: ObservedFrame, recording_map: RecordingMap, stored: Stored = lambda _: None
@@ -73,11 +75,12 @@ class FrameAsker:
                 source,
                 space,
                 _numerous_names(recording_map),
+                self._schedule(recording_map, stored),
             )
             truth.questions = self._answer(observed, context)
             truth.instances = [one.record() for one in scene.observation.sightings]
             _note_objects(truth)
-        map_digest = self.map_digest(recording_map, frame.index)
+        map_digest = self.map_digest(recording_map, frame.index, stored)
         shown = {one for question in truth.answered for one in pictures_of(question, frame.index)}
         others = {
             one: _jpeg(frame, one) if one.frame_index == frame.index else self._jpeg_of(one)
@@ -85,10 +88,20 @@ class FrameAsker:
         }
         return FrameResult(jpeg, truth, self._plan.identity, map_digest, others, spec.twins)
 
-    def map_digest(self, recording_map: RecordingMap, index: int) -> str | None:
+    def map_digest(self, recording_map: RecordingMap, index: int, stored: Stored) -> str | None:
         """Changes whenever the map would change what this run says of the frame."""
         with_space = any(family.uses_seen_space for family in self._setup.families)
-        return digest(recording_map, index, _numerous_names(recording_map), with_space=with_space)
+        own = digest(recording_map, index, _numerous_names(recording_map), with_space=with_space)
+        schedule = self._schedule(recording_map, stored)
+        over_views = schedule.digest(self._setup.families, index) if schedule else ""
+        return (own or "") + over_views or None
+
+    def _schedule(self, recording_map: RecordingMap, stored: Stored) -> Schedule | None:
+        """Worked out once for each state of the map, and only by a run that uses it."""
+        is_used = self._spec.oracle_model or any(one.needs == "map" for one in self._setup.families)
+        if is_used and not (self._last_schedule and self._last_schedule.walk.map is recording_map):
+            self._last_schedule = Schedule(recording_map, stored)
+        return self._last_schedule
 
     def _load_jpeg(self, picture: Picture) -> bytes:
         return _jpeg(self._setup.open_recording().load_without_pose(picture.frame_index), picture)
@@ -140,6 +153,8 @@ def _note_objects(truth: GroundTruth) -> None:
     nearest = {one.name: one.object_id for one in reversed(sure)}
     ranges_m = {one.id: one.range_m for one in truth.instances if one.range_m and not one.doubt}
     for question in truth.questions:
+        if question.object_ids:  # its images together decided, and it has no one range
+            continue
         measured = filter(None, map(ranges_m.get, question.instance_ids))
         question.range_m = min(measured, default=None)
         if any(object_ids := [nearest.get(name) for name in question.objects]):

@@ -114,8 +114,8 @@ class FrameObserver:
         if not spec.author_model:
             names_any = name_objects(family.name for family in setup.families)
             return ObservedFrame(frame_index=index), (spec.objects or []) if names_any else []
-        # A family with no parameters leaves an author nothing to choose.
-        if not (offered := [family for family in setup.families if family.model_fields]):
+        # A family with no parameters leaves an author nothing to choose. Nor do the map's.
+        if not (offered := [f for f in setup.families if f.model_fields and f.needs != "map"]):
             return ObservedFrame(frame_index=index), []
         questions, audit = image_questions(
             setup.author,

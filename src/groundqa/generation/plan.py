@@ -16,7 +16,12 @@ from groundqa.generation.answerable import check_answerable
 from groundqa.generation.range_edges import default_range_edges_m
 from groundqa.observation.finding import SAMPLED_VIEWS, find_names
 from groundqa.perception.protocol import ModelSet, Perception
-from groundqa.questions.registry import choose_families, families, name_objects
+from groundqa.questions.registry import (
+    choose_families,
+    families,
+    name_objects,
+    only_the_map_names_objects,
+)
 from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
 from groundqa.sources.registry import FILE_KEYS, open_source
@@ -213,6 +218,8 @@ def with_author(spec: RunSpec, settings: Settings) -> RunSpec:
         return spec
     author = spec.author_model or default_author(settings)
     if spec.question_mode == "constrained":
+        if only_the_map_names_objects(choose_families(spec.families)):
+            return spec
         return spec.model_copy(update={"author_model": author})
     if author is None:
         raise InputError(

@@ -95,7 +95,7 @@ class Stages:
             return True
         recording_map = self._current_map()
         is_now_recognised = set(marker.unrecognised_names) & set(recording_map.recognised_names)
-        digest = self._asker.map_digest(recording_map, index)
+        digest = self._asker.map_digest(recording_map, index, self._stored_observation)
         return bool(is_now_recognised) or marker.map_digest != digest
 
     def _asked(self, index: int) -> FrameResult:

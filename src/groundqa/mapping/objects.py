@@ -11,6 +11,7 @@ from operator import itemgetter
 from pydantic import BaseModel, ConfigDict, Field, computed_field, field_validator
 
 from groundqa.geometry.boxes import Box
+from groundqa.mapping.viewpoints import Viewpoint
 
 VERSION = 1
 
@@ -96,6 +97,7 @@ class RecordingMap(_Frozen):
     up: Vector | None = None  # a unit vector
     path: tuple[Waypoint, ...] = Field(default=(), fail_fast=True)
     objects: tuple[MapObject, ...] = Field(default=(), fail_fast=True)
+    viewpoints: tuple[Viewpoint, ...] = Field(default=(), fail_fast=True)
     last_id: int = 0  # so that an id is never given to a second object
 
     def views_in(self, frame_index: int) -> list[tuple[MapObject, View]]:

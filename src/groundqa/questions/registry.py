@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.metadata import entry_points
 
@@ -52,6 +52,12 @@ def choose_families(names: list[str] | None) -> list[str]:
 def over_views(family_name: str) -> bool:
     """Whether a family asks about the map's objects over several images."""
     return families().get(family_name, Family).needs == "map"
+
+
+def only_the_map_names_objects(family_names: Sequence[str]) -> bool:
+    """Whether some families are over several views, and no other gives an author a choice."""
+    others = [name for name in family_names if not over_views(name)]
+    return len(others) < len(family_names) and not name_objects(others)
 
 
 def name_objects(family_names: Iterable[str]) -> bool:

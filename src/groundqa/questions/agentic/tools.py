@@ -49,7 +49,7 @@ class Toolbox:
             for name, (argument, description) in _TOOLS.items()
         ]
         if measures:
-            purpose = f"Measure what a question of a known kind asks. The kinds are:\n{measures.described()}"
+            purpose = f"Measure the answer to one of these questions:\n{measures.described()}"
             self.definitions.append(_definition(_MEASURE_TOOL, purpose, quantity=measures.schema()))
         self._walk = context.schedule.walk if context.schedule else None
         if self._walk and self._walk.stops:

@@ -9,6 +9,7 @@ import scipy
 
 from groundqa.mapping.frames import PlacedSighting
 from groundqa.mapping.objects import MapObject
+from groundqa.mapping.tracking import VACATED_SHARE
 from groundqa.observation.sightings import Sighting
 from groundqa.observation.vocabulary import can_move
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
@@ -78,7 +79,9 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         error_m = max(before.reach_m, after.reach_m) + strip.drift_m([first], [last])
         # Its centre can seem to shift by half its size, as other sides of it come into view.
         size_m = max(_level_size_m(at, strip) for at in (before, after))
-        if one.moves and shift_m >= max(_MIN_MOVE_M, size_m) + error_m:
+        vacated_share = max(first.vacated_share(one, last), last.vacated_share(one, first))
+        has_left = one.moves or vacated_share >= VACATED_SHARE
+        if has_left and shift_m >= max(_MIN_MOVE_M, size_m) + error_m:
             answer, explanation = MOVED, f"the {one.name} is {shift_m:.1f} m from where it was"
         elif not one.moves and _is_in_place(before, after):
             strip.rule_out_motion(one)
