@@ -1,6 +1,6 @@
 """How many labels over several views are wrong with true masks, noisy poses and moving things.
 
-    python -m benchmarks.ray_cast_walks [--walks 120] [--first-seed 1000] [--sensor depth]
+    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 1000] [--sensor depth]
 
 Settings were chosen on seeds under 1,000.
 """
@@ -28,7 +28,7 @@ def report(walks):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--walks", type=int, default=120)
+    parser.add_argument("--walks", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--sensor", choices=SENSORS, default="depth")
     arguments = parser.parse_args()

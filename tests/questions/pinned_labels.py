@@ -41,7 +41,7 @@ _BLOCKS = [Block("crate", (-0.9, 3), (0.6, 0.6, 0.4)), Block("fridge", (1.0, 3),
 class _Walk:
     """A recording of two frames: one step forward and a turn."""
 
-    poses_are_estimated = False
+    poses_are_estimated, views_per_image = False, 1
 
     def __init__(self, yaw_deg):
         self.rooms = [Room(_BLOCKS), Room(_BLOCKS, position_xy=(0, 0.5), yaw_deg=yaw_deg)]

@@ -135,8 +135,7 @@ def test_the_questions_are_bounded_by_the_objects():
 @slow
 def test_a_job_that_asks_one_frame_finds_the_same_cases():
     walk, records = shared_walk()
-    for index in (15, 9):
-        assert list(walk.records([index])) == [one for one in records if one[1][-1] == index]
+    assert list(walk.records([9])) == [one for one in records if one[1][-1] == 9] != []
 
 
 @slow

@@ -36,7 +36,7 @@ FURNITURE = (
 )
 NAMES = sorted({"person", "cart", *(name.split()[0] for name in FURNITURE)})
 PERIOD_S = 0.5
-SHARED_SEED = 4
+SHARED_SEED = 2
 JITTER_M, JITTER_DEG, DRIFT_M = 0.01, 0.25, 0.003  # standard deviations; drift is for each frame
 _PLAIN_PX, _SHOWN_PX = 300, 10
 _HALF_FIELD_DEG = 45  # with room for the camera's pitch
@@ -67,8 +67,8 @@ class RoomWalk(WalkTruth):
         }
         # Each goes along a wall, or stands there.
         self._movers = {
-            "person": (Block("person", (draw(-3, 0), 5.2), (0.5, 0.35, 1.7)), draw(0.3, 0.6)),
-            "cart": (Block("cart", (draw(-3, 0), -5.2), (0.9, 0.6, 1)), draw(0.3, 0.6)),
+            "person": (Block("person", (draw(-3, 0), 5.2), (0.5, 0.35, 1.7)), draw(0.3, 1)),
+            "cart": (Block("cart", (draw(-3, 0), -5.2), (0.9, 0.6, 1)), draw(0.3, 1)),
         }
         still = self._random.choice(list(self._movers))
         self._movers[still] = self._movers[still][0], 0

@@ -51,9 +51,7 @@ def generate(
     ] = None,
     families: Annotated[
         str | None,
-        Option(
-            metavar="A,B", help="Names, or views or all.  [default: the first seven]"
-        ),
+        Option(metavar="A,B", help="Names, or views or all.  [default: the first seven]"),
     ] = None,
     robot_width: Annotated[
         float | None, Option(metavar="M", help="For clear_path, in meters.  [default: 0.6]")

@@ -52,7 +52,10 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         is_known = subject.moves or subject.id in walk.still_ids
         if is_meant and is_known and after.time_s - before.time_s >= _MIN_APART_S:
             question = cls(object_query=subject.name, is_nearest=is_nearest)
-            yield Candidate(question, MOVED if subject.moves else STAYED)
+            # A longer wait would show motion that was too slow for the map.
+            yield Candidate(
+                question, MOVED if subject.moves else STAYED, after.time_s - before.time_s
+            )
 
     @property
     def cue(self) -> Hashable:
