@@ -82,6 +82,24 @@ def test_a_doorway_bounds_the_room_but_not_the_scene(room):
     assert outcomes(scene, "How many chairs are in the room?", 9) == ["wrong"]
 
 
+def test_the_room_is_the_one_that_the_robot_was_in(room):
+    space = room.space
+    is_wall = space.is_wall.copy()
+    is_wall[round((0.8 - space.corner_m[0]) / 0.1)] = True  # one chair is beyond it
+    parted = type(space).of(np.array(space.corner_m), space.is_empty, is_wall)
+    scene = type(room)(**dict(room) | {"space": parted})
+    west, east = (-2, 0, 1), (3, 0, 1)
+
+    def outcome(count, *path_m):
+        return judge_on_map(scene, "How many chairs are in this room?", count, path_m).outcome
+
+    assert [outcome(1, west), outcome(1, east), outcome(1, west, east)] == [
+        "wrong",
+        "untold",
+        "untold",
+    ]
+
+
 def test_a_reference_is_judged_by_the_object_that_its_box_is_on(room):
     in_the_air = OrientedBox((-2, 0.5, 0.6), (0.4, 0.4, 0.4))
     boxes = box_of(NEAR), box_of(FAR), box_of(SOFA), in_the_air
@@ -99,6 +117,7 @@ def test_a_reference_is_judged_by_the_object_that_its_box_is_on(room):
         ("How many chairs are near the window?", 'did not look for "window"'),
         ("How many red chairs are there?", 'which objects are "red"'),
         ("How many chairs are behind the sofa?", "not understood"),
+        ("How many chairs can you see?", "the robot's view"),
     ],
 )
 def test_what_the_map_does_not_know_cannot_be_told(room, question, cause):

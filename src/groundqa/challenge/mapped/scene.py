@@ -100,6 +100,10 @@ def read_object_list(path: Path) -> MappedScene:
     items = parse_object_list(text, str(path)).values() if text.strip() or not scene.names else []
     written = {one.item: one for one in scene.objects if one.state == State.sure}
     listed = {item.id: written.get(item) or _as_listed(item) for item in items}
+    if written and listed and not written.keys() & {one.item for one in listed.values()}:
+        raise InputError(
+            f"{beside} is of another map than {path.name}; write both again, or remove it"
+        )
     others = [one for one in scene.objects if one.state != State.sure and one.id not in listed]
     names = [*scene.names, *(one.name for one in listed.values())]
     changes = {"objects": [*listed.values(), *others], "names": list(dict.fromkeys(names))}

@@ -4,14 +4,14 @@ The solver proper takes a scene to be complete. Here nothing follows from what t
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import product
 
 import numpy as np
 
-from groundqa.challenge.boxes import gap_m
+from groundqa.challenge.boxes import Vector, gap_m
 from groundqa.challenge.mapped.scene import MappedObject, MappedScene
 from groundqa.challenge.mapped.space import Mask, Points
 from groundqa.challenge.mapped.tolerance import (
@@ -33,6 +33,8 @@ _FURNITURE_WIDTH_M, _SMALL_THING_M = 0.3, 0.2
 # The widest gap between two footprints at which the solver may still find the relation.
 _REACH_M = {"on": 0.2, "in": 0.2, "on or in": 0.2, "below": 0.9, "beside": 0.9, "near": 1.25}
 _ON_TOP_M = 0.4
+
+Path3d = Sequence[Vector]
 
 
 @dataclass(frozen=True)
@@ -59,11 +61,14 @@ def is_furniture(noun: str) -> bool:
 
 
 class MapSelector:
-    """`in_one_room` leaves out what lies behind a doorway that the robot did not pass."""
+    """With `room_path_m`, the question is about the room in which the robot drove that path."""
 
-    def __init__(self, scene: MappedScene, *, in_one_room: bool) -> None:
-        self._scene, self._in_one_room, self._comparisons = scene, in_one_room, 0
-        self._area = scene.area(ends_at_doors=in_one_room)
+    def __init__(self, scene: MappedScene, room_path_m: Path3d | None) -> None:
+        self._scene, self._comparisons = scene, 0
+        self._area = scene.area(ends_at_doors=room_path_m is not None)
+        self._room = None
+        if scene.space and room_path_m is not None:
+            self._room = scene.space.main_room(room_path_m)
         self._hiding_places = cache(self._find_hiding_places)
 
     def noun_of(self, phrase: Phrase) -> str:
@@ -100,8 +105,8 @@ class MapSelector:
         return found
 
     def _is_certainly(self, one: MappedObject, noun: str) -> bool:
-        space, area = self._scene.space, self._area
-        is_elsewhere = self._in_one_room and space and area and not space.holds(area, one.item.box)
+        space, room = self._scene.space, self._room
+        is_elsewhere = space and room is not None and not space.holds(room, one.item.box)
         return one.is_firm and is_same_name(noun, one.name) and not is_elsewhere
 
     def _find_hiding_places(self, noun: str) -> Points | None:

@@ -20,6 +20,7 @@ LEAST_FOOTPRINT_M2 = 0.15  # of a piece of furniture
 MAX_COLUMNS = 250_000  # 50 by 50 m
 
 _CRACK_M, _DOORWAY_M = 0.4, 1.2  # the widest gaps in a wall that lead nowhere, and out of a room
+_MOST_OF_A_PATH = 2 / 3
 _EIGHT_WAYS = np.ones((3, 3), bool)
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE_M, le=MAX_COORDINATE_M)]
@@ -72,20 +73,35 @@ class SeenSpace(BaseModel):
 
     def area(self, path_m: ArrayLike, *, ends_at_doors: bool) -> Area:
         """All the floor that can be reached from the camera's path without crossing a wall."""
-        radius = round((_DOORWAY_M if ends_at_doors else _CRACK_M) / 2 / VOXEL_M)
-        is_clear = ~self.is_wall
-        is_wide = ndimage.distance_transform_edt(is_clear) > radius
-        is_visited = np.zeros(self.columns, bool)
-        is_visited[tuple(self._cells(path_m)[0][:, :2].T)] = True
-
-        def spread(columns: Mask) -> Mask:
-            return np.asarray(ndimage.binary_dilation(columns, None, 2 * radius, is_clear))
-
-        core = ndimage.binary_propagation(spread(is_visited) & is_wide, _EIGHT_WAYS, is_wide)
+        parts, at_each_step = self._parts(
+            path_m, gap_m := _DOORWAY_M if ends_at_doors else _CRACK_M
+        )
+        core = np.isin(parts, at_each_step[at_each_step > 0])
         is_enclosed = core.any() and core.sum() == core[1:-1, 1:-1].sum()
-        # Far enough to fill a room's corners, and no farther through its doorways.
-        is_near = ndimage.distance_transform_edt(~core) <= 1.5 * radius
-        return Area(spread(core) & is_near, not is_enclosed)
+        return Area(self._widened(core, gap_m), not is_enclosed)
+
+    def main_room(self, path_m: ArrayLike) -> Mask:
+        """The floor of the room that holds most of the path. If no room does, it is empty."""
+        rooms, at_each_step = self._parts(path_m, _DOORWAY_M)
+        steps = np.bincount(at_each_step, minlength=2)[1:]
+        if steps.max() <= _MOST_OF_A_PATH * len(at_each_step):
+            return np.zeros(self.columns, bool)
+        return self._widened(rooms == 1 + steps.argmax(), _DOORWAY_M)
+
+    def _parts(self, path_m: ArrayLike, gap_m: float) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Number the parts of the floor that no wider gap joins, and find each step's, or 0."""
+        is_wide = ndimage.distance_transform_edt(~self.is_wall, VOXEL_M) > gap_m / 2
+        parts, _ = ndimage.label(is_wide, _EIGHT_WAYS)
+        away_m, nearest = ndimage.distance_transform_edt(~is_wide, VOXEL_M, return_indices=True)
+        nearest_parts = np.where(away_m <= gap_m / 2, parts[tuple(nearest)], 0)
+        return parts, nearest_parts[tuple(self._cells(path_m)[0][:, :2].T)]
+
+    def _widened(self, core: Mask, gap_m: float) -> Mask:
+        """Far enough to fill a room's corners, and no farther through its doorways."""
+        reached = ndimage.binary_dilation(core, None, round(gap_m / VOXEL_M), ~self.is_wall)
+        return np.asarray(
+            reached & (ndimage.distance_transform_edt(~core, VOXEL_M) <= 0.75 * gap_m)
+        )
 
     def hiding_places(
         self,
@@ -111,8 +127,8 @@ class SeenSpace(BaseModel):
             fits &= (np.bincount(patches.ravel()) * VOXEL_M**2 >= LEAST_FOOTPRINT_M2)[patches]
         return np.asarray((np.argwhere(fits) + 0.5) * VOXEL_M + self.corner_m)
 
-    def holds(self, area: Area, box: OrientedBox) -> bool:
-        return bool(area.columns[self._slices(box, VOXEL_M)[:2]].any())
+    def holds(self, columns: Mask, box: OrientedBox) -> bool:
+        return bool(columns[self._slices(box, VOXEL_M)[:2]].any())
 
     def is_vacant(self, box: OrientedBox) -> bool:
         """Whether the box was seen to be empty, with a margin round it."""

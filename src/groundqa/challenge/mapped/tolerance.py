@@ -34,7 +34,9 @@ def relation_span(
     a, b = first.box, others[0].box
     if a.footprint.distance(b.footprint) > reach_m + 1.5 * (error_m(a) + error_m(b)):
         return False, False
-    shifted = ((one, *others) for one in _shifted(first))
+    core, *other_cores = (_resized(item)[-1] for item in items)
+    shifted = [(one, *others) for one in _shifted(first)]
+    shifted += [(one, *other_cores) for one in _shifted(core)]
     degrees = [degree_of(*boxes) for boxes in (*product(*map(_resized, items)), *shifted)]
     return min(degrees) >= 1, max(degrees) > 0
 
@@ -68,12 +70,13 @@ def surely_apart(items: Iterable[SceneObject]) -> list[SceneObject]:
 
 @lru_cache(maxsize=4096)  # a box keeps its footprint, which is slow to make
 def _resized(item: SceneObject) -> list[SceneObject]:
+    """The item as it is, with its unseen sides, and last its core."""
     length, width, height = item.box.size
     margin_m = 2 * error_m(item.box)
     sizes = (
         (length, width, height),
-        (length * _CORE_SHARE, width * _CORE_SHARE, height),
         (length + margin_m, width + margin_m, height),
+        (length * _CORE_SHARE, width * _CORE_SHARE, height),
     )
     return [replace(item, box=replace(item.box, size=size)) for size in sizes]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from groundqa.challenge.boxes import OrientedBox, center_distance_m, gap_m
 from groundqa.challenge.mapped.scene import MappedObject, MappedScene
-from groundqa.challenge.mapped.selection import Found, MapSelector, is_furniture
+from groundqa.challenge.mapped.selection import Found, MapSelector, Path3d, is_furniture
 from groundqa.challenge.mapped.space import LEAST_FOOTPRINT_M2, VOXEL_M, Points
 from groundqa.challenge.mapped.tolerance import error_m, may_be_one, surely_apart
 from groundqa.challenge.records import QuestionType, normalised
@@ -38,9 +38,12 @@ class MapVerdict:
     hiding_places: Points | None = None
 
 
-def judge_on_map(scene: MappedScene, question: str, answer: int | OrientedBox) -> MapVerdict:
+def judge_on_map(
+    scene: MappedScene, question: str, answer: int | OrientedBox, path_m: Path3d = ()
+) -> MapVerdict:
+    """`path_m` is where the robot drove for this question, which tells what "the room" is."""
     try:
-        asked = _Asked(scene, question, counting=isinstance(answer, int))
+        asked = _Asked(scene, question, path_m, counting=isinstance(answer, int))
         outcome, reason = (
             asked.judge_count(answer) if isinstance(answer, int) else asked.judge_box(answer)
         )
@@ -53,7 +56,7 @@ def judge_on_map(scene: MappedScene, question: str, answer: int | OrientedBox) -
 def solve_on_map(scene: MappedScene, question: str, question_type: QuestionType) -> Solution:
     """The one answer that the map bears out, if there is one."""
     try:
-        asked = _Asked(scene, question, counting=question_type == "numerical")
+        asked = _Asked(scene, question, (), counting=question_type == "numerical")
     except Unanswerable as cause:
         return Solution(None, str(cause), {})
     certain, possible = asked.found.certain, asked.found.possible
@@ -70,11 +73,15 @@ def solve_on_map(scene: MappedScene, question: str, question_type: QuestionType)
 class _Asked:
     """A question put to a map. A verdict must hold under every reading of it."""
 
-    def __init__(self, scene: MappedScene, question: str, *, counting: bool) -> None:
+    def __init__(
+        self, scene: MappedScene, question: str, path_m: Path3d, *, counting: bool
+    ) -> None:
         self._scene = scene
         self._readings = parse_question(question, counting=counting)
         in_one_room = bool(re.search(r"\bin (the|this) room\b", normalised(question)))
-        self._selector = MapSelector(scene, in_one_room=in_one_room)
+        if re.search(r"\byou see\b", normalised(question)):
+            raise Unanswerable("it asks about the robot's view, and the map is of the whole place")
+        self._selector = MapSelector(scene, (path_m or scene.path_m) if in_one_room else None)
         self._noun = self._selector.noun_of(self._readings[0])
         self.found = self._select(None)
 
@@ -132,10 +139,14 @@ class _Asked:
     def target_evidence(self) -> str:
         found = self.found
         if found.certain:
-            return f"By the map it is {_either(found.certain)}."
+            return f"By the map, the right one is {_either(found.certain)}."
         rivals = [_either(found.possible)] * bool(found.possible)
         rivals += ["one in unseen space"] * found.may_be_hidden
-        return f"It may be {', or '.join(rivals)}." if rivals else "No object of the map fits."
+        return (
+            f"The right one may be {', or '.join(rivals)}."
+            if rivals
+            else "No object of the map fits."
+        )
 
     def judge_box(self, box: OrientedBox) -> tuple[Outcome, str]:
         """Right is the right object. The map's boxes are too rough to score an overlap."""
@@ -198,4 +209,4 @@ def _may_be_on(box: OrientedBox, one: MappedObject) -> bool:
 def _either(objects: list[MappedObject]) -> str:
     shown = sorted(objects, key=lambda one: not one.is_firm)[:_NAMES_SHOWN]
     more = len(objects) - len(shown)
-    return " or ".join([*map(str, shown), *[f"one of {more} more"] * bool(more)])
+    return " or ".join(map(str, shown)) + f" (or {more} more)" * bool(more)

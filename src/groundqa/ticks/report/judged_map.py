@@ -1,7 +1,8 @@
 """A verdict drawn over the map, from above, with x to the right and y up as in the player."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -11,12 +12,14 @@ from groundqa.challenge.boxes import OrientedBox
 from groundqa.challenge.mapped.scene import MappedScene
 from groundqa.challenge.mapped.space import VOXEL_M, Mask, Points, SeenSpace
 from groundqa.challenge.mapped.verdicts import MapVerdict
+from groundqa.geometry.boxes import Box
 from groundqa.reports.rendering import render
 from groundqa.ticks.records import Xy
 
 _WIDTH_PX, _MAX_HEIGHT_PX, _MARGIN_PX = 420, 480, 14
 _SMALLEST_SPAN_M = 3.0
-_MAX_OBJECTS, _MAX_TRAIL = 300, 500
+_MAX_OBJECTS, _MAX_TRAIL, _MAX_CAPTION = 300, 500, 24
+_LETTER_PX = (6.5, 12)
 
 
 def draw_judged_map(
@@ -56,14 +59,30 @@ def draw_judged_map(
         metre_px=round(px_per_m, 1),
         areas={name: "".join(f"{path(ring)}z" for ring in rings) for name, rings in areas.items()},
         shapes=[
-            (kind, one, path(one.item.box.corners_xy), on_page(one.centre_m[:2])[0])
+            (kind, one, path(one.item.box.corners_xy))
             for kind, group in groups.items()
             for one in group[:_MAX_OBJECTS]
         ],
+        captions=_apart(
+            (str(one)[:_MAX_CAPTION], *on_page(one.centre_m[:2])[0])
+            for one in (*verdict.certain, *doubtful, *others)[:_MAX_OBJECTS]
+            if one.is_firm
+        ),
         trail=trail and path(trail[:: len(trail) // _MAX_TRAIL + 1]),
         answer=answer and path(answer.corners_xy),
     )
     return re.sub(r"[\x00-\x1f\ud800-\udfff]", " ", svg)  # XML allows neither in a name
+
+
+def _apart(captions: Iterable[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    """Of captions with their places, those that cover no earlier one."""
+    placed: dict[Box, tuple[Any, ...]] = {}
+    for text, x, y in captions:
+        half_width, half_height = len(text) * _LETTER_PX[0] / 2, _LETTER_PX[1] / 2
+        box = Box(x - half_width, y - half_height, x + half_width, y + half_height)
+        if not any(map(box.iou, placed)):
+            placed[box] = (text, x, y)
+    return list(placed.values())
 
 
 def _areas(space: SeenSpace, verdict: MapVerdict) -> dict[str, list[Points]]:

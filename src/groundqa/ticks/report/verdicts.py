@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from groundqa.challenge.boxes import Vector
 from groundqa.challenge.judging import judge_prediction
 from groundqa.challenge.mapped.scene import MappedScene, read_doubts, read_object_list
 from groundqa.challenge.mapped.verdicts import MapVerdict, judge_on_map
@@ -90,28 +91,27 @@ def _by_map(question: QuestionLog, scene: MappedScene) -> TickVerdict:
         return TickVerdict(*_WORDING["unanswered"], "The log has no count and no box for it.")
     if isinstance(answer, int) != (question.type == "numerical"):
         return TickVerdict(*_WORDING["wrong_kind"], "A count answers only a counting question.")
-    if _was_elsewhere(question, scene):
+    path_m = [tick.pose.position for tick in question.ticks if tick.pose]
+    if _was_elsewhere(question, path_m, scene):
         reason = (
             "The robot's poses or scans do not fit the map, so it is of another place or frame."
         )
         verdict = MapVerdict("untold", reason)
     else:
-        verdict = judge_on_map(scene, question.text, answer)
+        verdict = judge_on_map(scene, question.text, answer, path_m)
     detail = verdict.reason + " No prediction was written, so this is the last tick's answer." * (
         question.prediction is None
     )
-    trail = [tick.pose.xy for tick in question.ticks if tick.pose]
     box = None if isinstance(answer, int) else answer
-    svg = draw_judged_map(scene, verdict, box, trail)
+    svg = draw_judged_map(scene, verdict, box, [(x, y) for x, y, _ in path_m])
     return TickVerdict(*_WORDING[verdict.outcome], detail, map_svg=svg)
 
 
-def _was_elsewhere(question: QuestionLog, scene: MappedScene) -> bool:
+def _was_elsewhere(question: QuestionLog, path_m: list[Vector], scene: MappedScene) -> bool:
     """Whether the robot drove off the map, or its LiDAR hit things where the map has only air."""
     if not (space := scene.space):
         return False
-    positions_m = [tick.pose.position for tick in question.ticks if tick.pose]
-    if positions_m and space.share_over_seen_floor(positions_m) < 0.5:
+    if path_m and space.share_over_seen_floor(path_m) < 0.5:
         return True
     scanned = [tick for tick in question.ticks if "registered" in tick.cloud_paths]
     sample = scanned[:: len(scanned) // _SCANS_CHECKED + 1]

@@ -134,8 +134,9 @@ function latencyChart(seek) {
   }
   const bars = (wanted) => ticks.map(({ ms }, i) => ms !== null && wanted(ms)
     ? `M${left + (i + 0.1) * slot} ${bottom}V${y(ms)}h${slot * 0.8}V${bottom}z` : "").join("");
-  draw(svg, "path", { class: "bars", style: "color: var(--accent)", d: bars((ms) => ms <= periodMs) });
-  draw(svg, "path", { class: "bars bad", d: bars((ms) => ms > periodMs) });
+  const bar = isReplayed ? "bars faint" : "bars";
+  draw(svg, "path", { class: bar, style: "color: var(--accent)", d: bars((ms) => ms <= periodMs) });
+  draw(svg, "path", { class: `${bar} bad`, d: bars((ms) => ms > periodMs) });
   const replayed = ticks.map(({ replay }, i) => replay?.ms == null ? "" : `M${left + i * slot} ${y(replay.ms)}h${slot}`);
   draw(svg, "path", { class: "differs", style: "stroke-width: 3; stroke-linecap: round", d: replayed.join("") });
   if (periodMs <= ceiling) draw(svg, "path", { class: "bad dashed", d: `M${left} ${y(periodMs)}H${WIDTH}` });
