@@ -154,8 +154,8 @@ def _choice_text(decision: Decision, best: Summary, titles: Mapping[str, str], r
     if decision.tied_with:
         tied = listed([titles[name] for name in decision.tied_with])
         return (
-            f"{title} leads, with {score}, but these cases cannot tell it from {tied}. Decide "
-            "between them by latency or cost, or add cases from other places."
+            f"{title} leads, with {score}, but these cases cannot tell it from {tied}. Cases "
+            "from other places may settle it."
         )
     within = " within the limits" * (decision.limits != Limits())
     why = f"clearly ahead of every other model{within}" if rivals else f"the only candidate{within}"
