@@ -8,6 +8,7 @@ a point with a mask of its own. The default is 0.1. Times are this process's pro
 """
 
 import json
+import shutil
 import statistics
 import sys
 import time
@@ -26,6 +27,7 @@ from groundqa.dataset.merge import merge_datasets
 from groundqa.evaluation import Target, evaluate_predictions
 from groundqa.files.durable import write_jsonl
 from groundqa.files.images import encode_jpeg
+from groundqa.scoring.comparison import compare_evaluations
 from groundqa.scoring.planning import plan_evaluation
 from groundqa.scoring.store import Setup
 from groundqa_api.questions.indexing import build_index
@@ -120,6 +122,8 @@ def measure_scored(folder, frames):
     target, path = Target(root, None, False, folder / "evaluation"), root / "predictions.jsonl"
     seconds, scores = timed(evaluate_predictions, target, path, blind=False, points=None)
     print(f"{scores.total:,} cases: predictions {seconds:.1f} s (skill {scores.skill:.3f})")
+    other = shutil.copytree(target.output, folder / "other")
+    print(f"  compare {timed(compare_evaluations, target.output, other)[0]:.1f} s")
     for name in FORMATS:
         seconds, _ = timed(export_dataset, Selection(root), name, folder / name)
         print(f"  export {name} {seconds:.1f} s")

@@ -171,3 +171,10 @@ def test_the_command_lists_judges_and_writes_a_scene(dataset, tmp_path):
     assert "Applied 1 verdicts and asked 5 frames again" in done.stdout, done.stderr
     scene = parse_object_list((tmp_path / "list.txt").read_text(), "list.txt")
     assert sorted(one.label for one in scene.values()) == ["chair", "chair", "sofa"]
+
+
+def test_a_run_that_cannot_be_split_by_place_says_so_and_keeps_its_cases(walked, dataset):
+    before = public_files(dataset)
+    summary = walked.generate(dataset, test_share=0.2).summary
+    assert "Record more places" in summary.place_split.problem
+    assert public_files(dataset) == before

@@ -7,6 +7,7 @@ import pytest
 import groundqa
 from groundqa.dataset import layout
 from groundqa.errors import InputError
+from groundqa.files.images import decode_image
 from groundqa.scoring import sheet_making, store
 from groundqa.scoring.summary import score_evaluation
 from groundqa.scoring.verdicts import judge_summaries
@@ -14,6 +15,7 @@ from tests.support import cli
 from tests.support.datasets import generate_scripted
 from tests.support.eval_datasets import review, write_split, write_targets
 from tests.support.places import room_picture, write_rooms
+from tests.support.requirements import public_data
 from tests.support.scenes import write_scene_recording
 from tests.support.simulated_models import evaluate_answers
 
@@ -74,6 +76,7 @@ def test_a_fall_in_any_ability_is_a_regression_and_a_rise_is_not(scored):
     assert regressions("perfect", "no-sides") == ["spatial", "direction"]
     assert regressions("recogniser", "no-names") == ["recognition"]
     assert regressions("no-sides", "perfect") == regressions("perfect", "perfect") == []
+    assert min(groundqa.compare(scored["no-sides"], scored["no-sides"]).could_miss.values()) > 0.1
 
 
 @pytest.mark.slow
@@ -106,10 +109,12 @@ def test_a_corrected_label_is_compared_only_once_both_sides_have_it(rooms, tmp_p
     labels = {case.id: case.answer.value for case in groundqa.open_dataset(rooms)}
     a, b = evaluated("a"), evaluated("b")
     review(rooms, "0-presence", "wrong", {"yes": "no", "no": "yes"}[labels["0-presence"]])
+    assert groundqa.compare(a, b).outdated
     evaluated("b")
     assert (groundqa.compare(a, b).total, groundqa.compare(a, b).left_out) == (89, 2)
     evaluated("a")
     assert (groundqa.compare(a, b).total, groundqa.compare(a, b).accuracy_a) == (90, 89 / 90)
+    assert not groundqa.compare(a, b).outdated
 
 
 def test_points_are_compared_on_shared_cases_without_scoring_again(tmp_path, monkeypatch):
@@ -156,3 +161,10 @@ def test_cases_that_a_model_helped_to_choose_are_left_out(tmp_path):
     assert judge_summaries(other, verifier, by="recognition").undecided == "own_cases"
     assert groundqa.compare(author, other).undecided == "own_cases"
     assert groundqa.compare(author, other, keep_own_cases=True).undecided == "too_close"
+
+
+def test_real_rooms_are_told_apart_and_recognition_alone_earns_nothing(tmp_path):
+    pictures = sorted(public_data("homes/rgb").iterdir())
+    write_rooms(tmp_path / "data", (decode_image(path.read_bytes()) for path in pictures * 2))
+    scores = evaluate_answers(tmp_path / "data", tmp_path / "e", MODELS["recogniser"])
+    assert (scores.clusters, scores.spatial_skill) == (len(pictures), 0)

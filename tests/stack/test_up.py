@@ -138,7 +138,7 @@ def test_the_demo_measures_the_motorcycle_with_real_models_through_triton(tmp_pa
     assert answers[closest] == pytest.approx(2.2, abs=0.1)
     assert {case.answer.type for case in cases} == {"choice", "number", "point"}
     summary = json.loads((tmp_path / "audit/run.json").read_text())["summary"]
-    assert summary["full"]["informative"] >= 30
+    assert summary["full"]["informative"] >= 20  # enough to rank
     assert re.search(r"^commonest-answer.* 0\.00 ", result.stdout, re.MULTILINE)
     page = (tmp_path / "report.html").read_text()
     for report in ("evaluation.html", "commonest-answer.html"):

@@ -7,6 +7,7 @@ import numpy as np
 
 from groundqa.errors import InputError
 from groundqa.scoring import store
+from groundqa.scoring.planning import is_current
 from groundqa.scoring.point_misfit import PointMisfit
 from groundqa.scoring.sheet import Mask, Sheet
 from groundqa.scoring.sheet_making import read_sheet
@@ -44,6 +45,7 @@ class Comparison(Verdict, Difference):
     b: Setup
     point_misfit_a: PointMisfit | None
     point_misfit_b: PointMisfit | None
+    outdated: bool  # whether the cases or labels have changed since either was evaluated
     left_out: int  # cases that only one of the two has
     own_cases: int  # left out too, since one of the two helped to choose them
     unanswered: int  # pairs in which either side is errored or missing
@@ -64,7 +66,8 @@ def compare_evaluations(
     "spatial", "skill" or an ability. The 5% chance of a false winner is shared among `comparisons`.
     """
     folders = [Path(folder).expanduser() for folder in (a, b)]
-    setups = [store.read_manifest(folder).setup for folder in folders]
+    manifests = [store.read_manifest(folder) for folder in folders]
+    setups, datasets = [one.setup for one in manifests], [one.dataset for one in manifests]
     if setups[0].circular != setups[1].circular:
         raise InputError("only one of the evaluations is circular; run both the same way")
     sheet_a, sheet_b = map(read_sheet, folders)
@@ -77,6 +80,7 @@ def compare_evaluations(
         comparisons,
         a=setups[0],
         b=setups[1],
+        outdated=any(one.path.is_dir() and not is_current(one) for one in datasets),
         left_out=len(sheet_a.cases) + len(sheet_b.cases) - 2 * shared,
     )
 

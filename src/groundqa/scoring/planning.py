@@ -151,10 +151,10 @@ def is_current(record: DatasetRecord) -> bool:
     """Whether the dataset still has the cases and labels that were evaluated."""
     root, split, generated = record.path, record.split, record.generated_labels
     try:
+        if record.sha256 == _list_hashes(root, split, generated):
+            return True
         stats = map(Path.stat, _lists(root, split, generated))
         stamps = tuple((stat.st_ino, stat.st_mtime_ns, stat.st_size) for stat in stats)
-        if record.labels_fingerprint is None:
-            return record.sha256 == _list_hashes(root, split, generated)
         return record.labels_fingerprint == _labels_fingerprint(root, split, generated, stamps)
     except (InputError, OSError):
         return False

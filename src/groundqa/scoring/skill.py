@@ -53,10 +53,6 @@ class Skill(BaseModel):
     interval: Interval | None = None
     jackknives: dict[str, Jackknife] = {}  # by clustering, unless all hangs on one of its clusters
 
-    def is_sample_of(self, clustering: str) -> bool:
-        found = self.jackknives.get(clustering)
-        return found is not None and (clustering == "unit" or found.effective >= MIN_SAMPLED)
-
     @property
     def holds_for(self) -> HoldsFor:
         """Whether its interval speaks for these objects alone, or for other places of the kind."""
@@ -192,14 +188,16 @@ def _skills(
 
 
 def _interval(skill: Skill, value: float, possible: float, draws: Floats) -> Interval:
-    """The widest interval of any clustering that is a sample. It is all but confined to -1 to 1."""
-    extremes = min(0, value - _UNSEEN_FALL), 1
-    lows, highs = zip(
-        *(
-            bootstrap_interval(earned, drawn, possible / skill.jackknives[name].effective, extremes)
-            for name, (earned, drawn) in zip(CLUSTERINGS, draws, strict=True)
-            if skill.is_sample_of(name)
-        ),
-        strict=True,
-    )
+    """The widest interval of any clustering. It is all but confined to -1 to 1.
+
+    A few places or names count as far as they disagree, but no unseen one is allowed for.
+    """
+    lows, highs = [], []
+    for name, (earned, drawn) in zip(CLUSTERINGS, draws, strict=True):
+        if found := skill.jackknives.get(name):
+            is_sample = name == "unit" or found.effective >= MIN_SAMPLED
+            unseen = possible / found.effective * is_sample
+            low, high = bootstrap_interval(earned, drawn, unseen, (min(0, value - _UNSEEN_FALL), 1))
+            lows.append(low)
+            highs.append(high)
     return round(min(value, max(-1, min(lows))), 9), round(max(value, min(1, max(highs))), 9)

@@ -20,6 +20,7 @@ POWER = 0.8
 MIN_CLUSTERS = 3  # two would name a winner between equal models one time in eight
 _LEAST_FREEDOM = 3  # or two places would decide less than one
 _CLEARLY_LASTING = 2.5  # the variance between objects over that between frames, seldom by chance
+_CASES_TO_SHOW = 8  # that all go one way are a clear difference four times in five
 _GROWTHS = np.geomspace(1.1, 1000, 100).tolist()
 
 Undecided = Literal[
@@ -93,8 +94,11 @@ def judge(a: Skill, b: Skill, *, comparisons: int = 1, barred: Undecided | None 
     if noises:
         least = _unseen_reach(a, b, tail)
         reach = max(least, *(noise.reach(tail) for noise in noises.values()))
-        lead.skill_interval = difference - reach, difference + reach
-        lead.detectable_gap = reach + max(noise.reach(1 - POWER) for noise in noises.values())
+        widest = max(2, abs(difference))
+        lead.skill_interval = max(difference - reach, -widest), min(difference + reach, widest)
+        margin = max(noise.reach(1 - POWER) for noise in noises.values())
+        # Models that answer alike show no noise, but a gap between them would bring its own.
+        lead.detectable_gap = max(reach + margin, least + _CASES_TO_SHOW / max(a.informative, 1))
     if barred or a.informative < MIN_INFORMATIVE:
         lead.detectable_gap = None
     elif not noises:

@@ -198,6 +198,8 @@ def compare(
 
     with showing_steps():
         comparison = compare_evaluations(a, b, by=by, keep_own_cases=keep_own_cases)
+    if comparison.outdated:
+        warn("the dataset's cases or labels have changed since; `eval --reuse` scores the new ones")
     if comparison.own_cases:
         warn(
             "cases left out because A or B helped to choose them, as the dataset's author, oracle "
