@@ -26,6 +26,7 @@ def test_a_reviewer_sees_every_view_and_no_answer_until_they_ask(api, browser, u
         expect(from_above).to_be_hidden()
         key(page, "e")
         expect(from_above).to_be_visible()
+        from_above.locator("img").evaluate("picture => picture.decode()")
         expect(views.locator(".captions text")).to_have_text([f"seen in {n}" for n in range(1, 9)])
         expect(page.locator(".asked .answer")).to_have_text("8")
         small = views.nth(2).bounding_box()["width"]

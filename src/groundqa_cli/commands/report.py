@@ -48,15 +48,21 @@ def report(
         raise InputError(f"--gt is for tick logs, and {path} is not one; leave it out")
     elif _is_dataset(path):
         from groundqa.reports import dataset
+        from groundqa_cli.progress import showing_steps
 
-        for written in dataset.write_report(path, query):
+        with showing_steps():
+            pages = dataset.write_report(path, query)
+        for written in pages:
             say(written)
     elif query:
         raise InputError(f"-q is for datasets and tick logs, and {path} is neither; leave it out")
     else:
         from groundqa.reports import evaluation
+        from groundqa_cli.progress import showing_steps
 
-        say(evaluation.write_report(path))
+        with showing_steps():
+            page = evaluation.write_report(path)
+        say(page)
 
 
 def _is_dataset(path: Path) -> bool:

@@ -10,7 +10,7 @@ from groundqa_api.dashboard import new_run
 STATIC = Path(__file__).with_name("static")
 # Trusted Types make the browser itself refuse to turn a string into markup.
 CONTENT_SECURITY_POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )

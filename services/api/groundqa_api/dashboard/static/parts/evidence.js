@@ -31,7 +31,7 @@ export function evidencePicture(id, question) {
   return h(
     "div.views",
     {
-      class: question.width > 2 * question.height ? "wide" : pictures.length < 4 && "few",
+      class: question.width > 2 * question.height ? "wide" : pictures.length <= 4 && "few",
       "data-key": `${addresses.at(-1)} ${question.id}`,
       "data-fixed": true,
     },
