@@ -1,9 +1,12 @@
 """Whole runs of the families over several views, and of recordings that cannot answer them."""
 
+import json
+import re
 import shutil
 
 import pytest
 
+import groundqa
 from groundqa.dataset.cases import load_cases
 from groundqa.dataset.object_map import read_map
 from groundqa.dataset.object_verdicts import VerdictRow
@@ -14,7 +17,7 @@ from groundqa.settings import Settings
 from groundqa.spec import parse_spec
 from tests.support import folders
 from tests.support.datasets import generate_scripted
-from tests.support.rooms import Block
+from tests.support.rooms import CAMERA, Block
 from tests.support.scripted_perception import SCRIPTED_MODELS
 from tests.support.walks import Seen, record_walk
 
@@ -57,6 +60,21 @@ def test_a_case_shows_its_frames_and_a_direction_has_a_twin(turn):
     )
     answers = {bool(one.twin_of): one.answer.value for one in cases if one.question == question}
     assert answers == {False: "left", True: "right"}
+
+
+@pytest.mark.slow
+def test_a_worked_answer_gives_the_boxes_in_each_image_of_a_case_and_its_twin(turn, tmp_path):
+    [index] = groundqa.export(turn.root, "llava", tmp_path / "out", worked_answers=True)
+    replies = {row["id"]: row["conversations"][1]["value"] for row in json.loads(index.read_text())}
+    for twin in (case for case in load_cases(turn.root) if case.twin_of):
+        own, mirrored = (
+            re.findall(r"Image (\d) shows (\w+) at \[(\d+), \d+, (\d+)", replies[case_id])
+            for case_id in (twin.twin_of, twin.id)
+        )
+        assert {name for _, name, *_ in own} == set(twin.objects)
+        for (*shown, left, _), (*twin_shown, _, twin_right) in zip(own, mirrored, strict=True):
+            assert shown == twin_shown
+            assert int(left) + int(twin_right) == pytest.approx(CAMERA.width, abs=1)
 
 
 @pytest.mark.slow
