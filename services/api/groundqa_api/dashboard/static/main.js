@@ -74,7 +74,7 @@ function showFrame(section) {
     account,
     session.user && [
       h("span.muted.clip", session.user.name),
-      session.user.role === "admin" && h("a.button.quiet", { href: href("people") }, "People"),
+      session.user.role === "admin" && h("a", { href: href("people") }, "People"),
       action("Sign out", leave, "quiet"),
     ],
   );
