@@ -15,6 +15,9 @@ import numpy as np
 from groundqa.mapping.building import build_map
 from groundqa.mapping.objects import RecordingMap
 from groundqa.observation.sightings import Observation
+from groundqa.questions.registry import choose_families, families
+from groundqa.questions.views.planning import Planner
+from groundqa.questions.views.tours import Walk
 from tests.support.walks import Mapped, walk
 
 ROOM_M, ROOMS_IN_A_ROW = 12, 20
@@ -40,6 +43,10 @@ def main(*counts):
         sure = sum(one.state == "sure" for one in made.objects)
         seconds = time.process_time() - started
         print(f"{count} frames: {sure} of {len(made.objects)} sure, {seconds:.1f} s, {peak_mb} MB")
+        started, walked = time.process_time(), Walk(made)
+        planners = (Planner(families()[name], walked) for name in choose_families(["views"]))
+        planned = sum(1 for planner in planners for _ in planner.questions())
+        print(f"  {planned} questions over views, chosen in {time.process_time() - started:.1f} s")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """How many labels over several views are wrong with true masks, noisy poses and moving things.
 
-    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 1000] [--sensor depth]
+    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 2000] [--sensor depth]
 
-Settings were chosen on seeds under 1,000.
+Settings were chosen on seeds under 2,000.
 """
 
 import argparse
@@ -29,7 +29,7 @@ def report(walks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--walks", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--sensor", choices=SENSORS, default="depth")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.walks)

@@ -59,7 +59,7 @@ def _countable(name: str, tour: Tour) -> list[MapObject]:
     if any(UNPLACED in stop.shown.get(name, ()) for stop in tour.stops):
         return []
     # What moves can leave the view and come back as another object.
-    are_still = all(one.id in tour.walk.still_ids for one in shown)
+    are_still = all(map(tour.walk.is_fixture, shown))
     return shown if are_still or _are_together(shown, tour) else []
 
 

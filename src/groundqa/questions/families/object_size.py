@@ -21,6 +21,7 @@ _USUAL_WITHIN = 0.25  # a guess that is so near counts as correct
 _TURNS_RAD = np.radians(np.arange(0, 180, 2))
 _ALONG = np.array([np.cos(_TURNS_RAD), np.sin(_TURNS_RAD)])
 _NEARLY_SMALLEST = 1.08  # a box with up to so many times the least area may be the object's
+_MIN_SIDE_ON_DEG = 45
 _MIN_FLANK_M = 0.05
 _STANDS_WITHIN_M = 0.15  # of the floor: feet are thin, and their points pass for the floor's
 _STRAY_QUANTILES = (0.004, 0.996)
@@ -55,6 +56,9 @@ class ObjectSize(ViewsFamily, ObjectFamily):
             xyz @ strip.axes[:, :2] for xyz in (shape.sure_xyz, shape.possible_xyz)
         )
         length_m, along = _length_m(sure_xy, possible_xy)
+        eyes_xy = np.array([shot.image.position for shot in shots]) @ strip.axes[:, :2]
+        if not _is_seen_from_the_side(along, eyes_xy - sure_xy.mean(axis=0)):
+            length_m = length_m._replace(high=max(length_m.high, np.ptp(possible_xy @ along)))
         height_m = _height_m(strip, shots, shape.sure_xyz, shape.possible_xyz)
         span_m = Span(max(length_m.low, height_m.low), max(length_m.high, height_m.high))
         is_tall = height_m.low > length_m.low
@@ -86,6 +90,12 @@ def _length_m(sure_xy: Points, possible_xy: Points) -> tuple[Span, NDArray[np.fl
     ]
     span_m = Span(float(np.maximum(sure_m, sure_m[square])[may_fit].min()), max(possible_m))
     return span_m, _ALONG[:, np.where(sure_m >= sure_m[square], areas, np.inf).argmin()]
+
+
+def _is_seen_from_the_side(along: NDArray[np.float64], rays_xy: Points) -> bool:
+    """From its end, a narrow part can go on unseen behind the rest."""
+    cosines = np.abs(rays_xy @ along) / np.linalg.norm(rays_xy, axis=1)
+    return bool(cosines.min() <= np.cos(np.radians(_MIN_SIDE_ON_DEG)))
 
 
 def _possible_length_m(possible_xy: Points, ends_xy: Points) -> float:

@@ -35,8 +35,9 @@ class ViewsFamily(Family):
 
     @classmethod
     def tours(cls, subject: MapObject, walk: Walk, batch: int) -> Sequence[Tour]:
-        is_still = subject.id in walk.still_ids
-        return walk.tours_of(subject, batch, length=cls.image_count) if is_still else []
+        if not walk.is_fixture(subject):
+            return []
+        return walk.tours_of(subject, batch, length=cls.image_count)
 
     @classmethod
     @abstractmethod

@@ -54,7 +54,9 @@ def shape_of(
     if is_allowed.mean() < _MIN_AGREEMENT or is_allowed.sum() <= 2 * _STRAYS:
         return None
     clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
-    shadow_xyz, is_front = _shadow(clearest)
+    shadow_xyz, is_front = _shadow(
+        clearest, seen_xyz[is_allowed], max(one.width_m for one in silhouettes)
+    )
     for one in silhouettes:
         kept = one.allows(shadow_xyz)
         shadow_xyz, is_front = shadow_xyz[kept], is_front[kept]
@@ -67,7 +69,9 @@ def shape_of(
     return Shape(seen_xyz[is_allowed], np.vstack([seen_xyz, shadow_xyz[shadow_xyz @ up <= top_m]]))
 
 
-def _shadow(silhouette: Silhouette) -> tuple[Points, NDArray[np.bool_]]:
+def _shadow(
+    silhouette: Silhouette, sure_xyz: Points, width_m: float
+) -> tuple[Points, NDArray[np.bool_]]:
     """Points through all that one view leaves possible, and which of them are its front."""
     image, box = silhouette.shot.image, silhouette.box
     margin_px = _HIDDEN_REACH * max(box.width, box.height)
@@ -80,8 +84,7 @@ def _shadow(silhouette: Silhouette) -> tuple[Points, NDArray[np.bool_]]:
     pixel_uv = np.vstack([outline_uv, grid_uv[silhouette.reach[rows, columns]]])
 
     front_m = silhouette.borrowed_ranges_m(pixel_uv)
-    width_m = box.width / abs(image.camera.fx) * float(np.median(front_m))
-    farthest_m = float(np.linalg.norm(silhouette.core_xyz - image.position, axis=1).max())
+    farthest_m = float(np.linalg.norm(sure_xyz - image.position, axis=1).max())
     back_m = min(silhouette.backdrop_m, front_m.min() + _MAX_DEPTH_PER_WIDTH * width_m)
     back_m = max(back_m, farthest_m + noise.SAME_POINT.at(farthest_m))
     ranges_m = np.linspace(front_m, np.maximum(front_m, back_m), _STEPS)

@@ -109,6 +109,11 @@ class Silhouette:
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         return cls(shot, mask, core_xyz, Box(x, y, x + width, y + height))
 
+    @property
+    def width_m(self) -> float:
+        range_m = float(np.median(self._core.range_m))
+        return self.box.width / abs(self.shot.image.camera.fx) * range_m
+
     def borrowed_ranges_m(self, pixel_uv: NDArray[np.generic]) -> NDArray[np.float64]:
         """For each pixel, the range of the object's point that is nearest in the image."""
         return np.asarray(self._core.range_m[self._nearest_core.query(pixel_uv)[1]])

@@ -68,7 +68,7 @@ class Tour:
         return {
             one.name: one
             for one in sorted(plain, key=lambda one: one.name)
-            if one.id in self.walk.still_ids
+            if self.walk.is_fixture(one)
             and not any(stop.shows_namesake_of(one) for stop in self.stops)
         }
 
@@ -108,7 +108,6 @@ class Walk:
                     self._later[earlier].append(stop)
             for object_id in stop.plain:
                 self._plain_stops[object_id].append(stop)
-        self._tours: dict[tuple[int, int, bool, int | None], list[Tour]] = {}
 
     @cached_property
     def subjects(self) -> list[MapObject]:
@@ -134,6 +133,11 @@ class Walk:
         resting = (one for one in self.subjects if not one.moves)
         return frozenset(one.id for one in resting if not can_move(one.name) or was_watched(one))
 
+    def is_fixture(self, one: MapObject) -> bool:
+        """Whether it stays put, and cannot be a moving namesake that has paused."""
+        may_have_paused = one.name in self.moving_names and can_move(one.name)
+        return one.id in self.still_ids and not may_have_paused
+
     def witnesses_of(self, one: MapObject) -> list[Stop]:
         """A few of an object's plain views, from first to last, to check a case's own by."""
         stops = self._plain_stops[one.id]
@@ -149,18 +153,16 @@ class Walk:
         self, subject: MapObject, batch: int, *, is_alone: bool = True, length: int | None = None
     ) -> list[Tour]:
         """Tours in which an object is plain. With `is_alone`, none shows a namesake of it."""
-        if (key := (subject.id, batch, is_alone, length)) not in self._tours:
-            alone = [subject] if is_alone else []
-            starts = _without_namesakes(self._plain_stops[subject.id], alone)
-            random = Random(draw(self.identity_of(subject), *key[1:]))
-            found = (
-                self._through(
-                    random.choice(starts), length or random.randint(2, MAX_VIEWS), alone, random
-                )
-                for _ in range(_TOURS_IN_A_BATCH if starts else 0)
+        alone = subject if is_alone else None
+        starts = _without_namesakes(self._plain_stops[subject.id], alone)
+        random = Random(draw(self.identity_of(subject), batch, is_alone, length))
+        found = (
+            self._through(
+                random.choice(starts), length or random.randint(2, MAX_VIEWS), alone, random
             )
-            self._tours[key] = self._distinct(way for way in found if length in (None, len(way)))
-        return self._tours[key]
+            for _ in range(_TOURS_IN_A_BATCH if starts else 0)
+        )
+        return self._distinct(way for way in found if length in (None, len(way)))
 
     def tours_to(self, frame_index: int) -> list[Tour]:
         """Tours that end at a frame."""
@@ -168,7 +170,7 @@ class Walk:
             return []
         random = Random(frame_index)
         lengths = (random.randint(1, MAX_VIEWS - 1) for _ in range(_TOURS_IN_A_BATCH))
-        ways = (_wander(last, self._earlier, steps, [], random) for steps in lengths)
+        ways = (_wander(last, self._earlier, steps, None, random) for steps in lengths)
         return self._distinct((*reversed(way), last) for way in ways)
 
     def pairs_of(self, subject: MapObject, batch: int) -> list[Tour]:
@@ -183,7 +185,7 @@ class Walk:
         return self._distinct(random.sample(pairs, min(len(pairs), _TOURS_IN_A_BATCH)))
 
     def _through(
-        self, start: Stop, length: int, alone: list[MapObject], random: Random
+        self, start: Stop, length: int, alone: MapObject | None, random: Random
     ) -> tuple[Stop, ...]:
         # Half start at the object, since only a long way from it leaves it behind.
         back = 0 if random.random() < 0.5 else random.randint(1, length - 1)
@@ -241,15 +243,15 @@ def _is_plain(view: View, viewpoint: Viewpoint) -> bool:
     )
 
 
-def _without_namesakes(stops: Sequence[Stop], alone: Sequence[MapObject]) -> list[Stop]:
-    return [stop for stop in stops if not any(map(stop.shows_namesake_of, alone))]
+def _without_namesakes(stops: Sequence[Stop], alone: MapObject | None) -> Sequence[Stop]:
+    return [stop for stop in stops if not stop.shows_namesake_of(alone)] if alone else stops
 
 
 def _wander(
     start: Stop,
     links: Mapping[Stop, Sequence[Stop]],
     steps: int,
-    alone: Sequence[MapObject],
+    alone: MapObject | None,
     random: Random,
 ) -> list[Stop]:
     """Up to so many stops from a start. Long steps are likelier, since they show more."""
