@@ -93,10 +93,10 @@ def test_finding_nothing_is_said_plainly(recording, output):
 def test_families_that_name_no_object_look_for_none(recording, output, objects):
     perception = ScriptedPerception()
     made = generate_scripted(
-        recording, output, perception, objects=objects, families=["camera_turn"]
+        recording, output, perception, objects=objects, families=["camera_turn", "clear_path"]
     )
     assert (perception.calls, made.summary.boxes) == ([], {})
-    assert "detector" not in made.summary.why_no_questions
+    assert "detector" not in str(made.summary.why_no_questions)
 
 
 def test_a_forecast_counts_the_search_and_does_not_make_it(recording):
