@@ -99,3 +99,11 @@ def test_a_plan_is_seen_from_above_whichever_way_is_up(seed):
             / np.hypot(*np.ptp(facing, axis=0))
         )
         assert cosine > 0.99
+
+
+def test_cameras_at_one_spot_share_a_number_badge():
+    plan, world_from_camera = PlanView(up=(0, -1, 0)), np.eye(4)
+    for index, metres in enumerate([0, 0, 0, 3, 6, 3]):
+        world_from_camera[0, 3] = metres
+        plan.add_camera(index, world_from_camera, Pinhole(300, 300, 160, 120, 320, 240))
+    assert re.findall(r">([-,\d]+)</text>", draw_plan(plan, range(6))) == ["1-3", "4,6", "5"]

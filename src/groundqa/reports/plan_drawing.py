@@ -2,7 +2,7 @@
 
 import base64
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,9 @@ from groundqa.reports.rendering import render
 _SIZE_PX, _MARGIN_PX = np.array([300, 225]), 24
 _SMALLEST_SPAN_M = 1.5
 _CAMERA_PX, _VIEW_PX, _ARC_PX = 7, 26, 24
-_LETTER_PX, _LINE_PX = 6.8, 13
+_LETTER_PX, _LINE_PX = 7.4, 13
 _CAPTION_STEPS = sorted(
-    ((right, down) for right in range(-4, 5) for down in range(-4, 5)), key=lambda s: math.hypot(*s)
+    ((right, down) for right in range(-5, 6) for down in range(-5, 6)), key=lambda s: math.hypot(*s)
 )
 
 _Points = NDArray[np.float64]
@@ -56,7 +56,12 @@ def draw_plan(plan: PlanView, frame_indices: Sequence[int | None]) -> str:
             if one.is_asked
         ),
     ]
-    numbers = {index: number for number, index in enumerate(frame_indices, 1)}
+    places = {one.frame_index: at for one, at in cameras}
+    badges = _badges({n: places[at] for n, at in enumerate(frame_indices, 1) if at in places})
+    # No caption covers a camera, or the part of a measurement that is to be judged.
+    taken = [box for _, box in badges]
+    taken += [_box(at, 5, 5) for _, ends in lines for at in ends]
+    taken += [_box(on_page(one.vertex), 16, 16) for one in plan.angles]
     bar_m = round_length(_SIZE_PX[0] / 5 / on_page.px_per_m)
     return render(
         "plan.svg",
@@ -64,14 +69,11 @@ def draw_plan(plan: PlanView, frame_indices: Sequence[int | None]) -> str:
         height=_SIZE_PX[1],
         footprints=[(one, points_text(at)) for one, at in outlines],
         route=points_text([at for _, at in sorted(cameras, key=lambda c: c[0].frame_index)]),
-        cameras=[
-            (numbers.get(one.frame_index, ""), at.round(1), _field_of_view(one, at, on_page))
-            for one, at in cameras
-        ],
-        camera_px=_CAMERA_PX,
+        views=[_field_of_view(one, at, on_page) for one, at in cameras],
+        badges=badges,
         lines=[points_text(ends) for _, ends in lines],
         angles=[paths for _, paths, _ in angles],
-        captions=_placed(wanted, [_box(at, _CAMERA_PX, _CAMERA_PX) for _, at in cameras]),
+        captions=_placed(wanted, taken),
         bar_m=bar_m,
         bar_px=round(bar_m * on_page.px_per_m, 1),
     )
@@ -98,6 +100,21 @@ class _Page:
     def __call__(self, places: ArrayLike) -> _Points:
         turned = np.clip(places, -FARTHEST_M, FARTHEST_M) @ self.turn
         return np.asarray((turned - self._middle) * self.px_per_m + _SIZE_PX / 2)
+
+
+def _badges(places: Mapping[int, _Points]) -> list[tuple[str, Box]]:
+    """The images' numbers, each where its camera stood. Those that would overlap share a badge."""
+    groups: dict[int, list[int]] = {}
+    for number, at in places.items():
+        near = (first for first in groups if math.dist(at, places[first]) < 2 * _CAMERA_PX)
+        groups.setdefault(next(near, number), []).append(number)
+    badges = []
+    for first, numbers in groups.items():
+        is_run = len(numbers) > 2 and numbers[-1] - first == len(numbers) - 1
+        text = f"{first}-{numbers[-1]}" if is_run else ",".join(map(str, numbers))
+        half_width = _CAMERA_PX + 2.5 * (len(text) - 1)
+        badges.append((text, _box(places[first].round(1), half_width, _CAMERA_PX)))
+    return badges
 
 
 def _field_of_view(camera: Camera, at: _Points, on_page: _Page) -> str:
