@@ -52,18 +52,13 @@ class Lists:
         path = self._root / layout.CASES
         labels = _Companion(self._scratch, self._root / layout.LABELS)
         details = _Companion(self._scratch, self._root / layout.DETAILS, is_optional=True)
-        rows, done, total = read_jsonl(path), 0, count_lines(path)
-        while batch := list(islice(rows, _BATCH_ROWS)):
-            steps.begin(step, done, total)
-            done += len(batch)
-            self._note_ids(path, batch)
-            for row in batch:
-                line, case_id = row[0], row[1]["id"]
-                if not (label := labels.take(case_id, line)):
-                    raise InputError(
-                        f"{path}:{line}: {case_id!r} has no label; add one to {layout.LABELS}"
-                    )
-                yield row, label, details.take(case_id, line)
+        for row in steps.counted(step, self._noted(path), count_lines(path)):
+            line, case_id = row[0], row[1]["id"]
+            if not (label := labels.take(case_id, line)):
+                raise InputError(
+                    f"{path}:{line}: {case_id!r} has no label; add one to {layout.LABELS}"
+                )
+            yield row, label, details.take(case_id, line)
         details.first_left_over()
         if orphan := labels.first_left_over():
             raise InputError(
@@ -78,6 +73,13 @@ class Lists:
             return True
         found = self._scratch.execute("SELECT count(*) FROM members WHERE id = ?", (case_id,))
         return bool(found.fetchone()[0] == len(self._splits))
+
+    def _noted(self, path: Path) -> Iterator[Row]:
+        """The cases' rows, each once its id is known to be its own."""
+        rows = read_jsonl(path)
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            self._note_ids(path, batch)
+            yield from batch
 
     def _note_ids(self, path: Path, batch: list[Row]) -> None:
         ids = [(_id_of(path, row), row[0]) for row in batch]
