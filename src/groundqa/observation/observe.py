@@ -137,6 +137,8 @@ class _Rounds:
                 if one.measurement:
                     one.at_least_m = _BEHIND_MASK * one.measurement.range_span_m.low
                 one.measurement = None
+            elif ranger and one.measurement and one.mask is not None and ranger.is_gap(one.mask):
+                one.doubt, one.measurement = one.doubt or Doubt(DoubtKind.WRONG_MASK), None
 
     def verify(
         self, checker: NameChecker, absence_seed: str | None, *, borrow: bool

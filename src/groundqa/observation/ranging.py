@@ -3,9 +3,12 @@
 import math
 from functools import cached_property
 
+import cv2
 import numpy as np
+import scipy
 from numpy.typing import NDArray
 
+from groundqa.geometry import noise
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import coverage
@@ -19,6 +22,8 @@ from groundqa.sources.frame import AlignedCloud
 
 _LOWER_BOUND_SLACK = 0.9
 _SAMPLED_POINTS = 150
+_RIM_PX, _MIN_RIM_POINTS = Span(3, 8), 40  # clear of the outline, which is a little off
+_GAP_MAX_FARTHER, _GAP_MIN_NEARER = 0.1, 0.25  # shares of the rim, and of each side of it
 
 
 class RangeFinder:
@@ -63,6 +68,32 @@ class RangeFinder:
             camera_x_m=median[1],
             camera_x_span_m=Span(low[1], high[1]),
             column_px=median[2],
+        )
+
+    def is_gap(self, mask: Mask) -> bool:
+        """Whether the mask lies between nearer things on both sides, and stands before nothing.
+
+        It then outlines the background, as a segmenter does for a glass table between two chairs.
+        """
+        pixel_uv, inside = self.points.pixel_uv, mask.astype(np.uint8)
+        within_px, beyond_px = (
+            cv2.distanceTransform(one, cv2.DIST_L2, 3)[pixel_uv[:, 1], pixel_uv[:, 0]]
+            for one in (inside, 1 - inside)
+        )
+        inner, outer = (
+            np.flatnonzero((px > _RIM_PX.low) & (px <= _RIM_PX.high))
+            for px in (within_px, beyond_px)
+        )
+        if min(len(inner), len(outer)) < _MIN_RIM_POINTS:
+            return False
+        inner = inner[scipy.spatial.KDTree(pixel_uv[inner]).query(pixel_uv[outer])[1]]
+        ranges_m, (right_px, down_px) = self.ranges_m[outer], (pixel_uv[outer] - pixel_uv[inner]).T
+        step_m = ranges_m - self.ranges_m[inner]
+        is_nearer = step_m < -noise.SAME_BODY.at(ranges_m)
+        sides = (is_nearer[sign * right_px > np.abs(down_px)] for sign in (-1, 1))
+        return bool(
+            np.mean(step_m > noise.SAME_SURFACE.at(ranges_m)) <= _GAP_MAX_FARTHER
+            and all(side.any() and side.mean() >= _GAP_MIN_NEARER for side in sides)
         )
 
     def lower_bound_m(self, box: Box, mask: Mask | None) -> float | None:
