@@ -137,6 +137,20 @@ def test_no_planted_answer_is_judged_the_other_way(seed):
     assert not judged & {("right", "wrong"), ("wrong", "right")}
 
 
+def test_a_sure_object_that_most_views_missed_bears_no_verdict():
+    mapped = Mapped(walk(2))
+    one = mapped.map.objects[0]
+    missed = one.views[0].model_copy(update={"sighting_id": None, "was_sure": False})
+
+    def is_firm(**changes):
+        changed = mapped.map.model_copy(update={"objects": (one.model_copy(update=changes),)})
+        return scene_of_map(changed, []).objects[0].is_firm
+
+    views = (*one.views, missed, missed)
+    assert (is_firm(), is_firm(views=views), is_firm(moves=True)) == (True, False, False)
+    assert is_firm(views=views, is_reviewed=True)
+
+
 def test_the_list_has_z_up_whichever_axis_the_world_has_up(tmp_path):
     y_down = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]])
     mapped = Mapped(walk(3))

@@ -214,6 +214,6 @@ def test_bad_runs_are_refused_and_leave_nothing(ada, home):
 def test_anothers_upload_gives_404(api, ids, role):
     bo = api.sign_in("bo", role)
     owned = [route for route in routes(ids) if route[1] not in ids]
-    assert [bo.request(*route).status_code for route in owned] == [404] * 6
+    assert [bo.request(*route).status_code for route in owned] == [404] * 8
     assert [bo.get(path).json()["total"] for path in ids] == [0, 0]
     assert score(bo, tick_log=ids["/tick-logs"]).status_code == 404

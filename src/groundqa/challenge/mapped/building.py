@@ -71,7 +71,10 @@ def _upright_from_world(up: tuple[float, float, float] | None) -> Points:
 
 
 def _is_firm(one: MapObject, recording_map: RecordingMap) -> bool:
-    """A verdict on a whole room asks more of an object than the labels of one frame do."""
+    """Whether its sure views outnumber those that miss it or box it under another name too.
+
+    A verdict on a whole room asks more of an object than the labels of one frame do.
+    """
     if one.state != State.sure or one.moves:
         return False
     sightings = [view for view in one.views if view.sighting_id]
@@ -83,8 +86,8 @@ def _is_firm(one: MapObject, recording_map: RecordingMap) -> bool:
         and differ(one.name, other.name)
         and view.box_xyxy.iou(its.box_xyxy) >= _SAME_BOX_IOU
     }
-    misses, found = len(one.views) - len(sightings), len(one.frames)
-    return one.is_reviewed or (misses <= found and 2 * len(disputed) <= found)
+    against = len(one.views) - len(sightings) + len(disputed)
+    return one.is_reviewed or sum(view.was_sure for view in sightings) > against
 
 
 def _object(one: MapObject, recording_map: RecordingMap, turn: Points) -> MappedObject:
