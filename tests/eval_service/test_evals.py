@@ -357,3 +357,20 @@ def test_the_client_gets_a_leaderboard_within_limits(api, chat, ada, run):
         assert (board["decision"]["choice"] == board["standings"][0]["key"]) == is_chosen
     with pytest.raises(Client.Refused, match="there is no ability 'depth'"):
         remote.leaderboard(run[0], require={"depth": 0.5})
+
+
+def test_an_endpoint_that_takes_one_image_is_refused_once_and_not_ranked(api, chat, ada, run):
+    rows = read_rows(path := run[1] / "cases.jsonl")
+    for row in rows[8:]:  # so that whole jobs have nothing left to ask
+        row["images"] = [rows[0]["image"], row["image"]]
+    write_rows(path, rows)
+    refusal = Status(400, "At most 1 image(s) may be provided in one request.")
+    chat.script = lambda body: refusal if images_of(body)[1:] else "A"
+
+    done = evaluate(api, ada, run)
+
+    summary = done["summary"]
+    assert (done["status"], summary["total"], summary["errored"]) == ("succeeded", 8, 0)
+    assert (summary["too_many_images"], summary["max_images"]) == (CASES - 8, 1)
+    assert len(chat.requests) <= 8 + work.REQUESTS_PER_JOB
+    assert [row["too_many_images"] for row in standings(ada, run)] == [CASES - 8]
