@@ -6,6 +6,10 @@ A logistic regression gives each box the chance that its name is right. It is fi
 that the rules were chosen on, and both are then judged on other frames. A second fit hides the
 scores from both, as a detector without scores would. It runs the real `cpu` profile, and `--boxes`
 keeps the boxes' features in a file for the next run.
+
+The rules stay because they are the more accurate. At the threshold that matches them on the fitted
+frames, the fit keeps more boxes, and more wrong ones. It also covers no colours or unusual names,
+and cannot rule a box out.
 """
 
 import argparse
