@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, and_, select
 from sqlalchemy.orm import Session
 
 from groundqa.chat.catalog import resolve_model
@@ -114,5 +114,5 @@ def report(server: Resources, shelf: Shelf, log_id: str, replay_id: str, number:
 
 
 def _of_log(user: User, log_id: str) -> ColumnElement[bool]:
-    is_own = (Batch.kind == REPLAY) & (Batch.user_id == user.id)
-    return is_own & (Batch.payload["log_id"].as_string() == log_id)
+    is_of_it = Batch.payload["log_id"].as_string() == log_id
+    return and_(Batch.kind == REPLAY, Batch.user_id == user.id, is_of_it)

@@ -93,7 +93,8 @@ def _details(shelf: Shelf, folder: Path, reports: list[QuestionReport]) -> dict[
     """Maps go to files of their own, so that the details stay quick to read."""
     questions, room = [], shelf.room()
     for report in reports:
-        entry = asdict(report) | {"path": report.path.relative_to(folder / LOG_FOLDER).as_posix()}
+        entry = asdict(report)
+        entry["path"] = report.path.relative_to(folder / LOG_FOLDER).as_posix()
         if entry["verdict"] and (svg := entry["verdict"].pop("map_svg")):
             room.take(len(svg))
             entry["map"] = f"{_MAPS_FOLDER}/{_digest(svg)}.svg"
