@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import cv2
@@ -59,26 +59,24 @@ class Warp:
 
     def __init__(self, view: DepthView, other: DepthView) -> None:
         other_from_view = np.linalg.inv(other.world_from_camera) @ view.world_from_camera
-        cell_uv = np.indices(view.depth_m.shape)[::-1].transpose(1, 2, 0)
-        xyz = view.camera.unproject(cell_uv, view.depth_m)
-        xyz = xyz @ other_from_view[:3, :3].T + other_from_view[:3, 3]
-        columns, rows = cv2.split((other.camera.pixels(xyz) - 0.5).astype(np.float32))
-        self._other_uv = columns, rows
+        moved = other_from_view[:3, :3] @ (_rays(view.camera) * view.depth_m.ravel())
+        moved += other_from_view[:3, 3:]
+        xyz = moved.T.reshape(*view.depth_m.shape, 3)  # each axis stays contiguous
+        *other_uv, is_inside = other.camera.locate(xyz)
+        self._columns, self._rows = ((along - 0.5).astype(np.float32) for along in other_uv)
         self._other_size = other.camera.width, other.camera.height
-        is_inside, depth_m = other.camera.shows(xyz), xyz[..., 2]
+        depth_m = xyz[..., 2]
 
         nearest_m, farthest_m = self._extremes(other.depth_m)
         slack_m = noise.SAME_SURFACE.at(depth_m)
-        darkest, brightest = (one.astype(np.int16) for one in self._extremes(other.image_rgb))
-        colour = view.image_rgb
-        is_recoloured = (colour < darkest - _SAME_COLOUR) | (colour > brightest + _SAME_COLOUR)
+        darkest, brightest = self._extremes(other.image_rgb)
+        beyond = cv2.subtract(darkest, view.image_rgb) | cv2.subtract(view.image_rgb, brightest)
+        is_recoloured = cv2.inRange(beyond, (0,) * 3, (_SAME_COLOUR,) * 3) == 0
         zoom = depth_m / view.depth_m * view.camera.fx / other.camera.fx
         is_unhidden = is_inside & (farthest_m >= depth_m - slack_m)
 
         # The other view looks at this very place, and finds it empty or of another colour.
-        self.changed: Cells = is_unhidden & (
-            (nearest_m > depth_m + slack_m) | is_recoloured.any(axis=2)
-        )
+        self.changed: Cells = is_unhidden & ((nearest_m > depth_m + slack_m) | is_recoloured)
         self.covered: Cells = (
             is_unhidden & ~self.changed & (zoom < _MAX_ZOOM) & (zoom > 1 / _MAX_ZOOM)
         )
@@ -101,6 +99,12 @@ class Warp:
         return tuple(self._look_up(one, cv2.INTER_NEAREST) for one in spread)
 
     def _look_up(self, cells: NDArray[Any], interpolation: int) -> NDArray[Any]:
-        return np.asarray(
-            cv2.remap(cells, *self._other_uv, interpolation, borderMode=cv2.BORDER_REPLICATE)
-        )
+        at = self._columns, self._rows
+        return np.asarray(cv2.remap(cells, *at, interpolation, borderMode=cv2.BORDER_REPLICATE))
+
+
+@lru_cache(4)
+def _rays(grid: Pinhole) -> NDArray[np.float64]:
+    """Through every cell, at a depth of one, with a row for each axis."""
+    cell_uv = np.indices((grid.height, grid.width))[::-1].reshape(2, -1).T
+    return np.ascontiguousarray(grid.unproject(cell_uv, 1).T)
