@@ -8,6 +8,7 @@ import pytest
 
 from groundqa.dataset import layout
 from groundqa.dataset.cases import load_cases
+from groundqa.dataset.observations import ObservationStore
 from groundqa.dataset.records import read_ground_truth
 from groundqa.errors import InputError, Outage
 from groundqa.generation.local import generate, plan_locally
@@ -95,6 +96,12 @@ def test_a_damaged_observation_is_made_again(recording, output, kept_bytes):
     shutil.rmtree(layout.frame_folder(output, 2))
     assert generate_scripted(recording, output).summary.failed_frames == {}
     assert (observation.read_bytes(), public_files(output)) == (whole, first)
+
+
+def test_the_map_reads_no_observation_that_has_no_pose(recording, output, monkeypatch):
+    read, body = [], ObservationStore.body
+    monkeypatch.setattr(ObservationStore, "body", lambda *at: read.append(at[1]) or body(*at))
+    assert generate_scripted(recording, output).made == len(read)
 
 
 def test_observations_of_other_settings_are_not_asked_about(recording, output):

@@ -30,6 +30,7 @@ class ObservationHeader(BaseModel):
     frame_index: int
     sure_names: list[str]
     identity: RunIdentity
+    is_placed: bool = True  # it has a pose and points, so a map has a use for it
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from groundqa.generation.observing import FrameObserver, ObservedFrame
 from groundqa.generation.plan import RunPlan
 from groundqa.mapping.building import build_map
 from groundqa.mapping.coverage import frames_around
+from groundqa.mapping.frames import PlacedFrame
 from groundqa.mapping.objects import RecordingMap
 from groundqa.observation.sightings import Observation
 from groundqa.perception.protocol import Perception
@@ -47,7 +48,10 @@ class Stages:
     def observe(self, index: int, attempt: str) -> None:
         observed = self._observer.observe(index, self._frames_to_borrow_from(index))
         header = ObservationHeader(
-            frame_index=index, sure_names=sorted(observed.sure_names), identity=self._plan.identity
+            frame_index=index,
+            sure_names=sorted(observed.sure_names),
+            identity=self._plan.identity,
+            is_placed=bool(observed.observation and PlacedFrame.of(index, observed.observation)),
         )
         if self._plan.output.is_dir():  # the run may have been cancelled and deleted meanwhile
             self._observations.stage(header, observed, attempt)
@@ -58,14 +62,17 @@ class Stages:
         Finished frames then follow the new map, so the same frames give the same labels however
         many runs observed them.
         """
-        root, names = self._plan.output, set[str]()
+        root, names, placed = self._plan.output, set[str](), []
         for index in (indices := self._observations.indices()):
             with self._dropping_if_lost(index):
-                names.update(self._observations.header(index).sure_names)
+                header = self._observations.header(index)
+                names.update(header.sure_names)
+                if header.is_placed:
+                    placed.append(index)
         if indices:
             made = RecordingMap()
             if self._plan.identity.map:
-                made = build_map(self._stored_observations, read_voted_map(root))
+                made = build_map(lambda: self._stored_observations(placed), read_voted_map(root))
             write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
             self.relabel()
 
@@ -121,8 +128,8 @@ class Stages:
             return self._observations.body(index, ObservedFrame).observation
         return None
 
-    def _stored_observations(self) -> Iterator[tuple[int, Observation]]:
-        for index in self._observations.indices():
+    def _stored_observations(self, indices: list[int]) -> Iterator[tuple[int, Observation]]:
+        for index in indices:
             with self._dropping_if_lost(index):
                 if observation := self._observations.body(index, ObservedFrame).observation:
                     yield index, observation
