@@ -109,7 +109,11 @@ class PointTally:
         return self._hits_now + int(self._gained[reading] - self._lost[reading])
 
     def _beats_the_present(self, reading: int, level: float) -> bool:
-        """McNemar's exact test, which few points or large targets leave too little to go on."""
+        """McNemar's exact test, which few points or large targets leave too little to go on.
+
+        So three more hits also count, if they double the hits, or if every point then hits and a
+        sign test finds them nearer their labels.
+        """
         gained, lost = int(self._gained[reading]), int(self._lost[reading])
         if _chance_of_at_least(gained, gained + lost, 0.5) < level:
             return True
