@@ -3,7 +3,16 @@
     python -m benchmarks.faults [COUNT [SEED]]
 
 Every run must end, either with the public files of an undisturbed one or with the true reason why
-not, and no frame may be rewritten. Each fault takes a few seconds.
+not, and no frame may be rewritten. Each fault takes a few seconds. The faults:
+
+- Kill a slot, a worker, the scheduler, Redis, PostgreSQL, Triton, or the API during an upload.
+- Freeze a worker past its lease or Triton, silence an endpoint, or cancel with every worker frozen.
+- Remove a dataset's folder or its finished frames, replace a recording, outdate a run's rules, put
+  a user over quota, or fill the disk to its reserve.
+- Kill, freeze or cancel a slot in the middle of each stage.
+- Interrupt a merge, an upload, a deletion or a planning, extend a merge's source, or merge with no
+  worker.
+- Race uploads of one name, or drop downloads.
 """
 
 import sys
