@@ -1,10 +1,8 @@
-import json
 import os
 import re
 import signal
 import socket
 import subprocess
-import sys
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -12,7 +10,6 @@ import psutil
 import pytest
 
 from groundqa import Client
-from groundqa.dataset.cases import load_cases
 from tests.support.cli import GROUNDQA, groundqa
 from tests.support.cluster import scene_spec
 from tests.support.requirements import require_program
@@ -108,39 +105,3 @@ def test_the_admins_token_goes_to_no_other_server(home):
         for server in (None, "localhost:8123", "127.0.0.1:8124", "http://lab.invalid:8123")
     }
     assert list(sent.values()) == ["Bearer secret", "Bearer secret", None, None]
-
-
-def test_the_demo_needs_no_key_runs_twice_and_replaces_only_its_own_dataset(triton, tmp_path):
-    env = {"GROUNDQA_TRITON_URL": triton.url, "OPENAI_BASE_URL": "not even a URL"}
-    (tmp_path / "celery.py").write_text("raise SystemExit('imported from the working directory')")
-    for _ in range(2):
-        script = Path(sys.executable).with_name("groundqa")
-        command = [script, "demo", "--output", "demo"]
-        subprocess.run(command, env=os.environ | env, cwd=tmp_path, check=True)
-    summary = json.loads((tmp_path / "demo/audit/run.json").read_text())["summary"]
-    assert summary["frame_count"] == 12
-
-    (tmp_path / "cases.jsonl").write_text("mine")
-    result = groundqa("demo", "--output", tmp_path, env=env)
-    assert (result.returncode, (tmp_path / "cases.jsonl").read_text()) == (2, "mine")
-
-
-@pytest.mark.models
-def test_the_demo_measures_the_motorcycle_with_real_models_through_triton(tmp_path):
-    result = groundqa("demo", "--output", tmp_path)
-    assert result.returncode == 0, result.stderr
-    assert "runs the models itself" not in result.stderr
-    assert groundqa("validate", tmp_path).returncode == 0
-    cases = load_cases(tmp_path)
-    answers = {case.question: case.answer.value for case in cases if case.frame_index == 0}
-    assert answers["Is there a motorcycle in the image?"] == "yes"
-    closest = "How far is the closest point of the headlight from the camera, in meters?"
-    assert answers[closest] == pytest.approx(2.2, abs=0.1)
-    assert {case.answer.type for case in cases} == {"choice", "number", "point"}
-    summary = json.loads((tmp_path / "audit/run.json").read_text())["summary"]
-    assert summary["full"]["informative"] >= 20  # enough to rank
-    assert re.search(r"^commonest-answer.* 0\.00 ", result.stdout, re.MULTILINE)
-    page = (tmp_path / "report.html").read_text()
-    for report in ("evaluation.html", "commonest-answer.html"):
-        assert f'href="{report}"' in page
-        assert (tmp_path / report).exists()

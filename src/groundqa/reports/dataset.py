@@ -30,8 +30,6 @@ from groundqa.questions.registry import rejection_reasons
 from groundqa.reports.map_drawing import draw_map
 from groundqa.reports.plan_drawing import plan_url
 from groundqa.reports.rendering import render
-from groundqa.scoring import figures
-from groundqa.scoring.ranking import Board
 
 FRAMES_PER_PAGE = 100
 _PICTURE_WIDTH_PX, _EARLIER_WIDTH_PX = 960, 640
@@ -47,10 +45,10 @@ class _Frame:
     picture: str
 
 
-def write_report(root: Path, query: str | None = None, board: Board | None = None) -> list[Path]:
+def write_report(root: Path, query: str | None = None) -> list[Path]:
     """Write `report.html`, and further pages for a long dataset. `query` filters by question.
 
-    The first page draws the map, if there is one. With `board`, it opens with that leaderboard.
+    The first page draws the map, if there is one.
     """
     frames, heading = _contents(root)
     recording_map = read_map(root)
@@ -62,16 +60,14 @@ def write_report(root: Path, query: str | None = None, board: Board | None = Non
     names = ["report.html", *(f"report-{number}.html" for number in range(2, len(starts) + 1))]
     for name, start in steps.counted("Writing the pages", list(zip(names, starts, strict=True))):
         shown = [
-            _Frame(title, _matching(read(), query), _picture(root / image, _PICTURE_WIDTH_PX))
+            _Frame(title, _matching(read(), query), picture_url(root / image, _PICTURE_WIDTH_PX))
             for title, image, read in frames[start : start + FRAMES_PER_PAGE]
         ]
         page = render(
             "dataset.html",
             name=root.resolve().name,
             **heading,
-            board=None if start else board,
             map_drawing=draw_map(recording_map) if recording_map.path and not start else None,
-            figures=figures,
             frames=shown,
             earlier_pictures=_earlier_pictures(root, shown),
             marks_by_image=marks_by_image,
@@ -131,7 +127,7 @@ def _earlier_pictures(root: Path, frames: list[_Frame]) -> dict[str, tuple[int, 
     """By path, the number and content of each picture that a case shows before its own."""
     paths = (path for f in frames for one in f.truth.questions for path in one.images[:-1])
     return {
-        path: (number, _picture(root / path, _EARLIER_WIDTH_PX))
+        path: (number, picture_url(root / path, _EARLIER_WIDTH_PX))
         for number, path in enumerate(dict.fromkeys(paths))
     }
 
@@ -142,7 +138,7 @@ def _matching(truth: GroundTruth, query: str | None) -> GroundTruth:
     return truth
 
 
-def _picture(path: Path, width_px: int) -> str:
+def picture_url(path: Path, width_px: int) -> str:
     try:
         image = decode_image(path.read_bytes())
     except (FileNotFoundError, FrameError):

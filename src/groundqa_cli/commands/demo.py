@@ -15,12 +15,12 @@ def demo(
         typer.Option(metavar="DIR", help="The dataset.  [default: $GROUNDQA_HOME/datasets/demo]"),
     ] = None,
     evaluate: Annotated[
-        bool, typer.Option("--eval/--no-eval", help="Go on to evaluate SmolVLM on the dataset.")
+        bool, typer.Option("--eval/--no-eval", help="Go on to evaluate three models.")
     ] = True,
 ) -> None:
-    """Make a dataset from a built-in photograph and rank two models on it, with no key or GPU."""
+    """Map a built-in walk and choose among three models on it, with no key or GPU."""
     from groundqa.settings import Settings
-    from groundqa_cli.stack.demo import run_demo
+    from groundqa_cli.demo.run import run_demo
 
     home = Settings.from_env().home
     output = (output or home / "datasets" / "demo").expanduser().absolute()

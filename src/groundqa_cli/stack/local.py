@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
@@ -39,6 +39,7 @@ class Stack:
     url: str
     admin_token: str
     logs: Path
+    triton_url: str | None = None  # None if the worker runs the models itself
 
 
 @contextmanager
@@ -61,9 +62,9 @@ def running_stack(
         cleanup.callback(clear_shared_memory, scratch / "triton")
         cleanup.callback(supervisor.close)
         with stderr.status("Starting. The first start also downloads the models."):
-            _start(supervisor, settings, scratch, stack, slots, remote_slots)
+            triton_url = _start(supervisor, settings, scratch, stack, slots, remote_slots)
         durable.write_text(settings.home / SERVER_URL_FILE, f"{url}\n")
-        yield stack
+        yield replace(stack, triton_url=triton_url)
 
 
 def free_port(port: int = 0) -> int:
@@ -100,7 +101,8 @@ def _start(
     stack: Stack,
     slots: int | None,
     remote_slots: int,
-) -> None:
+) -> str | None:
+    """Start every child, and return Triton's address if there is one."""
     env = dict(os.environ)
     if settings.broker_url:
         check_broker(celery_app(settings))
@@ -124,6 +126,7 @@ def _start(
         crashed = _wait_until_ready(supervisor, stack, None)
     if crashed:
         raise GroundQAError(f"{crashed.name} cannot start: {supervisor.last_error(crashed)}")
+    return env.get("GROUNDQA_TRITON_URL")
 
 
 def _start_broker(supervisor: Supervisor, scratch: Path) -> str:

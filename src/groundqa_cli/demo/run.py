@@ -1,10 +1,9 @@
-"""The built-in sample through a stack of its own, from the recording to a leaderboard."""
+"""The built-in sample through a stack of its own, from the recording to a choice."""
 
 import os
 import shlex
 import shutil
-import statistics
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 from groundqa.chat.catalog import catalog_path
 from groundqa.client import Client
 from groundqa.dataset import layout
-from groundqa.dataset.cases import Case, load_cases
+from groundqa.dataset.cases import load_cases
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import GroundQAError, InputError
 from groundqa.evaluation import Target, evaluate_predictions
@@ -21,21 +20,27 @@ from groundqa.files import durable
 from groundqa.reports.dataset import write_report
 from groundqa.sample import SAMPLE_SPEC, write_sample_recording
 from groundqa.scoring import store
-from groundqa.scoring.ranking import Board, Entrant, rank
-from groundqa.scoring.summary import read_summary
 from groundqa_cli.decisions import print_board
+from groundqa_cli.demo.baselines import answer_by_boxes, commonest_answers
+from groundqa_cli.demo.page import (
+    CANDIDATES,
+    DETECTOR,
+    EVALS,
+    GUESSER,
+    PAGE,
+    SMOLVLM,
+    board_of,
+    write_page,
+)
 from groundqa_cli.remote import check_succeeded, follow
 from groundqa_cli.stack.local import only_stack_of, running_stack
 from groundqa_cli.terminal import say, stderr, warn
 from groundqa_common.settings import ClusterSettings
-
-DEMO_MODEL = "hf:HuggingFaceTB/SmolVLM-500M-Instruct"  # the verifier, so it is downloaded already
-GUESSER = "commonest-answer"
-REPORT, GUESSER_REPORT = "evaluation.html", f"{GUESSER}.html"
+from groundqa_perception.connect import open_perception
 
 _MARK = ".groundqa-demo"  # in a folder whose content the next demo may replace
 _DATASET = (*layout.LISTS, layout.AUDIT, "assets", "masks", "splits")
-_OUTPUT = (*_DATASET, "report.html", REPORT, GUESSER_REPORT)
+_OUTPUT = (*_DATASET, "report.html", PAGE, *(one.report for one in CANDIDATES))
 _SHARED_STATE = ("DATABASE_URL", "BROKER_URL", "RECORDING_DIRS", "SERVER", "TOKEN")
 
 
@@ -48,21 +53,26 @@ def run_demo(output: Path, home: Path, *, evaluate: bool) -> None:
         _remove(state)
     with _environment_of(home) as settings:
         recording = write_sample_recording(settings.recording_folders[0] / "sample.db")
-        durable.write_text(catalog_path(settings), f'[models."{DEMO_MODEL}"]\n')
+        durable.write_text(catalog_path(settings), f'[models."{SMOLVLM.model}"]\n')
         with (
             running_stack(settings, port=0, slots=1) as stack,  # each slot would load the model
             Client(stack.url, stack.admin_token) as client,
         ):
             run = _generate(client, recording, output)
-            has_cases = run["summary"]["accepted_question_count"]
-            board = _evaluate(client, run, output, home) if evaluate and has_cases else None
-    page, *_ = write_report(output, board=board)
-    say(f"Open this page to see every label over its evidence: {page}")
+            evaluate &= run["summary"]["accepted_question_count"] > 0
+            if evaluate:
+                served = settings.model_copy(update={"triton_url": stack.triton_url})
+                _evaluate_baselines(Path(run["output"]), served)
+                _evaluate_smolvlm(client, run["id"], home)
+    page, *_ = write_report(output)
+    if evaluate:
+        page = _choose(output, home)
+    say(f"\nOpen this page: {page}")
     say(f"The same data in the dashboard: GROUNDQA_HOME={shlex.quote(str(home))} groundqa up")
 
 
 def _generate(client: Client, recording: Path, output: Path) -> dict[str, Any]:
-    stderr.print("Measuring the answers in twelve views of one photograph.")
+    stderr.print("Measuring the answers along a short walk through a garage.")
     run = follow(client, client.submit({"recording": recording.name, **SAMPLE_SPEC})["id"])
     check_succeeded(run)
     _remove([output / name for name in _OUTPUT])
@@ -77,35 +87,39 @@ def _generate(client: Client, recording: Path, output: Path) -> dict[str, Any]:
     return run
 
 
-def _evaluate(client: Client, run: dict[str, Any], output: Path, home: Path) -> Board:
-    evaluation = client.evaluate(run["id"], DEMO_MODEL)
+def _evaluate_baselines(dataset: Path, settings: ClusterSettings) -> None:
+    cases, perception = load_cases(dataset), open_perception(settings)
+    with stderr.status("Asking the two baselines."):
+        by_boxes = [answer_by_boxes(one.question, dataset / one.image, perception) for one in cases]
+        guesses = commonest_answers(dataset, cases)
+        for candidate, answers in ((DETECTOR, by_boxes), (GUESSER, guesses)):
+            path = settings.home / f"{candidate.model}.jsonl"
+            rows = ({"id": c.id, "answer": a} for c, a in zip(cases, answers, strict=True))
+            durable.write_jsonl(path, rows)
+            target = Target(dataset, None, False, settings.home / EVALS / candidate.folder)
+            evaluate_predictions(target, path, blind=False, points=None)
+
+
+def _evaluate_smolvlm(client: Client, run_id: str, home: Path) -> None:
+    evaluation = client.evaluate(run_id, SMOLVLM.model)
     with stderr.status("Asking SmolVLM."):
         [evaluation] = deque(client.follow_evaluation(evaluation["id"]), maxlen=1)
     if evaluation["status"] != "succeeded":
         raise GroundQAError(f"the dataset is made, but not evaluated: {evaluation['error']}")
-    client.download_report(evaluation["id"], output / REPORT)
     [scores] = home.glob(f"users/**/{store.SUMMARY}")
+    folder = shutil.copytree(scores.parent, home / EVALS / SMOLVLM.folder)
+    client.download_report(evaluation["id"], folder / store.REPORT)
 
-    dataset, guesses = Path(run["output"]), home / f"{GUESSER}.jsonl"
-    durable.write_jsonl(guesses, _commonest_answers(load_cases(dataset)))
-    target = Target(dataset, None, False, home / GUESSER)
-    guessed = evaluate_predictions(target, guesses, blind=False, points="unit")
-    shutil.copyfile(guessed.report, output / GUESSER_REPORT)
 
-    [board] = rank([Entrant(read_summary(scores.parent), REPORT), Entrant(guessed, GUESSER_REPORT)])
-    say(f"{GUESSER} never looks at an image. It gives each question its usual answer.")
+def _choose(output: Path, home: Path) -> Path:
+    """Print the choice, and return the page that shows it."""
+    for one in CANDIDATES:
+        shutil.copyfile(home / EVALS / one.folder / store.REPORT, output / one.report)
+        say(f"\n{one.model}: {one.description}")
+    board = board_of(home / EVALS)
+    say("")
     print_board(board)
-    return board
-
-
-def _commonest_answers(cases: list[Case]) -> Iterator[dict[str, object]]:
-    """The best that can be done from the text alone. For a point, that is the image's middle."""
-    answers: defaultdict[str, list[Any]] = defaultdict(list)
-    for case in cases:
-        answers[case.question].append(
-            (0.5, 0.5) if case.answer.type == "point" else case.answer.value
-        )
-    return ({"id": case.id, "answer": statistics.mode(answers[case.question])} for case in cases)
+    return write_page(output, home, board)
 
 
 def _claim(folder: Path, replaced: list[Path], advice: str) -> None:

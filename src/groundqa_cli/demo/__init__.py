@@ -1,0 +1,1 @@
+"""`groundqa demo`: the built-in sample, from its recording to a choice of model."""
