@@ -125,7 +125,7 @@ def check_dashboard(browser, home):
         page.goto(f"{url}/#/datasets/{dataset['id']}/objects")
         expect(page.locator(".plan polygon").first).to_be_visible()
         expect(page.locator(".tile", has_text="motorcycle headlight").first).to_be_visible()
-        page.goto(f"{url}/#/datasets/{dataset['id']}/evaluations")
+        page.goto(f"{url}/#/datasets/{dataset['id']}/evals")
         expect_text(page, "SmolVLM-500M-Instruct")
 
 
