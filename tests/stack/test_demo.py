@@ -103,7 +103,7 @@ def check_page(browser, dataset):
         page.goto((dataset / "demo.html").as_uri())
         expect(page.locator(".decision.is-clear")).to_contain_text("Choose detector-and-rules.")
         expect_text(page, "This holds for these objects")
-        expect_text(page, "It has a head start")
+        expect_text(page, "detector-and-rules has a head start")
         for part in (".finding", ".map polygon.good", ".walk img"):
             expect(page.locator(part).first).to_be_visible()
         for ability in ("direction", "distance", "pointing"):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,6 +32,7 @@ from groundqa.scoring.summary import Profile, Summary, leading_measure
 from groundqa.scoring.verdicts import Verdict, judge_summaries
 
 MAX_COMPARED = 20  # rows that are compared with each other. The rest are, with the first alone
+_COMMIT = re.compile("[0-9a-f]{40}")
 _OUTDATED = (
     "This board is for an earlier state of the dataset, whose cases or labels have changed since."
 )
@@ -253,7 +255,8 @@ def _facts(row: _Row, points: PointFormat | None) -> list[str]:
     summary, owner = row.summary, row.entrant.owner
     facts = ["a later try is incomplete"] if row.later_try_incomplete else []
     facts += [f"by {owner}"] if owner else []
-    facts += [one for one in summary.model_versions[:3] if one != summary.setup.model]
+    versions = (one for one in summary.model_versions[:3] if one != summary.setup.model)
+    facts += [one[:7] if _COMMIT.fullmatch(one) else one for one in versions]
     for outcome in ("errored", "missing", "truncated", "unparsed"):
         if count := getattr(summary, outcome):
             facts.append(f"{count:,} {outcome}")

@@ -18,7 +18,7 @@ from groundqa.scoring.summary import read_summary
 
 PAGE = "demo.html"
 EVALS = "evals"  # in the demo's home, with a folder for each candidate
-_PICTURE_WIDTH_PX = 480
+_PICTURE_WIDTH_PX = 704
 
 
 class Candidate(NamedTuple):
@@ -40,8 +40,7 @@ DETECTOR = Candidate(
     "detector-and-rules.html",
     "It looks, but is no language model. It takes an object detector's best box for each name, "
     "reads sides and points off the box's centre, and takes everything to be half a meter across. "
-    "It gets only the picture and the question. It has a head start, though: the same detector "
-    "found the objects that the questions are about.",
+    "It gets only the picture and the question.",
 )
 GUESSER = Candidate(
     "commonest-answer",
@@ -50,10 +49,16 @@ GUESSER = Candidate(
     "It never looks. It gives each question its usual answer, and points at the middle.",
 )
 CANDIDATES = (SMOLVLM, DETECTOR, GUESSER)
+HEAD_START = (
+    f"{DETECTOR.model} has a head start: the labels are made from the same detector's boxes, "
+    "so it is asked only about objects that this detector can find."
+)
 
 
 def board_of(evals: Path) -> Board:
     [board] = rank(Entrant(read_summary(evals / one.folder), one.report) for one in CANDIDATES)
+    for row in board.standings:  # a phone has no room for the publisher
+        row.title = row.title.rpartition("/")[2]
     return board
 
 
@@ -65,7 +70,8 @@ def write_page(dataset: Path, home: Path, board: Board) -> Path:
         "groundqa_cli.demo",
         board=board,
         figures=figures,
-        descriptions={one.model: one.description for one in CANDIDATES},
+        candidates={one.model: one for one in CANDIDATES},
+        head_start=HEAD_START,
         summary=read_record(RunRecord, dataset / layout.RUN_RECORD).summary,
         pictures=[picture_url(path, _PICTURE_WIDTH_PX) for path in pictures],
         map_drawing=draw_map(recording_map),

@@ -27,6 +27,7 @@ from groundqa_cli.demo.page import (
     DETECTOR,
     EVALS,
     GUESSER,
+    HEAD_START,
     PAGE,
     SMOLVLM,
     board_of,
@@ -119,6 +120,7 @@ def _choose(output: Path, home: Path) -> Path:
     board = board_of(home / EVALS)
     say("")
     print_board(board)
+    say(HEAD_START)
     return write_page(output, home, board)
 
 
