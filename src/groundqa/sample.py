@@ -118,10 +118,8 @@ class _Photograph:
         surface_xyz = _transform(camera_from_photo, self._surface_xyz.reshape(-1, 3))
         depth_m = _with_gaps_filled(_nearest_depths(surface_xyz))
         photo_xyz = _transform(invert(camera_from_photo), _unproject(_CAMERA, depth_m))
-        photo_uv = (PHOTO_CAMERA.pixels(photo_xyz) - 0.5).astype(np.float32)
-        image_rgb = cv2.remap(
-            self._image_rgb, *photo_uv.transpose(2, 0, 1), cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT
-        )
+        u, v = (PHOTO_CAMERA.pixels(photo_xyz) - 0.5).astype(np.float32).transpose(2, 0, 1)
+        image_rgb = cv2.remap(self._image_rgb, u, v, cv2.INTER_CUBIC, None, cv2.BORDER_REFLECT)
         is_hidden = _is_hidden(photo_xyz, PHOTO_CAMERA, self._depth_m)
         image_rgb = cv2.inpaint(image_rgb, is_hidden.astype(np.uint8), 3, cv2.INPAINT_TELEA)
         points_xyz = _transform(camera_from_photo, self._measured_xyz)
@@ -130,7 +128,7 @@ class _Photograph:
 
 
 def _transform(a_from_b: Matrix, b_xyz: _Floats) -> _Floats:
-    return b_xyz @ a_from_b[:3, :3].T + a_from_b[:3, 3]
+    return np.asarray(b_xyz @ a_from_b[:3, :3].T + a_from_b[:3, 3])
 
 
 def _unproject(camera: Pinhole, depth_m: _Floats) -> _Floats:
@@ -144,7 +142,7 @@ def _nearest_depths(camera_xyz: _Floats) -> _Floats:
     u, v = _CAMERA.pixels(shown_xyz).round().astype(int).T
     np.minimum.at(depth_m, (v, u), shown_xyz[:, 2])
     corners = depth_m[1:, 1:], depth_m[1:, :-1], depth_m[:-1, 1:], depth_m[:-1, :-1]
-    return np.nan_to_num(np.min(corners, axis=0), posinf=0)
+    return np.asarray(np.nan_to_num(np.min(corners, axis=0), posinf=0))
 
 
 def _with_gaps_filled(depth_m: _Floats) -> _Floats:
