@@ -19,6 +19,7 @@ from benchmarks.judge import FrameTruth
 from groundqa.dataset import layout
 from groundqa.dataset.records import read_ground_truth
 from groundqa.generation.local import generate, plan_locally
+from groundqa.geometry.boxes import Box
 from groundqa.observation.gates import Gates
 from groundqa.observation.ranging import RangeFinder
 from groundqa.settings import Settings
@@ -30,7 +31,7 @@ from tests.support.go2 import GO2_FILES, true_mask
 OUTDOORS = {"objects": ["car", "person"], "range_edges_m": [10, 20, 40]}
 FURNITURE = ["bed", "chair", "desk", "table", "night stand", "dresser", "bookshelf"]
 HOMES = {"objects": [*FURNITURE, "sofa", "toilet", "sink", "lamp", "television"], "stride": 2}
-# Each set's recording, its truth and its spec. No setting may be chosen on `homes-odd` or `drive`.
+# Each set's recording, its truth and its spec. No threshold may be chosen on `homes-odd` or `drive`.
 LABELLED = {
     "homes-odd": ("homes", "homes.truth/truth.json", {**HOMES, "start_index": 1}),
     "homes-even": ("homes", "homes.truth/truth.json", HOMES),
@@ -93,6 +94,7 @@ class Benchmark:
                 f"{about_present / summary.frame_count:.1f}"
             ),
         }
+        rows |= self.shares_kept(name, gates)
         if name == "street":
             rows['"No" among presence labels, `street`'] = (
                 f"{presence['no'] / presence.total():.0%}"
@@ -103,6 +105,31 @@ class Benchmark:
                     f"{excess:+.1f} points, {score.case_count} cases"
                 )
         return rows
+
+    def shares_kept(self, name, gates):
+        """Of the plain objects, those with a sure box. Of the questions tried, those answered."""
+        _, truth_file, fields = LABELLED[name]
+        frames, root = (
+            json.loads((self.data / truth_file).read_text())["frames"],
+            self.folder / f"{name}-{gates}",
+        )
+        objects, questions = [], []
+        for index in layout.complete_frames(root):
+            made, truth = read_ground_truth(root, index), FrameTruth(frames[index], True, ())
+            questions += [one.answer is not None for one in made.questions if not one.twin_of]
+            sure = [one for one in made.instances if not one.doubt]
+            objects += [
+                any(
+                    one.name == noun and Box(*one.box_xyxy).iou(Box(*true["box_xyxy"])) >= 0.4
+                    for one in sure
+                )
+                for noun in fields["objects"]
+                for true in truth.plain(noun)
+            ]
+        return {
+            f"{what} kept, `{name}`": f"{sum(kept)} of {len(kept)} ({np.mean(kept):.0%})"
+            for what, kept in (("Plain objects", objects), ("Questions", questions))
+        }
 
     def go2(self, gates):
         errors_m, verdicts = [], Counter()
