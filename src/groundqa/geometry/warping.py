@@ -70,8 +70,8 @@ class Warp:
         nearest_m, farthest_m = self._extremes(other.depth_m)
         slack_m = noise.SAME_SURFACE.at(depth_m)
         darkest, brightest = self._extremes(other.image_rgb)
-        beyond = cv2.subtract(darkest, view.image_rgb) | cv2.subtract(view.image_rgb, brightest)
-        is_recoloured = cv2.inRange(beyond, (0,) * 3, (_SAME_COLOUR,) * 3) == 0
+        beyond = cv2.absdiff(view.image_rgb, cv2.min(cv2.max(view.image_rgb, darkest), brightest))
+        is_recoloured = cv2.inRange(beyond, np.zeros(3), np.full(3, float(_SAME_COLOUR))) == 0
         zoom = depth_m / view.depth_m * view.camera.fx / other.camera.fx
         is_unhidden = is_inside & (farthest_m >= depth_m - slack_m)
 
