@@ -31,7 +31,7 @@ from tests.support.go2 import GO2_FILES, true_mask
 OUTDOORS = {"objects": ["car", "person"], "range_edges_m": [10, 20, 40]}
 FURNITURE = ["bed", "chair", "desk", "table", "night stand", "dresser", "bookshelf"]
 HOMES = {"objects": [*FURNITURE, "sofa", "toilet", "sink", "lamp", "television"], "stride": 2}
-# Each set's recording, its truth and its spec. No threshold may be chosen on `homes-odd` or `drive`.
+# Each set's recording, truth and spec. No threshold may be chosen on `homes-odd` or `drive`.
 LABELLED = {
     "homes-odd": ("homes", "homes.truth/truth.json", {**HOMES, "start_index": 1}),
     "homes-even": ("homes", "homes.truth/truth.json", HOMES),
