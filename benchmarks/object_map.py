@@ -2,8 +2,8 @@
 
     python -m benchmarks.object_map DATA_FOLDER [--sets flat,ride] [--keep FOLDER]
 
-It runs the real `cpu` profile. The map's settings were chosen on the first half of `flat`, so the
-second half is reported apart.
+It runs the real `cpu` profile. The map's settings were chosen on `flat`, and most of them on its
+first half, so the second half is reported apart. So are the frames that no model saw.
 """
 
 import argparse
@@ -153,6 +153,9 @@ def compare(benchmark, name):
             print(
                 f"  second half: {describe([one for one in labels if one[0] >= FLAT_SECOND_HALF])}"
             )
+        if carried := {at.frame_index for at in read_map(plan.output).path if not at.is_observed}:
+            own = [one for one in labels if one[0] in carried]
+            print(f"  {len(carried)} carried frames: {describe(own)}")
         for _, question, verdict in labels:
             if has_map and verdict is False:
                 print(f"  wrong: {question.id}: {question.answer} ({question.explanation})")
