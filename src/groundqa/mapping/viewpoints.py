@@ -15,6 +15,7 @@ from groundqa.observation.sightings import Observation, Sighting
 
 _MIN_OVERLAP = 0.25  # of the earlier image's surfaces
 _MIN_OVERLAP_AHEAD = 0.1  # if the later image is mostly a closer look at that part
+_MAX_TURN_DEG = 90  # from the other side, the same surfaces are hard to recognise
 _COMPARED_VIEWPOINTS = 24
 _SAMPLES = 96
 _STRAY_SCORE = 1 / 2
@@ -100,6 +101,8 @@ def _overlapped(recent: Sequence[_Recent], latest: _Recent) -> Iterator[int]:
     image = latest.image
     meets = image.meets(image.locate(np.vstack([one.sample_xyz for one in recent])))
     for one, share in zip(recent, meets.reshape(-1, _SAMPLES).mean(axis=1), strict=True):
+        if _turn_deg(one.image, image) > _MAX_TURN_DEG:
+            continue
         if share >= _MIN_OVERLAP or (
             share >= _MIN_OVERLAP_AHEAD
             and one.image.meets(one.image.locate(latest.sample_xyz)).mean() >= 2 * _MIN_OVERLAP
@@ -111,5 +114,9 @@ def _repeats(last: _Recent, image: RangeImage, time_s: float) -> bool:
     return bool(
         abs(time_s - last.time_s) < _MIN_WAIT_S
         and math.dist(image.position, last.image.position) < _MIN_STEP_M
-        and image.rotation[:, 2] @ last.image.rotation[:, 2] > math.cos(math.radians(_MIN_TURN_DEG))
+        and _turn_deg(last.image, image) < _MIN_TURN_DEG
     )
+
+
+def _turn_deg(one: RangeImage, other: RangeImage) -> float:
+    return math.degrees(math.acos(max(-1, min(1, one.rotation[:, 2] @ other.rotation[:, 2]))))

@@ -28,7 +28,9 @@ class AppearanceOrder(ViewsFamily, GroupFamily):
             if len(group) < MAX_NAMES and (first := _first([*group, other], tour)):
                 group.append(other)
                 names = tuple(sorted(one.name for one in group))
-                yield Candidate(cls(object_queries=names), first[0].name)
+                winner, position = first
+                # Or the first image alone would always give the answer.
+                yield Candidate(cls(object_queries=names), winner.name, promise=position > 0)
 
     def measure(self, strip: Strip) -> Label:
         objects = [strip.the(name) for name in self.objects]

@@ -22,7 +22,7 @@ class DirectionOutOfView(ViewsFamily, ObjectFamily):
     template = "In the last image, is the {name} to your left, to your right or behind you?"
     id_word = "out of view"
     reasons = {**ViewsFamily.reasons, **directions.REASONS}
-    per_object = 12
+    per_object = 15
     image_count = 6  # few could not turn far enough for "behind", and so would rule it out
 
     @classmethod
@@ -38,7 +38,7 @@ class DirectionOutOfView(ViewsFamily, ObjectFamily):
         return directions.DIRECTIONS
 
     def measure(self, strip: Strip) -> Label:
-        one, last, up = strip.the(self.object_query), strip.shots[-1], strip.axes[:, 2]
+        one, last, up = strip.the(self.object_query), strip.shots[-1], strip.true_up()
         strip.rule_out_in(last, one)
         ahead, place = last.image.rotation[:, 2], strip.place(one)
         if abs(ahead @ up) > math.sin(math.radians(_MAX_PITCH_DEG)):

@@ -19,7 +19,8 @@ from groundqa.questions.views.strip import Strip
 from groundqa.questions.views.tours import UNPLACED, Stop, Tour, Walk
 
 CHOICES = MOVED, STAYED = ("moved", "stayed")
-_MIN_APART_S = 0.25
+_MIN_APART_S = 0.15
+_WITNESS_APART_S = 0.5
 _MIN_MOVE_M = 0.5
 _NEAREST_LEAD = 1.15  # another of its name must be so many times as far
 _MAX_SIZE_RATIO = 2  # between two of one name
@@ -53,9 +54,10 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         if is_meant and is_known and after.time_s - before.time_s >= _MIN_APART_S:
             question = cls(object_query=subject.name, is_nearest=is_nearest)
             # A longer wait would show motion that was too slow for the map.
-            yield Candidate(
-                question, MOVED if subject.moves else STAYED, after.time_s - before.time_s
-            )
+            is_whole = not any(stop.cuts_off(subject) for stop in tour.stops)
+            wait_s = after.time_s - before.time_s
+            expected = MOVED if subject.moves else STAYED
+            yield Candidate(question, expected, promise=wait_s if is_whole else -wait_s)
 
     @property
     def cue(self) -> Hashable:
@@ -86,7 +88,7 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         has_left = one.moves or vacated_share >= VACATED_SHARE
         if has_left and shift_m >= max(_MIN_MOVE_M, size_m) + error_m:
             answer, explanation = MOVED, f"the {one.name} is {shift_m:.1f} m from where it was"
-        elif not one.moves and _is_in_place(before, after):
+        elif not one.moves and _kept_its_place(one, strip):
             strip.rule_out_motion(one)
             answer, explanation = STAYED, f"the {one.name}'s surfaces are where they were"
         else:
@@ -149,6 +151,18 @@ def _least_range_m(other: Sighting, own: Sighting) -> float:
 def _level_size_m(placed: PlacedSighting, strip: Strip) -> float:
     level_xy = placed.world_xyz @ strip.axes[:, :2]
     return float(np.linalg.norm(np.ptp(np.quantile(level_xy, (0.05, 0.95), axis=0), axis=0)))
+
+
+def _kept_its_place(one: MapObject, strip: Strip) -> bool:
+    """The last image may show other sides of what it cuts off, and then another view must agree."""
+    first, last = strip.shots[0], strip.shots[-1]
+    witnesses = [
+        shot
+        for shot in (strip.witnesses(one) if strip.tour.stops[-1].cuts_off(one) else ())
+        if abs(shot.observation.image_ts - first.observation.image_ts) >= _WITNESS_APART_S
+    ]
+    before, others = first.placed(one), (shot.placed(one) for shot in (last, *witnesses))
+    return any(before and other and _is_in_place(before, other) for other in others)
 
 
 def _is_in_place(before: PlacedSighting, after: PlacedSighting) -> bool:

@@ -60,7 +60,10 @@ class ObjectSize(ViewsFamily, ObjectFamily):
         if not _is_seen_from_the_side(along, eyes_xy - sure_xy.mean(axis=0)):
             length_m = length_m._replace(high=max(length_m.high, np.ptp(possible_xy @ along)))
         height_m = _height_m(strip, shots, shape.sure_xyz, shape.possible_xyz)
-        span_m = Span(max(length_m.low, height_m.low), max(length_m.high, height_m.high))
+        middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
+        # Noise only ever makes the points of several views reach farther.
+        least_m = max(length_m.low, height_m.low) - strip.outline_error_m(one, middle_xyz)
+        span_m = Span(least_m, max(length_m.high, height_m.high))
         is_tall = height_m.low > length_m.low
         what = f"the {one.name}'s longest side, its {'height' if is_tall else 'length'}, is"
         size_m, explanation = number_within(span_m, what)
@@ -68,7 +71,6 @@ class ObjectSize(ViewsFamily, ObjectFamily):
         if usual_m and abs(usual_m / size_m - 1) <= _USUAL_WITHIN:
             raise Rejection("usual_size", f"{explanation}, and most are about {usual_m:g} m")
         label, plan = strip.label(size_m, explanation, [one])
-        middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
         half_xyz = strip.axes @ ((0, 0, 1) if is_tall else (*along, 0)) * size_m / 2
         caption = f"{size_m:g} m{' high' if is_tall else ''}"
         plan.add_line(middle_xyz - half_xyz, middle_xyz + half_xyz, caption)

@@ -55,7 +55,7 @@ class RelativeDirection(ViewsFamily):
         return directions.DIRECTIONS
 
     def measure(self, strip: Strip) -> Label:
-        objects, up = [strip.the(name) for name in self.objects], strip.axes[:, 2]
+        objects, up = [strip.the(name) for name in self.objects], strip.true_up()
         start, *others = places = [strip.place(one) for one in objects]
         start = start._replace(
             error_m=start.error_m

@@ -12,6 +12,7 @@ from groundqa.seeding import shuffled
 
 MAX_TRIES = 6  # tours for one question
 _MAX_BATCHES = 5  # of tours, for one object
+_MAX_TWINS_LEAD = 6
 _TOURS_PER_TRY = 6  # a question that may recur leaves most of its tours for the next time
 
 _Options = dict[ViewsFamily, list[Tour]]
@@ -82,8 +83,7 @@ class Planner:
         most = max(given.values(), default=0)
         answers = ([answer for answer in found if given[answer] < most] or [*found])[:room]
         while answers and not found[answers[-1]].question.may_go_unbalanced(self._walk):
-            most, *others = sorted((given + self._with_twins(answers)).values(), reverse=True)
-            if most <= max([1, *others]):
+            if self._is_balanced(given + self._with_twins(answers)):
                 break
             answers.pop()
         for answer in answers:
@@ -92,6 +92,12 @@ class Planner:
                 for tour in planned.tours:
                     self._taken.update(_claims(planned.question, tour))
                 yield planned
+
+    def _is_balanced(self, given: Counter[Hashable]) -> bool:
+        most, second, third, *_ = *sorted(given.values(), reverse=True), 0, 0
+        # Twins keep "left" and "right" level, but those two must not crowd out "behind".
+        is_crowded = self._family.has_twins and most > third + _MAX_TWINS_LEAD
+        return most <= max(second, 1) and not is_crowded
 
     def _with_twins(self, answers: Iterable[Hashable]) -> Counter[Hashable]:
         twinned = LEFT_RIGHT if self._family.has_twins else ()

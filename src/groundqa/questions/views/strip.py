@@ -63,7 +63,7 @@ class Strip:
         """Check that no view sees through where another had it. The map misses slow motion."""
         if one.id not in self.tour.walk.still_ids:
             raise Rejection("may_have_moved", f"the {one.name} was not seen to stay in place")
-        shots = [*self.shots, *self._witnesses(one)]
+        shots = [*self.shots, *self.witnesses(one)]
         if any(a.vacated_share(one, b) > _MAX_VACATED_SHARE for a, b in product(shots, shots)):
             raise Rejection("may_have_moved", f"one view shows the {one.name}'s place partly empty")
 
@@ -84,11 +84,19 @@ class Strip:
     @cached_property
     def axes(self) -> NDArray[np.float64]:
         """As columns: two level directions, the second to the left of the first, and up."""
-        up = next((shot.up for shot in reversed(self.shots) if shot.up is not None), None)
-        if up is None:
-            raise Rejection("no_floor", "nothing records which way is up, and no floor is in view")
-        right, down = page_axes(up).T
+        up = self._known_up if self._known_up is not None else self.tour.walk.map.up
+        right, down = page_axes((0, 0, 1) if up is None else up).T
         return np.column_stack([right, -down, np.cross(right, -down)])
+
+    def true_up(self) -> NDArray[np.float64]:
+        """For what is judged on the floor's plane. `axes` may go by the tops of the images."""
+        if self._known_up is None:
+            raise Rejection("no_floor", "nothing records which way is up, and no floor is in view")
+        return self._known_up
+
+    @cached_property
+    def _known_up(self) -> NDArray[np.float64] | None:
+        return next((shot.up for shot in reversed(self.shots) if shot.up is not None), None)
 
     def plain_shots(self, one: MapObject) -> list[Shot]:
         plain = {stop.index for stop in self.tour.plain_stops(one)}
@@ -115,7 +123,7 @@ class Strip:
             silhouettes = [at for shot in self.plain_shots(one) if (at := shot.silhouette(one))]
             if not silhouettes:
                 raise Rejection("no_clean_surface", f"the {one.name} has no clean mask with points")
-            witnesses = [at for shot in self._witnesses(one) if (at := shot.silhouette(one))]
+            witnesses = [at for shot in self.witnesses(one) if (at := shot.silhouette(one))]
             self._shapes[one.id] = shape_of(silhouettes, witnesses, self.axes[:, 2])
         if not (shape := self._shapes[one.id]):
             raise Rejection("views_disagree", f"the views disagree on where the {one.name} ends")
@@ -124,13 +132,14 @@ class Strip:
     def gap(self, one: MapObject, other: MapObject) -> Gap:
         """Between two objects' closest points, allowing for their outlines' error and for drift."""
         (low_m, high_m), ends_xyz = self.shape(one).gap_to(self.shape(other))
-        shots = self.plain_shots(one), self.plain_shots(other)
-        ranges_m = (
-            min(math.dist(shot.image.position, end_xyz) for shot in own)
-            for own, end_xyz in zip(shots, ends_xyz, strict=True)
-        )
-        error_m = math.hypot(self.drift_m(*shots), *map(_OUTLINE_ERROR.at, ranges_m))
+        drift_m = self.drift_m(self.plain_shots(one), self.plain_shots(other))
+        error_m = math.hypot(drift_m, *map(self.outline_error_m, (one, other), ends_xyz))
         return Gap(Span(max(low_m - error_m, 0), high_m + error_m), ends_xyz)
+
+    def outline_error_m(self, one: MapObject, at_xyz: NDArray[np.float64]) -> float:
+        """How far off this point of an object may be, by the nearest view of it."""
+        eyes_xyz = (shot.image.position for shot in self.plain_shots(one))
+        return _OUTLINE_ERROR.at(min(math.dist(eye_xyz, at_xyz) for eye_xyz in eyes_xyz))
 
     def drift_m(self, shots: Iterable[Shot], others: Iterable[Shot]) -> float:
         """How far the poses may have drifted between the nearest two of these views."""
@@ -164,7 +173,7 @@ class Strip:
         earlier = self.tour.frames[:-1]
         return Label(answer, explanation, boxes, earlier=earlier, plan=plan, object_ids=ids), plan
 
-    def _witnesses(self, one: MapObject) -> list[Shot]:
+    def witnesses(self, one: MapObject) -> list[Shot]:
         """Other views of an object. They can contradict the case's images, but add nothing."""
         indices = (stop.index for stop in self.tour.walk.witnesses_of(one))
         return [self._shot_of(index) for index in indices if index not in self.tour.frames]

@@ -16,7 +16,7 @@ from groundqa.questions.family import MAX_VIEWS
 from groundqa.seeding import draw
 
 UNPLACED = -1  # stands for the id of whatever is in a box that the map could not place
-_TOURS_IN_A_BATCH = 48
+_TOURS_IN_A_BATCH = 64
 _WATCHED_S = 1.0
 _WITNESSES = 4
 _PLAIN_SIDE_PX, _PLAIN_AREA_PX = 16, 32**2
