@@ -1,8 +1,6 @@
 """How many labels over several views are wrong with true masks, noisy poses and moving things.
 
-    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 2000] [--sensor depth]
-
-Settings were chosen on seeds under 2,000.
+    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 2000] [--families A,B]
 """
 
 import argparse
@@ -12,11 +10,11 @@ from tests.support.rooms import SENSORS
 from tests.support.tours import RoomWalk
 
 
-def report(walks):
+def report(walks, family_names=("views",)):
     """`walks` are pairs of a seed and its walk."""
     tallies = defaultdict(Counter)
     for seed, walk in walks:
-        for record, frames in walk.records():
+        for record, frames in walk.records(family_names=family_names):
             is_right = record.answer is not None and walk.is_right(record, frames)
             tallies[record.family][record.reason or ("right" if is_right else "wrong")] += 1
             if not (is_right or record.reason):
@@ -31,9 +29,11 @@ def main():
     parser.add_argument("--walks", type=int, default=30)
     parser.add_argument("--first-seed", type=int, default=2000)
     parser.add_argument("--sensor", choices=SENSORS, default="depth")
+    parser.add_argument("--families", default="views")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.walks)
-    report((seed, RoomWalk(seed, sensor=arguments.sensor)) for seed in seeds)
+    walks = ((seed, RoomWalk(seed, sensor=arguments.sensor)) for seed in seeds)
+    report(walks, arguments.families.split(","))
 
 
 if __name__ == "__main__":

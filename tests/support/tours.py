@@ -15,7 +15,7 @@ from groundqa.observation.observe import observe
 from groundqa.questions.answering import answer_questions
 from groundqa.questions.authors.vocabulary import vocabulary_questions
 from groundqa.questions.family import Context
-from groundqa.questions.registry import families, over_views
+from groundqa.questions.registry import choose_families, families
 from groundqa.questions.scene import Scene
 from groundqa.questions.views.schedule import Schedule
 from groundqa.sources.frame import CalibratedFrame
@@ -129,10 +129,10 @@ class RoomWalk(WalkTruth):
     def map(self):
         return build_map(lambda: enumerate(self.observations), RecordingMap())
 
-    def records(self, order=None):
+    def records(self, order=None, family_names=("views",)):
         """Every question over several views, with its frames, as asking these frames gives them."""
         schedule = Schedule(self.map, self.observations.__getitem__)
-        asked = [family for name, family in families().items() if over_views(name)]
+        asked = [families()[name] for name in choose_families(list(family_names))]
         for index in order or range(len(self.rooms)):
             context = self.context(index, schedule)
             for record in answer_questions(vocabulary_questions(asked, context), context):
