@@ -23,12 +23,14 @@ from groundqa.dataset.object_map import read_map
 from groundqa.dataset.object_verdicts import VerdictRow
 from groundqa.generation.relabelling import relabel
 from groundqa.geometry.boxes import Box
-from groundqa.questions.registry import families
+from groundqa.questions.registry import families, over_views
 from groundqa.spec import DEFAULT_FAMILIES
 
 FLAT_SECOND_HALF = 82
 MATCH_M = 0.3
-OBJECT_FAMILIES = [name for name, family in families().items() if family.model_fields]
+OBJECT_FAMILIES = [
+    name for name, family in families().items() if family.model_fields and not over_views(name)
+]
 
 
 def recordings(data):

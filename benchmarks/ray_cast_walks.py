@@ -1,6 +1,6 @@
 """How many labels over several views are wrong with true masks, noisy poses and moving things.
 
-    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 2000] [--families A,B]
+python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 2000] [--families A,B]
 """
 
 import argparse
