@@ -63,6 +63,8 @@ def print_forecast(
     calls = ", ".join(f"{model} {count}" for model, count in expected.model_calls.items())
     say(f"Expected model calls: {calls or 'none'}")
     say(f"Expected time: about {rough_duration(expected.seconds)}, {expected.seconds_basis}")
+    if expected.may_need_less:
+        say("That is an upper bound: frames that others cover will need no model")
     if expected.cloud_reach_m is None:
         warn("No sampled frame has points in view, so expect image-only questions")
     else:

@@ -189,6 +189,9 @@ def test_the_list_keeps_its_doubts_beside_it_and_says_when_they_are_lost(room, t
     alone, [warning] = load_reference(path)
     assert "came without object_list.doubts.json" in warning
     assert outcomes(alone, CHAIRS, 3, 4, 9) == ["wrong", "untold", "untold"]
+    written = write_truth(tmp_path / "q.json", tmp_path, tmp_path / "gt.jsonl")
+    assert CHAIRS in [one.question.text for one in written.flagged]
+    assert "only a map's sure objects" in written.warnings[0]
 
 
 def test_a_log_of_another_place_or_frame_is_not_judged(room, tmp_path):

@@ -7,11 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from groundqa.dataset import layout
 from groundqa.dataset.cases import load_cases
+from groundqa.dataset.object_listing import listed_objects
 from groundqa.dataset.object_map import read_map
 from groundqa.dataset.object_verdicts import VerdictRow
 from groundqa.dataset.records import read_ground_truth
-from groundqa.errors import Outage
+from groundqa.errors import FrameError, Outage
+from groundqa.generation.forecast import forecast
 from groundqa.generation.relabelling import plan_of, relabel
 from groundqa.mapping.coverage import frames_around
 from groundqa.settings import Settings
@@ -25,14 +28,18 @@ FRAMES, VISITED = 17, 5
 pytestmark = pytest.mark.slow
 
 
+def slow_walk():
+    return [
+        replace(room, yaw_deg=0.8 * at - 6, position_xy=(0.04 * at - 0.4, 0.03 * at))
+        for at, room in enumerate(walk(FRAMES))
+    ]
+
+
 class SlowWalk:
     """A person steps in for one frame, between two that do not show them."""
 
     def __init__(self, folder):
-        rooms = [
-            replace(room, yaw_deg=0.8 * at - 6, position_xy=(0.04 * at - 0.4, 0.03 * at))
-            for at, room in enumerate(walk(FRAMES))
-        ]
+        rooms = slow_walk()
         person = Block("person", (-0.2, 2.5), (0.4, 0.3, 1.6), 0)
         rooms[VISITED] = replace(rooms[VISITED], blocks=[*furniture(), person])
         self.recording, self.dataset = folder / "walk", folder / "dataset"
@@ -108,6 +115,74 @@ def test_a_stopped_run_labels_no_frame_from_half_its_neighbours(walked, tmp_path
         with pytest.raises(Outage):
             walked.generate(output)
     assert {case.frame_index for case in load_cases(output)} == {0}
-    assert "resume the run" in read_ground_truth(output, 1).skip_reason
+    assert layout.complete_frames(output) == [0]
     walked.generate(output)
     assert public_files(output) == public_files(walked.dataset)
+
+
+def labelled(root):
+    return sorted({case.frame_index for case in load_cases(root)})
+
+
+def test_a_frame_that_the_models_refuse_costs_no_other_its_cases(walked, tmp_path, monkeypatch):
+    room_of = walked.perception._room
+
+    def refusing_the_first(jpeg):
+        if jpeg == next(iter(walked.perception._rooms)):
+            raise FrameError("the picture was refused")
+        return room_of(jpeg)
+
+    monkeypatch.setattr(walked.perception, "_room", refusing_the_first)
+    summary = walked.generate(output := tmp_path / "refused").summary
+    assert (list(summary.failed_frames), summary.skipped_frames) == ([0], {})
+    assert labelled(output) == list(range(1, FRAMES))
+
+
+def test_a_lost_observation_costs_no_frame_its_cases(walked, tmp_path):
+    output = shutil.copytree(walked.dataset, tmp_path / "damaged")
+    file = output / layout.observation_path(FRAMES - 1)
+    file.write_bytes(file.read_bytes()[:-100])
+    assert not walked.generate(output).summary.failed_frames
+    assert labelled(output) == list(range(FRAMES))
+
+
+def test_observe_all_shows_the_models_the_frames_that_were_carried(walked, tmp_path):
+    output = shutil.copytree(walked.dataset, tmp_path / "again")
+    walked.generate(output, observe_all=True)
+    assert observed(output) == list(range(FRAMES))
+    assert not any(read_ground_truth(output, index).carried_from for index in range(FRAMES))
+
+
+def test_a_forecast_says_when_it_is_an_upper_bound(walked, tmp_path):
+    plan, traits = plan_of(walked.dataset), walked.perception.detector_traits()
+
+    def may_need_less(**changes):
+        spec = plan.spec.model_copy(update={"output": str(tmp_path), **changes})
+        return forecast(plan.model_copy(update={"spec": spec}), traits).may_need_less
+
+    assert may_need_less()
+    assert not may_need_less(observe_all=True)
+    assert not may_need_less(stride=2)
+
+
+def test_a_carried_frame_says_so_and_its_labels_count_for_its_objects(walked):
+    truth = read_ground_truth(walked.dataset, FRAMES - 2)
+    assert truth.carried_from[-1] == FRAMES - 1
+    told = [one.explanation for one in truth.answered if "detector" in one.explanation]
+    assert {"in the frames around this one" in one for one in told} == {True}
+    listed = listed_objects(walked.dataset, read_map(walked.dataset))
+    [sofa] = [one for one in listed if one.object.name == "sofa"]
+    assert sofa.labels == sum("sofa" in case.objects for case in load_cases(walked.dataset))
+
+
+def test_a_small_thing_that_moves_is_not_left_out_of_carried_frames(tmp_path):
+    def blocks_at(at):
+        return [*furniture(), Block("person", (0.07 * at - 0.7, 2.6), (0.07, 0.07, 0.5), 0)]
+
+    rooms = [replace(room, blocks=blocks_at(at)) for at, room in enumerate(slow_walk())]
+    perception = record_walk(recording := tmp_path / "walk", rooms)
+    fields = {"objects": ["person"], "families": ["presence"], "twins": False}
+    generate_scripted(recording, output := tmp_path / "dataset", perception, **fields)
+    truths = [read_ground_truth(output, index) for index in range(FRAMES)]
+    assert any(truth.carried_from for truth in truths)
+    assert [truth.frame_index for truth in truths if not truth.instances] == []

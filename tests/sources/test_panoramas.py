@@ -15,7 +15,7 @@ from groundqa.settings import Settings
 from groundqa.sources.calibration import load_calibration
 from groundqa.sources.distinct import distinct_frames
 from groundqa.sources.registry import RecordingOptions, open_source
-from groundqa.sources.stepping import frames_between
+from groundqa.sources.stepping import frames_between, same_views
 from groundqa.sources.summary import summarise
 from groundqa.spec import RunSpec
 from tests.support import panoramas
@@ -120,6 +120,11 @@ def test_the_checks_find_a_panorama_that_is_mounted_backwards(walked, tmp_path):
     )
     source = open_source(log)
     assert all(source.load(view).cloud is None for view in (0, 3))
+
+
+def test_a_view_borrows_the_same_view_of_other_panoramas():
+    assert same_views([16, 8, 24, 0], 19, 8) == [11, 27, 3]
+    assert same_views([4, 1], 3, 1) == [4, 1]
 
 
 def test_a_stride_steps_over_whole_panoramas():

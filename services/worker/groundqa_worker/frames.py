@@ -73,6 +73,7 @@ class ObservingWork(_FrameWork):
 
     def close(self, failures: Mapping[int, str]) -> NextStage:
         self._stages.make_map()
+        self._stages.recall_stranded({self._plan.frame_indices[at] for at in failures})
         complete = set(layout.complete_frames(self._plan.output))
         indices = enumerate(self._plan.frame_indices)
         return NextStage(Stage.ask, {at for at, index in indices if index in complete})
@@ -96,7 +97,8 @@ class AskingWork(_FrameWork):
     def missing(self, positions: Sequence[int]) -> list[int]:
         self._store.unmark_damaged(self._plan.identity)
         indices = self._plan.frame_indices
-        return [at for at in positions if not self._store.is_complete(indices[at])]
+        unfinished = set(self._stages.unfinished(indices[at] for at in positions))
+        return [at for at in positions if indices[at] in unfinished]
 
     def close(self, failures: Mapping[int, str]) -> dict[str, Any]:
         indices = self._plan.frame_indices

@@ -5,10 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.challenge import review
-from groundqa.challenge.mapped.scene import read_object_list
+from groundqa.challenge.mapped.scene import MappedScene, read_object_list, without_doubts
 from groundqa.challenge.mapped.verdicts import solve_on_map
 from groundqa.challenge.questions import ChallengeQuestion, load_questions
-from groundqa.challenge.scene import OBJECT_LIST, ChallengeScene, SceneObject, load_scene
+from groundqa.challenge.scene import (
+    DOUBTS_SUFFIX,
+    MAP_HEADING,
+    OBJECT_LIST,
+    ChallengeScene,
+    SceneObject,
+    load_scene,
+)
 from groundqa.challenge.solver.solve import Solution, solve
 from groundqa.challenge.truth import FORMAT_VERSION, parse_answer
 from groundqa.challenge.vla3d import with_vla3d
@@ -53,6 +60,20 @@ def _load_scenes(
             f"{names[0]}.zip or {names[0]}/{OBJECT_LIST}, and so on"
         )
     return scenes
+
+
+def _as_map(name: str, scene: ChallengeScene, summary: TruthSummary) -> MappedScene | None:
+    """None for a list that is complete, as a simulator's is."""
+    if scene.mapped_list:
+        return read_object_list(scene.mapped_list)
+    if not scene.is_from_a_map:
+        return None
+    summary.warnings.append(
+        f"the list of {name} has only a map's sure objects, so few answers can be told; put it in "
+        f"a folder with its {DOUBTS_SUFFIX} file, or if you have completed it, write its "
+        f"headings of {MAP_HEADING} as 0"
+    )
+    return without_doubts(scene.objects)
 
 
 def _overridden(entry: review.Attempt, override: review.Override) -> review.Attempt:
@@ -113,7 +134,7 @@ def write_truth(
     reviewed = list(review.read_overrides(review_path)) if review_path.exists() else []
     names = list(dict.fromkeys(question.scene for question in listed.scoreable))
     scenes = _load_scenes(names, scenes_dir, vla3d_dir, summary)
-    maps = {name: read_object_list(path) for name in scenes if (path := scenes[name].mapped_list)}
+    maps = {name: _as_map(name, scene, summary) for name, scene in scenes.items()}
 
     for question in (question for question in listed.scoreable if question.scene in scenes):
         scene = scenes[question.scene]

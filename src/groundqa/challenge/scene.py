@@ -15,6 +15,8 @@ from groundqa.files.text import decode_text, read_text
 
 OBJECT_LIST = "object_list.txt"
 DOUBTS_SUFFIX = ".doubts.json"
+# How a map's list writes a heading of zero. The format has no header, and any reader takes this.
+MAP_HEADING = "0e0"
 MAX_OBJECT_LIST_BYTES = 16 << 20
 MAX_OBJECTS = 10_000
 MAX_OBJECT_LINE_CHARS = 1_000
@@ -109,7 +111,12 @@ class ChallengeScene:
     nyu_labels: Mapping[SceneObject, str] = field(default_factory=dict)
     rooms: Mapping[SceneObject, Region] = field(default_factory=dict)
     edges: frozenset[tuple[str, int, int]] = frozenset()  # ("on", the cup's id, the table's id)
-    mapped_list: Path | None = None  # its object list, if that came from a recording's map
+    mapped_list: Path | None = None  # its object list, if a map's doubts lie beside that
+
+    @property
+    def is_from_a_map(self) -> bool:
+        """Whether it holds only the objects that a recording's map was sure of."""
+        return any(line.split()[7] == MAP_HEADING for line in self.lines)
 
     def has_room(self, label: str) -> bool:
         return any(same_spelling(label, room.label) for room in self.rooms.values())

@@ -24,12 +24,17 @@ def listed_objects(root: Path, recording_map: RecordingMap) -> list[ListedObject
     """Every object with its counts of labels, in review order."""
     labels, blocked = Counter[int](), Counter[int]()
     for index in layout.complete_frames(root):
-        if not (shown := recording_map.views_in(index)):
+        shown = [one for at in recording_map.stand_ins(index) for one in recording_map.views_in(at)]
+        if not shown:
             continue
-        questions = read_outcome(root, index).questions
+        outcome = read_outcome(root, index)
+        if outcome.carried_from:
+            carried = {one.object_id for one in outcome.instances}
+            shown = [(one, view) for one, view in shown if one.id in carried]
+            shown.sort(key=lambda pair: pair[1].fit != Fit.missed)  # a box has the last word
         fits = {one.id: (one, view.fit) for one, view in shown if view.fit != Fit.repeat}
         for one, fit in fits.values():
-            statuses = Counter(q.status for q in questions if one.name in q.objects)
+            statuses = Counter(q.status for q in outcome.questions if one.name in q.objects)
             if one.state == State.sure and fit != Fit.missed:
                 labels[one.id] += statuses["answered"]
             elif one.state == State.doubtful:

@@ -18,6 +18,7 @@ from groundqa.files import durable
 VERSION = 1
 MAX_LINE_BYTES = 16 << 20
 
+_RECALLED = ".recalled"
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
@@ -31,6 +32,7 @@ class ObservationHeader(BaseModel):
     sure_names: list[str]
     identity: RunIdentity
     is_placed: bool = True  # it has a pose and points, so a map has a use for it
+    around: tuple[int, ...] = ()  # the frames that it borrows from
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,16 @@ class ObservationStore:
     def has(self, index: int) -> bool:
         return layout.size_and_time(self.root, layout.observation_path(index)) is not None
 
+    def recall(self, index: int) -> None:
+        """Note that the models must see this frame after all. Until then it keeps what it has."""
+        durable.write_bytes(self._recall_note(index), b"")
+
+    def is_recalled(self, index: int) -> bool:
+        return self._recall_note(index).exists()
+
+    def recalled(self) -> set[int]:
+        return set(layout.frame_indices_in(self.root / layout.OBSERVATIONS, _RECALLED))
+
     def indices(self) -> list[int]:
         return layout.frame_indices_in(self.root / layout.OBSERVATIONS, ".jsonl")
 
@@ -52,11 +64,12 @@ class ObservationStore:
 
     def publish(self, index: int, attempt: str) -> bool:
         """Move a staged observation in, and say whether the frame now has one. Safe to repeat."""
-        if not self.has(index):
+        if not self.has(index) or self.is_recalled(index):
             target = self.root / layout.observation_path(index)
             try:
                 target.parent.mkdir(exist_ok=True)
                 self._staged(index, attempt).replace(target)
+                self._recall_note(index).unlink(missing_ok=True)
                 durable.sync_folder(target.parent)
             except FileNotFoundError:
                 pass  # another process has just finished the job, or the attempt staged nothing
@@ -86,6 +99,9 @@ class ObservationStore:
             return kind.model_validate_json(lines[line])
         except (FileNotFoundError, ValidationError):
             raise ObservationLost(f"{path} is missing or damaged") from None
+
+    def _recall_note(self, index: int) -> Path:
+        return (self.root / layout.observation_path(index)).with_suffix(_RECALLED)
 
     def _staged(self, index: int, attempt: str) -> Path:
         return self.root / layout.STAGING / f"{layout.frame_name(index)}.{attempt}.jsonl"

@@ -38,6 +38,7 @@ class FrameOutcome(BaseModel, Generic[_Question]):
     format_version: int = layout.FORMAT_VERSION
     frame_index: int
     skip_reason: str | None = None
+    carried_from: list[int] = Field(default=[], fail_fast=True)  # if no model saw it
     cloud: CloudRecord | None = None
     questions: list[_Question] = Field(default=[], fail_fast=True)
 
@@ -69,6 +70,7 @@ class GroundTruth(FrameOutcome[QuestionRecord]):
 class BoxOutcome(BaseModel):
     name: str
     doubt: str | None = None
+    object_id: int | None = None
 
 
 class FrameWithoutEvidence(FrameOutcome[QuestionOutcome]):

@@ -104,7 +104,7 @@ class FrameCounts(BaseModel):
         self.without_cloud += frame.cloud is None
         if frame.skip_reason:
             self.skipped[frame.skip_reason] += 1
-        for box in frame.instances:
+        for box in () if frame.carried_from else frame.instances:
             if box.doubt:
                 self._doubts_of(box.name)[box.doubt] += 1
             else:

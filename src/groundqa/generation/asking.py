@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
+from groundqa.dataset.observations import ObservationLost
 from groundqa.dataset.records import CloudRecord, FrameResult, GroundTruth, Picture, pictures_of
 from groundqa.files.images import encode_jpeg
 from groundqa.generation.observing import ObservedFrame
@@ -29,8 +30,8 @@ from groundqa.questions.views.schedule import Schedule
 from groundqa.questions.wording import COUNT_EDGES
 from groundqa.settings import Settings
 from groundqa.sources.frame import CalibratedFrame
+from groundqa.sources.stepping import same_views
 
-_AWAITS_NEIGHBOURS = "it borrows from the frames around it, which were not observed; resume the run"
 _KEPT_PICTURES = 64  # neighbouring frames show the same earlier ones
 
 
@@ -49,7 +50,10 @@ class FrameAsker:
     def ask(
         self, observed: ObservedFrame, recording_map: RecordingMap, stored: Stored = lambda _: None
     ) -> FrameResult:
-        """Load the frame again and answer its questions. Weak evidence gives a rejection."""
+        """Load the frame again and answer its questions. Weak evidence gives a rejection.
+
+        Raises `ObservationLost` for a carried frame if one that it borrows from is missing.
+        """
         spec, source = self._spec, self._setup.open_recording()
         frame = source.load(observed.frame_index)
         jpeg = encode_jpeg(frame.image_rgb)
@@ -57,12 +61,16 @@ class FrameAsker:
         truth.skip_reason, truth.author = observed.skip_reason, observed.author
         if observation := observed.observation:
             observation = completed(frame.index, observation, recording_map, stored, self._views)
-            truth.skip_reason = None if observation else _AWAITS_NEIGHBOURS
-        if observation:
+            if not observation:
+                raise ObservationLost(f"frame {frame.index} borrows from one that is not observed")
+            if observation.is_carried:
+                truth.carried_from = recording_map.stand_ins(frame.index)
             scene = self._scene(frame, jpeg, observation, frozenset(recording_map.recognised_names))
             names, seed = observation.names if spec.objects else (), frame_seed(jpeg, frame.index)
             edges_m = self._plan.identity.range_edges_m
-            neighbours = recording_map.neighbours(frame.index)
+            neighbours = same_views(
+                recording_map.neighbours(frame.index), frame.index, source.views_per_image
+            )
             space = (
                 SeenSpace(frame, neighbours, source.pose, self._load_scan) if neighbours else None
             )

@@ -12,6 +12,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.store import DatasetStore
 from groundqa.errors import FrameError
 from groundqa.generation.plan import RunPlan
+from groundqa.mapping.coverage import frames_around
 from groundqa.observation.finding import CROPS_PER_VIEW, SAMPLED_VIEWS
 from groundqa.observation.gates import Gates
 from groundqa.observation.ranging import RangeFinder
@@ -51,6 +52,7 @@ class Forecast(BaseModel):
     model_calls: dict[str, int]
     seconds: float  # roughly, for the frames that are not observed yet
     seconds_basis: str
+    may_need_less: bool  # every frame is counted, though covered ones will need no model
     cloud_reach_m: float | None
     unreachable_buckets: list[str]
 
@@ -87,9 +89,17 @@ def forecast(plan: RunPlan, detector: DetectorTraits) -> Forecast:
         model_calls=total_calls,
         seconds=round(seconds, 1),
         seconds_basis=basis,
+        may_need_less=bool(calls and remaining) and _may_carry(plan, frames),
         cloud_reach_m=reach_m,
         unreachable_buckets=[name for near_m, name in buckets if (reach_m or 0) <= near_m],
     )
+
+
+def _may_carry(plan: RunPlan, frames: list[CalibratedFrame]) -> bool:
+    """Poses are taken on trust, since estimating them takes time."""
+    indices = plan.frame_indices
+    is_long_enough = any(frames_around(indices, index) for index in indices[:2])
+    return plan.may_carry and is_long_enough and any(frame.cloud for frame in frames)
 
 
 def _sample(plan: RunPlan, source: FrameSource) -> list[CalibratedFrame]:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from groundqa.dataset import layout
-from groundqa.dataset.observations import ObservationLost
 from groundqa.dataset.opening import Dataset, open_dataset
 from groundqa.dataset.summary import RunSummary
 from groundqa.errors import FrameError, GroundQAError
@@ -24,6 +23,7 @@ from groundqa.sources.locate import locate_file, locate_recording, with_files_lo
 from groundqa.spec import RunSpec, load_spec, parse_spec
 
 _ATTEMPT = "local"
+_UNMADE = "its observation could not be read back, or one that it borrows from; run it again"
 
 OnProgress = Callable[[Stage, int, int], None]  # how many of the stage's jobs are done, of how many
 
@@ -81,7 +81,8 @@ def generate(
     stages = Stages(plan, settings, lambda: perception)
     run = _LocalRun(plan, stages, on_progress)
     with stages.store.exclusive(plan.identity):
-        resumed = sum(map(stages.store.is_complete, plan.frame_indices))
+        stages.recall_stranded(failed=())
+        resumed = len(plan.frame_indices) - len(stages.unfinished(plan.frame_indices))
         try:
             run.make_frames()
         finally:
@@ -97,12 +98,12 @@ class _LocalRun:
 
     def make_frames(self) -> None:
         self._go_through_stages()
-        if self._unmade():  # their stored observations were damaged
+        if self._unmade():  # their stored observations were damaged, or lack their lenders
             self._go_through_stages()
-        self.failures |= dict.fromkeys(self._unmade(), "its observation could not be read back")
+        self.failures |= dict.fromkeys(self._unmade(), _UNMADE)
 
     def _unmade(self) -> list[int]:
-        return [index for index in self._unfailed() if not self._stages.store.is_complete(index)]
+        return self._stages.unfinished(self._unfailed())
 
     def _unfailed(self) -> list[int]:
         return [index for index in self._plan.frame_indices if index not in self.failures]
@@ -120,6 +121,7 @@ class _LocalRun:
     def _map_and_ask(self) -> None:
         self._on_progress(Stage.map, 0, 1)
         self._stages.make_map()
+        self._stages.recall_stranded(self.failures)
         self._each(Stage.ask, self._ask)
 
     def _each(self, stage: Stage, do: Callable[[int], None]) -> None:
@@ -140,6 +142,5 @@ class _LocalRun:
     def _ask(self, index: int) -> None:
         self._plan.cache_finished_block(bisect_left(self._plan.frame_indices, index))
         if self._stages.awaits_asking(index):
-            with suppress(ObservationLost):
-                self._stages.ask(index, _ATTEMPT)
+            self._stages.ask(index, _ATTEMPT)
             self._stages.store.publish(index, _ATTEMPT)

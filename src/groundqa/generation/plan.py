@@ -63,6 +63,12 @@ class RunPlan(BaseModel):
         return self.distinct_frames or self.requested_indices
 
     @property
+    def may_carry(self) -> bool:
+        """Whether frames may be spared the models, where the recording has poses and points."""
+        has_names = self.spec.objects or self.awaits_names
+        return bool(self.identity.map and has_names and not self.spec.observe_all)
+
+    @property
     def output(self) -> Path:
         return Path(str(self.spec.output))
 

@@ -1,7 +1,7 @@
 """The three stages of a run. The local command and the workers both call these functions."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 
@@ -40,10 +40,15 @@ class Stages:
         self._map_state: tuple[int, int] | None = None
 
     def is_observed(self, index: int) -> bool:
-        return self._observations.has(index) or self.store.is_complete(index)
+        is_stored = self._observations.has(index) or self.store.is_complete(index)
+        return is_stored and not self._observations.is_recalled(index)
 
     def awaits_asking(self, index: int) -> bool:
         return self._observations.has(index) and not self.store.is_complete(index)
+
+    def unfinished(self, indices: Iterable[int]) -> list[int]:
+        recalled = self._observations.recalled()
+        return [one for one in indices if one in recalled or not self.store.is_complete(one)]
 
     def observe(self, index: int, attempt: str) -> None:
         observed = self._observer.observe(index, self._frames_to_borrow_from(index))
@@ -52,9 +57,27 @@ class Stages:
             sure_names=sorted(observed.sure_names),
             identity=self._plan.identity,
             is_placed=bool(observed.observation and PlacedFrame.of(index, observed.observation)),
+            around=observed.observation.around if observed.observation else (),
         )
         if self._plan.output.is_dir():  # the run may have been cancelled and deleted meanwhile
             self._observations.stage(header, observed, attempt)
+
+    def recall_stranded(self, failed: Collection[int]) -> None:
+        """Have the models see the frames that borrow from one which this run will not observe.
+
+        With `observe_all`, those are all that borrow.
+        """
+        planned, stored = set(self._plan.frame_indices), set(self._observations.indices())
+
+        def can_lend(index: int) -> bool:
+            is_due = index in planned and index not in failed
+            return index in stored or (is_due and not self.store.is_complete(index))
+
+        for index in sorted(planned & stored):
+            with suppress(ObservationLost):
+                around = self._observations.header(index).around
+                if any(self._plan.spec.observe_all or not can_lend(one) for one in around):
+                    self._observations.recall(index)
 
     def make_map(self) -> None:
         """Gather the observations of this run and of those before it, and drop damaged ones.
@@ -77,10 +100,11 @@ class Stages:
             self.relabel()
 
     def ask(self, index: int, attempt: str) -> None:
-        """Raises `ObservationLost` if the frame must be observed again, and then it will be."""
-        result = self._asked(index)
-        if self._plan.output.is_dir():
-            self.store.stage(result, attempt)
+        """If its observation is damaged or lacks its lenders, drop that, to be made again."""
+        with self._dropping_if_lost(index):
+            result = self._asked(index)
+            if self._plan.output.is_dir():
+                self.store.stage(result, attempt)
 
     def relabel(self) -> int:
         """Ask again about the finished frames that the map now settles otherwise. Count them."""
@@ -114,14 +138,16 @@ class Stages:
         return self._asker.ask(observed, self._current_map(), self._stored_observation)
 
     def _frames_to_borrow_from(self, index: int) -> tuple[int, ...]:
-        """None if one was stored by a run of other frames, and so might borrow from this one."""
-        spec, indices = self._plan.spec, self._plan.frame_indices
-        around = frames_around(indices, index) if spec.objects and not spec.observe_all else ()
-        for other in around:
-            stored = self._stored_observation(other)
-            if stored and stored.around not in ((), frames_around(indices, other)):
-                return ()
-        return around
+        around = frames_around(self._plan.frame_indices, index)
+        may_borrow = self._plan.may_carry and not self._observations.is_recalled(index)
+        return around if may_borrow and all(map(self._is_safe_lender, around)) else ()
+
+    def _is_safe_lender(self, index: int) -> bool:
+        """Not if a run of other frames chose its own lenders, since those might lead back."""
+        if not (stored := self._stored_observation(index)):
+            return not self.store.is_complete(index)  # or it will not be observed again
+        is_as_planned = stored.around in ((), frames_around(self._plan.frame_indices, index))
+        return is_as_planned and all(map(self._is_safe_lender, stored.around))
 
     def _stored_observation(self, index: int) -> Observation | None:
         with suppress(ObservationLost):

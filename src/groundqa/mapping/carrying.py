@@ -1,18 +1,20 @@
 """What a frame borrows from those around it: verified absences, or all of its sightings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from groundqa.geometry import noise
+from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box
 from groundqa.geometry.warping import Cells, Warp
 from groundqa.mapping.coverage import Viewed, Views
+from groundqa.mapping.frames import PlacedFrame
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.settling import settled
+from groundqa.mapping.settling import NEAREST_SLACK, settled, without_repeats
 from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.sightings import Absence, Observation, Sighting
 from groundqa.perception.messages import pack_mask
@@ -67,28 +69,62 @@ def _carried(
 
     Masks follow the frame's own depth, and ranges come from its own cloud.
     """
-    warps = [(Warp(own.view, other.view), observation) for other, observation in around]
+    for other, observation in around:
+        observation.check_masks_fit(other.frame.camera)
+    warps = [(Warp(own.view, other.view), other.frame, seen) for other, seen in around]
     warps.sort(key=lambda pair: -np.count_nonzero(pair[0].covered))
     by_object: dict[object, list[_Piece]] = defaultdict(list)
     explained = np.zeros_like(warps[0][0].covered)
-    for number, (warp, observation) in enumerate(warps):
+    for warp, frame, observation in warps:
         for sighting in observation.sightings:
-            if piece := _piece(sighting, observation, warp):
-                key = sighting.object_id or (number, sighting.id)
+            if piece := _piece(sighting, frame.camera, warp):
+                key = _key(frame.index, sighting)
                 # Where a better view has no such box, a doubtful one is a stray.
                 is_news = np.count_nonzero(piece.cells & ~explained) >= _NOTICEABLE_CELLS
                 if sighting.is_sure or key in by_object or is_news:
                     by_object[key].append(piece)
         explained |= warp.covered
     sightings = [_joined(pieces, own) for pieces in by_object.values()]
-    sightings.sort(key=lambda one: (one.name, not one.is_sure))
+    here = PlacedFrame.of(own.frame.index, bare)
+    for _, frame, observation in warps:
+        if here and (there := PlacedFrame.of(frame.index, observation)):
+            sightings += _left_behind(there, here, by_object)
     change = {
-        "names": tuple(sorted({name for _, observation in warps for name in observation.names})),
+        "names": tuple(sorted({name for _, observation in around for name in observation.names})),
         "sightings": tuple(
-            one.model_copy(update={"id": f"instance-{n}"}) for n, one in enumerate(sightings, 1)
+            one.model_copy(update={"id": f"instance-{n}"})
+            for n, one in enumerate(without_repeats(sightings), 1)
         ),
     }
     return bare.model_copy(update=change)
+
+
+def _key(frame_index: int, sighting: Sighting) -> object:
+    """The same for all sightings of one object."""
+    return sighting.object_id or (frame_index, sighting.id)
+
+
+def _left_behind(
+    there: PlacedFrame, here: PlacedFrame, carried: Container[object]
+) -> Iterator[Sighting]:
+    """Doubtful boxes for what has its place in view here, and yet no mask could follow.
+
+    A thing too small for its change to be noticed may have moved, and be anywhere near.
+    """
+    for placed in there.sightings:
+        one = placed.sighting
+        if one.ruled_out or not placed.has_points or _key(there.index, one) in carried:
+            continue
+        look = here.look_at(placed.world_xyz)
+        share = look.share_visible if one.is_sure else look.share_seen_through
+        if look.box_xyxy and share >= _MIN_SHARE_SHOWN:
+            yield Sighting(
+                **one.model_dump(include={"id", "name", "object_id"}),
+                box_xyxy=look.box_xyxy,
+                confidence=None,
+                doubt=Doubt(DoubtKind.NOT_BOXED),
+                at_least_m=NEAREST_SLACK * look.nearest_m,
+            )
 
 
 def _with_borrowed_absences(own: Observation, verified: Sequence[Observation]) -> Observation:
@@ -104,12 +140,12 @@ def _with_borrowed_absences(own: Observation, verified: Sequence[Observation]) -
     return own.model_copy(update={"absences": absences})
 
 
-def _piece(sighting: Sighting, observation: Observation, warp: Warp) -> _Piece | None:
+def _piece(sighting: Sighting, camera: Pinhole, warp: Warp) -> _Piece | None:
     if sighting.ruled_out or sighting.is_pointed:
         return None
     has_mask = sighting.mask is not None and sighting.measurement is not None
     if (region := sighting.mask) is None or not has_mask:
-        region = np.zeros((observation.camera.height, observation.camera.width), np.bool_)
+        region = np.zeros((camera.height, camera.width), np.bool_)
         left, top, right, bottom = (max(round(edge), 0) for edge in sighting.box_xyxy)
         region[top:bottom, left:right] = True
     cells = warp.carry(region)

@@ -9,7 +9,7 @@ from groundqa.observation.sightings import Observation, Sighting
 
 _SAME_BOX_IOU = 0.7
 _NESTED_SHARE = 0.7
-_NEAREST_SLACK = 0.9
+NEAREST_SLACK = 0.9
 
 _Shown = tuple[MapObject, View]
 
@@ -35,7 +35,7 @@ def settled(observation: Observation, shown: Sequence[_Shown]) -> Observation:
     present = {one.name for one in sightings if one.is_sure}
     change = {
         "names": tuple(sorted({*observation.names, *present})),
-        "sightings": tuple(_without_repeats(sightings)),
+        "sightings": tuple(without_repeats(sightings)),
         "absences": {n: one for n, one in observation.absences.items() if n not in present},
     }
     return observation.model_copy(update=change)
@@ -58,7 +58,7 @@ def digest(
     )
     facts: list[object] = [
         (one.id, one.name, one.state, one.is_reviewed, view)
-        for index in stand_ins
+        for index in sorted({*stand_ins, *verified})
         for one, view in recording_map.views_in(index)
     ]
     facts += [(stand_ins, verified)] if stand_ins else []
@@ -90,11 +90,11 @@ def _unboxed(one: MapObject, view: View) -> Sighting:
         box_xyxy=view.box_xyxy,
         confidence=None,
         doubt=Doubt(DoubtKind.NOT_BOXED),
-        at_least_m=view.range_m and _NEAREST_SLACK * view.range_m,
+        at_least_m=view.range_m and NEAREST_SLACK * view.range_m,
     )
 
 
-def _without_repeats(sightings: list[Sighting]) -> list[Sighting]:
+def without_repeats(sightings: list[Sighting]) -> list[Sighting]:
     """The surest first. A join or a new name can leave one object with two boxes of one name."""
     kept: list[Sighting] = []
     for one in sorted(sightings, key=lambda one: (one.name, not one.is_sure)):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
+from groundqa.errors import FrameError
 from groundqa.geometry.boxes import Box
 from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import outline_path
@@ -14,6 +15,8 @@ from groundqa.observation.gates import VERIFIER_SAYS_NO
 from groundqa.observation.range_grid import RangeGrid
 from groundqa.perception.messages import PackedMask, unpack_mask
 from groundqa.perception.protocol import Mask, Point
+
+MAX_MASKS = 1000  # in one frame
 
 _SAME_SPOT_SHARE = 0.6
 _OTHER_OUTLINE_SCORE, _NOISE_SCORE = 1 / 2, 1 / 3  # of a sure box's score
@@ -169,3 +172,13 @@ class Observation(_Frozen):
     @property
     def sure_names(self) -> frozenset[str]:
         return frozenset(one.name.casefold() for one in self.sightings if one.is_sure)
+
+    def check_masks_fit(self, camera: Pinhole) -> None:
+        """An uploaded dataset may bring any observation, and a mask packs a thousand to one."""
+        masks = [one.packed_mask for one in self.sightings if one.packed_mask]
+        if len(masks) > MAX_MASKS:
+            raise FrameError(f"it has over {MAX_MASKS:,} masks; look for fewer objects")
+        if any(mask.get("shape") != [camera.height, camera.width] for mask in masks):
+            raise FrameError(
+                "its stored masks are not of its picture; delete its file in audit/observations/"
+            )

@@ -17,7 +17,7 @@ from groundqa.questions.family import Context, Label, Rejection
 from groundqa.questions.measuring.floor_view import FloorView
 from groundqa.questions.measuring.motion import Motion, earlier_view
 from groundqa.questions.measuring.solids import Extreme, Solid
-from groundqa.questions.scene import Scene
+from groundqa.questions.scene import IN_FRAMES_AROUND, Scene
 from groundqa.questions.wording import SIDES
 from groundqa.sources.frame import CalibratedFrame
 
@@ -55,7 +55,7 @@ def sure_instances(scene: Scene, name: str) -> list[Sighting]:
         return sure
     if seen:
         raise Rejection("doubtful_detection", f"the likeliest {name} box: {seen[0].doubt}")
-    raise Rejection("no_visual_detection", f"the detector found no {name}")
+    raise Rejection("no_visual_detection", f"the detector found no {name}{scene.where_detected}")
 
 
 def only_sure(scene: Scene, name: str) -> Sighting:
@@ -99,8 +99,9 @@ def verified_absence(scene: Scene, name: str) -> str:
         raise Rejection(
             "unverified_absence", f"the detector found none, but the verifier gives {yes:.0%}"
         )
-    where = " in the frames around this one" if absence.is_borrowed else ""
-    return f"the detector found none, and the verifier gives only {yes:.0%}{where}"
+    found_none = f"the detector found none{scene.where_detected}"
+    where = (" there" if scene.where_detected else IN_FRAMES_AROUND) * absence.is_borrowed
+    return f"{found_none}, and the verifier gives only {yes:.0%}{where}"
 
 
 def side_of(column_px: float, width: int) -> str:

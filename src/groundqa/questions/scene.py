@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from groundqa.errors import FrameError, InputError
+from groundqa.errors import InputError
 from groundqa.geometry.masks import mask_iou
 from groundqa.geometry.projection import Projection
 from groundqa.observation.doubts import Doubt
@@ -14,7 +14,7 @@ from groundqa.observation.sightings import Observation, Sighting
 from groundqa.observation.vocabulary import is_listed
 from groundqa.sources.frame import CalibratedFrame
 
-MAX_MASKS = 1000  # in one frame
+IN_FRAMES_AROUND = " in the frames around this one"
 
 
 class Scene:
@@ -26,7 +26,7 @@ class Scene:
         recognised_names: frozenset[str] = frozenset(),
     ) -> None:
         """`recognised_names` are the casefolded names that were sure somewhere in the dataset."""
-        _check_masks_fit(observation, frame)
+        observation.check_masks_fit(frame.camera)
         self.frame, self.observation, self.gates = frame, observation, gates
         self._recognised_names = recognised_names
 
@@ -59,6 +59,11 @@ class Scene:
         """Why the only sure box of its name may not be the one such object in view."""
         return [one.doubt for one in self.seen(only.name) if one.doubt and one.casts_doubt_on(only)]
 
+    @property
+    def where_detected(self) -> str:
+        """What a sentence about the detector must add, if that did not see this frame."""
+        return IN_FRAMES_AROUND if self.observation.is_carried else ""
+
     def is_recognisable(self, name: str) -> bool:
         """Whether there is evidence that the models can see such a thing at all."""
         return name.casefold() in self._recognised_names or is_listed(name)
@@ -85,18 +90,6 @@ class Scene:
     def _on_unobserved(self, name: str) -> None:
         raise InputError(
             f"a family asks about {name!r}, which the models did not look for; add it to `objects`"
-        )
-
-
-def _check_masks_fit(observation: Observation, frame: CalibratedFrame) -> None:
-    """An uploaded dataset may bring any observation, and a mask packs a thousand to one."""
-    masks = [one.packed_mask for one in observation.sightings if one.packed_mask]
-    shape = [frame.camera.height, frame.camera.width]
-    if len(masks) > MAX_MASKS:
-        raise FrameError(f"it has over {MAX_MASKS:,} masks; look for fewer objects")
-    if any(mask.get("shape") != shape for mask in masks):
-        raise FrameError(
-            "its stored masks are not of its picture; delete its file in audit/observations/"
         )
 
 

@@ -21,3 +21,10 @@ def frames_between(start: int, stop: int, stride: int, views_per_image: int) -> 
         return range(start, stop, stride)
     frames = (frame_at(position, start, stride, views_per_image) for position in count())
     return tuple(takewhile(stop.__gt__, frames))
+
+
+def same_views(neighbours: Sequence[int], index: int, views_per_image: int) -> list[int]:
+    """For each other image among the neighbours, the view that looks as this frame does."""
+    own_image, view = divmod(index, views_per_image)
+    images = dict.fromkeys(one // views_per_image for one in neighbours)
+    return [image * views_per_image + view for image in images if image != own_image]

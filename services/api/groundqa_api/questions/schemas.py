@@ -62,6 +62,7 @@ class Question(QuestionRecord):
     plan_url: str | None = Field(description="`plan` as a picture, in a `data:` URL.")
     mask_url: str | None
     instances: list[InstanceRecord]
+    carried_from: list[int] = Field(description="The frames of its boxes, if no model saw its own.")
     review: Standing | None
     correction: Label | None = Field(description="The reviewers' answer, if it replaces the label.")
 
@@ -109,6 +110,7 @@ def questions_at(
                     plan_url=plan_url(record),
                     mask_url=record.mask and url(record.mask),
                     instances=[one for one in truth.instances if one.id in record.instance_ids],
+                    carried_from=truth.carried_from,
                     review=review,
                     correction=review.answer if review and review.corrected_by else None,
                 )

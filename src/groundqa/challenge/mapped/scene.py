@@ -1,5 +1,6 @@
 """A mapped scene, and its two files: `object_list.txt`, and beside it what a list cannot say."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from groundqa.challenge.boxes import MAX_COORDINATE_M, OrientedBox
 from groundqa.challenge.mapped.space import Area, Coordinate, SeenSpace
 from groundqa.challenge.scene import (
+    MAP_HEADING,
     MAX_OBJECT_LIST_BYTES,
     MAX_OBJECTS,
     SceneObject,
@@ -46,9 +48,8 @@ class MappedObject(BaseModel):
     @property
     def line(self) -> str:
         name = self.name.translate(dict.fromkeys(map(ord, '"\u201c\u201d'), "'"))
-        return " ".join(
-            map(str, (self.id, *self.centre_m, *self.size_m, self.heading_rad, f'"{name}"'))
-        )
+        heading = self.heading_rad or MAP_HEADING
+        return " ".join(map(str, (self.id, *self.centre_m, *self.size_m, heading, f'"{name}"')))
 
     def __hash__(self) -> int:
         return self.id
@@ -108,6 +109,12 @@ def read_object_list(path: Path) -> MappedScene:
     names = [*scene.names, *(one.name for one in listed.values())]
     changes = {"objects": [*listed.values(), *others], "names": list(dict.fromkeys(names))}
     return scene.model_copy(update=changes)
+
+
+def without_doubts(items: Sequence[SceneObject]) -> MappedScene:
+    """A map's list alone, for which all space is unseen."""
+    names = list(dict.fromkeys(item.label for item in items))
+    return MappedScene(names=names, objects=list(map(_as_listed, items)))
 
 
 def _as_listed(item: SceneObject) -> MappedObject:

@@ -30,4 +30,5 @@ class Presence(ObjectFamily):
         scene, name = context.scene, self.object_query
         if not scene.seen(name):
             return Label("no", verified_absence(scene, name))
-        return Label("yes", f"the detector is sure of {len(sure_instances(scene, name))}")
+        count = len(sure_instances(scene, name))
+        return Label("yes", f"the detector is sure of {count}{scene.where_detected}")

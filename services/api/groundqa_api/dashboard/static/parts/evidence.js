@@ -126,13 +126,19 @@ export const legend = () =>
     h("span.key.area", "floor or target"),
   );
 
-export function measurements({ instances }) {
+export function measurements({ instances, carried_from: lenders }) {
   const rows = instances.map((one) => [
     [one.name, one.doubt && h("div.small.warn", one.doubt)],
     one.confidence === null ? "" : percent(one.confidence),
     range(one),
   ]);
-  return rows.length > 0 && table(["Object", "Confidence#", "Range#"], rows);
+  const note = `No model saw this frame. Its boxes are carried from frames ${lenders.join(", ")}.`;
+  return (
+    rows.length > 0 && [
+      table(["Object", "Confidence#", "Range#"], rows),
+      lenders.length > 0 && h("p.small.muted", note),
+    ]
+  );
 }
 
 function range({
