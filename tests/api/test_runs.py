@@ -19,6 +19,8 @@ from groundqa.questions.registry import families
 from tests.support.api import LocalApi
 from tests.support.cluster import public_files, scene_spec
 from tests.support.scenes import write_scene_recording
+from tests.support.walk_runs import walk_spec
+from tests.support.walks import record_walk, slow_walk
 
 
 def submit(user, output="scene", frames=3, **fields):
@@ -192,6 +194,18 @@ def work_to_the_end(api):
     for _ in range(8):
         api.work()
         api.let_time_pass()
+
+
+@pytest.mark.slow
+def test_frames_that_borrow_from_a_failed_one_are_observed_instead(api, ada, monkeypatch):
+    perception = record_walk(api.recording.with_name("walk"), slow_walk(17))
+    perception.refuses_the_first = True
+    monkeypatch.setattr("groundqa_worker.frames._perception", lambda _: perception)
+    spec = walk_spec("walk") | {"families": ["presence"], "twins": False}
+    run = ada.post("/runs", json=spec).raise_for_status().json()
+    work_to_the_end(api)
+    assert counts(refreshed(ada, run))[1:] == (16, 1)
+    assert {case.frame_index for case in load_cases(Path(run["output"]))} == set(range(1, 17))
 
 
 def test_a_run_whose_recording_changed_ends_and_blames_no_worker(api, ada):

@@ -13,14 +13,14 @@ from groundqa.dataset.object_listing import listed_objects
 from groundqa.dataset.object_map import read_map
 from groundqa.dataset.object_verdicts import VerdictRow
 from groundqa.dataset.records import read_ground_truth
-from groundqa.errors import FrameError, Outage
+from groundqa.errors import Outage
 from groundqa.generation.forecast import forecast
 from groundqa.generation.relabelling import plan_of, relabel
 from groundqa.mapping.coverage import frames_around
 from groundqa.settings import Settings
 from tests.support.datasets import generate_scripted, public_files
 from tests.support.rooms import Block
-from tests.support.walks import NAMES, furniture, record_walk, walk
+from tests.support.walks import NAMES, furniture, record_walk, slow_walk
 
 FAMILIES = ["presence", "horizontal_direction", "camera_range", "point_to_object"]
 FRAMES, VISITED = 17, 5
@@ -28,18 +28,11 @@ FRAMES, VISITED = 17, 5
 pytestmark = pytest.mark.slow
 
 
-def slow_walk():
-    return [
-        replace(room, yaw_deg=0.8 * at - 6, position_xy=(0.04 * at - 0.4, 0.03 * at))
-        for at, room in enumerate(walk(FRAMES))
-    ]
-
-
 class SlowWalk:
     """A person steps in for one frame, between two that do not show them."""
 
     def __init__(self, folder):
-        rooms = slow_walk()
+        rooms = slow_walk(FRAMES)
         person = Block("person", (-0.2, 2.5), (0.4, 0.3, 1.6), 0)
         rooms[VISITED] = replace(rooms[VISITED], blocks=[*furniture(), person])
         self.recording, self.dataset = folder / "walk", folder / "dataset"
@@ -125,14 +118,7 @@ def labelled(root):
 
 
 def test_a_frame_that_the_models_refuse_costs_no_other_its_cases(walked, tmp_path, monkeypatch):
-    room_of = walked.perception._room
-
-    def refusing_the_first(jpeg):
-        if jpeg == next(iter(walked.perception._rooms)):
-            raise FrameError("the picture was refused")
-        return room_of(jpeg)
-
-    monkeypatch.setattr(walked.perception, "_room", refusing_the_first)
+    monkeypatch.setattr(walked.perception, "refuses_the_first", True)
     summary = walked.generate(output := tmp_path / "refused").summary
     assert (list(summary.failed_frames), summary.skipped_frames) == ([0], {})
     assert labelled(output) == list(range(1, FRAMES))
@@ -179,7 +165,7 @@ def test_a_small_thing_that_moves_is_not_left_out_of_carried_frames(tmp_path):
     def blocks_at(at):
         return [*furniture(), Block("person", (0.07 * at - 0.7, 2.6), (0.07, 0.07, 0.5), 0)]
 
-    rooms = [replace(room, blocks=blocks_at(at)) for at, room in enumerate(slow_walk())]
+    rooms = [replace(room, blocks=blocks_at(at)) for at, room in enumerate(slow_walk(FRAMES))]
     perception = record_walk(recording := tmp_path / "walk", rooms)
     fields = {"objects": ["person"], "families": ["presence"], "twins": False}
     generate_scripted(recording, output := tmp_path / "dataset", perception, **fields)

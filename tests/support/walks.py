@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from groundqa.errors import FrameError
 from groundqa.files.images import encode_jpeg
 from groundqa.geometry.masks import bounding_box
 from groundqa.mapping.building import build_map
@@ -98,6 +99,14 @@ def walk(count=6, blocks=None, **changes):
     ]
 
 
+def slow_walk(count):
+    """One whose frames cover each other."""
+    return [
+        replace(room, yaw_deg=0.8 * at - 6, position_xy=(0.04 * at - 0.4, 0.03 * at))
+        for at, room in enumerate(walk(count))
+    ]
+
+
 class Mapped:
     """A walk's observations and their map, with no files."""
 
@@ -125,6 +134,8 @@ class Mapped:
 class WalkPerception(Perception):
     """Answers for each frame of a recorded walk as its room does."""
 
+    refuses_the_first = False
+
     def __init__(self, recording, rooms):
         source = open_source(recording)
         jpegs = (encode_jpeg(source.load(index).image_rgb) for index in range(len(rooms)))
@@ -138,6 +149,8 @@ class WalkPerception(Perception):
 
     def _room(self, jpeg):
         self.calls += 1
+        if self.refuses_the_first and jpeg == next(iter(self._rooms)):
+            raise FrameError("the picture was refused")
         return self._rooms[jpeg]
 
     def detect(self, jpeg, queries, region=None):
