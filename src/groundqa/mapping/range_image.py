@@ -83,7 +83,7 @@ class RangeImage:
     def meets(self, at: Located) -> NDArray[np.bool_]:
         """Whether it measured a surface at each point."""
         is_measured = np.isfinite(self._at(self.ranges_m, at))
-        return is_measured & self.may_show(at) & ~self.sees_through(at)
+        return np.asarray(is_measured & self.may_show(at) & ~self.sees_through(at))
 
     def _at(self, grid: NDArray[np.float32], at: Located) -> NDArray[np.float32]:
         columns, rows = at.pixel_uv.T // self.cell_px

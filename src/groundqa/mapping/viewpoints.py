@@ -51,7 +51,7 @@ def viewpoints(observations: Iterable[tuple[int, Observation]]) -> list[Viewpoin
 
     A box is a stray if the namer does not back it and it scores far below the name's sure boxes.
     """
-    found, sure_scores = [], defaultdict(list)
+    found, sure_scores = [], defaultdict[str, list[float]](list)
     for viewpoint, observation in _linked(observations):
         standing = [one for one in observation.sightings if not (one.ruled_out or one.is_pointed)]
         found.append((viewpoint, list(map(_box, standing))))

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields
-from functools import cache
+from dataclasses import dataclass
 from typing import Any
 
 from groundqa.dataset.cases import Case, Number, Point, answer_of, details_of
@@ -59,12 +58,7 @@ def question_of(case: Case, sha256: Callable[[str], str], **asked: Any) -> Quest
 
 
 def fields_of(case: Case) -> dict[str, Any]:
-    return {name: getattr(case, name) for name in _field_names(type(case))}
-
-
-@cache
-def _field_names(kind: Any) -> list[str]:
-    return [field.name for field in fields(kind)]
+    return {name: getattr(case, name) for name in case.__dataclass_fields__}
 
 
 def read_question(row: Mapping[str, Any]) -> Question:

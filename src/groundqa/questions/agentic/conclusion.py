@@ -45,7 +45,7 @@ def check_conclusion(reply: str, proposal: Proposal, toolbox: Toolbox) -> Conclu
     if final.get("status") == "rejected":
         raise Rejection("oracle_declined", str(final.get("reason") or "no reason was given"))
     evidence_ids = final.get("evidence_ids")
-    if proposal.answer_type != "choice" or evidence_ids in ([key] for key in toolbox.measured):
+    if proposal.answer_type != "choice" or evidence_ids in [[key] for key in toolbox.measured]:
         return _measured_conclusion(evidence_ids, proposal, toolbox)
     if (choice := _choice(final.get("answer"), proposal)) is None:
         raise Rejection("invalid_final_answer", f"{final.get('answer')!r} is not a choice")

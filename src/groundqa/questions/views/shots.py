@@ -41,9 +41,10 @@ class Shot:
     def vacated_share(self, one: MapObject, other: "Shot") -> float:
         """How much of the object, as this image has it, another image shows to be empty space."""
         if (key := (one.id, other.index)) not in self._vacated_shares:
-            placed = None if other is self else self.placed(one)
-            is_empty = placed and other.image.sees_through(other.image.locate(placed.world_xyz))
-            self._vacated_shares[key] = 0 if is_empty is None else float(is_empty.mean())
+            share = 0.0
+            if other is not self and (placed := self.placed(one)):
+                share = float(other.image.sees_through(other.image.locate(placed.world_xyz)).mean())
+            self._vacated_shares[key] = share
         return self._vacated_shares[key]
 
     def silhouette(self, one: MapObject) -> "Silhouette | None":

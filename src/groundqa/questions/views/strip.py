@@ -145,7 +145,8 @@ class Strip:
         """How far the poses may have drifted between the nearest two of these views."""
         steps_m = (math.dist(a.image.position, b.image.position) for a, b in pairwise(self.shots))
         way_m = dict(zip(self.shots, np.cumsum([0, *steps_m]).tolist(), strict=True))
-        return _DRIFT.at(min(abs(way_m[a] - way_m[b]) for a, b in product(shots, others)))
+        apart_m: float = min(abs(way_m[a] - way_m[b]) for a, b in product(shots, others))
+        return _DRIFT.at(apart_m)
 
     def label(
         self,
