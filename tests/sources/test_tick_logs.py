@@ -192,6 +192,14 @@ def test_a_thing_between_the_scans_rays_is_kept_only_if_it_stayed():
     assert cloud[len(wall_xyz) :] == pytest.approx(np.vstack([cup, cup + 0.01]))
 
 
+def test_a_point_that_a_nearer_surface_may_hide_is_not_joined():
+    x, z = np.mgrid[-10:10, -10:10].reshape(2, -1) / 50 + 0.01
+    scan_xyz = np.column_stack([x, np.ones_like(x), z]) * np.where(x < 0, 2, 6)[:, None]
+    behind_the_edge, in_the_open = [-0.03, 6, 0], [0.6, 6, 0]
+    others_xyz = np.array([behind_the_edge, in_the_open])
+    assert joined(scan_xyz, others_xyz, others_xyz)[len(x) :].tolist() == [in_the_open] * 2
+
+
 def test_an_inverted_mount_withholds_the_ranges(session):
     text = (session / "calibration.yaml").read_text()
     wrong = text.replace(str(CAMERA_FROM_LIDAR.tolist()), str(invert(CAMERA_FROM_LIDAR).tolist()))

@@ -29,7 +29,8 @@ def joined(own_xyz: Points, earlier_xyz: Points, later_xyz: Points) -> Points:
     """The scan, with those of the other points that were in place when it was taken.
 
     Such a point lies on a surface that the scan met. Or it slipped between the scan's rays, as a
-    small thing does, and was there both before and after.
+    small thing does, and was there both before and after. One beside a much nearer surface is
+    left out, since that may hide it, and a mask would then measure the background.
     """
     if len(own_xyz) <= _RAYS_AROUND:
         return own_xyz
@@ -43,8 +44,9 @@ def joined(own_xyz: Points, earlier_xyz: Points, later_xyz: Points) -> Points:
         range_m = np.linalg.norm(xyz, axis=1, keepdims=True)
         _, around = rays.query(xyz / range_m, _RAYS_AROUND, distance_upper_bound=reach)
         behind_m, slack_m = range_m - met_m[around], noise.SAME_POINT.at(range_m)
-        is_kept = (np.abs(behind_m) <= slack_m).any(axis=1)
-        is_hidden = (behind_m > 0).any(axis=1) & ~(behind_m < 0).any(axis=1)
+        may_be_hidden = (behind_m > noise.SAME_BODY.at(range_m)).any(axis=1)
+        is_kept = (np.abs(behind_m) <= slack_m).any(axis=1) & ~may_be_hidden
+        is_hidden = may_be_hidden | ((behind_m > 0).any(axis=1) & ~(behind_m < 0).any(axis=1))
         unsure = ~is_kept & ~is_hidden
         is_kept[unsure] = _is_near(xyz[unsure], opposite_xyz, slack_m[unsure, 0])
         parts.append(xyz[is_kept])
