@@ -54,9 +54,9 @@ def median_ms(path, frames):
     seconds = defaultdict(list)
 
     def clock(name, work, *arguments):
-        start = time.perf_counter()
+        start = time.process_time()
         work(*arguments)
-        seconds[name].append(time.perf_counter() - start)
+        seconds[name].append(time.process_time() - start)
 
     for _ in range(ROUNDS):
         # Opened anew, so that no timed frame finds its messages in a cache.
