@@ -6,7 +6,8 @@ PATTERN chooses rows, as `^http` or `export|merge` does. Each runs on one thread
 is forked with everything imported, so the ratio is that of the work alone. The figures are that
 process's processor seconds, and how far its resident memory grew. The `start` rows are whole new
 processes. The `bare` rows only decode or copy the same input. Models are scripted, and the server
-is the API on SQLite with one worker slot, all in the timed process.
+is the API on SQLite with one worker slot, all in the timed process. Its client is there too,
+and holds a whole upload or download in memory.
 """
 
 import argparse
@@ -63,6 +64,7 @@ def command(line):
 
 
 def get(path):
+    """The server ignores `?after={name}`, which only has that row run first."""
     return lambda at: len(at.request("GET", path).content)
 
 
@@ -93,8 +95,9 @@ def decode(name, pattern):
 
 
 def parse(name, pattern):
-    lines = lambda at: (line for path in at[name].glob(pattern) for line in path.open())  # noqa: E731
-    return lambda at: sum(len(json.loads(line)) for line in lines(at))
+    return lambda at: sum(
+        len(json.loads(line)) for path in at[name].glob(pattern) for line in path.open()
+    )
 
 
 WALK, RUN = "{command generate}", "/runs/{http run}"
@@ -222,7 +225,8 @@ class Bench:
         with out.with_suffix(".log").open("w") as log, redirect_stdout(log), redirect_stderr(log):
             before_kb, started = psutil.Process().memory_info().rss >> 10, time.process_time()
             result = make(self)
-        seconds, peak_kb = time.process_time() - started, resource.getrusage(0).ru_maxrss
+        seconds = time.process_time() - started
+        peak_kb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         record.write_bytes(pickle.dumps((result, seconds, (peak_kb - before_kb) >> 10)))
 
 
@@ -260,10 +264,8 @@ def main():
         print(f"{'':30}{'small s':>8}{'large s':>8}{'ratio':>7}{'small MB':>9}{'large MB':>9}")
         print_starts(given.pattern)
         for name in filter(re.compile(given.pattern).search, OPERATIONS):
-            (_, small_s, small_mb), (_, large_s, large_mb) = (
-                small.measured(name),
-                large.measured(name),
-            )
+            _, small_s, small_mb = small.measured(name)
+            _, large_s, large_mb = large.measured(name)
             ratio = large_s / small_s
             print(f"{name:30}{small_s:8.2f}{large_s:8.2f}{ratio:7.1f}{small_mb:9}{large_mb:9}")
             too_steep += [name] * (ratio > MAX_RATIO and large_s > TOO_QUICK_S)
