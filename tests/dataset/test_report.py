@@ -24,7 +24,7 @@ def test_the_report_draws_evidence_filters_and_keeps_names_as_text(tmp_path):
         page.goto(f"file://{written}")
         page.select_option("#filter", "presence")
         assert page.get_by_text(f"Is there a {MARKUP} in the image?").is_visible()
-        assert page.locator("g.sure text").text_content() == "1.50 m"
+        assert page.locator("g.sure text").all_text_contents() == ["1.50 m"] * 2  # and its twin's
         page.select_option("#filter", "object_distance")
         assert page.locator(".question:visible text.mark").text_content().endswith(" m")
         page.select_option("#filter", "point_to_object")
