@@ -70,7 +70,7 @@ def test_the_demo_ends_on_a_choice_with_real_models_through_triton(home, tmp_pat
     assert "Choose detector-and-rules." in result.stdout
     assert f"Open this page: {tmp_path / 'demo.html'}" in result.stdout
     check_labels(tmp_path)
-    check_choice(home / "demo" / "evals")
+    check_choice(home / "demo" / "candidates")
     with chromium() as browser:
         check_page(browser, tmp_path)
         check_dashboard(browser, home / "demo")

@@ -17,7 +17,7 @@ from groundqa.scoring.ranking import Board, Entrant, rank
 from groundqa.scoring.summary import read_summary
 
 PAGE = "demo.html"
-EVALS = "evals"  # in the demo's home, with a folder for each candidate
+EVALS = "candidates"  # in the demo's home, whose `evals` also holds a leaderboard
 _PICTURE_WIDTH_PX = 704
 
 
