@@ -49,11 +49,33 @@ def test_intervals_cover_the_truth_and_equal_models_seldom_get_a_winner(sheet, l
     assert leads[0].holds_for == holds_for
 
 
-def test_a_few_places_name_no_false_winner_either():
-    equals = models(rooms(3, objects=8), 0.5, "place")
-    leads = list(map(judge, equals, equals[1:]))
+def places_of(*objects):
+    """Places with so many objects each, and twelve cases about every object."""
+    place = np.repeat(np.arange(len(objects)), 12 * np.array(objects))
+    case = np.arange(len(place))
+    labels = np.searchsorted([0.5, 0.8], np.random.default_rng(0).random(len(place)))
+    return sheet_of(case % 2, labels, unit=case // 12, place=place, frame=case // 6)
+
+
+@pytest.mark.parametrize("objects", [(13, 13, 13), (28, 9, 3), (22, 7, 6, 5)])
+def test_a_few_places_cover_the_truth_and_name_no_false_winner_either(objects):
+    strong, weak = (
+        models(places_of(*objects), skill, "place", trials=300, with_intervals=True)
+        for skill in (0.85, 0.5)
+    )
+    assert covered((one.interval for one in strong), 0.85) >= 0.93
+    assert covered((one.interval for one in weak), 0.5) >= 0.93
+    assert covered((lead.skill_interval for lead in map(judge, strong, weak)), 0.35) >= 0.93
+    leads = list(map(judge, weak, weak[1:]))
     assert np.mean([lead.better is not None for lead in leads]) <= 0.07
     assert leads[0].holds_for == "objects"
+
+
+@pytest.mark.parametrize("objects", [(79, 1), (40, 40), (44, 14, 12, 10)])
+@pytest.mark.parametrize("skills", [(0.85, 0.6), (1, 0)])
+def test_a_few_places_still_decide_where_mistakes_are_scattered(objects, skills):
+    pairs = (models(places_of(*objects), skill, trials=30) for skill in skills)
+    assert np.mean([lead.better == "a" for lead in map(judge, *pairs)]) >= 0.9
 
 
 def leads_of(sheet, better, worse, lasting=None):

@@ -120,8 +120,10 @@ class _Pair:
 
         leads = {name: lead("measure", name) for name in measures}
         abilities = list(guide.abilities())
-        checks = {name: lead("measure", name, comparisons * len(abilities)) for name in abilities}
-        checks = {measure: leads[measure]} | {n: one for n, one in checks.items() if n != measure}
+        overall = chosen_measure(None, skills["measure", "spatial"][0])
+        checks = {name: leads[name] for name in (measure, overall)}
+        among = comparisons * len(abilities)
+        checks |= {name: lead("measure", name, among) for name in abilities if name != measure}
 
         def difference(kind: str, name: str) -> Difference:
             accuracy = self._accuracy(scopes[kind, name])

@@ -22,17 +22,21 @@ from groundqa.dataset.balance import LabelValue, informative_count
 from groundqa.scoring.sheet import NUMBER, Mask, Rows, Sheet, groups_of
 from groundqa.scoring.statistics import (
     MAX_CLUSTERS,
+    TAIL,
     Floats,
     Interval,
     bootstrap_interval,
     bootstrap_weights,
     effective_count,
+    unseen_share,
 )
 
 CLUSTERINGS = ("unit", "name", "place", "frame")  # see `dataset.places`
 MIN_SAMPLED = 5  # fewer effective places or names than this are no sample of other ones
 MIN_PLACES = 8  # to speak for others. With no poses, one room can pass for several
+_ONE_PLACE = 1.2  # fewer effective places are one, with under a tenth of the cases astray
 _UNSEEN_FALL = 0.5  # the unseen cluster has no skill, or this much less than the model, if lower
+_UNSEEN_PART = 1 / 3  # of a place or name that is allowed for, where there are only a few
 _NOTHING = 1e-9
 
 HoldsFor = Literal["objects", "places"]
@@ -175,6 +179,8 @@ def _skills(
             continue
         unpooled = effective_count(np.bincount(clusters[rows])) / effective_count(sizes)
         effective = round(effective_count(np.abs(possible - without_each[0])) * unpooled, 6)
+        if name == "place" and effective < _ONE_PLACE:
+            continue  # or the noise of those few cases would decide every verdict
         for skill, gain in zip(skills, without_each[1:], strict=True):
             ratios = np.round(gain / without_each[0], 9).tolist()
             skill.jackknives[name] = Jackknife(without_each=ratios, effective=effective)
@@ -190,14 +196,20 @@ def _skills(
 def _interval(skill: Skill, value: float, possible: float, draws: Floats) -> Interval:
     """The widest interval of any clustering. It is all but confined to -1 to 1.
 
-    A few places or names count as far as they disagree, but no unseen one is allowed for.
+    With a few places or names, a whole unseen one would leave nothing to say of any model. Part
+    of one is allowed for, and the interval reaches at least to the skills at which a model could
+    know all of the places by luck, or none.
     """
     lows, highs = [], []
     for name, (earned, drawn) in zip(CLUSTERINGS, draws, strict=True):
         if found := skill.jackknives.get(name):
             is_sample = name == "unit" or found.effective >= MIN_SAMPLED
-            unseen = possible / found.effective * is_sample
+            unseen = possible / found.effective * (1 if is_sample else _UNSEEN_PART)
             low, high = bootstrap_interval(earned, drawn, unseen, (min(0, value - _UNSEEN_FALL), 1))
             lows.append(low)
             highs.append(high)
+            if name == "place" and not is_sample:
+                by_luck = unseen_share(found.effective, 2 * TAIL)  # only one end can be wrong
+                lows.append(1 - by_luck)
+                highs.append(by_luck)
     return round(min(value, max(-1, min(lows))), 9), round(max(value, min(1, max(highs))), 9)

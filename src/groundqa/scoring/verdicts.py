@@ -20,6 +20,8 @@ POWER = 0.8
 MIN_CLUSTERS = 3  # two would name a winner between equal models one time in eight
 _LEAST_FREEDOM = 3  # or two places would decide less than one
 _CLEARLY_LASTING = 2.5  # the variance between objects over that between frames, seldom by chance
+_WHOLLY_LASTING = 0.5  # a lasting share that whole places give, less what guesses blur of it
+_GUESSING_ERRORS = 2  # a skill within so many standard errors of 0 may be none
 _CASES_TO_SHOW = 8  # that all go one way are a clear difference four times in five
 _GROWTHS = np.geomspace(1.1, 1000, 100).tolist()
 
@@ -92,7 +94,7 @@ def judge(a: Skill, b: Skill, *, comparisons: int = 1, barred: Undecided | None 
     difference = lead.skill_difference = round(a.value - b.value, 9) + 0.0
     tail, noises = TAIL / comparisons, _noises(a, b)
     if noises:
-        least = _unseen_reach(a, b, tail)
+        least = max(_unseen_reach(a, b, tail), _few_places_reach(a, b, noises))
         reach = max(least, *(noise.reach(tail) for noise in noises.values()))
         widest = max(2, abs(difference))
         lead.skill_interval = max(difference - reach, -widest), min(difference + reach, widest)
@@ -135,12 +137,36 @@ def _unseen_reach(a: Skill, b: Skill, tail: float) -> float:
     Clusters can all agree by luck where a model is right or wrong on each as a whole, and not
     where its mistakes are scattered. The models' own variances show which it is.
     """
-    effective, seen, most = a.jackknives["unit"].effective, 1e-6, 1e-6
+    units = a.jackknives["unit"].effective
+    return math.sqrt(_lasting_share(a, b, "unit")) * unseen_share(units, tail)
+
+
+def _few_places_reach(a: Skill, b: Skill, noises: Mapping[str, _Noise]) -> float:
+    """How far off the difference may be if each model knows a place wholly or not at all.
+
+    The places then have no more freedom than their effective count gives, and may all agree by
+    luck. This counts only as far as the models look like that.
+    """
+    if not (places := a.jackknives.get("place")):
+        return 0
+    spread = noises["place"]._replace(freedom=max(places.effective - 1, 1)).reach(TAIL)
+    lasting = _lasting_share(a, b, "place", guessing=_GUESSING_ERRORS)
+    return min(lasting / _WHOLLY_LASTING, 1) * max(spread, unseen_share(places.effective))
+
+
+def _lasting_share(a: Skill, b: Skill, clustering: str, guessing: float = 0) -> float:
+    """The models' variance between clusters, as a share of the most that their skills allow.
+
+    Each skill is first lowered by `guessing` standard errors.
+    """
+    seen = most = 1e-6
     for skill in (a, b):
-        share = min(max(skill.value or 0, 0), 1)
-        seen += effective * _standard_error(skill.jackknives["unit"].without_each) ** 2
+        own, frames = skill.jackknives[clustering], skill.jackknives.get("frame")
+        noise = _standard_error((frames or own).without_each)
+        share = min(max((skill.value or 0) - guessing * noise, 0), 1)
+        seen += own.effective * _standard_error(own.without_each) ** 2
         most += share * (1 - share)
-    return math.sqrt(min(seen / most, 1)) * unseen_share(effective, tail)
+    return min(seen / most, 1)
 
 
 def _growth(
@@ -151,9 +177,9 @@ def _growth(
     More frames of the same objects shrink only the noise that there is from frame to frame.
     """
     # A difference that is too close to call was more likely under- than overestimated. This is
-    # near the median of the true one's size, under a flat prior.
+    # near the likeliest size of the true one on a log scale, under a flat prior.
     error = max(noise.error for noise in noises.values())
-    likely = math.hypot(difference, error / math.sqrt(2))
+    likely = math.hypot(difference, error)
 
     def suffices(growth: float) -> bool:
         grown = (
