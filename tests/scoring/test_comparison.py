@@ -74,6 +74,8 @@ def test_a_fall_in_any_ability_is_a_regression_and_a_rise_is_not(scored):
         return groundqa.compare(scored[a], scored[b]).regressions
 
     assert regressions("perfect", "no-sides") == ["spatial", "direction"]
+    by_names = groundqa.compare(scored["perfect"], scored["no-sides"], by="recognition")
+    assert by_names.regressions == ["spatial", "direction"]
     assert regressions("recogniser", "no-names") == ["recognition"]
     assert regressions("no-sides", "perfect") == regressions("perfect", "perfect") == []
     assert min(groundqa.compare(scored["no-sides"], scored["no-sides"]).could_miss.values()) > 0.1
