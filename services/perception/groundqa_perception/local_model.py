@@ -45,7 +45,7 @@ class LocalAnswerer:
         self._ends: list[int] = []
         self._draft: list[int] = []
         self._shares_prefixes = False
-        self._trees: dict[tuple[bytes, ...], Any] = {}  # only that of the latest images
+        self._trees: dict[tuple[bytes, ...], Any] = {}  # those of the latest two sets of images
 
     @property
     def source(self) -> str:
@@ -126,7 +126,8 @@ class LocalAnswerer:
         replies = tree.complete(prompts, self._ends, max_tokens, self._draft)
         if len(replies) > 1:
             self._draft = _common_start(replies)
-        self._trees = {tuple(images): tree}
+        # Two are kept, since a frame's cases alternate with their mirrored twins.
+        self._trees = dict([*list(self._trees.items())[-1:], (tuple(images), tree)])
         return [
             (tree.trunk_length + len(p), reply) for p, reply in zip(prompts, replies, strict=True)
         ]
