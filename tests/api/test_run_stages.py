@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from groundqa.dataset.cases import load_cases
-from groundqa.questions.registry import families
+from groundqa.questions.registry import families, over_views
 from groundqa_worker import frames
 from tests.support.api import LocalApi
 from tests.support.chat_server import ChatServer
@@ -145,7 +145,7 @@ def test_a_familys_labels_are_the_same_alone_on_a_server_as_among_all_locally(ap
     generate_scripted(api.recording, tmp_path / "all", families="all", stop_index=2)
     among_all = load_cases(tmp_path / "all")
     asked = sorted({case.family for case in among_all})
-    assert len(asked) > len(families()) / 2
+    assert len(asked) > sum(not over_views(name) for name in families()) / 2
     for family in asked:
         run = Run(api, ada, family, families=[family], stop_index=2)
         api.work()

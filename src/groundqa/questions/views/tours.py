@@ -125,10 +125,12 @@ class Walk:
     @cached_property
     def still_ids(self) -> frozenset[int]:
         """The subjects that seem to stay put. What could move must have been watched a while."""
+        seen_moving = {one.name for one in self.objects.values() if one.moves}
 
         def was_watched(one: MapObject) -> bool:
             first, *_, last = self.witnesses_of(one) * 2
-            return last.time_s - first.time_s >= _WATCHED_S
+            # It may be that very thing, while it went too slowly for the map to notice.
+            return last.time_s - first.time_s >= _WATCHED_S * (2 if one.name in seen_moving else 1)
 
         resting = (one for one in self.subjects if not one.moves)
         return frozenset(one.id for one in resting if not can_move(one.name) or was_watched(one))
