@@ -14,7 +14,7 @@ from groundqa.observation.sightings import Span
 from groundqa.questions.views.shots import Silhouette
 
 _MIN_AGREEMENT = 0.75  # of its points, which every view must allow
-_MAX_DEPTH_PER_WIDTH = 1.5
+_MAX_DEPTH_PER_SIDE = 1.5  # of the longer side that shows, since a long thing's end is narrow
 _HIDDEN_REACH = 0.6  # of its box's longer side: how far it may go on behind something
 _RAYS_ACROSS, _OUTLINE_RAYS, _STEPS = 36, 120, 28
 _FACING_POINTS = 1500
@@ -55,7 +55,7 @@ def shape_of(
         return None
     clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
     shadow_xyz, is_front = _shadow(
-        clearest, seen_xyz[is_allowed], max(one.width_m for one in silhouettes)
+        clearest, seen_xyz[is_allowed], max(one.longer_side_m for one in silhouettes)
     )
     for one in silhouettes:
         kept = one.allows(shadow_xyz)
@@ -70,7 +70,7 @@ def shape_of(
 
 
 def _shadow(
-    silhouette: Silhouette, sure_xyz: Points, width_m: float
+    silhouette: Silhouette, sure_xyz: Points, side_m: float
 ) -> tuple[Points, NDArray[np.bool_]]:
     """Points through all that one view leaves possible, and which of them are its front."""
     image, box = silhouette.shot.image, silhouette.box
@@ -85,7 +85,7 @@ def _shadow(
 
     front_m = silhouette.borrowed_ranges_m(pixel_uv)
     farthest_m = float(np.linalg.norm(sure_xyz - image.position, axis=1).max())
-    back_m = min(silhouette.backdrop_m, front_m.min() + _MAX_DEPTH_PER_WIDTH * width_m)
+    back_m = min(silhouette.backdrop_m, front_m.min() + _MAX_DEPTH_PER_SIDE * side_m)
     back_m = max(back_m, farthest_m + noise.SAME_POINT.at(farthest_m))
     ranges_m = np.linspace(front_m, np.maximum(front_m, back_m), _STEPS)
     is_front = np.arange(ranges_m.size) < len(pixel_uv)

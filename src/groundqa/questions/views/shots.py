@@ -111,9 +111,9 @@ class Silhouette:
         return cls(shot, mask, core_xyz, Box(x, y, x + width, y + height))
 
     @property
-    def width_m(self) -> float:
+    def longer_side_m(self) -> float:
         range_m = float(np.median(self._core.range_m))
-        return self.box.width / abs(self.shot.image.camera.fx) * range_m
+        return max(self.box.width, self.box.height) / abs(self.shot.image.camera.fx) * range_m
 
     def borrowed_ranges_m(self, pixel_uv: NDArray[np.generic]) -> NDArray[np.float64]:
         """For each pixel, the range of the object's point that is nearest in the image."""
