@@ -19,7 +19,7 @@ from groundqa.questions.views.directions import direction_of, turn_deg
 from groundqa.questions.views.schedule import Schedule
 from tests.support.chat_server import Calls, ChatServer
 from tests.support.rooms import Block
-from tests.support.tours import shared_walk
+from tests.support.tours import RoomWalk, shared_walk
 from tests.support.walks import Mapped, Seen
 
 VIEWS = choose_families(["views"])
@@ -160,3 +160,13 @@ def test_the_oracle_recalls_objects_and_measures_over_views(family):
     same = {"family", "unit", "objects", "object_ids", "plan"}
     assert record.model_dump(include=same) == expected.model_dump(include=same)
     assert (record.basis, record.earlier) == ("verified", frames[:-1])
+
+
+@slow
+def test_the_height_of_a_long_thing_that_shows_only_its_end_is_not_its_longest_side():
+    walk = RoomWalk(4002, frame_count=11)
+    sizes = [
+        one for one in walk.records(family_names=["object_size"]) if one[0].objects == ["shelf"]
+    ]
+    assert sizes
+    assert all(record.answer is None or walk.is_right(record, frames) for record, frames in sizes)
