@@ -29,7 +29,7 @@ from groundqa.sources.source import FrameSource
 from groundqa.sources.stepping import frames_between
 from groundqa.spec import RunSpec
 
-MAX_COMPARED_ON_SERVER = 10_000  # each is decoded while the request waits
+MAX_COMPARED_ON_SERVER = 10_000  # each is decoded while the run is planned
 
 # Raise one when a change could alter a question or a label, so that old frames are not resumed.
 VERSIONS = {"question_author_version": 2, "question_parser_version": 1, "rules_version": 3}

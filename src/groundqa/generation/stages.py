@@ -82,8 +82,8 @@ class Stages:
     def make_map(self) -> None:
         """Gather the observations of this run and of those before it, and drop damaged ones.
 
-        Finished frames then follow the new map, so the same frames give the same labels however
-        many runs observed them.
+        Finished frames then follow the new map, so the same observations give the same labels
+        however many runs made them.
         """
         root, names, placed = self._plan.output, set[str](), []
         for index in (indices := self._observations.indices()):

@@ -74,9 +74,8 @@ class Views:
         if np.mean(new & has_detail) > _MAX_NEW_SHARE:
             return Coverage()
         # Too little shows of a thing in the picture's outermost strip for a detector to find it.
-        new_things = (_patches(new, square) & has_detail)[
-            2 * side : -2 * side, 2 * side : -2 * side
-        ]
+        inner = slice(2 * side, -2 * side)
+        new_things = (_patches(new, square) & has_detail)[inner, inner]
         is_whole = (
             all(_faces(own.view, other) for other in others)
             and not new_things.any()
