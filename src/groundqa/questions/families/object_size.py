@@ -1,5 +1,6 @@
 """The longest side of the smallest upright box round an object, over several views."""
 
+import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -30,6 +31,7 @@ _STRAY_QUANTILES = (0.004, 0.996)
 class ObjectSize(ViewsFamily, ObjectFamily):
     name = "object_size"
     ability = "size"
+    revision = 2
     template = "How long is the longest side of the {name}, in meters?"
     id_word = "size"
     answer_type = "number"
@@ -61,8 +63,9 @@ class ObjectSize(ViewsFamily, ObjectFamily):
             length_m = length_m._replace(high=max(length_m.high, np.ptp(possible_xy @ along)))
         height_m = _height_m(strip, shots, shape.sure_xyz, shape.possible_xyz)
         middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
-        # Noise only ever makes the points of several views reach farther.
-        least_m = max(length_m.low, height_m.low) - strip.outline_error_m(one, middle_xyz)
+        # Noise only ever makes the points of several views reach farther, and at both ends.
+        error_m = math.sqrt(2) * strip.outline_error_m(one, middle_xyz)
+        least_m = max(length_m.low, height_m.low) - error_m
         span_m = Span(least_m, max(length_m.high, height_m.high))
         is_tall = height_m.low > length_m.low
         what = f"the {one.name}'s longest side, its {'height' if is_tall else 'length'}, is"
