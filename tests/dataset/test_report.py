@@ -28,7 +28,7 @@ def test_the_report_draws_evidence_filters_and_keeps_names_as_text(tmp_path):
         page.select_option("#filter", "object_distance")
         assert page.locator(".question:visible text.mark").text_content().endswith(" m")
         page.select_option("#filter", "point_to_object")
-        assert page.locator(".question:visible .mark.mask").count() == 1
+        assert page.locator(".question:visible .mark.mask").count() == 2
         page.select_option("#filter", "range_crosses_edge")
         assert page.locator(".question:visible h3").all_inner_texts() == [
             "How far is the nearest red box from the camera?",
