@@ -269,7 +269,7 @@ def test_a_slow_merge_shows_its_step_and_can_be_stopped_or_left(api, browser, us
         merge()
         press(page, "Delete")
         press(page, "Delete the dataset")
-        expect(page.locator("li")).to_have_count(2)
+        expect(page.locator("li", has_text=user.name)).to_have_count(2)  # others' may be shared
         wait_for(lambda: not any(api.settings.home.glob(f"users/{user.name}/.incoming/*")))
 
         merge()

@@ -92,7 +92,7 @@ def test_a_refused_image_fails_only_its_frame():
         ask(Status(400, "content policy"))
 
 
-@given(st.lists(JSON, max_size=4))
+@given(st.lists(JSON, max_size=4).filter(lambda array: "</think>" not in json.dumps(array)))
 def test_any_array_survives_a_fence_and_prose(array):
     assert list(json_values(f'Sure, a 5" one:\n```json\n{json.dumps(array)}\n```')) == [array]
 

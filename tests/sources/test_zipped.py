@@ -8,6 +8,7 @@ from groundqa.files.zips import open_zip
 from groundqa.sources.registry import RecordingOptions, open_source
 from groundqa.sources.summary import summarise
 from tests.support import bags, folders, scenes, zips
+from tests.support.walks import walk
 
 
 @pytest.mark.parametrize("name", zips.RECORDINGS)
@@ -20,7 +21,9 @@ def test_a_zip_on_this_machine_opens_as_its_recording(tmp_path, name):
         [],
     )
     ranges_m = folders.box_ranges_m(open_source(path).load(frame_count - 1))
-    assert ranges_m == pytest.approx(scenes.RANGES_M, abs=0.01)
+    is_walk = name == "session.zip"  # a tick needs a pose, which the scene lacks
+    true_m = folders.box_ranges_m(walk(2)[-1].frame()) if is_walk else scenes.RANGES_M
+    assert ranges_m == pytest.approx(true_m, abs=0.01)
     with pytest.raises(InputError, match="is a zip archive"):
         open_source(path, confined=True)
 
