@@ -12,6 +12,7 @@ from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.masks import bounding_box
 from groundqa.geometry.warping import Cells, Warp
 from groundqa.mapping.coverage import Viewed, Views
+from groundqa.mapping.evidence import PLAIN_SIDE_PX, side_px
 from groundqa.mapping.frames import PlacedFrame
 from groundqa.mapping.objects import RecordingMap
 from groundqa.mapping.settling import NEAREST_SLACK, settled, without_repeats
@@ -23,7 +24,6 @@ from groundqa.perception.protocol import Mask
 _NOTICEABLE_CELLS = 12
 _MIN_SHARE_SHOWN = 0.5  # of its size in the frame that it comes from
 _MAX_UNKNOWN_RIM = 0.1
-_PLAIN_SIDE_PX = 25
 _RIM = np.ones((5, 5), np.uint8)
 
 Stored = Callable[[int], Observation | None]  # a frame's observation, by its index
@@ -169,10 +169,10 @@ def _joined(pieces: list[_Piece], own: Viewed) -> Sighting:
         is_whole = False
         if measured and (before := best.sighting.measurement):
             expected_share = best.share_of_picture * (before.range_m / measured.range_m) ** 2
-            was_px = min(best.sighting.box_xyxy.width, best.sighting.box_xyxy.height)
+            was_px = side_px(best.sighting.box_xyxy)
             is_whole = (
                 cells.mean() >= _MIN_SHARE_SHOWN * expected_share
-                and min(box.width, box.height) >= min(_PLAIN_SIDE_PX, _MIN_SHARE_SHOWN * was_px)
+                and side_px(box) >= min(PLAIN_SIDE_PX, _MIN_SHARE_SHOWN * was_px)
                 and not _may_go_on(cells, known, own)
             )
         doubt = None if is_whole else Doubt(DoubtKind.PARTLY_SEEN)

@@ -19,7 +19,7 @@ from groundqa.observation.sightings import Sighting
 _ON_OBJECT_SHARE = 0.7  # of a sighting's points
 _PLAIN_BOX_IOU = 0.5  # between a sighting's box and the box round what shows of its object
 _PLAIN_SHARE_IN_IMAGE = 0.5
-_PLAIN_SIDE_PX = 25
+PLAIN_SIDE_PX = 25
 _RAY_BOX_IOU = 0.3
 _NOTICEABLE_SHARE, _NOTICEABLE_SIDE_PX = 0.15, 12
 _IN_FULL_VIEW_SHARE, _UNHIDDEN_SHARE = 0.9, 0.35
@@ -62,7 +62,7 @@ class Evidence:
         )
         if fit == Fit.repeat:
             return
-        if sighting.is_sure or (not placed.is_at_edge and _side_px(box) >= _PLAIN_SIDE_PX):
+        if sighting.is_sure or (not placed.is_at_edge and side_px(box) >= PLAIN_SIDE_PX):
             self.clear_views += 1
         if sighting.is_sure and not self.track.moves:
             self._disowned = self._disowned + frame.falls_outside(self.track.points, box).astype(
@@ -82,11 +82,11 @@ class Evidence:
         elif box and look.share_visible >= _NOTICEABLE_SHARE:
             is_whole = look.share_in_image >= _IN_FULL_VIEW_SHARE
             is_near = look.nearest_m <= _DETECTABLE_RANGE * self.track.farthest_m
-            is_large = _side_px(box) >= _PLAIN_SIDE_PX
+            is_large = side_px(box) >= PLAIN_SIDE_PX
             if is_whole and is_near and is_large and look.share_visible >= _UNHIDDEN_SHARE:
                 self.clear_views += 1
                 self.clear_misses += 1
-            if _side_px(box) >= _NOTICEABLE_SIDE_PX:
+            if side_px(box) >= _NOTICEABLE_SIDE_PX:
                 missed = View(
                     frame_index=frame.index,
                     sighting_id=None,
@@ -179,7 +179,7 @@ def _fit(
             and look.share_in_image >= _PLAIN_SHARE_IN_IMAGE
             and box.iou(look.box_xyxy) >= _PLAIN_BOX_IOU
         )
-    return Fit.plain if is_on_it and is_whole and _side_px(box) >= _PLAIN_SIDE_PX else Fit.partial
+    return Fit.plain if is_on_it and is_whole and side_px(box) >= PLAIN_SIDE_PX else Fit.partial
 
 
 def _best_rival(sighting: Sighting) -> tuple[str, float]:
@@ -193,7 +193,7 @@ def _best_rival(sighting: Sighting) -> tuple[str, float]:
     return rival, lead
 
 
-def _side_px(box: Box) -> float:
+def side_px(box: Box) -> float:
     return min(box.width, box.height)
 
 
