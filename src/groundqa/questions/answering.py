@@ -1,5 +1,6 @@
 """Answering a frame's questions. Each becomes a record with its label or its rejection."""
 
+import hashlib
 from collections.abc import Sequence
 
 from groundqa.questions.checks import need_cloud
@@ -16,10 +17,19 @@ def answer_questions(
     outcomes = [(question, _outcome(question, context)) for question in questions]
     for position, (question, outcome) in enumerate(outcomes):
         if not _adds_nothing(position, outcomes, context):
-            records.append(_record(question, outcome, context, ids.new(question.id_words)))
+            case_id = ids.new(_id_words(question, outcome))
+            records.append(_record(question, outcome, context, case_id))
             if with_twins and isinstance(outcome, Label) and has_twin(question, outcome):
-                records.append(_twin(question, outcome, context, records[-1].id))
+                records.append(_twin(question, outcome, context, case_id))
     return records
+
+
+def _id_words(question: Family, outcome: Label | Rejection) -> str:
+    """A later map may choose other images. No review or prediction must then pass to those."""
+    if question.needs != "map" or isinstance(outcome, Rejection):
+        return question.id_words
+    images = hashlib.sha256(" ".join(map(str, outcome.earlier)).encode()).hexdigest()[:6]
+    return f"{images} {question.id_words}"
 
 
 def _twin(question: Family, label: Label, context: Context, original_id: str) -> QuestionRecord:
