@@ -28,7 +28,7 @@ def generate_and_print(
         outcome = generate(plan, perception, settings, show)
     if as_json:
         counts = {"frames_made": outcome.made, "frames_resumed": outcome.resumed}
-        print_json({"output": str(plan.output), **counts, **outcome.summary.model_dump()})
+        print_json(_outline(plan) | counts | outcome.summary.model_dump())
     else:
         if outcome.resumed:
             say(f"Resumed: {outcome.resumed} of these frames were already complete")
@@ -44,7 +44,7 @@ def print_forecast(
     plan = _plan_and_warn(spec, settings, lambda: identity().models, spec_folder)
     expected = forecast(plan, identity().detector_traits)
     if as_json:
-        print_json({"output": str(plan.output), **expected.model_dump()})
+        print_json(_outline(plan) | expected.model_dump())
         return
     say(
         f"Frames: {expected.frame_count}, from {expected.first_frame} to {expected.last_frame} "
@@ -72,6 +72,10 @@ def print_forecast(
         for bucket in expected.unreachable_buckets:
             warn(f'The cloud cannot reach the range bucket "{bucket}"; lower --range-edges')
     say(f"Dataset: {plan.output} (nothing was written)")
+
+
+def _outline(plan: RunPlan) -> dict[str, object]:
+    return {"output": str(plan.output), "warnings": plan.warnings}
 
 
 def _with_names(plan: RunPlan, perception: Perception) -> RunPlan:

@@ -30,7 +30,7 @@ def submit_and_follow(spec: RunSpec, server: str, *, as_json: bool) -> None:
             warn(f"The run goes on; `groundqa runs cancel {run_id}` stops it.")
             raise typer.Abort from None
     if as_json:
-        outcome = {key: run[key] for key in ("id", "status", "frames", "output")}
+        outcome = {key: run[key] for key in ("id", "status", "frames", "output", "warnings")}
         print_json(outcome | (run["summary"] or {}))
     elif run["summary"]:
         print_summary(RunSummary.model_validate(run["summary"]), Path(run["output"]))

@@ -3,7 +3,9 @@
 import json
 import re
 import shutil
+from unittest.mock import patch
 
+import numpy as np
 import pytest
 
 import groundqa
@@ -13,12 +15,18 @@ from groundqa.dataset.object_verdicts import VerdictRow
 from groundqa.errors import InputError
 from groundqa.generation.local import plan_locally
 from groundqa.generation.relabelling import plan_of, relabel
+from groundqa.geometry.transforms import Pose
+from groundqa.questions.answering import answer_questions
+from groundqa.questions.families.count_in_views import CountInViews
+from groundqa.questions.family import Context, Label
 from groundqa.settings import Settings
 from groundqa.spec import parse_spec
-from tests.support import folders
-from tests.support.datasets import generate_scripted
+from tests.support import cli, folders
+from tests.support.datasets import generate_scripted, public_files
+from tests.support.eval_datasets import review
 from tests.support.rooms import CAMERA, Block
 from tests.support.scripted_perception import SCRIPTED_MODELS
+from tests.support.staging import Stage
 from tests.support.walks import Seen, record_walk
 
 BLOCKS = [
@@ -78,10 +86,30 @@ def test_a_worked_answer_gives_the_boxes_in_each_image_of_a_case_and_its_twin(tu
 
 
 @pytest.mark.slow
-def test_an_extended_dataset_has_the_cases_of_one_run(turn, tmp_path):
-    turn.generate(tmp_path / "grown", stop_index=5)
-    turn.generate(tmp_path / "grown")
-    assert load_cases(tmp_path / "grown") == load_cases(turn.root)
+def test_an_extended_dataset_has_the_cases_of_one_run_and_the_reviews_of_unchanged_ones(
+    turn, tmp_path
+):
+    def shown(cases):
+        return {(case.question, case.images, case.answer) for case in cases}
+
+    turn.generate(root := tmp_path / "grown", start_index=1, stop_index=7)
+    for case in (judged := load_cases(root)):
+        review(root, case.id, "right")
+    turn.generate(root)
+    assert (cases := load_cases(root)) == load_cases(turn.root)
+    assert shown(load_cases(root, "reviewed")) == shown(judged) & shown(cases)
+    assert public_files(root) == public_files(turn.root)
+
+
+def test_the_same_question_over_other_images_has_another_id():
+    context = Context(Stage([]).evidence(asked=["sofa"], seed=""), [1, 2, 4], ["sofa"])
+
+    def id_over(*earlier):
+        with patch.object(CountInViews, "answer", return_value=Label(2.0, "", earlier=earlier)):
+            return answer_questions([CountInViews(object_query="sofa")], context)[0].id
+
+    assert id_over(1, 2) == id_over(1, 2)
+    assert len({id_over(1, 2), id_over(1, 3), id_over(12)}) == 3
 
 
 @pytest.mark.slow
@@ -119,3 +147,35 @@ def test_a_run_with_no_map_says_which_families_it_cannot_answer(tmp_path, fields
         plan(recording, families=["views"], **fields)
     assert refusal.value.field == "families"
     assert not (tmp_path / "out").exists()
+
+
+def test_poses_with_blank_depth_make_no_map(tmp_path):
+    recording = folders.write_tum_folder(tmp_path / "tum", [Pose(0, 0, 0, 0, 0, 0, 1)] * 3)
+    for path in recording.glob("depth/*"):
+        folders.write_image(path, np.zeros_like(folders.scene_depth_m(), np.uint16))
+    with pytest.raises(InputError, match="the frames have no points"):
+        plan(recording, families=["views"])
+
+
+def test_a_refusal_says_why_recorded_poses_are_not_used(tmp_path):
+    recording = folders.write_tum_folder(tmp_path / "tum", [Pose(0, 0, 0, 0, 0, 0, 1)] * 3)
+    (recording / "groundtruth.txt").write_text("5 0 0 0 0 0 0 1\n6 0 0 0 0 0 0 1\n")
+    [why] = plan(recording).warnings
+    with pytest.raises(InputError, match=re.escape(why)):
+        plan(recording, families=["views"])
+
+
+def test_a_dry_run_gives_programs_the_families_that_it_cannot_answer(tmp_path):
+    recording = folders.write_rgbd_folder(tmp_path / "rgbd")
+    flags = ["--objects=cup", "--families=presence,object_size", "--dry-run", "--json"]
+    expected = json.loads(cli.groundqa("generate", "--recording", recording, *flags).stdout)
+    assert expected["warnings"][-1].startswith("object_size can give no case")
+    assert not expected["may_need_less"]
+
+
+def test_a_map_with_nothing_to_ask_does_not_blame_the_detector(tmp_path):
+    perception = record_walk(tmp_path / "walk", [Seen(BLOCKS[:1], 1.2, 12)] * 2)
+    fields = {"objects": ["sofa"], "families": ["distance_between"]}
+    outcome = generate_scripted(tmp_path / "walk", tmp_path / "out", perception, **fields)
+    assert outcome.summary.boxes["sofa"].kept
+    assert "lower `stride`" in outcome.summary.why_no_questions

@@ -9,7 +9,7 @@ from groundqa.dataset import layout
 from groundqa.dataset.balance import AnswerTally, informative_count
 from groundqa.dataset.identity import RunIdentity
 from groundqa.dataset.records import FrameWithoutEvidence
-from groundqa.questions.registry import name_objects, rejection_reasons
+from groundqa.questions.registry import name_objects, over_views, rejection_reasons
 
 
 class Guessability(BaseModel):
@@ -198,7 +198,12 @@ class FrameCounts(BaseModel):
                 f"every question was rejected, {count} of them as `{reason}`. "
                 + rejection_reasons().get(reason, "")
             )
-        if _looked_for(identity):
+        if self.kept and all(map(over_views, identity.families)):
+            return (
+                "no overlapping views show enough of the map's sure objects; "
+                "lower `stride`, or ask about more frames or names"
+            )
+        if _looked_for(identity) and not self.kept:
             return (
                 f"the detector found none of: {', '.join(_looked_for(identity))}; "
                 "name objects that are in view"

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from groundqa.errors import FrameError, InputError
+from groundqa.generation.range_edges import ranges_in_view_m
 from groundqa.questions.registry import choose_families, families, only_the_map_names_objects
 from groundqa.sources.source import FrameSource
 from groundqa.spec import RunSpec
@@ -25,7 +26,10 @@ def check_answerable(
             by_reason[reason].append(name)
     warnings = [f"{', '.join(names)} can give no case: {why}" for why, names in by_reason.items()]
     if sum(map(len, by_reason.values())) == len(family_names) and spec.question_mode != "agentic":
-        raise InputError(f"{'; '.join(warnings)}; or choose other `families`", field="families")
+        refusal = f"{'; '.join(warnings)}; or choose other `families`"
+        if source.warnings:  # they may say why poses or points that it has are not used
+            refusal += f". Of this recording: {'; '.join(source.warnings)}"
+        raise InputError(refusal, field="families")
     return warnings
 
 
@@ -73,7 +77,7 @@ class _Lacks:
         reason = None
         for index in self._sample:
             with suppress(FrameError):
-                if (frame := self._source.load_without_pose(index)).cloud:
+                if len(ranges_in_view_m(frame := self._source.load_without_pose(index))):
                     return None
-                reason = reason or frame.no_cloud_reason
+                reason = reason or frame.no_cloud_reason or "none lies in the camera's view"
         return reason and f"the frames have no points ({reason}); use a recording with depth"

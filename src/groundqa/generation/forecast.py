@@ -89,17 +89,20 @@ def forecast(plan: RunPlan, detector: DetectorTraits) -> Forecast:
         model_calls=total_calls,
         seconds=round(seconds, 1),
         seconds_basis=basis,
-        may_need_less=bool(calls and remaining) and _may_carry(plan, frames),
+        may_need_less=bool(calls and remaining) and _may_carry(plan, source, frames),
         cloud_reach_m=reach_m,
         unreachable_buckets=[name for near_m, name in buckets if (reach_m or 0) <= near_m],
     )
 
 
-def _may_carry(plan: RunPlan, frames: list[CalibratedFrame]) -> bool:
-    """Poses are taken on trust, since estimating them takes time."""
+def _may_carry(plan: RunPlan, source: FrameSource, frames: list[CalibratedFrame]) -> bool:
+    """Estimated poses are taken on trust, since working them out takes time."""
     indices = plan.frame_indices
     is_long_enough = any(frames_around(indices, index) for index in indices[:2])
-    return plan.may_carry and is_long_enough and any(frame.cloud for frame in frames)
+    placed = (
+        one for one in frames if one.world_from_camera is not None or source.poses_are_estimated
+    )
+    return plan.may_carry and is_long_enough and any(frame.cloud for frame in placed)
 
 
 def _sample(plan: RunPlan, source: FrameSource) -> list[CalibratedFrame]:
