@@ -71,6 +71,8 @@ def print_summary(summary: RunSummary, output: Path) -> None:
         warn(f"{len(failed)} failed; audit/run.json lists them, and running again retries them")
         for index, cause in list(failed.items())[:_FAILURES_SHOWN]:
             warn(f"  frame {index}: {cause}")
+    if lapsed := summary.lapsed_verdicts:
+        warn(f"{lapsed} verdicts on objects no longer apply; `groundqa objects` lists them")
     if summary.why_no_questions:
         warn(f"No questions: {summary.why_no_questions}")
     else:

@@ -5,9 +5,10 @@ import pytest
 from pydantic import ValidationError
 
 from groundqa.geometry.boxes import Box
+from groundqa.mapping.anchors import Anchor
 from groundqa.mapping.objects import MapObject, RecordingMap, View
 from groundqa.mapping.settling import settled
-from groundqa.mapping.verdicts import Anchor, Verdict, with_verdicts
+from groundqa.mapping.verdicts import Verdict, standing, with_verdicts
 from groundqa.observation.doubts import Doubt, DoubtKind
 from groundqa.observation.sightings import Observation, Sighting
 from tests.support.rooms import CAMERA
@@ -34,6 +35,10 @@ def settle(sightings, objects):
     return settled(observation, RecordingMap(objects=objects).views_in(0)).sightings
 
 
+def judged(objects, verdicts):
+    return with_verdicts(RecordingMap(objects=objects), verdicts).objects
+
+
 def join(one, other):
     return Verdict(
         id=one.id, anchor=Anchor.of(one), same_as=other.id, same_as_anchor=Anchor.of(other)
@@ -57,13 +62,13 @@ def test_a_sure_box_that_the_map_doubts_still_keeps_another_from_being_the_only_
 def test_one_of_two_joined_boxes_stands_for_the_object_only_if_it_holds_the_other(box, is_whole):
     boxes = [sighting("a"), sighting("b", box)]
     objects = [map_object(1, boxes[0]), map_object(2, boxes[1])]
-    first, second = settle(boxes, with_verdicts(objects, [join(objects[1], objects[0])]))
+    first, second = settle(boxes, judged(objects, [join(objects[1], objects[0])]))
     assert (first.is_sure, second.is_sure, second.ruled_out) == (True, False, is_whole)
     assert is_whole or second.casts_doubt_on(first)
 
 
 def test_a_name_outlasts_a_join_that_later_frames_make_by_themselves():
-    boxes = [sighting("a"), sighting("b")]
+    boxes = [sighting("a"), sighting("b", RIGHT)]
     kept, piece = map_object(1, boxes[0]), map_object(2, boxes[1])
     verdicts = [
         Verdict(id=1, anchor=Anchor.of(kept), name="bed"),
@@ -71,8 +76,25 @@ def test_a_name_outlasts_a_join_that_later_frames_make_by_themselves():
         join(piece, kept),
     ]
     for objects in ([kept, piece], [map_object(1, *boxes)]):
-        [one] = with_verdicts(objects, verdicts)
+        [one] = judged(objects, verdicts)
         assert (one.name, one.state) == ("bed", "sure")
+
+
+def test_where_two_judged_objects_become_one_the_verdict_on_the_lesser_lapses():
+    boxes = [sighting("a"), sighting("b", RIGHT)]
+    verdicts = [
+        Verdict(id=1, anchor=Anchor.of(map_object(1, boxes[0])), name="bed"),
+        Verdict(id=2, anchor=Anchor.of(map_object(2, boxes[1])), name=None),
+    ]
+    in_force, [lapsed] = standing(RecordingMap(objects=[map_object(1, *boxes)]), verdicts)
+    assert in_force[1].name == "bed"
+    assert str(lapsed).startswith("sofa 2 of frame 0 was judged to be none of the names, but it is")
+
+
+def test_a_join_to_an_object_that_has_gone_lapses():
+    one, gone = map_object(1, sighting("a")), map_object(2, sighting("b", RIGHT))
+    in_force, [lapsed] = standing(RecordingMap(objects=[one]), [join(one, gone)])
+    assert (in_force, lapsed.why) == ({}, "the map lacks that other object now")
 
 
 def test_a_confirmed_object_blocks_labels_where_it_has_no_box():
@@ -80,7 +102,7 @@ def test_a_confirmed_object_blocks_labels_where_it_has_no_box():
     assert ("horizontal_direction", "chair") in mapped.labels(0)
     [weak] = [one for one in mapped.map.objects if one.state == "doubtful"]
     confirmed = Verdict(id=weak.id, anchor=Anchor.of(weak), name="chair")
-    mapped.map = RecordingMap(objects=with_verdicts(mapped.map.objects, [confirmed]))
+    mapped.map = with_verdicts(mapped.map, [confirmed])
     assert ("horizontal_direction", "chair") not in mapped.labels(0)
 
 

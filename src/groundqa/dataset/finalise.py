@@ -3,7 +3,7 @@
 import pickle
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from io import BufferedRandom
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -14,8 +14,10 @@ from groundqa.dataset.balance import BalancedSampler, Group, tally_of
 from groundqa.dataset.blocks import Block, read_blocks
 from groundqa.dataset.edits import replacing_lists
 from groundqa.dataset.identity import RunIdentity
+from groundqa.dataset.object_map import lapsed_verdicts
 from groundqa.dataset.place_split import recorded_split, split_by_place
 from groundqa.dataset.summary import FrameCounts, RunRecord, RunSummary
+from groundqa.errors import InputError
 from groundqa.files import durable
 from groundqa.spec import RunSpec
 
@@ -36,6 +38,8 @@ def finalise(
         balanced = _write_balanced_split(root, notes, full)
     still_failed = {index: failures[index] for index in sorted(failures.keys() - set(frames))}
     summary = counts.summary(identity, still_failed, tally_of(full), tally_of(balanced))
+    with suppress(InputError):  # mapping reports a damaged file, which must not stop publishing
+        summary.lapsed_verdicts = len(lapsed_verdicts(root))
     # A split that was made by the command must follow the cases too.
     if test_share := spec.test_share or ((earlier := recorded_split(root)) and earlier.test_share):
         summary.place_split = split_by_place(root, test_share)

@@ -9,7 +9,7 @@ from groundqa.errors import InputError, describe_invalid, refusing_invalid
 from groundqa.files import durable
 from groundqa.files.text import read_jsonl
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.verdicts import Verdict, with_verdicts
+from groundqa.mapping.verdicts import Lapsed, Verdict, standing, with_verdicts
 
 MAX_MAP_BYTES = 2 << 30  # a million frames with a dozen objects in each
 
@@ -43,11 +43,15 @@ def read_verdicts(root: Path) -> list[Verdict]:
     return verdicts
 
 
+def lapsed_verdicts(root: Path) -> list[Lapsed]:
+    verdicts = read_verdicts(root)
+    return standing(read_voted_map(root), verdicts).lapsed if verdicts else []
+
+
 def write_map(root: Path, voted: RecordingMap) -> None:
     """Store the map with every verdict so far applied."""
     reviewed = voted
     if (verdicts := read_verdicts(root)) or layout.size_and_time(root, layout.VOTED_MAP):
         durable.write_text(root / layout.VOTED_MAP, voted.model_dump_json())
-        objects = tuple(with_verdicts(voted.objects, verdicts))
-        reviewed = RecordingMap(**{**dict(voted), "objects": objects})
+        reviewed = with_verdicts(voted, verdicts)
     durable.write_text(root / layout.MAP, reviewed.model_dump_json())

@@ -11,8 +11,9 @@ from groundqa.dataset.object_map import read_verdicts, read_voted_map
 from groundqa.errors import InputError, refusing_invalid
 from groundqa.files import durable
 from groundqa.files.text import read_jsonl
+from groundqa.mapping.anchors import Anchor, ObjectFinder
 from groundqa.mapping.objects import MapObject
-from groundqa.mapping.verdicts import Anchor, Verdict
+from groundqa.mapping.verdicts import Verdict, verdicts_by_object
 from groundqa.spec import ObjectName
 
 MAX_VERDICTS = 100_000
@@ -65,8 +66,12 @@ def allowed_names(objects: Iterable[MapObject], names: Sequence[str] | None) -> 
 def as_verdicts(
     root: Path, rows: Iterable[VerdictRow], names: Sequence[str] | None, reviewer: str | None
 ) -> list[Verdict]:
-    """Check the rows against the map and the allowed names."""
-    objects = {one.id: one for one in read_voted_map(root).objects}
+    """Check the rows against the map and the allowed names.
+
+    What was said of their objects in an earlier map is withdrawn, so that it never comes back.
+    """
+    voted = read_voted_map(root)
+    objects = {one.id: one for one in voted.objects}
     spellings = {name.casefold(): name for name in allowed_names(objects.values(), names)}
 
     def anchor(object_id: int, field: str) -> Anchor:
@@ -86,7 +91,7 @@ def as_verdicts(
             )
         return spellings[name.casefold()]
 
-    return [
+    given = [
         Verdict(
             id=row.id,
             anchor=anchor(row.id, "id"),
@@ -98,6 +103,14 @@ def as_verdicts(
         )
         for row in rows
     ]
+    earlier = verdicts_by_object(ObjectFinder(voted), read_verdicts(root))
+    withdrawals = [
+        Verdict(id=old.id, anchor=old.anchor, is_withdrawn=True, reviewer=reviewer)
+        for new in given
+        for old in earlier.pop(new.id, ())
+        if (old.id, old.anchor) != (new.id, new.anchor)
+    ]
+    return withdrawals + given
 
 
 def add_verdicts(root: Path, verdicts: Sequence[Verdict]) -> None:

@@ -75,6 +75,7 @@ class RunSummary(BaseModel):
     why_no_questions: str | None
     place_split: PlaceSplit | None = None
     twin_count: int = 0  # of the accepted questions
+    lapsed_verdicts: int = 0  # on objects: they are kept, and have no effect on this map
     boxes: Annotated[dict[str, BoxAccount], FailFast()] = {}  # by name
 
 

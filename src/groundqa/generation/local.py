@@ -55,6 +55,8 @@ def generate_dataset(spec: Mapping[str, Any] | str | os.PathLike[str]) -> Datase
         raise GroundQAError(str(summary.why_no_questions))
     if failed := summary.failed_frames:
         warnings.warn(f"{len(failed)} frames failed; {layout.RUN_RECORD} lists them", stacklevel=2)
+    if lapsed := summary.lapsed_verdicts:
+        warnings.warn(f"{lapsed} verdicts no longer apply; see `groundqa objects`", stacklevel=2)
     return open_dataset(plan.output)
 
 

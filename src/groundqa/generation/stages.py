@@ -96,7 +96,9 @@ class Stages:
             made = RecordingMap()
             if self._plan.identity.map:
                 made = build_map(lambda: self._stored_observations(placed), read_voted_map(root))
-            write_map(root, made.model_copy(update={"recognised_names": tuple(sorted(names))}))
+            looked_for = tuple(self._plan.identity.objects or ())
+            named = {"names": looked_for, "recognised_names": tuple(sorted(names))}
+            write_map(root, made.model_copy(update=named))
             self.relabel()
 
     def ask(self, index: int, attempt: str) -> None:

@@ -80,6 +80,11 @@ class MapObject(_Frozen):
         sighted = (view for view in self.views if view.sighting_id)
         return sorted(sighted, key=lambda v: (v.fit != Fit.plain, not v.was_sure, -v.box_xyxy.area))
 
+    def good_views(self, count: int) -> list[View]:
+        """Its best sighting, then others from the better half, since the very best look alike."""
+        views = self.best_views
+        return views[:: max(len(views) // (2 * count), 1)][:count]
+
 
 class Waypoint(_Frozen):
     frame_index: int
@@ -93,6 +98,7 @@ class RecordingMap(_Frozen):
     """Positions are along the axes of the recording's own world. With no poses it is empty."""
 
     format_version: int = Field(default=VERSION, ge=1, le=VERSION)
+    names: tuple[str, ...] = ()  # that the models looked for, if the run had a list of them
     recognised_names: tuple[str, ...] = ()  # casefolded: the models were sure of each somewhere
     up: Vector | None = None  # a unit vector
     path: tuple[Waypoint, ...] = Field(default=(), fail_fast=True)

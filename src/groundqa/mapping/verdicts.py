@@ -1,31 +1,20 @@
 """What reviewers have said of objects. A verdict outranks every vote."""
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from groundqa.mapping.objects import MapObject, State
+from groundqa.mapping.anchors import Anchor, ObjectFinder
+from groundqa.mapping.objects import MapObject, RecordingMap, State
 from groundqa.spec import ObjectName
 
 VERSION = 1
 
 
-class Anchor(BaseModel):
-    """A sighting by which an object is found again, however later frames regroup the map."""
-
-    model_config = ConfigDict(frozen=True)
-
-    frame_index: int
-    sighting_id: str
-
-    @classmethod
-    def of(cls, one: MapObject) -> "Anchor":
-        best = one.best_views[0]
-        return cls(frame_index=best.frame_index, sighting_id=str(best.sighting_id))
-
-
 class Verdict(BaseModel):
-    """A row of `reviews/objects.jsonl`. Of several on one object, the last holds."""
+    """A row of `reviews/objects.jsonl`. Its ids are those of the map that was judged."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -39,48 +28,79 @@ class Verdict(BaseModel):
     reviewer: str | None = None
 
 
-def verdicts_in_force(
-    objects: Sequence[MapObject], verdicts: Iterable[Verdict]
-) -> dict[int, Verdict]:
-    """Each judged object's latest verdict, with the ids that these objects have now."""
-    owners = {(v.frame_index, v.sighting_id): one.id for one in objects for v in one.views}
+class Lapsed(NamedTuple):
+    """A verdict that is kept, and has no effect on this map."""
 
-    def id_at(anchor: Anchor | None) -> int | None:
-        return owners.get((anchor.frame_index, anchor.sighting_id)) if anchor else None
+    verdict: Verdict
+    why: str
 
-    # Later frames may make one object of two that were judged, and then their join says nothing.
-    by_piece: dict[tuple[int, int], Verdict] = {}
+    def __str__(self) -> str:
+        one = self.verdict
+        said = f"object {one.same_as}" if one.same_as else one.name or "none of the names"
+        seen = f"{one.anchor.name} {one.id} of frame {one.anchor.sightings[0][0]}"
+        return f"{seen} was judged to be {said}, but {self.why}"
+
+
+class Standing(NamedTuple):
+    in_force: dict[int, Verdict]  # by object, and with the ids that the objects have now
+    lapsed: list[Lapsed]
+
+
+def verdicts_by_object(
+    finder: ObjectFinder, verdicts: Iterable[Verdict]
+) -> dict[int | None, list[Verdict]]:
+    """The last verdict on each anchor, unless it withdraws, by the id of the object found there."""
+    latest: dict[tuple[int, Anchor], Verdict] = {}
     for verdict in verdicts:
-        if own_id := id_at(verdict.anchor):
-            by_piece.pop((own_id, verdict.id), None)
-            by_piece[own_id, verdict.id] = verdict
-    latest = {
-        own_id: verdict
-        for (own_id, _), verdict in by_piece.items()
-        if id_at(verdict.same_as_anchor) != own_id
-    }
-    return {
-        own_id: one.model_copy(update={"id": own_id, "same_as": id_at(one.same_as_anchor)})
-        for own_id, one in latest.items()
-        if not one.is_withdrawn
-    }
+        latest.pop((verdict.id, verdict.anchor), None)
+        if not verdict.is_withdrawn:
+            latest[verdict.id, verdict.anchor] = verdict
+    by_object = defaultdict(list)
+    for verdict in latest.values():
+        by_object[finder.find(verdict.anchor)].append(verdict)
+    return by_object
 
 
-def with_verdicts(objects: Sequence[MapObject], verdicts: Iterable[Verdict]) -> list[MapObject]:
-    """The objects as reviewers have confirmed, renamed, rejected and joined them."""
-    by_id = {one.id: one for one in objects}
-    standing = verdicts_in_force(objects, verdicts)
-    for own_id, verdict in standing.items():
-        if verdict.same_as_anchor is None:
+def standing(voted: RecordingMap, verdicts: Iterable[Verdict]) -> Standing:
+    """Which verdicts hold on this map, and why the others do not.
+
+    Where two judged objects have become one, the verdict on the piece whose id it keeps holds.
+    """
+    finder, in_force, lapsed = ObjectFinder(voted), dict[int, Verdict](), []
+    for own_id, given in verdicts_by_object(finder, verdicts).items():
+        for verdict in sorted(given[::-1], key=lambda one: one.id != own_id):
+            same_as = finder.find(verdict.same_as_anchor)
+            if own_id is None:
+                lapsed.append(Lapsed(verdict, "the map has no such object now"))
+            elif verdict.same_as_anchor and same_as is None:
+                lapsed.append(Lapsed(verdict, "the map lacks that other object now"))
+            elif verdict.name and voted.names and verdict.name not in voted.names:
+                lapsed.append(Lapsed(verdict, "the models did not look for that name"))
+            elif same_as != own_id:  # or the map has made the join itself
+                followed = verdict.model_copy(update={"id": own_id, "same_as": same_as})
+                held = in_force.setdefault(own_id, followed)
+                if (held.name, held.same_as) != (verdict.name, same_as):
+                    why = f"it is now part of object {own_id}, on which another verdict holds"
+                    lapsed.append(Lapsed(verdict, why))
+    return Standing(in_force, lapsed)
+
+
+def with_verdicts(voted: RecordingMap, verdicts: Iterable[Verdict]) -> RecordingMap:
+    """The map with its objects as reviewers have confirmed, renamed, rejected and joined them."""
+    by_id = {one.id: one for one in voted.objects}
+    in_force = standing(voted, verdicts).in_force
+    for own_id, verdict in in_force.items():
+        if verdict.same_as is None:
             by_id[own_id] = _named(by_id[own_id], verdict.name)
     joined_to: dict[int, int] = {}
-    for own_id, verdict in standing.items():
+    for own_id, verdict in in_force.items():
         target = verdict.same_as
         while target in joined_to:
             target = joined_to[target]
         if target and target != own_id:
             by_id[target], joined_to[own_id] = _joined(by_id[target], by_id.pop(own_id)), target
-    return list(by_id.values())
+    # A copy would keep the cached views.
+    return RecordingMap(**{**dict(voted), "objects": tuple(by_id.values())})
 
 
 def _named(one: MapObject, name: str | None) -> MapObject:

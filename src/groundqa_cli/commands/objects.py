@@ -40,7 +40,7 @@ def objects(
     """List the objects of a dataset's map, those that most labels hang on first, or judge them."""
     from groundqa.dataset import layout
     from groundqa.dataset.object_listing import listed_objects, why_no_map
-    from groundqa.dataset.object_map import read_map
+    from groundqa.dataset.object_map import lapsed_verdicts, read_map
 
     root = dataset.expanduser().absolute()
     if not (root / layout.CASES).is_file():
@@ -52,9 +52,12 @@ def objects(
     if object_list:
         _write_object_list(root, object_list.expanduser())
     listed = listed_objects(root, recording_map)
+    lapsed = list(map(str, lapsed_verdicts(root)))
+    for one in lapsed:
+        warn(f"A verdict in {layout.OBJECT_VERDICTS} no longer applies: {one}")
     if as_json:
         rows = [one.model_dump() | {"labels": n, "blocked": held} for one, n, held in listed]
-        print_json({"objects": rows})
+        print_json({"objects": rows, "lapsed_verdicts": lapsed})
     elif relabelled:
         say(relabelled)
     elif not object_list:

@@ -51,14 +51,11 @@ class MapObject(BaseModel):
             url = f"/datasets/{dataset_id}/objects/crops/{view.frame_index}?box={box}"
             return Crop(frame_index=view.frame_index, url=url)
 
-        # The very best are neighbours in time and look alike, so the better half is sampled.
-        views = listed.object.best_views
-        chosen = views[:: max(len(views) // (2 * CROPS_PER_OBJECT), 1)][:CROPS_PER_OBJECT]
         return cls(
             **listed.object.model_dump(exclude={"views"}),
             labels=listed.labels,
             blocked=listed.blocked,
-            crops=list(map(crop, chosen)),
+            crops=list(map(crop, listed.object.good_views(CROPS_PER_OBJECT))),
         )
 
 
@@ -69,6 +66,9 @@ class ObjectMap(BaseModel):
     total: int = Field(default=0, description="Of objects, whatever `offset` and `limit` are.")
     verdicts: list[ObjectVerdict] = Field(
         default=[], description="Those in force, and those that `task` is about to store."
+    )
+    lapsed_verdicts: list[str] = Field(
+        default=[], description="Each that is kept but has no effect on this map, and why."
     )
     names: list[str] = Field(default=[], description="What an object may be called.")
     why_no_map: str | None = None

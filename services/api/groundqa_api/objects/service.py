@@ -16,7 +16,7 @@ from groundqa.dataset.object_map import read_map, read_verdicts, read_voted_map
 from groundqa.dataset.object_verdicts import VerdictRow, allowed_names, as_verdicts
 from groundqa.errors import InputError
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.verdicts import Verdict, verdicts_in_force, with_verdicts
+from groundqa.mapping.verdicts import Verdict, standing, with_verdicts
 from groundqa.reports.map_drawing import draw_map
 from groundqa_api.objects.relabelling import (
     Relabelling,
@@ -46,8 +46,7 @@ class _Judged(NamedTuple):
 
     @property
     def map(self) -> RecordingMap:
-        objects = tuple(with_verdicts(self.voted.objects, self.verdicts))
-        return RecordingMap(**{**dict(self.voted), "objects": objects})
+        return with_verdicts(self.voted, self.verdicts)
 
 
 def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
@@ -71,8 +70,11 @@ def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
     ordered = in_review_order(listed)
     view.objects = [MapObject.of(one, dataset.id) for one in ordered[page]]
     view.total = len(ordered)
-    in_force = verdicts_in_force(judged.voted.objects, judged.verdicts).values()
-    view.verdicts = [ObjectVerdict.model_validate(one, from_attributes=True) for one in in_force]
+    in_force, lapsed = standing(judged.voted, judged.verdicts)
+    view.verdicts = [
+        ObjectVerdict.model_validate(one, from_attributes=True) for one in in_force.values()
+    ]
+    view.lapsed_verdicts = list(map(str, lapsed))
     return view
 
 

@@ -2,7 +2,7 @@
 
 import { get, getDrawing, send } from "../../lib/api.js";
 import { h, patch } from "../../lib/dom.js";
-import { count, number } from "../../lib/format.js";
+import { capitalised, count, number } from "../../lib/format.js";
 import { BUSY_MS, IDLE_MS, live } from "../../lib/live.js";
 import { amend } from "../../lib/router.js";
 import { action, whileBusy } from "../../parts/actions.js";
@@ -114,12 +114,12 @@ export function objectsTab(view) {
 
   function render(found) {
     if (found.why_no_map) return empty("This dataset has no map", found.why_no_map);
-    if (!found.objects.length)
-      return empty("The map has no objects", WHY_NONE);
+    const lapsed = lapsedVerdicts(found.lapsed_verdicts);
+    if (!found.objects.length) return [lapsed, empty("The map has no objects", WHY_NONE)];
     // An answer that set out before a verdict must not take it off the page.
     if (!desk.hasAttribute("aria-busy")) map = found;
     draw();
-    return relabelling(found, () => record([]));
+    return [lapsed, relabelling(found, () => record([]))];
   }
 
   plan.onclick = ({ target }) => target.dataset.id && show(Number(target.dataset.id));
@@ -145,6 +145,14 @@ const mapCard = (plan) =>
       h("span.accent", "the robot's path"),
       " from its dot.",
     ),
+  );
+
+const lapsedVerdicts = (lapsed) =>
+  lapsed.length > 0 &&
+  h(
+    "details.notice.warn",
+    h("summary", `${count(lapsed.length, "verdict")} kept, but with no effect on this map`),
+    lapsed.map((text) => h("p", capitalised(text))),
   );
 
 /** Whether the labels follow the verdicts. It keeps its room, so that no button moves. */
