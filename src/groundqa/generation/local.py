@@ -67,7 +67,8 @@ def plan_locally(
     folders = [*([spec_folder] if spec_folder else []), *settings.recording_folders]
     recording = locate_recording(spec.recording, folders)
     spec = with_files_located(spec, lambda name: locate_file(name, folders))
-    default_output = settings.home / "datasets" / default_dataset_name(recording)
+    datasets = settings.home / "datasets"
+    default_output = datasets / default_dataset_name(recording, datasets)
     output = Path(os.path.expanduser(spec.output or default_output)).absolute()  # noqa: PTH111
     return plan_run(spec, settings, models(), recording=recording, output=output)
 
