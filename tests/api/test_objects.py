@@ -250,3 +250,16 @@ def test_reviews_outlast_a_relabelling_and_fixing_the_sampled_errors_raises_no_e
 
     walk.judge(ada, {"id": walk.sofa, "withdraw": True})
     assert summary() == before
+
+
+def test_damaged_verdicts_leave_the_map_in_view_as_it_was_judged(ada, walk):
+    walk.judge(ada, {"id": walk.sofa, "name": None}).raise_for_status()
+    path = walk.root / "reviews/objects.jsonl"
+    path.write_text(damaged := path.read_text() + "{oops\n")
+    listed = walk.listed(ada)
+    assert {one["id"]: one["state"] for one in listed["objects"]}[walk.sofa] == "ruled_out"
+    assert "reviews/objects.jsonl:2: " in listed["why_no_verdicts"]
+    assert ada.get(f"{walk.path}/objects/map.svg").status_code == 200
+    refusal = walk.judge(ada, {"id": walk.chair, "name": None})
+    assert "correct or remove the line" in refusal.json()["detail"]
+    assert path.read_text() == damaged

@@ -305,3 +305,30 @@ def test_a_run_shows_that_it_is_being_planned(api, browser, user, reading, monke
         api.work()
         expect_text(page, "2 of 2 frames")
         expect(page.locator(".tile").first).to_be_visible()
+
+
+def test_damaged_reviews_close_only_the_tabs_that_show_verdicts(api, browser, user):
+    dataset, _ = generate(api, user, "damaged", 1)
+    verdict = {"id": "frame-000000-red-box-presence", "verdict": "wrong"}
+    user.post(f"/{dataset}/reviews", json=verdict).raise_for_status()
+    path = api.settings.home / f"users/{user.name}/datasets/damaged/reviews/reviews.jsonl"
+    whole = path.read_bytes()
+    path.write_bytes(damaged := b"<<<<<<< HEAD\n" + whole)
+    said = re.compile(r"reviews/reviews\.jsonl:1: .*correct or remove the line.*download")
+    with signed_in(api, browser, user, f"{dataset}/questions") as page:
+        for tab, shown in [("Balance", "Presence"), ("Download", "Download the zip")]:
+            follow(page, tab)
+            expect_text(page, shown)
+            expect(page.locator(".notice.bad")).to_contain_text(said)
+        for tab in ("Review", "Questions"):
+            follow(page, tab)
+            expect(page.locator(".notice.bad")).to_contain_text(said)
+            expect(page.locator(".tile, .asked")).to_have_count(0)
+        page.problems[:] = [one for one in page.problems if "status of 422" not in one]
+    assert user.get(f"/{dataset}/overview").json()["reviewed_kinds"] == []
+    assert user.post(f"/{dataset}/reviews", json=verdict).status_code == 422
+    asked = ("export", "export?generated_labels=true", "dataset")
+    assert [user.get(f"/{dataset}/{one}").status_code for one in asked] == [422, 200, 200]
+    assert path.read_bytes() == damaged
+    path.write_bytes(whole)
+    assert user.get(f"/{dataset}/reviews").json()["verdicts"] == {"wrong": 1}

@@ -8,6 +8,10 @@ import pytest
 from playwright.sync_api import expect
 
 from groundqa.dataset.cases import load_cases
+from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_verdicts import add_verdicts
+from groundqa.mapping.anchors import Anchor
+from groundqa.mapping.verdicts import Verdict
 from tests.dashboard.test_datasets import generate, signed_in
 from tests.support.chat_server import ChatServer
 from tests.support.dashboard import expect_text, follow
@@ -90,3 +94,14 @@ def test_a_dataset_with_no_map_says_why(api, browser, user):
     with signed_in(api, browser, user, f"{path}/objects") as page:
         expect_text(page, "This dataset has no map")
         expect_text(page, "generate it again with the defaults")
+
+
+def test_a_verdict_that_fits_no_object_is_listed(api, browser, user, monkeypatch):
+    run = WalkRun(api, user, monkeypatch)
+    api.work()
+    gone = Anchor.of(read_map(run.root).objects[0]).model_copy(update={"name": "table"})
+    add_verdicts(run.root, [Verdict(id=9, anchor=gone, name="sofa")])
+    with signed_in(api, browser, user, f"datasets/{run.dataset_id}/objects") as page:
+        page.get_by_text("1 verdict kept, but with no effect").click()
+        expect_text(page, "was judged to be sofa, but the map has no such object now")
+        expect_text(page, "3 objects, 0 judged")

@@ -36,7 +36,8 @@ def settle(sightings, objects):
 
 
 def judged(objects, verdicts):
-    return with_verdicts(RecordingMap(objects=objects), verdicts).objects
+    voted = RecordingMap(objects=objects)
+    return with_verdicts(voted, standing(voted, verdicts)).objects
 
 
 def join(one, other):
@@ -102,7 +103,7 @@ def test_a_confirmed_object_blocks_labels_where_it_has_no_box():
     assert ("horizontal_direction", "chair") in mapped.labels(0)
     [weak] = [one for one in mapped.map.objects if one.state == "doubtful"]
     confirmed = Verdict(id=weak.id, anchor=Anchor.of(weak), name="chair")
-    mapped.map = with_verdicts(mapped.map, [confirmed])
+    mapped.map = RecordingMap(objects=judged(mapped.map.objects, [confirmed]))
     assert ("horizontal_direction", "chair") not in mapped.labels(0)
 
 

@@ -88,3 +88,10 @@ def test_a_verdict_from_an_earlier_map_can_be_withdrawn(reviewed, tmp_path):
 def test_the_command_says_which_verdict_has_lapsed_and_why(reviewed, tmp_path):
     reviewed.again(tmp_path, lambda _: {"chair left": 0})
     assert "was judged to be table, but the map has no such" in groundqa("objects", tmp_path).stderr
+
+
+def test_verdicts_that_are_copied_into_a_finished_dataset_apply_on_relabelling(reviewed, tmp_path):
+    reviewed.generate(tmp_path, WalkPerception(reviewed.recording, walk()), stop_index=3)
+    shutil.copytree(reviewed.dataset / "reviews", tmp_path / "reviews")
+    assert relabel(plan_of(tmp_path), [], Settings()).frames == 2
+    assert names_from_the_left(tmp_path) == ["table", "chair", "sofa"]

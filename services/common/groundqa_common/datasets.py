@@ -11,6 +11,7 @@ from sqlalchemy.orm import Session
 
 from groundqa.dataset import layout, writers
 from groundqa.dataset.store import DatasetStore
+from groundqa.errors import InputError
 from groundqa.settings import Settings
 from groundqa_common.db.database import Database, newest_first, now, take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
@@ -190,3 +191,8 @@ def forget(session: Session, dataset: Dataset) -> None:
 
 def _visible_to(user: User) -> ColumnElement[bool]:
     return true() if user.is_admin else (Dataset.user_id == user.id) | Dataset.shared
+
+
+def how_to_mend(damage: InputError) -> str:
+    """What is wrong with a dataset's reviews, for one who may not reach the server's files."""
+    return f"{damage}. If you cannot edit it there, download the zip, and upload a mended copy"

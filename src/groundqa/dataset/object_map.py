@@ -5,11 +5,12 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from groundqa.dataset import layout
-from groundqa.errors import InputError, describe_invalid, refusing_invalid
+from groundqa.dataset.reviews import parse_line
+from groundqa.errors import InputError, describe_invalid
 from groundqa.files import durable
-from groundqa.files.text import read_jsonl
+from groundqa.files.text import read_lines
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.verdicts import Lapsed, Verdict, standing, with_verdicts
+from groundqa.mapping.verdicts import VERSION, Lapsed, Verdict, standing, with_verdicts
 
 MAX_MAP_BYTES = 2 << 30  # a million frames with a dozen objects in each
 
@@ -36,11 +37,9 @@ def read_voted_map(root: Path) -> RecordingMap:
 
 
 def read_verdicts(root: Path) -> list[Verdict]:
-    path, verdicts = root / layout.OBJECT_VERDICTS, []
-    for line, row in read_jsonl(path) if path.exists() else ():
-        with refusing_invalid(f"{path}:{line}"):
-            verdicts.append(Verdict.model_validate(row))
-    return verdicts
+    path = root / layout.OBJECT_VERDICTS
+    lines = read_lines(path) if path.exists() else ()
+    return [parse_line(Verdict, VERSION, text, path, line) for line, text in lines]
 
 
 def lapsed_verdicts(root: Path) -> list[Lapsed]:
@@ -53,5 +52,5 @@ def write_map(root: Path, voted: RecordingMap) -> None:
     reviewed = voted
     if (verdicts := read_verdicts(root)) or layout.size_and_time(root, layout.VOTED_MAP):
         durable.write_text(root / layout.VOTED_MAP, voted.model_dump_json())
-        reviewed = with_verdicts(voted, verdicts)
+        reviewed = with_verdicts(voted, standing(voted, verdicts))
     durable.write_text(root / layout.MAP, reviewed.model_dump_json())

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import (
@@ -15,12 +15,11 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    ValidationError,
     model_validator,
 )
 
 from groundqa.dataset import layout
-from groundqa.errors import InputError, Outage, describe_invalid
+from groundqa.errors import InputError, Outage, refusing_invalid
 from groundqa.files import durable
 from groundqa.files.text import parse_json, read_lines
 from groundqa.questions.records import QuestionOutcome
@@ -36,6 +35,7 @@ NUMBERS_AGREE_WITHIN = 0.1
 
 Verdict = Literal["right", "wrong", "unclear", "withdrawn"]
 Consensus = Literal["right", "wrong", "unclear", "disputed"]
+_Row = TypeVar("_Row", bound=BaseModel)
 _Measure = Annotated[float, Field(strict=True, ge=0, le=MAX_MEASURE)]
 Label = str | _Measure | tuple[_Measure, _Measure]  # a choice, a number or a point
 # A frame that is made again can give an id another question or label, which nobody has judged.
@@ -245,18 +245,20 @@ def read_reviews(root: Path) -> Iterator[Review]:
     """Oldest first."""
     path = root / REVIEWS
     for line, text in _whole_lines(path):
+        yield parse_line(Review, FORMAT_VERSION, text, path, line)
+
+
+def parse_line(kind: type[_Row], newest: int, text: str, path: Path, line: int) -> _Row:
+    """Parse a line of a file in `reviews/`, whose `format_version` may be up to `newest`."""
+    try:
         fields: Any = parse_json(text, path, line)
         version = fields.get("format_version") if isinstance(fields, dict) else None
-        if isinstance(version, int) and version > FORMAT_VERSION:
-            raise InputError(
-                f"{path}:{line} has the newer format_version {version}; upgrade GroundQA"
-            )
-        try:
-            yield Review.model_validate(fields)
-        except ValidationError as error:
-            raise InputError(
-                f"{path}:{line}: {describe_invalid(error)}; correct or remove the line"
-            ) from None
+        if not isinstance(version, int) or version <= newest:
+            with refusing_invalid(f"{path}:{line}"):
+                return kind.model_validate(fields)
+    except InputError as error:
+        raise InputError(f"{error}; correct or remove the line") from None
+    raise InputError(f"{path}:{line} has the newer format_version {version}; upgrade GroundQA")
 
 
 def add_reviews(root: Path, reviews: Sequence[Review]) -> None:

@@ -49,15 +49,15 @@ class Standing(NamedTuple):
 def verdicts_by_object(
     finder: ObjectFinder, verdicts: Iterable[Verdict]
 ) -> dict[int | None, list[Verdict]]:
-    """The last verdict on each anchor, unless it withdraws, by the id of the object found there."""
+    """Each anchor's last verdict, if it stands, by the id of the object there and newest first."""
     latest: dict[tuple[int, Anchor], Verdict] = {}
     for verdict in verdicts:
         latest.pop((verdict.id, verdict.anchor), None)
         if not verdict.is_withdrawn:
             latest[verdict.id, verdict.anchor] = verdict
-    by_object = defaultdict(list)
+    by_object = defaultdict[int | None, list[Verdict]](list)
     for verdict in latest.values():
-        by_object[finder.find(verdict.anchor)].append(verdict)
+        by_object[finder.find(verdict.anchor)].insert(0, verdict)
     return by_object
 
 
@@ -68,7 +68,7 @@ def standing(voted: RecordingMap, verdicts: Iterable[Verdict]) -> Standing:
     """
     finder, in_force, lapsed = ObjectFinder(voted), dict[int, Verdict](), []
     for own_id, given in verdicts_by_object(finder, verdicts).items():
-        for verdict in sorted(given[::-1], key=lambda one: one.id != own_id):
+        for verdict in sorted(given, key=lambda one: one.id != own_id):
             same_as = finder.find(verdict.same_as_anchor)
             if own_id is None:
                 lapsed.append(Lapsed(verdict, "the map has no such object now"))
@@ -85,15 +85,14 @@ def standing(voted: RecordingMap, verdicts: Iterable[Verdict]) -> Standing:
     return Standing(in_force, lapsed)
 
 
-def with_verdicts(voted: RecordingMap, verdicts: Iterable[Verdict]) -> RecordingMap:
+def with_verdicts(voted: RecordingMap, verdicts: Standing) -> RecordingMap:
     """The map with its objects as reviewers have confirmed, renamed, rejected and joined them."""
     by_id = {one.id: one for one in voted.objects}
-    in_force = standing(voted, verdicts).in_force
-    for own_id, verdict in in_force.items():
+    for own_id, verdict in verdicts.in_force.items():
         if verdict.same_as is None:
             by_id[own_id] = _named(by_id[own_id], verdict.name)
     joined_to: dict[int, int] = {}
-    for own_id, verdict in in_force.items():
+    for own_id, verdict in verdicts.in_force.items():
         target = verdict.same_as
         while target in joined_to:
             target = joined_to[target]

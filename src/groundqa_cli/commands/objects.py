@@ -26,7 +26,10 @@ def objects(
         ),
     ] = None,
     relabel: Annotated[
-        bool, Option("--relabel", help="Finish an --apply that was cut short.")
+        bool,
+        Option(
+            "--relabel", help="Follow the stored verdicts, as after an --apply that was cut short."
+        ),
     ] = False,
     recording: Annotated[
         Path | None, Option(help="For relabelling: where the recording is, if it has moved.")
@@ -40,7 +43,7 @@ def objects(
     """List the objects of a dataset's map, those that most labels hang on first, or judge them."""
     from groundqa.dataset import layout
     from groundqa.dataset.object_listing import listed_objects, why_no_map
-    from groundqa.dataset.object_map import lapsed_verdicts, read_map
+    from groundqa.dataset.object_map import read_map
 
     root = dataset.expanduser().absolute()
     if not (root / layout.CASES).is_file():
@@ -52,9 +55,7 @@ def objects(
     if object_list:
         _write_object_list(root, object_list.expanduser())
     listed = listed_objects(root, recording_map)
-    lapsed = list(map(str, lapsed_verdicts(root)))
-    for one in lapsed:
-        warn(f"A verdict in {layout.OBJECT_VERDICTS} no longer applies: {one}")
+    lapsed = _warn_of_lapsed(root)
     if as_json:
         rows = [one.model_dump() | {"labels": n, "blocked": held} for one, n, held in listed]
         print_json({"objects": rows, "lapsed_verdicts": lapsed})
@@ -73,6 +74,19 @@ def objects(
             for one, *counts in listed
         ]
         print_columns([_HEADINGS, *(list(map(str, row)) for row in cells)], "><<>>>")
+
+
+def _warn_of_lapsed(root: Path) -> list[str]:
+    from groundqa.dataset.object_map import lapsed_verdicts
+
+    try:
+        lapsed = list(map(str, lapsed_verdicts(root)))
+    except InputError as damage:
+        warn(f"The map follows the verdicts as they were last read: {damage}")
+        return []
+    for one in lapsed:
+        warn(f"A verdict is kept, and no longer applies: {one}")
+    return lapsed
 
 
 def _write_object_list(root: Path, path: Path) -> None:

@@ -16,7 +16,7 @@ from groundqa.dataset.object_map import read_map, read_verdicts, read_voted_map
 from groundqa.dataset.object_verdicts import VerdictRow, allowed_names, as_verdicts
 from groundqa.errors import InputError
 from groundqa.mapping.objects import RecordingMap
-from groundqa.mapping.verdicts import Verdict, standing, with_verdicts
+from groundqa.mapping.verdicts import Standing, standing, with_verdicts
 from groundqa.reports.map_drawing import draw_map
 from groundqa_api.objects.relabelling import (
     Relabelling,
@@ -41,12 +41,10 @@ _MAPS_KEPT_OPEN = 4
 
 class _Judged(NamedTuple):
     voted: RecordingMap
-    verdicts: list[Verdict]  # stored, and then waiting
+    map: RecordingMap
+    verdicts: Standing  # of those that are stored, and then those that wait
     waiting: Sequence[Batch]
-
-    @property
-    def map(self) -> RecordingMap:
-        return with_verdicts(self.voted, self.verdicts)
+    damage: str | None = None  # to the stored ones, which `map` then follows as they last were
 
 
 def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
@@ -54,7 +52,10 @@ def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
     root, judged = datasets.folder(dataset), _judged(server, dataset)
     if not judged.voted.path:
         return ObjectMap(why_no_map=why_no_map(root))
-    view = ObjectMap(is_half_relabelled=not judged.waiting and writers.is_half_relabelled(root))
+    view = ObjectMap(
+        why_no_verdicts=judged.damage,
+        is_half_relabelled=not judged.waiting and writers.is_half_relabelled(root),
+    )
     with server.database.read() as session:
         task = judged.waiting[0] if judged.waiting else tasks.latest(session, relabels(dataset))
         if task and (task.is_active or task.status == Status.failed):
@@ -70,7 +71,7 @@ def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
     ordered = in_review_order(listed)
     view.objects = [MapObject.of(one, dataset.id) for one in ordered[page]]
     view.total = len(ordered)
-    in_force, lapsed = standing(judged.voted, judged.verdicts)
+    in_force, lapsed = judged.verdicts
     view.verdicts = [
         ObjectVerdict.model_validate(one, from_attributes=True) for one in in_force.values()
     ]
@@ -116,7 +117,14 @@ def _judged(server: Resources, dataset: Dataset) -> _Judged:
     with server.database.read() as session:  # first, since verdicts move from here to the file
         waiting = tasks.active(session, relabels(dataset))
     root = datasets.folder(dataset)
-    return _Judged(_voted_map(root), read_verdicts(root) + verdicts_of(waiting), waiting)
+    voted = _voted_map(root)
+    try:
+        verdicts = standing(voted, read_verdicts(root) + verdicts_of(waiting))
+    except InputError as damage:
+        return _Judged(
+            voted, read_map(root), Standing({}, []), waiting, datasets.how_to_mend(damage)
+        )
+    return _Judged(voted, with_verdicts(voted, verdicts), verdicts, waiting)
 
 
 def _voted_map(root: Path) -> RecordingMap:

@@ -57,6 +57,7 @@ class Indexed:
     def __init__(self, root: Path, database: sqlite3.Connection) -> None:
         self.root, self.questions = root, index.QuestionIndex(database)
         self._database, self._sql = database, database.execute
+        self.reviews_problem: str | None = None  # if so, what it holds of them is out of date
         self._is_unfinished = False  # whether the lists may lack some of the audit's frames
 
     @property
@@ -129,7 +130,10 @@ class Indexed:
             else:
                 self.note_lists()
             self._read_backlog()
-        self.read_new_reviews()
+        try:
+            self.read_new_reviews()
+        except InputError as damage:
+            self.reviews_problem = datasets.how_to_mend(damage)
 
     def note_lists(self) -> None:
         """Take in the lists if they have changed, and drop each frame whose cases have."""
@@ -251,7 +255,10 @@ class Indexed:
 
 
 @contextmanager
-def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
+def open_index(
+    server: Resources, dataset: Dataset, *, needs_reviews: bool = True
+) -> Iterator[Indexed]:
+    """Damaged reviews refuse what needs them, since any label may be one that they reject."""
     root = datasets.folder(dataset)
     with server.database.read() as session:
         run = next(
@@ -262,6 +269,8 @@ def open_index(server: Resources, dataset: Dataset) -> Iterator[Indexed]:
         datasets.holding(server.settings, server.database, dataset),
         _opened(root, lambda indexed: indexed.catch_up(server, run)) as indexed,
     ):
+        if needs_reviews and indexed.reviews_problem:
+            raise InputError(indexed.reviews_problem)
         yield indexed
 
 
@@ -280,8 +289,8 @@ def needs_building(root: Path) -> bool:
 
 def build_index(root: Path) -> None:
     """Read the lists and the reviews whole. The caller holds the dataset, or is still making it."""
-    with _opened(root, Indexed.note_lists) as indexed:
-        indexed.read_new_reviews()
+    with _opened(root, Indexed.note_lists) as indexed, suppress(InputError):
+        indexed.read_new_reviews()  # each request that needs them reports any damage
 
 
 @contextmanager

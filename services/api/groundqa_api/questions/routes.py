@@ -42,14 +42,15 @@ _PICTURE: dict[str, Any] = {
 @router.get("/overview")
 def get_overview(server: Server, dataset: VisibleDataset) -> Overview:
     """What the dataset holds so far, whichever run made it."""
-    with open_index(server, dataset) as indexed:
+    with open_index(server, dataset, needs_reviews=False) as indexed:
         outcomes: Counter[tuple[str, Status, str]] = Counter()
         reviewed: Counter[str] = Counter()
         corrected: Counter[tuple[str, Status, str, ReviewState]] = Counter()
         for kind in indexed.questions.kinds().values():
-            corrected[kind.family, kind.status, kind.corrected, kind.review] += kind.count
             outcomes[kind.family, kind.status, kind.outcome] += kind.count
-            reviewed[kind.review] += kind.count * (kind.status == "answered")
+            if not indexed.reviews_problem:
+                corrected[kind.family, kind.status, kind.corrected, kind.review] += kind.count
+                reviewed[kind.review] += kind.count * (kind.status == "answered")
         rejected = {outcome for _, status, outcome in outcomes if status == "rejected"}
         splits = split_names(indexed.root)
         return Overview(
@@ -67,6 +68,7 @@ def get_overview(server: Server, dataset: VisibleDataset) -> Overview:
             latest_frames=indexed.latest_frames,
             frames_pending=indexed.frames_pending,
             problem=indexed.problem,
+            reviews_problem=indexed.reviews_problem,
             splits=splits,
             empty_splits=[name for name in splits if _is_empty(indexed.root, name, reviewed)],
         )
@@ -75,7 +77,7 @@ def get_overview(server: Server, dataset: VisibleDataset) -> Overview:
 @router.get("/balance")
 def get_balance(server: Server, dataset: VisibleDataset) -> Balance:
     """What a guesser with no image would score on the generated labels that the folder holds."""
-    with open_index(server, dataset) as indexed:
+    with open_index(server, dataset, needs_reviews=False) as indexed:
         tally, pending = indexed.questions.tally(), indexed.frames_pending
         split, balanced = layout.split_path(indexed.root, "balanced"), None
         if split.exists():
@@ -140,7 +142,7 @@ def find_start(
     source: Annotated[str, Query(max_length=4096, description="One of `sources`.")] = "",
 ) -> PageStart:
     """The `start` of the page that begins at this frame, or at the next that the dataset has."""
-    with open_index(server, dataset) as indexed:
+    with open_index(server, dataset, needs_reviews=False) as indexed:
         return PageStart(start=str(indexed.place_of(source, frame)))
 
 
@@ -152,7 +154,7 @@ def get_image(
     root = datasets.folder(dataset)
     if layout.is_complete(root, frame) and origin_of(root) == "generated":
         return _picture(root, layout.image_path(frame))
-    with open_index(server, dataset) as indexed:
+    with open_index(server, dataset, needs_reviews=False) as indexed:
         return _picture(root, indexed.image(frame))
 
 

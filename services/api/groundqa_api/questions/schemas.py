@@ -40,6 +40,9 @@ class Overview(BaseModel):
     latest_frames: list[int] = Field(description="The last few to be indexed, newest first.")
     frames_pending: int = Field(description="Frames not indexed yet. Each request indexes more.")
     problem: str | None = Field(description="Why a frame could not be read.")
+    reviews_problem: str | None = Field(
+        description="Why the reviews cannot be read. `reviewed_kinds` and `reviews` are then empty."
+    )
     splits: list[str]
     empty_splits: list[str] = Field(description="Those of `splits` that hold no case.")
 

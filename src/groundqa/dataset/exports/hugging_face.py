@@ -28,6 +28,7 @@ from groundqa.dataset.label_accuracy import Stratum, label_accuracy, samples_of
 from groundqa.dataset.partitions import HELD_OUT, TEST, TRAIN
 from groundqa.dataset.provenance import Source, sources_of
 from groundqa.dataset.summary import Guessability
+from groundqa.errors import InputError
 from groundqa.files.durable import json_line
 
 TEMPLATES = Path(__file__).with_name("templates")
@@ -126,7 +127,10 @@ def _with_typed_choices(line: bytes) -> bytes:
 def _card(
     selection: Selection, name: str, sources: list[Source], tallies: dict[str, AnswerTally]
 ) -> Iterable[bytes]:
-    reviewed = reviews.standings(reviews.read_reviews(selection.lists))
+    try:
+        reviewed = reviews.standings(reviews.read_reviews(selection.lists))
+    except InputError:  # the labels are as generated, or choosing the cases would have refused
+        reviewed = None
     cases = iter_cases(selection.root, generated=True, snapshot=selection.snapshot)
     samples = samples_of(cases, reviewed) if reviewed else {}
     families: defaultdict[str, dict[str, Guessability]] = defaultdict(dict)
@@ -147,7 +151,7 @@ def _card(
         sources=sources,
         accuracy=label_accuracy([Stratum.of(*sample) for sample in samples.values()]),
         sampled=sum(len(sample) for _, sample in samples.values()),
-        reviewed=len(reviewed),
+        reviewed=None if reviewed is None else len(reviewed),
         notes=selection.notes(),
     )
 

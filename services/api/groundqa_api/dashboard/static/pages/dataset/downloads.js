@@ -10,7 +10,7 @@ import { POINT_FORMATS, splitChoices } from "../../parts/evaluations.js";
 import { pill, separated, when } from "../../parts/figures.js";
 import { field, input, select } from "../../parts/forms.js";
 import { notice } from "../../parts/notices.js";
-import { sum } from "./overview.js";
+import { sum, unreadReviews } from "./overview.js";
 
 const FORMATS = [
   ["hf", "Hugging Face, and lmms-eval"],
@@ -46,7 +46,7 @@ export function downloadsTab(view) {
     h("a", { href: address, download: "" }).click(); // the server names it
   }
 
-  function files({ kinds, reviews, ...splits }) {
+  function files({ kinds, reviews, reviews_problem: damage, ...splits }) {
     const measured = sum(kinds.filter(({ outcome }) => ["number", "point"].includes(outcome)));
     const zip = { href: `${view.path}/dataset`, download: "" };
     const licence = input("license", {
@@ -64,11 +64,12 @@ export function downloadsTab(view) {
       h(
         "section.card.stack",
         h("h2", "An export"),
+        unreadReviews(damage),
         h(
           "div.fields.wide",
           choice("Format", "format", FORMATS),
           choice("Split", "split", splitChoices(splits)),
-          Object.keys(reviews).some((state) => state !== "unreviewed") &&
+          (damage || Object.keys(reviews).some((state) => state !== "unreviewed")) &&
             choice("Labels", "generated_labels", LABELS),
           chosen.format !== "vlmevalkit" &&
             (chosen.worked_answers || kinds.some(({ outcome }) => outcome === "point")) &&

@@ -16,11 +16,15 @@ export const tally = (kinds, key) =>
 
 export const withStatus = (kinds, status) => kinds.filter((kind) => kind.status === status);
 
-export const caveats = ({ frames_pending: pending, problem }) => [
+export const caveats = ({ frames_pending: pending, problem, reviews_problem: damage }) => [
   pending > 0 &&
     notice("accent", `Still reading ${count(pending, "frame")}, so the counts will grow.`),
   problem ? notice("bad", problem) : null,
+  unreadReviews(damage),
 ];
+
+export const unreadReviews = (damage) =>
+  damage && notice("bad", `Only the labels as generated can be used: ${damage}`);
 
 export const noQuestions = ({ dataset }) =>
   dataset.status === "writing"

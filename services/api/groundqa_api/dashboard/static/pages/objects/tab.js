@@ -167,6 +167,6 @@ function relabelling({ task, why_no_verdicts: closed, is_half_relabelled: isHalf
     task && notice("bad", `${failed}: ${task.error}`),
     isHalf
       ? h("div.row", notice("warn", halfDone), !closed && action("Finish relabelling", finish))
-      : h("p.small.muted", "The labels follow every stored verdict."),
+      : h("p.small.muted", "The labels follow every verdict in force."),
   );
 }
