@@ -146,6 +146,19 @@ def test_a_model_that_took_fewer_images_is_on_the_board_without_a_rank(home):
     assert "more images than the 1 that it takes" in board.standings[1].unranked
 
 
+def test_models_that_all_take_fewer_images_are_ranked_on_the_cases_that_they_share(home):
+    fewer = {"too_many_images": 9, "max_images": 1}
+    blind = read_summary(home / "alike")
+    blind.setup = blind.setup.model_copy(update={"blind": True})
+    entered = (blind, changed(home, "sides", **fewer), changed(home, "good", **fewer))
+    [board] = rank(Entrant(one, None) for one in entered)
+    ranks = [(row.model, row.rank) for row in board.standings]
+    assert ranks == [("good", 1), ("sides", 2), ("alike", None)]
+    assert board.decision.choice == board.standings[0].key
+    assert "Scored on 540 of 549 cases" in board.decision.caveats[0]
+    assert "9 with too many images left out" in board.standings[0].facts
+
+
 @pytest.mark.parametrize(("count", "trials"), [(2, 400), (3, 200), (5, 100), (10, 60)])
 def test_equal_models_seldom_get_a_sole_winner_however_many_there_are(home, count, trials):
     sheet, template = read_sheet(home / "good"), read_summary(home / "good")

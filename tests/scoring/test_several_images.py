@@ -11,6 +11,7 @@ from groundqa.scoring.advice import warnings_of
 from groundqa.scoring.replies.counts import read_count
 from groundqa.scoring.rounds import is_finished
 from tests.scoring.running import evaluate, frame_of, perfect
+from tests.support import cli
 from tests.support.chat_server import Status, images_of, text_of
 from tests.support.eval_datasets import frame_jpeg, write_dataset
 
@@ -119,6 +120,15 @@ def test_an_endpoint_that_takes_fewer_images_is_scored_on_the_rest(tmp_path, scr
     assert is_finished(folder)
     summary, requests = evaluate(folder, dataset, taking(8))
     assert (summary.total, summary.too_many_images, len(requests)) == (18, 0, 12)
+
+
+def test_a_candidate_that_refuses_cases_does_not_pass_the_check_for_regressions(tmp_path):
+    dataset = write_views(tmp_path / "d", [1, 1, 2, 2, 3, 3, 4, 4, 5, 5, 6, 6, 8] * 4)
+    for most in (8, 6):
+        evaluate(tmp_path / str(most), dataset, taking(most))
+    result = cli.groundqa("compare", tmp_path / "8", tmp_path / "6", "--fail-on-regression")
+    assert "B refused the cases with more images than 6" in result.stderr
+    assert (result.returncode, "that only B refused" in result.stderr) == (2, True)
 
 
 def test_an_endpoint_that_takes_no_case_is_told_how_to(tmp_path):

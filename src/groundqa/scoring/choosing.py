@@ -79,16 +79,21 @@ def _cases(summary: Summary) -> str:
     return f"{summary.total + summary.too_many_images} of {summary.dataset.path}{split}"
 
 
-def why_unranked(summary: Summary) -> str | None:
-    """Why the score is not the model's own on all the cases, if it is not."""
+def fewest_left_out(summaries: Iterable[Summary]) -> int:
+    """How many cases have too many images for every model that looked, and so rank none."""
+    looked = (one for one in summaries if not (one.setup.blind or one.incomplete))
+    return min((one.too_many_images for one in looked), default=0)
+
+
+def why_unranked(summary: Summary, left_out: int) -> str | None:
+    """Why the score is not the model's own on the cases that rank, which are all but `left_out`."""
     if summary.incomplete:
         lost = summary.errored + summary.missing
         return f"Incomplete: {lost:,} of {summary.total:,} cases are errored or missing."
-    if summary.too_many_images:
-        return (
-            f"Scored on {summary.total:,} of {summary.total + summary.too_many_images:,} cases, "
-            f"since the rest have more images than the {summary.max_images} that it takes."
-        )
+    if summary.too_many_images > left_out:
+        return _image_limit_text(summary)
+    if summary.too_many_images < left_out:
+        return "It was run blind, on more cases than any model that saw the images."
     if summary.point_misfit:
         return f"Its points look misread. {summary.point_misfit.text}"
     if summary.is_by_older_rules:
@@ -96,15 +101,22 @@ def why_unranked(summary: Summary) -> str | None:
     return None
 
 
+def _image_limit_text(summary: Summary) -> str:
+    return (
+        f"Scored on {summary.total:,} of {summary.total + summary.too_many_images:,} cases, "
+        f"since the rest have more images than the {summary.max_images} that it takes."
+    )
+
+
 def decide(
     summaries: Mapping[str, Summary], limits: Limits, titles: Mapping[str, str] | None = None
 ) -> Decision:
     """Choose among evaluations of the same cases. `titles` is what the text calls each."""
     titles = titles or {name: name for name in summaries}
-    excluded = {}
+    excluded, left_out = {}, fewest_left_out(summaries.values())
     for name, summary in summaries.items():
         blind = summary.setup.blind and "It was run blind, so it says nothing of what a model sees."
-        if reason := why_unranked(summary) or blind or " ".join(limits.breaches(summary)):
+        if reason := why_unranked(summary, left_out) or blind or " ".join(limits.breaches(summary)):
             excluded[name] = reason
     left = [name for name in summaries if name not in excluded]
     by = leading_measure(summaries[(left or [*summaries])[0]])
@@ -164,6 +176,8 @@ def _choice_text(decision: Decision, best: Summary, titles: Mapping[str, str], r
 
 def _caveats(best: Summary, decision: Decision, *, has_beaten: bool) -> list[str]:
     caveats = [*filter(None, [skill_caveat(best)]), *decision.limits.doubts(best)]
+    if best.too_many_images:
+        caveats.append(_image_limit_text(best))
     _, interval, _ = best.skill_in(decision.by)
     if decision.by != "spatial":
         caveats.append("Too few spatial cases are informative, so this says little about space.")

@@ -47,6 +47,8 @@ class Comparison(Verdict, Difference):
     point_misfit_b: PointMisfit | None
     outdated: bool  # whether the cases or labels have changed since either was evaluated
     left_out: int  # cases that only one of the two has
+    max_images_a: int | None  # if it refused the cases that have more
+    max_images_b: int | None
     own_cases: int  # left out too, since one of the two helped to choose them
     unanswered: int  # pairs in which either side is errored or missing
 
@@ -82,6 +84,8 @@ def compare_evaluations(
         b=setups[1],
         outdated=any(one.path.is_dir() and not is_current(one) for one in datasets),
         left_out=len(sheet_a.cases) + len(sheet_b.cases) - 2 * shared,
+        max_images_a=store.image_limit(folders[0]),
+        max_images_b=store.image_limit(folders[1]),
     )
 
 

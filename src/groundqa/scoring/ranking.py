@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field
 
 from groundqa.chat.points import CONVENTIONS, PointFormat
-from groundqa.scoring.choosing import Decision, decide, judge_among, why_unranked
+from groundqa.scoring.choosing import Decision, decide, fewest_left_out, judge_among, why_unranked
 from groundqa.scoring.figures import (
     decimal,
     dollars,
@@ -134,11 +134,13 @@ def _rows(tries: dict[str, list[Entrant]]) -> list[_Row]:
 
 
 def _board(rows: list[_Row], limits: Limits) -> Board:
+    left_out = fewest_left_out(row.summary for row in rows)
     fullest = min(
-        (row.summary for row in rows), key=lambda one: (one.is_by_older_rules, -one.total)
+        (row.summary for row in rows if row.summary.too_many_images >= left_out),
+        key=lambda one: (one.is_by_older_rules, -one.total),
     )
     by = leading_measure(fullest)
-    rows = sorted(rows, key=lambda row: _merit(row.summary, by))
+    rows = sorted(rows, key=lambda row: _merit(row.summary, by, left_out))
     summaries = [row.summary for row in rows]
     pairs = [*combinations(range(min(len(rows), MAX_COMPARED)), 2)]
     pairs += [(0, b) for b in range(MAX_COMPARED, len(rows))]
@@ -155,7 +157,7 @@ def _board(rows: list[_Row], limits: Limits) -> Board:
         notice=notice,
         caveat=skill_caveat(fullest),
         decision=decide({row.key: row.summary for row in rows}, limits, titles),
-        standings=[_standing(row, summaries, by) for row in rows],
+        standings=[_standing(row, summaries, by, left_out) for row in rows],
         matchups=matchups,
     )
 
@@ -206,26 +208,28 @@ def _title(setup: Setup, siblings: list[Setup]) -> str:
     return title_of(setup) + f", {setup.max_tokens} tokens" * has_budgets
 
 
-def _is_ranked(summary: Summary) -> bool:
-    return not (why_unranked(summary) or skill_caveat(summary))
+def _is_ranked(summary: Summary, left_out: int) -> bool:
+    return not (why_unranked(summary, left_out) or skill_caveat(summary))
 
 
-def _merit(summary: Summary, by: str) -> tuple[bool, float, float]:
+def _merit(summary: Summary, by: str, left_out: int) -> tuple[bool, float, float]:
     """Sorts the best first."""
     skill, score = summary.skill_in(by).value or 0, summary.score or summary.accuracy
-    return why_unranked(summary) is not None, -skill, -score
+    return why_unranked(summary, left_out) is not None, -skill, -score
 
 
-def _standing(row: _Row, summaries: list[Summary], by: str) -> Standing:
+def _standing(row: _Row, summaries: list[Summary], by: str, left_out: int) -> Standing:
     summary, setup, best = row.summary, row.summary.setup, summaries[0]
-    unranked, ranked = why_unranked(summary), list(filter(_is_ranked, summaries))
+    unranked = why_unranked(summary, left_out)
+    ranked = [one for one in summaries if _is_ranked(one, left_out)]
     gap = verdict = None
     if summary is not best and not unranked and summary.pairing == best.pairing:
         paired = zip(summary.cluster_totals, best.cluster_totals, strict=True)
         gap = clustered_mean([(own - top, cases) for (own, cases), (top, _) in paired], lowest=-1)
         verdict = judge_among(best, summary, len(ranked))
     as_blind = setup.model_copy(update={"blind": True})
-    blind = (s.accuracy for s in summaries if s.setup == as_blind and not s.incomplete)
+    alike = (one for one in summaries if one.too_many_images == summary.too_many_images)
+    blind = (one.accuracy for one in alike if one.setup == as_blind and not one.incomplete)
     skill = summary.skill_in(by).value or 0
     ahead = sum((other.skill_in(by).value or 0) > skill for other in ranked)
     points = setup.points or ("pixels" if "pointing" in summary.by_ability else None)
@@ -234,7 +238,7 @@ def _standing(row: _Row, summaries: list[Summary], by: str) -> Standing:
         **{name: getattr(summary, name) for name in shared},
         facts=_facts(row, points),
         key=row.key,
-        rank=ahead + 1 if _is_ranked(summary) else None,
+        rank=ahead + 1 if _is_ranked(summary, left_out) else None,
         unranked=unranked,
         later_try_incomplete=row.later_try_incomplete,
         title=row.title,
@@ -260,6 +264,8 @@ def _facts(row: _Row, points: PointFormat | None) -> list[str]:
     for outcome in ("errored", "missing", "truncated", "unparsed"):
         if count := getattr(summary, outcome):
             facts.append(f"{count:,} {outcome}")
+    if summary.too_many_images:
+        facts.append(f"{summary.too_many_images:,} with too many images left out")
     if not summary.setup.predictions:
         facts.append(f"up to {summary.setup.max_tokens:,} tokens")
     if points:

@@ -1,6 +1,7 @@
 """`groundqa eval` and `groundqa compare`."""
 
 import itertools
+import math
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ from groundqa_cli.terminal import JsonFlag, print_json, say, warn
 
 if TYPE_CHECKING:
     from groundqa.evaluation import Evaluation
+    from groundqa.scoring.comparison import Comparison
     from groundqa.scoring.store import Manifest
 
 app = typer.Typer()
@@ -190,7 +192,6 @@ def compare(
     as_json: JsonFlag = False,
 ) -> None:
     """Tell which of two evaluated models has more spatial skill, or that it is too close."""
-    from groundqa.scoring.advice import misfit_advice
     from groundqa.scoring.comparison import compare_evaluations
     from groundqa.scoring.figures import regression_lines, verdict_text
     from groundqa_cli.progress import showing_steps
@@ -198,20 +199,7 @@ def compare(
 
     with showing_steps():
         comparison = compare_evaluations(a, b, by=by, keep_own_cases=keep_own_cases)
-    if comparison.outdated:
-        warn("the dataset's cases or labels have changed since; `eval --reuse` scores the new ones")
-    if comparison.own_cases:
-        warn(
-            "cases left out because A or B helped to choose them, as the dataset's author, oracle "
-            f"or verifier: {comparison.own_cases}; --keep-own-cases counts them"
-        )
-    if comparison.left_out:
-        warn(f"cases left out because only one evaluation has them: {comparison.left_out}")
-    if comparison.unanswered:
-        warn(f"cases errored or missing on a side, counted as not correct: {comparison.unanswered}")
-    for side, misfit in (("A", comparison.point_misfit_a), ("B", comparison.point_misfit_b)):
-        if misfit:
-            warn(f"{side}: {misfit_advice(misfit).with_flags}")
+    _warn_of_caveats(comparison)
     if as_json:
         print_json(comparison.model_dump(mode="json"))
     else:
@@ -223,3 +211,30 @@ def compare(
             raise typer.Exit(REGRESSION_EXIT_CODE)
         if comparison.undecided not in (None, "too_close"):  # or a broken run would pass the check
             raise InputError(f"no regression could have been seen. {verdict_text(comparison)}")
+        if (comparison.max_images_b or math.inf) < (comparison.max_images_a or math.inf):
+            raise InputError(
+                "no regression could have been seen in the cases that only B refused; raise its "
+                "endpoint's limit on images, and evaluate it again with --reuse"
+            )
+
+
+def _warn_of_caveats(comparison: "Comparison") -> None:
+    from groundqa.scoring.advice import misfit_advice
+
+    if comparison.outdated:
+        warn("the dataset's cases or labels have changed since; `eval --reuse` scores the new ones")
+    if comparison.own_cases:
+        warn(
+            "cases left out because A or B helped to choose them, as the dataset's author, oracle "
+            f"or verifier: {comparison.own_cases}; --keep-own-cases counts them"
+        )
+    if comparison.left_out:
+        warn(f"cases left out because only one evaluation has them: {comparison.left_out}")
+    for side, most in (("A", comparison.max_images_a), ("B", comparison.max_images_b)):
+        if most:
+            warn(f"{side} refused the cases with more images than {most}, which are left out")
+    if comparison.unanswered:
+        warn(f"cases errored or missing on a side, counted as not correct: {comparison.unanswered}")
+    for side, misfit in (("A", comparison.point_misfit_a), ("B", comparison.point_misfit_b)):
+        if misfit:
+            warn(f"{side}: {misfit_advice(misfit).with_flags}")
