@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from groundqa.scoring.replies.exactness import is_inexact
 from groundqa.scoring.replies.markup import CORRECTION, find_answer
 from groundqa.scoring.replies.notation import NUMBER, UNIT, plain, value_of
 from groundqa.scoring.replies.topic import DOUBT, is_denied, is_label_on_topic, stem
@@ -24,13 +25,9 @@ _TOTAL = re.compile(
     r"|(?:mak|giv|leav)(?:es|ing)|different|distinct|unique)\b|="
 )
 _SUM = re.compile(r"(?:\d+ ?[-+] ?)+\d+ ?=")
-_INEXACT_BEFORE = re.compile(
-    r"(?:\b(?:least|most|than|over|under|up to|between|twenty|thirty|forty|fifty|hundred) "
-    rf"|[-+<>/\u2264\u2265] ?|{NUMBER} (?:or|to|and) |\d,? )\Z"
-)
-_INEXACT_AFTER = re.compile(
-    rf"\w|[-+/]| ?[-+/] ?\d|,? \d| (?:or|to|and) (?:more|fewer|less|{NUMBER})"
-    rf"| (?:hundred|thousand|dozen|times|more|of|{UNIT})(?![a-z])|%"
+_ENDS_A_SPAN = re.compile(rf"(?:\bbetween|{NUMBER} (?:or|to|and)) \Z")
+_NO_TOTAL_AFTER = re.compile(  # it begins a span or a list, or is a part or a length
+    rf" - ?\d|, \d| (?:or|to|and) (?:more|fewer|less|{NUMBER})| (?:more|of|{UNIT})(?![a-z])|%"
 )
 _MORE_TO_COUNT = re.compile(r"\b(?:plus|another|others?|more|also|and an?|(?:maybe|perhaps) \w+)\b")
 _PRONOUN = re.compile(r"\b(?:same|another|other|each|this|that) one\b")
@@ -87,6 +84,7 @@ def _counts(clause: str, question: str) -> Iterator[float | None]:
         ):
             continue
         if is_bare or asked.intersection(map(stem, words)):
-            is_inexact = _INEXACT_BEFORE.search(before[-20:]) or _INEXACT_AFTER.match(after)
-            is_unsure = is_denied(clause, question) or DOUBT.search(clause)
-            yield None if is_inexact or is_unsure or "," in found[0] else value_of(found[0])
+            is_no_total = _ENDS_A_SPAN.search(before[-20:]) or _NO_TOTAL_AFTER.match(after)
+            is_unsure = is_denied(clause, question) or DOUBT.search(clause) or "," in found[0]
+            is_exact = not (is_no_total or is_unsure or is_inexact(before, after))
+            yield value_of(found[0]) if is_exact else None

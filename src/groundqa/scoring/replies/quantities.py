@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import islice, pairwise
 from typing import NamedTuple
 
+from groundqa.scoring.replies.exactness import is_inexact
 from groundqa.scoring.replies.markup import CORRECTION, MAX_PROSE_CHARS, find_answer, own_words
 from groundqa.scoring.replies.notation import (
     NUMBER,
@@ -37,22 +38,6 @@ _QUANTITY = re.compile(
     (?:[\ ~-]?(?P<unit>{UNIT})
        (?:,?\ (?P<rest>{NUMBER})\ ?(?P<rest_unit>cm|centimet(?:er|re)s?|inch(?:es)?|in)\b)?)?""",
     re.X | re.A,
-)
-# A number is not the answer where it is a bound, a term of a sum, or a part of a longer number.
-_BOUNDS = "least|most|more|less|than|over|under|above|below|within|beyond|up to|exceeds?|minimum"
-_OPERATORS = r"plus|minus|times|twice|half of|x"
-_LONGER_NUMBERS = r"hundred(?: and)?|thousand|(?:twen|thir|for|fif|six|seven|eigh|nine)ty"
-_INEXACT_BEFORE = re.compile(
-    rf"(?:\b(?:{_BOUNDS}|{_OPERATORS}|{_LONGER_NUMBERS}|option|choice) "
-    r"|(?:[-+<>/^\xb7\xd7\xf7\u2044\u2264\u2265\u221a\u7c73]|[<>]=|\\[lg]eq?|sqrt[({]) ?"
-    r"|\d,? "
-    r"|\d (?!is|in|at|[cm]?m |ft )[^\W\d]{1,3} "  # a span in another language, as in "1 bis 2"
-    r")\Z"
-)
-_INEXACT_AFTER = re.compile(
-    r"\w|[-+/^\xb7\u2044]|[.,]\d| ?[+/\xd7\xf7] ?[\d(]| \d| x ?\d"
-    r"| (?:or (?:more|less|closer|nearer|f[au]rther|greater)|at (?:most|least)|max|min"
-    r"|plus|minus|times|hundred|thousand|dozen|and (?:a|one|three) (?:quarter|third))"
 )
 # One number or span that a space, a line break or a box cuts in two, so either piece would mislead.
 _ENDS_IN_A_BROKEN_NUMBER = re.compile(
@@ -208,7 +193,7 @@ def _asserted(text: str, question: str) -> Iterator[tuple[Quantity, str]]:
         is_quoted = found["unit"] and re.match(r" \w", after) and found[0] + after[:4] in asked
         if is_quoted or is_denied(clause, question) or _THOUSANDS_OR_DECIMALS.match(found[0]):
             continue
-        if _INEXACT_BEFORE.search(before.removesuffix(" - ")[-20:]) or _INEXACT_AFTER.match(after):
+        if is_inexact(before.removesuffix(" - "), after):
             continue
         if _END_OF_A_SPAN.search(before):
             continue
