@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import structlog
-from pydantic import ValidationError
 
 from groundqa.dataset import layout
 from groundqa.errors import ModelMismatch
@@ -15,7 +14,7 @@ from groundqa.generation.stages import Stages
 from groundqa.perception.protocol import Perception
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.runs import writer_name
-from groundqa_common.queue.work import NextStage, WorkKinds
+from groundqa_common.queue.work import NextStage, WorkKinds, read_plan
 from groundqa_common.settings import ClusterSettings
 from groundqa_perception.connect import open_perception
 
@@ -28,10 +27,7 @@ def perception_of_process(settings: ClusterSettings) -> Perception:
 
 class _FrameWork:
     def __init__(self, batch: Batch, settings: ClusterSettings) -> None:
-        try:
-            self._plan = RunPlan.model_validate(batch.payload)
-        except ValidationError:
-            raise ModelMismatch("the run was planned by another release of GroundQA") from None
+        self._plan = read_plan(RunPlan, batch)
         self._settings = settings
         self._stages = Stages(self._plan, settings, lambda: _perception(settings))
         self._store = self._stages.store

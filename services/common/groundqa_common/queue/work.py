@@ -1,14 +1,19 @@
 """What a kind of work must provide to run under leases and fair share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
+from pydantic import BaseModel, ValidationError
+
+from groundqa.errors import ModelMismatch
 from groundqa.generation.progress import Stage
 from groundqa_common.db.tables import Batch
 from groundqa_common.settings import ClusterSettings
 
 if TYPE_CHECKING:
     from groundqa_common.queue.tasks import Task
+
+_Plan = TypeVar("_Plan", bound=BaseModel)
 
 
 class NextStage(NamedTuple):
@@ -56,3 +61,11 @@ class Work(Protocol):
 
 # By a batch's kind, or by its stage if it has stages.
 WorkKinds = Mapping[str, Callable[[Batch, ClusterSettings], "Work | Task"]]
+
+
+def read_plan(kind: type[_Plan], batch: Batch) -> _Plan:
+    """The batch's plan. One that this release cannot read is left to other workers."""
+    try:
+        return kind.model_validate(batch.payload)
+    except ValidationError:
+        raise ModelMismatch("this work was planned by another release of GroundQA") from None

@@ -10,11 +10,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from groundqa.chat.catalog import is_local, require_listed
 from groundqa.chat.client import RequestRefused
-from groundqa.errors import FrameError, InputError, ModelMismatch, Outage
+from groundqa.errors import FrameError, InputError, Outage
 from groundqa.files.durable import write_bytes
 from groundqa.redaction import without_addresses
 from groundqa.reports.evaluation import write_report
@@ -25,6 +23,7 @@ from groundqa.scoring.store import read_manifest
 from groundqa.scoring.summary import score_evaluation
 from groundqa_common.db.tables import Batch
 from groundqa_common.queue.evaluations import EvaluationPlan
+from groundqa_common.queue.work import read_plan
 from groundqa_common.settings import ClusterSettings
 
 REQUESTS_PER_JOB = 4
@@ -49,10 +48,7 @@ def _local_answerer(name: str, settings: ClusterSettings, version: str) -> Answe
 
 class EvaluationWork:
     def __init__(self, batch: Batch, settings: ClusterSettings) -> None:
-        try:
-            self._plan = EvaluationPlan.model_validate(batch.payload)
-        except ValidationError:
-            raise ModelMismatch("the evaluation was planned by another release") from None
+        self._plan = read_plan(EvaluationPlan, batch)
         self._settings = settings
         self._folder = Path(batch.output)
         self._report = report_path(batch)

@@ -9,17 +9,18 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from groundqa.chat.catalog import require_listed, resolve_model
 from groundqa.chat.client import ChatModel, RequestRefused
-from groundqa.errors import InputError, ModelMismatch, Outage
+from groundqa.errors import InputError, Outage
 from groundqa.scoring.asking import is_endpoints_fault
 from groundqa.ticks.reader import QuestionLog
 from groundqa.ticks.replay.asking import TickAsker, keep_failure
 from groundqa.ticks.replay.comparison import ReplayTally, compare
 from groundqa.ticks.replay.store import ReplaySetup, TickRequest
 from groundqa_common.db.tables import Batch
+from groundqa_common.queue.work import read_plan
 from groundqa_common.settings import ClusterSettings
 from groundqa_eval.evals.work import ATTEMPTS_PER_REQUEST
 from groundqa_eval.tick_logs.service import stored_question
@@ -53,10 +54,7 @@ class ReplayPlan(BaseModel):
 
 class ReplayWork:
     def __init__(self, batch: Batch, settings: ClusterSettings) -> None:
-        try:
-            self._plan = ReplayPlan.model_validate(batch.payload)
-        except ValidationError:
-            raise ModelMismatch("the replay was planned by another release") from None
+        self._plan = read_plan(ReplayPlan, batch)
         self._settings, self._folder = settings, Path(batch.output)
         self._question = lru_cache(1)(self._read_question)
 

@@ -2,10 +2,10 @@
 
 import { get, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
-import { count, duration, number } from "../lib/format.js";
+import { count, number } from "../lib/format.js";
 import { action, deleteButton, openDialog } from "../parts/actions.js";
 import { NO_MODELS } from "../parts/evaluations.js";
-import { bar, headline, reportLink, separated, when } from "../parts/figures.js";
+import { headline, progress, reportLink, separated, when } from "../parts/figures.js";
 import { field, form, select } from "../parts/forms.js";
 import { isActive, pagedList } from "../parts/lists.js";
 import { destination, notice } from "../parts/notices.js";
@@ -69,7 +69,7 @@ function row(one, log, changed) {
       summary && h("strong", `Differs on ${number(summary.changed)} of ${count(compared, "tick")}`),
       controls(one, changed),
     ),
-    isActive(one) && progress(one),
+    isActive(one) && progress(one.done, one.ticks, "tick", one.time_left_s),
     hindrance(one) ?? (summary?.first_error && notice("warn", summary.first_error)),
     summary?.changed_by_question.map((differing, at) =>
       h(
@@ -87,15 +87,6 @@ const facts = ({ errored, missing, median_ms: ms, logged_median_ms: loggedMs }) 
   errored && `${number(errored)} failed`,
   missing && `${number(missing)} not asked`,
 ];
-
-function progress({ done, ticks, time_left_s: left }) {
-  const text = `${number(done)} of ${count(ticks, "tick")}`;
-  return h(
-    "div.progress.small",
-    bar([[done, "accent"]], ticks, text),
-    h("p", separated(text, left && `${duration(left)} left`)),
-  );
-}
 
 function controls(one, changed) {
   const path = `/tick-logs/${one.log_id}/replays/${one.id}`;

@@ -2,10 +2,10 @@
 
 import { get, send } from "../lib/api.js";
 import { h, patch } from "../lib/dom.js";
-import { count, duration, number, percent, words } from "../lib/format.js";
+import { number, percent, words } from "../lib/format.js";
 import { href } from "../lib/router.js";
 import { action, deleteButton, openDialog } from "./actions.js";
-import { bar, headline, reportLink, separated, when } from "./figures.js";
+import { headline, progress, reportLink, separated, when } from "./figures.js";
 import { checkbox, field, form, input, numberIn, select } from "./forms.js";
 import { isActive, pagedList } from "./lists.js";
 import { destination, failure, loading, notice, toast } from "./notices.js";
@@ -158,7 +158,7 @@ function row(one, withDataset, changed) {
       one.report && reportLink(one.report),
       controls(one, changed),
     ),
-    isActive(one) && progress(one),
+    isActive(one) && progress(one.cases.done, one.cases.total, "case", one.time_left_s),
     hindrance(one) ?? (one.summary?.first_error && notice("warn", one.summary.first_error)),
     one.warnings.map((warning) => notice("warn", warning)),
     one.summary?.findings?.map(({ text }) => h("p.small.finding", text)),
@@ -193,15 +193,6 @@ function score(summary) {
     "div.score",
     skill === null ? "No spatial skill measured" : h("strong", `Spatial skill ${skillText(skill)}`),
     h("div.small.muted", separated(...beside, accuracy, ...lost)),
-  );
-}
-
-function progress({ cases: { done, total }, time_left_s: left }) {
-  const text = `${number(done)} of ${count(total, "case")}`;
-  return h(
-    "div.progress.small",
-    bar([[done, "accent"]], total, text),
-    h("p", separated(text, left && `${duration(left)} left`)),
   );
 }
 

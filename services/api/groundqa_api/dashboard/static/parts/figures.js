@@ -1,7 +1,7 @@
 // Small displays that many pages use.
 
 import { h, svg } from "../lib/dom.js";
-import { ago, interval, percent, words } from "../lib/format.js";
+import { ago, count, duration, interval, number, percent, words } from "../lib/format.js";
 
 const TONES = {
   running: "accent",
@@ -42,6 +42,16 @@ export function bar(parts, total, label) {
     return svg("rect", { x, width, height: "100%", class: tone });
   });
   return svg("svg.bar", { role: "img", "aria-label": label }, rectangles);
+}
+
+/** How many of the `total` things are done, with the seconds left if they are known. */
+export function progress(done, total, thing, left) {
+  const text = `${number(done)} of ${count(total, thing)}`;
+  return h(
+    "div.progress.small",
+    bar([[done, "accent"]], total, text),
+    h("p", separated(text, left && `${duration(left)} left`)),
+  );
 }
 
 /** A share from 0 to 1 with its interval, and a tick at `mark`. */
