@@ -170,8 +170,8 @@ def _choice_text(decision: Decision, best: Summary, titles: Mapping[str, str], r
             "from other places may settle it."
         )
     within = " within the limits" * (decision.limits != Limits())
-    why = f"clearly ahead of every other model{within}" if rivals else f"the only candidate{within}"
-    return f"Choose {title}. It has {score}, and is {why}."
+    why = "clearly ahead of every other" if rivals else "the only"
+    return f"Choose {title}. It has {score}, and is {why} candidate{within}."
 
 
 def _caveats(best: Summary, decision: Decision, *, has_beaten: bool) -> list[str]:

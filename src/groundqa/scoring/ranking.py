@@ -236,7 +236,7 @@ def _standing(row: _Row, summaries: list[Summary], by: str, left_out: int) -> St
     shared = Standing.model_fields.keys() & Summary.model_fields.keys()
     return Standing(
         **{name: getattr(summary, name) for name in shared},
-        facts=_facts(row, points),
+        facts=_facts(row, points, is_ranked=not unranked),
         key=row.key,
         rank=ahead + 1 if _is_ranked(summary, left_out) else None,
         unranked=unranked,
@@ -255,7 +255,7 @@ def _standing(row: _Row, summaries: list[Summary], by: str, left_out: int) -> St
     )
 
 
-def _facts(row: _Row, points: PointFormat | None) -> list[str]:
+def _facts(row: _Row, points: PointFormat | None, *, is_ranked: bool) -> list[str]:
     summary, owner = row.summary, row.entrant.owner
     facts = ["a later try is incomplete"] if row.later_try_incomplete else []
     facts += [f"by {owner}"] if owner else []
@@ -264,7 +264,7 @@ def _facts(row: _Row, points: PointFormat | None) -> list[str]:
     for outcome in ("errored", "missing", "truncated", "unparsed"):
         if count := getattr(summary, outcome):
             facts.append(f"{count:,} {outcome}")
-    if summary.too_many_images:
+    if summary.too_many_images and is_ranked:  # or else `unranked` says so
         facts.append(f"{summary.too_many_images:,} with too many images left out")
     if not summary.setup.predictions:
         facts.append(f"up to {summary.setup.max_tokens:,} tokens")
