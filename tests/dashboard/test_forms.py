@@ -10,6 +10,7 @@ from urllib.parse import quote
 import pytest
 from playwright.sync_api import expect
 
+from groundqa.questions.registry import choose_families
 from groundqa.sources.checks.findings import Finding
 from groundqa.spec import MAX_SPEC_CHARS, RunSpec
 from groundqa_common.db.tables import Batch
@@ -161,6 +162,18 @@ def test_a_pasted_spec_fills_the_form_and_marks_each_mistake(page):
     field(page, "Gates").select_option("Careful")
     meant = {"recording": "scene.db", "objects": ["box, blue", "chair"], "stride": 2}
     assert start(page) == meant | {"families": ["presence"]}
+
+
+def test_the_form_says_which_of_a_pasted_group_the_recording_cannot_answer(page, user):
+    forecast = page.locator(".forecast")
+    paste_spec(page, "recording: scene\nobjects: [cup]\nfamilies: [views]")
+    expect_error(page, "Families", "relative_direction can give no case: .* no poses")
+    paste_spec(page, "recording: scene\nobjects: [cup]\nfamilies: [default, views]\nmap: false")
+    expect(forecast.locator(".notice.warn")).to_contain_text("turn “Object map” on")
+    assert start(page)["families"] == choose_families(["default", "views"])
+    expect_text(page, "relative_direction can give no case")
+    refusal = user.post("/runs", json=scene_spec("none", 4, families=["views"]))
+    assert (refusal.status_code, refusal.json()["field"]) == (422, "families")
 
 
 def test_the_forecast_is_the_servers_plan(page, api, user):

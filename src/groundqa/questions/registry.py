@@ -32,13 +32,18 @@ def families() -> Mapping[str, type[Family]]:
     return {name: found[name] for name in (*DEFAULT_FAMILIES, *sorted(found))}
 
 
-def choose_families(names: list[str] | None) -> list[str]:
-    """The names that a spec's `families` stands for, in the registry's order."""
-    groups = {
+def family_groups() -> dict[str, list[str]]:
+    """The words that stand for several families in a spec."""
+    return {
         "all": list(families()),
         "default": list(DEFAULT_FAMILIES),
         "views": list(filter(over_views, families())),
     }
+
+
+def choose_families(names: list[str] | None) -> list[str]:
+    """The names that a spec's `families` stands for, in the registry's order."""
+    groups = family_groups()
     if unknown := [name for name in names or () if name not in (*families(), *groups)]:
         raise InputError(
             f"there is no family {unknown[0]!r}; give the groups {', '.join(groups)}, or some of: "

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from groundqa.errors import InputError
 from groundqa.files.text import parse_json, parse_json_or_yaml
-from groundqa.questions.registry import families
+from groundqa.questions.registry import families, family_groups
 from groundqa.sources.registry import FILE_KEYS, OPTIONS
 from groundqa.spec import DEFAULT_FAMILIES, MAX_SPEC_CHARS, parse_spec, request_in
 from groundqa_api.dashboard.forecast import Forecast, forecast
@@ -49,6 +49,7 @@ def describe_form(_: CurrentUser) -> dict[str, Any]:
             }
             for name, family in families().items()
         ],
+        "groups": family_groups(),
         "defaults": defaults | {"families": DEFAULT_FAMILIES},
     }
 

@@ -107,7 +107,7 @@ function editor(page, offer, signal, reused) {
   /** Resolves to the form's errors. A spec that names no recording is for the chosen one. */
   async function fill(spec) {
     const recording = spec.recording ?? fields.elements.recording.value;
-    const unknown = fillSpec(fields, { ...spec, recording }, offer.defaults);
+    const unknown = fillSpec(fields, { ...spec, recording }, offer);
     fields.dispatchEvent(new Event("change"));
     picker.showButtons();
     // What is checked is the form as it now stands, in which "2" has become a number.

@@ -64,7 +64,7 @@ export function asText(value, type) {
 }
 
 /** Returns an error for each part of the spec that no field can hold. */
-export function fillSpec(form, spec, defaults) {
+export function fillSpec(form, spec, { defaults, groups }) {
   const errors = [];
   const leftOut = (field, message) => errors.push({ field, message });
   for (const control of controlsOf(form)) {
@@ -76,9 +76,10 @@ export function fillSpec(form, spec, defaults) {
       control.checked = given === true;
       if (typeof (given ?? false) !== "boolean") leftOut(name, "give true or false");
     } else if (type === "fieldset") {
-      const [boxes, wanted] = [boxesOf(control), [given].flat()];
-      for (const box of boxes) box.checked = wanted.includes(box.value) || wanted.includes("all");
-      const strange = wanted.filter((one) => one !== "all" && !boxes.some((box) => box.value === one));
+      const boxes = boxesOf(control);
+      const wanted = [given].flat().flatMap((one) => (Object.hasOwn(groups, one) ? groups[one] : [one]));
+      for (const box of boxes) box.checked = wanted.includes(box.value);
+      const strange = wanted.filter((one) => !boxes.some((box) => box.value === one));
       if (strange.length) leftOut(name, `left out, since there is none such: ${asText(strange)}`);
     } else setValue(control, isUsual ? "" : asText(given, dataset.type));
     if (!isUsual) control.closest("details")?.setAttribute("open", "");
