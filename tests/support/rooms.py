@@ -85,8 +85,8 @@ class Block:
         half = np.array(self.size_m) / 2
         start = (origin - (*self.centre_xy, self.bottom_m + half[2])) @ turn
         with np.errstate(divide="ignore", invalid="ignore"):
-            ends = np.array([(-half - start), (half - start)])[:, None] / (rays @ turn)
-        return ends.min(axis=0).max(axis=1), ends.max(axis=0).min(axis=1)
+            ends = np.array([-half - start, half - start])[..., None] / (turn.T @ rays.T)
+        return np.minimum(*ends).max(axis=0), np.maximum(*ends).min(axis=0)
 
 
 @dataclass
