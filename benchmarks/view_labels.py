@@ -1,8 +1,9 @@
 """How many labels over several views are right with real models, and how guessable they are.
 
-    python -m benchmarks.view_labels DATA_FOLDER [--sets flat,ride,drive] [--keep FOLDER]
+    python -m benchmarks.view_labels DATA_FOLDER [--sets flat,ride,vans,drive] [--keep FOLDER]
 
 It runs the real `cpu` profile. Twins are not judged, since each is right if its original is.
+The set `vans` is `ride` under the names of its own truth.
 """
 
 import argparse
@@ -122,8 +123,14 @@ class RoadTruth(RecordedTruth):
         return (speed_m > 0.2) == (record.answer == "moved")
 
 
+def sets_in(data):
+    known = recordings(data)
+    *files, fields = known["ride"]
+    return known | {"vans": (*files, fields | {"objects": ["van", "cyclist", "pedestrian"]})}
+
+
 def truth_of(name, data):
-    recording, truth_file, _ = recordings(data)[name]
+    recording, truth_file, _ = sets_in(data)[name]
     return (FlatTruth if name == "flat" else RoadTruth)(data / recording, data / truth_file)
 
 
@@ -169,14 +176,14 @@ def report_guesser(tally):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--sets", default="flat,ride,drive")
+    parser.add_argument("--sets", default="flat,ride,vans,drive")
     parser.add_argument("--keep", type=Path, help="write the datasets here")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(arguments.data, arguments.keep or Path(scratch))
         for name in arguments.sets.split(","):
             print(name)
-            recording, _, fields = recordings(arguments.data)[name]
+            recording, _, fields = sets_in(arguments.data)[name]
             fields = fields | {"families": ["views"]}
             plan, _ = benchmark.generate(name, arguments.data / recording, "careful", **fields)
             tally = AnswerTally()

@@ -19,7 +19,7 @@ from groundqa.questions.views.directions import direction_of, turn_deg
 from groundqa.questions.views.schedule import Schedule
 from tests.support.chat_server import Calls, ChatServer
 from tests.support.rooms import Block
-from tests.support.tours import RoomWalk, shared_walk
+from tests.support.tours import shared_walk
 from tests.support.walks import Mapped, Seen
 
 VIEWS = choose_families(["views"])
@@ -135,7 +135,8 @@ def test_the_questions_are_bounded_by_the_objects():
 @slow
 def test_a_job_that_asks_one_frame_finds_the_same_cases():
     walk, records = shared_walk()
-    assert list(walk.records([9])) == [one for one in records if one[1][-1] == 9] != []
+    index = records[len(records) // 2][1][-1]
+    assert list(walk.records([index])) == [one for one in records if one[1][-1] == index]
 
 
 @slow
@@ -163,10 +164,7 @@ def test_the_oracle_recalls_objects_and_measures_over_views(family):
 
 
 @slow
-def test_the_height_of_a_long_thing_that_shows_only_its_end_is_not_its_longest_side():
-    walk = RoomWalk(4002, frame_count=11)
-    sizes = [
-        one for one in walk.records(family_names=["object_size"]) if one[0].objects == ["shelf"]
-    ]
-    assert sizes
-    assert all(record.answer is None or walk.is_right(record, frames) for record, frames in sizes)
+def test_behind_is_neither_rare_nor_the_commonest_direction_between_objects():
+    answers = Counter(one.answer for one, _ in labels("relative_direction"))
+    each_side = answers["left"] + answers["right"]  # with their twins
+    assert each_side / 3 <= answers["behind"] < each_side

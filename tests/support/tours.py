@@ -36,7 +36,8 @@ FURNITURE = (
 )
 NAMES = sorted({"person", "cart", *(name.split()[0] for name in FURNITURE)})
 PERIOD_S = 0.5
-SHARED_SEED = 2
+ROUTES = ("middle", "around")
+SHARED_SEED = 7012
 JITTER_M, JITTER_DEG, DRIFT_M = 0.01, 0.25, 0.003  # standard deviations; drift is for each frame
 _PLAIN_PX, _SHOWN_PX = 300, 10
 _HALF_FIELD_DEG = 45  # with room for the camera's pitch
@@ -55,10 +56,14 @@ class Shaken(Seen):
 
 
 class RoomWalk(WalkTruth):
-    """The camera wanders in the room's middle, and looks about. Odd seeds have real shapes."""
+    """The camera looks about from the room's middle, or goes around furniture that stands there.
 
-    def __init__(self, seed, frame_count=24, sensor="depth"):
+    Odd seeds have real shapes.
+    """
+
+    def __init__(self, seed, frame_count=24, sensor="depth", route="middle"):
         self._random, self._sensor = np.random.default_rng([34, seed]), sensor
+        self._goes_around = route == "around"
         draw = self._random.uniform
         self.boxes = {one.name: one for one in self._furniture()}
         self.parts = {
@@ -81,10 +86,15 @@ class RoomWalk(WalkTruth):
             size_m = draw(0.4, 0.7 if "chair" in name else 1.8), draw(0.4, 0.8), draw(0.45, 1.4)
             box = Block(name, (draw(-3.7, 3.7), draw(-4.1, 4.1)), size_m, draw(0, 360))
             is_free = all(box.footprint.distance(other.footprint) > 0.3 for other in placed)
-            is_in_room = shapely.box(-4.45, -4.6, 4.45, 4.6).contains(box.footprint)
-            if is_free and is_in_room and box.footprint.distance(shapely.Point(0, 0)) > 2.2:
+            if is_free and self._furnished_floor.contains(box.footprint):
                 placed.append(box)
         return placed
+
+    @cached_property
+    def _furnished_floor(self):
+        if self._goes_around:
+            return shapely.Point(0, 0).buffer(3.1)
+        return shapely.box(-4.45, -4.6, 4.45, 4.6) - shapely.Point(0, 0).buffer(2.2, 256)
 
     def _rooms(self, frame_count):
         draw, normal = self._random.uniform, self._random.normal
@@ -94,7 +104,11 @@ class RoomWalk(WalkTruth):
             way_round *= -1 if draw() < 0.08 else 1
             yaw_deg += way_round * draw(5, 35)
             drift_m = drift_m + normal(0, DRIFT_M, 3) * (1, 1, 0)
-            position_xy = 1.3 * np.cos(phase + 0.35 * index), 1.3 * np.sin(phase + 0.35 * index)
+            radius_m, step_rad = (4.1, 0.2) if self._goes_around else (1.3, 0.35)
+            bearing = phase + step_rad * index
+            position_xy = radius_m * np.cos(bearing), radius_m * np.sin(bearing)
+            if self._goes_around:
+                yaw_deg = np.degrees(bearing) + 90 + draw(-30, 30)
             parts = [part for each in self.parts.values() for part in each]
             parts += [self._box(name, index) for name in self._movers]
             yield Shaken(

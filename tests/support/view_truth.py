@@ -51,10 +51,11 @@ class WalkTruth(ABC):
 
     def _nearest(self, name, frames):
         def nearest_in(index):
-            here = self.pose(index)[:3, 3]
-            plain = [one for one, is_plain in self.in_view(index, name).items() if is_plain]
-            by_range = sorted(plain, key=lambda one: np.linalg.norm(self.centre(one, index) - here))
-            return set(by_range[:1])
+            """The nearest plain one, and any nearer that may count."""
+            here, shown = self.pose(index)[:3, 3], self.in_view(index, name)
+            by_range = sorted(shown, key=lambda one: np.linalg.norm(self.centre(one, index) - here))
+            first_plain = next((at for at, one in enumerate(by_range) if shown[one]), len(shown))
+            return set(by_range[: first_plain + 1])
 
         return list(set.intersection(*map(nearest_in, frames)))
 

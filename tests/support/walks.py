@@ -121,10 +121,13 @@ class Mapped:
     def states(self):
         return sorted((one.name, one.state) for one in self.map.objects)
 
+    def settled(self, index):
+        return settled(self.observations[index], self.map.views_in(index))
+
     def labels(self, index, with_map=True, family_names=DEFAULT_FAMILIES):
         """The frame's answers, by family and first name."""
-        shown = self.map.views_in(index) if with_map else []
-        scene = Scene(self.frames[index], settled(self.observations[index], shown), GATES)
+        observation = self.settled(index) if with_map else settled(self.observations[index], [])
+        scene = Scene(self.frames[index], observation, GATES)
         context = Context(scene, [1, 2, 4], NAMES)
         asked = vocabulary_questions([families()[name] for name in family_names], context)
         records = answer_questions(asked, context)

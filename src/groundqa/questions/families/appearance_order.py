@@ -37,10 +37,12 @@ class AppearanceOrder(ViewsFamily, GroupFamily):
         if not (first := _first(objects, strip.tour)):
             raise Rejection("may_be_in_view", "none is plain before another shows")
         winner, position = first
+        if strip.shots[position] not in strip.plain_shots(winner):
+            raise Rejection("no_suitable_views", f"the {winner.name} is mostly hidden at first")
         for one in objects:
             for shot in strip.shots[: position + 1] if one is not winner else ():
                 strip.rule_out_in(shot, one)
-        explanation = f"the {winner.name} is in image {position + 1}, before any of the others"
+        explanation = f"the {winner.name} is plain in image {position + 1}, before any other shows"
         return strip.label(winner.name, explanation, objects)[0]
 
 

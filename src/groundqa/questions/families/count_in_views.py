@@ -6,7 +6,7 @@ from groundqa.mapping.objects import MapObject
 from groundqa.questions.family import COUNT, Context, Label, ObjectFamily, Rejection
 from groundqa.questions.views.family import Candidate, ViewsFamily
 from groundqa.questions.views.strip import Strip
-from groundqa.questions.views.tours import UNPLACED, Tour, Walk
+from groundqa.questions.views.tours import UNPLACED, Stop, Tour, Walk
 from groundqa.questions.wording import plural
 
 
@@ -23,9 +23,13 @@ class CountInViews(ViewsFamily, ObjectFamily):
     @classmethod
     def tours(cls, subject: MapObject, walk: Walk, batch: int) -> Sequence[Tour]:
         """None for the only one of its name, or the answer would always be 1."""
-        if walk.subject_counts[subject.name] < 2:
+        if len(ids := walk.subject_ids[subject.name]) < 2:
             return []
-        return walk.tours_of(subject, batch, is_alone=False, length=cls.image_count)
+
+        def has_no_doubtful_one(stop: Stop) -> bool:
+            return ids.issuperset(stop.shown.get(subject.name, ()))
+
+        return walk.tours_of(subject, batch, has_no_doubtful_one, cls.image_count)
 
     @classmethod
     def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
@@ -42,10 +46,12 @@ class CountInViews(ViewsFamily, ObjectFamily):
         if not (counted := _countable(name, strip.tour)):
             raise Rejection("no_suitable_views", f"not every {name} in these images is plain")
         strip.check_looked_for(name)
+        if any(one not in counted for shot in strip.shots for one in strip.unboxed(name, shot)):
+            raise Rejection("may_be_in_view", f"part of another {name} may show, with no box")
         for one in () if _are_together(counted, strip.tour) else counted:
             strip.rule_out_motion(one)
         repeats = sum(sum(stop.shows(one) for stop in strip.tour.stops) > 1 for one in counted)
-        explanation = f"{len(counted)} in all, with {repeats} in more than one image"
+        explanation = f"{len(counted)} in all, and more than one image shows {repeats} of them"
         captions = [f"{name} {number}" for number in range(1, len(counted) + 1)]
         return strip.label(float(len(counted)), explanation, counted, captions)[0]
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from functools import partial
 
 import numpy as np
 import scipy
@@ -104,14 +103,17 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         """The only one of its name or the nearest, which is plain in the first and last images."""
         name, stops = self.object_query, strip.tour.stops
         strip.check_looked_for(name)
+        views = list(zip(stops, strip.shots, strict=True))
         for one in strip.tour.shown(name):
-            if one.id in stops[0].plain and one.id in stops[-1].plain:
-                is_alone = not any(stop.shows_namesake_of(one) for stop in stops)
-                is_nearest = self.is_nearest and all(
-                    map(partial(_is_nearest, one), stops, strip.shots)
-                )
-                if is_alone or is_nearest:
-                    return one
+            if self.is_nearest:
+                is_meant = all(_is_nearest(one, strip, *view) for view in views)
+            else:
+                is_meant = not any(stop.shows_namesake_of(one) for stop in stops)
+            if is_meant and all(
+                one.id in stop.plain and not shot.hides_most_of(one)
+                for stop, shot in (views[0], views[-1])
+            ):
+                return one
         raise Rejection("doubtful_nearest", f"no one {name} is plainly meant in both images")
 
 
@@ -122,7 +124,7 @@ def _looks_nearest(one: MapObject, stop: Stop, walk: Walk) -> bool:
     return all(at.moves or math.dist(at.centre_m, stop.position_m) >= least_m for at in others)
 
 
-def _is_nearest(one: MapObject, stop: Stop, shot: Shot) -> bool:
+def _is_nearest(one: MapObject, strip: Strip, stop: Stop, shot: Shot) -> bool:
     if not (placed := shot.placed(one)):
         return False
     own, credible = placed.sighting, stop.credible[one.name] - {one.id}
@@ -132,9 +134,9 @@ def _is_nearest(one: MapObject, stop: Stop, shot: Shot) -> bool:
         if other.object_id in credible
         or (not other.object_id and other.id in stop.viewpoint.credible)
     )
-    return all(
-        _least_range_m(other, own) >= _NEAREST_LEAD * own.range_span_m.high for other in others
-    )
+    ranges_m = [_least_range_m(other, own) for other in others]
+    ranges_m += [math.dist(at.centre_m, stop.position_m) for at in strip.unboxed(one.name, shot)]
+    return min(ranges_m, default=math.inf) >= _NEAREST_LEAD * own.range_span_m.high
 
 
 def _least_range_m(other: Sighting, own: Sighting) -> float:

@@ -1,6 +1,5 @@
 """The longest side of the smallest upright box round an object, over several views."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
@@ -10,33 +9,34 @@ from groundqa.geometry.floor import Points
 from groundqa.mapping.objects import MapObject
 from groundqa.observation.sightings import Span
 from groundqa.observation.vocabulary import USUAL_SIZES_M, everyday_noun
-from groundqa.questions.checks import number_within
+from groundqa.questions.checks import MAX_SPREAD, number_within
 from groundqa.questions.family import Label, ObjectFamily, Rejection
 from groundqa.questions.views.family import Candidate, ViewsFamily
+from groundqa.questions.views.shapes import STRAY_QUANTILES, Shape
 from groundqa.questions.views.shots import Shot
 from groundqa.questions.views.strip import Strip
 from groundqa.questions.views.tours import Tour, Walk
 
-_MIN_PLAIN_VIEWS = 2  # one mask can leave out a part with nothing to contradict it
+_MIN_PLAIN_VIEWS = 2
 _USUAL_WITHIN = 0.25  # a guess that is so near counts as correct
-_TURNS_RAD = np.radians(np.arange(0, 180, 2))
-_ALONG = np.array([np.cos(_TURNS_RAD), np.sin(_TURNS_RAD)])
+_TURNS_RAD = np.radians(np.arange(0, 90, 2))
+_COS, _SIN = np.cos(_TURNS_RAD), np.sin(_TURNS_RAD)
+_SIDES = np.array([[_COS, _SIN], [-_SIN, _COS]]).transpose(2, 0, 1)  # by turn, side and axis
 _NEARLY_SMALLEST = 1.08  # a box with up to so many times the least area may be the object's
-_MIN_SIDE_ON_DEG = 45
-_MIN_FLANK_M = 0.05
+_FLAT_WITHIN_M = 0.04
 _STANDS_WITHIN_M = 0.15  # of the floor: feet are thin, and their points pass for the floor's
-_STRAY_QUANTILES = (0.004, 0.996)
 
 
 class ObjectSize(ViewsFamily, ObjectFamily):
     name = "object_size"
     ability = "size"
-    revision = 2
+    revision = 3
     template = "How long is the longest side of the {name}, in meters?"
     id_word = "size"
     answer_type = "number"
     reasons = {
         **ViewsFamily.reasons,
+        "end_not_seen": "The object may go on where no view shows it.",
         "usual_size": "The object has the size that most of its kind have, which needs no image.",
     }
     per_object = 1
@@ -49,80 +49,66 @@ class ObjectSize(ViewsFamily, ObjectFamily):
 
     def measure(self, strip: Strip) -> Label:
         one = strip.the(self.object_query)
-        shape, shots = strip.shape(one), strip.plain_shots(one)
-        if sum(shot.silhouette(one) is not None for shot in shots) < _MIN_PLAIN_VIEWS:
+        shape, level, up = strip.shape(one), strip.axes[:, :2], strip.axes[:, 2]
+        if sum(view.shot in strip.shots for view in shape.views) < _MIN_PLAIN_VIEWS:
             raise Rejection(
                 "no_clean_surface", f"only one image has a clean mask of the {one.name}"
             )
-        sure_xy, possible_xy = (
-            xyz @ strip.axes[:, :2] for xyz in (shape.sure_xyz, shape.possible_xyz)
-        )
-        length_m, along = _length_m(sure_xy, possible_xy)
-        eyes_xy = np.array([shot.image.position for shot in shots]) @ strip.axes[:, :2]
-        if not _is_seen_from_the_side(along, eyes_xy - sure_xy.mean(axis=0)):
-            length_m = length_m._replace(high=max(length_m.high, np.ptp(possible_xy @ along)))
-        height_m = _height_m(strip, shots, shape.sure_xyz, shape.possible_xyz)
+        height_m = _height_m(shape, dict.fromkeys([*strip.shots, *strip.witnesses(one)]))
+        sides_m, sides_xy = _likely_boxes(shape.sure_xyz @ level)
+        sure_m = max(float(sides_m.max(axis=1).min()), height_m.low)
+        is_tall = sure_m == height_m.low
+        directions = sides_xy.reshape(-1, 2) @ level.T
+        most_m, limit_m = height_m.high, (1 + 2 * MAX_SPREAD) * sure_m
+        for along in directions:
+            if (length_m := shape.most_length_m(along, up, limit_m)) >= limit_m:
+                seen = f"{sure_m:.2f} m of the {one.name} is seen"
+                raise Rejection("end_not_seen", f"{seen}, and it may go on to {limit_m:.2f} m")
+            most_m = max(most_m, length_m)
         middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
         # Noise only ever makes the points of several views reach farther, and at both ends.
-        error_m = math.sqrt(2) * strip.outline_error_m(one, middle_xyz)
-        least_m = max(length_m.low, height_m.low) - error_m
-        span_m = Span(least_m, max(length_m.high, height_m.high))
-        is_tall = height_m.low > length_m.low
+        least_m = sure_m - 2 * strip.outline_error_m(one, middle_xyz)
         what = f"the {one.name}'s longest side, its {'height' if is_tall else 'length'}, is"
-        size_m, explanation = number_within(span_m, what)
+        size_m, explanation = number_within(Span(least_m, most_m), what)
         usual_m = USUAL_SIZES_M.get(everyday_noun(one.name) or "")
         if usual_m and abs(usual_m / size_m - 1) <= _USUAL_WITHIN:
             raise Rejection("usual_size", f"{explanation}, and most are about {usual_m:g} m")
         label, plan = strip.label(size_m, explanation, [one])
-        half_xyz = strip.axes @ ((0, 0, 1) if is_tall else (*along, 0)) * size_m / 2
+        half_xyz = (up if is_tall else directions[sides_m[0].argmax()]) * size_m / 2
         caption = f"{size_m:g} m{' high' if is_tall else ''}"
         plan.add_line(middle_xyz - half_xyz, middle_xyz + half_xyz, caption)
         return label
 
 
-def _length_m(sure_xy: Points, possible_xy: Points) -> tuple[Span, NDArray[np.float64]]:
-    """The longer level side, however the box may be turned, and its likeliest direction."""
-    ends_m = np.quantile(sure_xy @ _ALONG, _STRAY_QUANTILES, axis=0)
-    sure_m, square = (
-        np.ptp(ends_m, axis=0),
-        np.roll(np.arange(len(_TURNS_RAD)), len(_TURNS_RAD) // 2),
-    )
-    areas = sure_m * sure_m[square]
-    may_fit = np.flatnonzero(areas <= _NEARLY_SMALLEST * areas.min())
-    possible_m = [
-        _possible_length_m(possible_xy @ _ALONG[:, turns], ends_m[:, turns])
-        for turns in zip(may_fit, square[may_fit], strict=True)
-    ]
-    span_m = Span(float(np.maximum(sure_m, sure_m[square])[may_fit].min()), max(possible_m))
-    return span_m, _ALONG[:, np.where(sure_m >= sure_m[square], areas, np.inf).argmin()]
+def _likely_boxes(sure_xy: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The lengths and directions of the two sides of each box that may be the smallest.
+
+    The first lies along its flat sides: round an L that is partly seen, the smallest is askew.
+    """
+    along_m = _SIDES @ sure_xy.T
+    sides_m = np.ptp(np.quantile(along_m, STRAY_QUANTILES, axis=2), axis=0)
+    areas = sides_m.prod(axis=1)
+    small = np.flatnonzero(areas <= _NEARLY_SMALLEST * areas.min())
+    flatness = [sum(map(_crowding, sides)) for sides in along_m]
+    turns = [*dict.fromkeys([np.argmax(flatness), small[0], small[len(small) // 2], small[-1]])]
+    return sides_m[turns], _SIDES[turns]
 
 
-def _is_seen_from_the_side(along: NDArray[np.float64], rays_xy: Points) -> bool:
-    """From its end, a narrow part can go on unseen behind the rest."""
-    cosines = np.abs(rays_xy @ along) / np.linalg.norm(rays_xy, axis=1)
-    return bool(cosines.min() <= np.cos(np.radians(_MIN_SIDE_ON_DEG)))
+def _crowding(along_m: NDArray[np.float64]) -> int:
+    """How many pairs of points are equally far along a direction."""
+    counts = np.bincount(((along_m - along_m.min()) / _FLAT_WITHIN_M).astype(np.intp))
+    return int(counts @ counts)
 
 
-def _possible_length_m(possible_xy: Points, ends_xy: Points) -> float:
-    """Along x. An unseen end is taken to be half as wide as the rest, and so not to be a spike."""
-    (first_m, left_m), (last_m, right_m) = ends_xy
-    along_m, across_m = possible_xy.T
-    quarter_m = (right_m - left_m) / 4
-    flanks = [
-        along_m[np.abs(across_m - side_m) <= max(quarter_m, _MIN_FLANK_M)]
-        for side_m in (left_m, right_m)
-    ]
-    start_m = max(flank.min(initial=first_m) for flank in flanks)
-    end_m = min(flank.max(initial=last_m) for flank in flanks)
-    return float(end_m - start_m)
-
-
-def _height_m(strip: Strip, shots: list[Shot], sure_xyz: Points, possible_xyz: Points) -> Span:
+def _height_m(shape: Shape, shots: Iterable[Shot]) -> Span:
     """It may reach down to the floor, since a mask often leaves out a pot or a stand."""
-    for shot in (*shots, *strip.shots):
-        sure_m, possible_m = shot.heights_m(sure_xyz), shot.heights_m(possible_xyz)
-        if sure_m is not None and possible_m is not None:
-            bottom_m, top_m = np.quantile(sure_m, _STRAY_QUANTILES).tolist()
-            bottom_m = 0 if bottom_m <= _STANDS_WITHIN_M else bottom_m
-            return Span(top_m - bottom_m, float(possible_m.max()))
-    raise Rejection("no_floor", "no image shows the floor, down to which it may reach")
+    by_floor = [
+        (*np.quantile(sure_m, STRAY_QUANTILES), possible_m.max())
+        for shot in shots
+        if (sure_m := shot.heights_m(shape.sure_xyz)) is not None
+        and (possible_m := shot.heights_m(shape.possible_xyz)) is not None
+    ]
+    if not by_floor:
+        raise Rejection("no_floor", "no image shows the floor, down to which it may reach")
+    bottom_m, top_m, highest_m = np.median(by_floor, axis=0).tolist()
+    return Span(top_m - (0 if bottom_m <= _STANDS_WITHIN_M else bottom_m), highest_m)

@@ -1,7 +1,7 @@
 """Where a third object is, for someone who stands at one object and faces another."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import permutations
 
 import numpy as np
@@ -14,7 +14,7 @@ from groundqa.questions.views.strip import Strip
 from groundqa.questions.views.tours import Tour, Walk
 from groundqa.spec import ObjectName
 
-_COMPANIONS = 3  # of one tour, so at most six pairs
+_COMPANIONS = 5  # of one tour, so at most twenty pairs
 
 
 class RelativeDirection(ViewsFamily):
@@ -43,6 +43,11 @@ class RelativeDirection(ViewsFamily):
                     standing_at=subject.name, facing=faced.name, object_query=target.name
                 )
                 yield Candidate(question, expected)
+
+    @property
+    def cue(self) -> Hashable:
+        """One for all, since three objects have only one answer, and it is seldom "behind"."""
+        return None
 
     @property
     def objects(self) -> list[str]:

@@ -28,7 +28,7 @@ class ViewsFamily(Family):
     """
 
     needs = "map"
-    revision = 1
+    revision = 2
     reasons = REASONS
     per_object: ClassVar[int] = 3  # the most questions that one object brings
     image_count: ClassVar[int | None] = None  # fixed where it would hint at the answer
@@ -38,7 +38,9 @@ class ViewsFamily(Family):
     def tours(cls, subject: MapObject, walk: Walk, batch: int) -> Sequence[Tour]:
         if not walk.is_fixture(subject):
             return []
-        return walk.tours_of(subject, batch, length=cls.image_count)
+        return walk.tours_of(
+            subject, batch, lambda stop: not stop.shows_namesake_of(subject), cls.image_count
+        )
 
     @classmethod
     @abstractmethod

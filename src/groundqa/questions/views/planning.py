@@ -13,6 +13,8 @@ from groundqa.seeding import shuffled
 MAX_TRIES = 6  # tours for one question
 _MAX_BATCHES = 5  # of tours, for one object
 _MAX_TWINS_LEAD = 6
+# Were "behind" the commonest answer, a guesser would get every question that has no twin.
+_WEIGHT_OF_LONE_QUESTIONS = 1.25
 _TOURS_PER_TRY = 6  # a question that may recur leaves most of its tours for the next time
 
 _Options = dict[ViewsFamily, list[Tour]]
@@ -81,23 +83,34 @@ class Planner:
             )
         }
         most = max(given.values(), default=0)
-        answers = ([answer for answer in found if given[answer] < most] or [*found])[:room]
-        while answers and not found[answers[-1]].question.may_go_unbalanced(self._walk):
-            if self._is_balanced(given + self._with_twins(answers)):
-                break
-            answers.pop()
-        for answer in answers:
+        lagging = [answer for answer in found if given[answer] < most]
+        options = (answers[:room] for answers in (lagging, [*found]))
+        for answer in next(filter(None, (self._allowed(one, given, found) for one in options)), ()):
             if planned := self._unasked(*found[answer]):  # two answers may share a last frame
                 given += self._with_twins([answer])
                 for tour in planned.tours:
                     self._taken.update(_claims(planned.question, tour))
                 yield planned
 
+    def _allowed(
+        self, answers: list[Hashable], given: Counter[Hashable], found: dict[Hashable, Planned]
+    ) -> list[Hashable]:
+        """As many of these as leave the answers balanced, from the first."""
+        while answers and not found[answers[-1]].question.may_go_unbalanced(self._walk):
+            if self._is_balanced(given + self._with_twins(answers)):
+                break
+            answers.pop()
+        return answers
+
     def _is_balanced(self, given: Counter[Hashable]) -> bool:
-        most, second, third, *_ = *sorted(given.values(), reverse=True), 0, 0
+        if not self._family.has_twins:
+            most, second, *_ = *sorted(given.values(), reverse=True), 0
+            return most <= max(second, 1)
         # Twins keep "left" and "right" level, but those two must not crowd out "behind".
-        is_crowded = self._family.has_twins and most > third + _MAX_TWINS_LEAD
-        return most <= max(second, 1) and not is_crowded
+        each_side = given[LEFT_RIGHT[0]]
+        behind = given.total() - 2 * each_side
+        weight = _WEIGHT_OF_LONE_QUESTIONS if self._family.is_viewpoint_free else 1
+        return given.total() == 1 or 0 <= each_side - weight * behind <= _MAX_TWINS_LEAD
 
     def _with_twins(self, answers: Iterable[Hashable]) -> Counter[Hashable]:
         twinned = LEFT_RIGHT if self._family.has_twins else ()

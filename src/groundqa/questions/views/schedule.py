@@ -6,7 +6,7 @@ It follows from the map and the stored observations alone, so every job finds th
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from groundqa.mapping.objects import RecordingMap
 from groundqa.mapping.settling import settled
@@ -17,6 +17,7 @@ from groundqa.questions.views.planning import MAX_TRIES, Planned, Planner
 from groundqa.questions.views.shots import Shot
 from groundqa.questions.views.strip import Strip
 from groundqa.questions.views.tours import Tour, Walk
+from groundqa.seeding import draw
 
 _KEPT_SHOTS, _KEPT_OUTCOMES = 64, 256
 
@@ -28,6 +29,7 @@ class Schedule:
         self.walk, self._load = Walk(recording_map), load
         self._plans: dict[type[ViewsFamily], dict[int, list[Planned]]] = {}
         self._shot = lru_cache(_KEPT_SHOTS)(self._load_shot)
+        self._namesakes_digest = cache(self._digest_namesakes)
         self._outcome = lru_cache(_KEPT_OUTCOMES)(self._measure)
 
     def due(self, family: type[ViewsFamily], frame_index: int) -> list[ViewsFamily]:
@@ -62,12 +64,18 @@ class Schedule:
         plain = (one for name in question.objects for one in tour.shown(name))
         witnesses = (self.walk.witnesses_of(one) for one in plain if tour.plain_stops(one))
         frames = [*tour.frames, *(stop.index for stops in witnesses for stop in stops)]
-        return frames, [
+        views = [
             (one.id, one.name, one.state, one.moves, one.centre_m, view)
             for index in frames
             for one, view in self.walk.map.views_in(index)
             if one.name in question.objects
         ]
+        return frames, views, [self._namesakes_digest(name) for name in question.objects]
+
+    def _digest_namesakes(self, name: str) -> float:
+        """Any of them may show in an image without a box."""
+        subjects = (self.walk.objects[at] for at in sorted(self.walk.subject_ids[name]))
+        return draw(*((one.centre_m, one.size_m, one.moves) for one in subjects))
 
     def _tour_of(self, planned: Planned) -> Tour:
         """The first that gives a label, or else the first, whose rejection is then recorded."""

@@ -13,10 +13,13 @@ from groundqa.geometry.floor import Points
 from groundqa.observation.sightings import Span
 from groundqa.questions.views.shots import Silhouette
 
+STRAY_QUANTILES = (0.004, 0.996)
 _MIN_AGREEMENT = 0.75  # of its points, which every view must allow
 _MAX_DEPTH_PER_SIDE = 1.5  # of the longer side that shows, since a long thing's end is narrow
 _HIDDEN_REACH = 0.6  # of its box's longer side: how far it may go on behind something
 _RAYS_ACROSS, _OUTLINE_RAYS, _STEPS = 36, 120, 28
+_END_STEP, _SECTION_CELLS = 0.015, 10
+_MIN_UNSEEN_SECTION = 0.25  # a thinner part, such as a handle, could hide behind almost anything
 _FACING_POINTS = 1500
 _STRAYS = 2  # so many points decide nothing
 
@@ -32,6 +35,29 @@ class Shape:
 
     sure_xyz: Points
     possible_xyz: Points  # with its unseen back, and what is hidden or cut off in every view
+    witnessed_xyz: Points  # the sure points, and those that only a witness has
+    views: Sequence[Silhouette]
+
+    def most_length_m(
+        self, along: NDArray[np.float64], up: NDArray[np.float64], limit_m: float
+    ) -> float:
+        """How long it may be in a level direction. The search ends once that is past the limit.
+
+        Its cross-section is drawn out past each end until the views rule out most of it.
+        """
+        axes = np.array([along, np.cross(up, along), up])
+        local_xyz = self.witnessed_xyz @ axes.T
+        low, high = np.quantile(local_xyz, STRAY_QUANTILES, axis=0)
+        section_xyz = _cross_section(local_xyz.clip(low, high)) @ axes[1:]
+        length_m, step_m = float(high[0] - low[0]), _END_STEP * limit_m
+        for end_m, outwards in ((low[0], -1), (high[0], 1)):
+            if length_m < limit_m:
+                beyond_m = np.arange(step_m / 2, limit_m - length_m + step_m, step_m)
+                slices_xyz = section_xyz + (end_m + outwards * beyond_m)[:, None, None] * along
+                is_allowed = _all_allow(self.views, slices_xyz.reshape(-1, 3))
+                shares = is_allowed.reshape(len(beyond_m), -1).mean(axis=1)
+                length_m += step_m * int(np.cumprod(shares >= _MIN_UNSEEN_SECTION).sum())
+        return length_m
 
     def gap_to(self, other: "Shape") -> Gap:
         apart_m, nearest = scipy.spatial.KDTree(self.sure_xyz).query(other.sure_xyz)
@@ -47,26 +73,44 @@ def shape_of(
 ) -> Shape | None:
     """Carve the shadow that it casts in its most open view by all the others.
 
-    None if the views or the witnesses disagree, as when their masks take in different things.
+    Witnesses are views that the case does not show. They bound it, but no point of theirs is sure.
+    None if the views disagree, as when their masks take in different things.
     """
     seen_xyz = np.vstack([one.core_xyz for one in silhouettes])
-    is_allowed = np.all([one.allows(seen_xyz) for one in (*silhouettes, *witnesses)], axis=0)
+    views = [*silhouettes, *witnesses]
+    is_allowed = _all_allow(views, seen_xyz)
     if is_allowed.mean() < _MIN_AGREEMENT or is_allowed.sum() <= 2 * _STRAYS:
         return None
     clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
     shadow_xyz, is_front = _shadow(
         clearest, seen_xyz[is_allowed], max(one.longer_side_m for one in silhouettes)
     )
-    for one in silhouettes:
-        kept = one.allows(shadow_xyz)
-        shadow_xyz, is_front = shadow_xyz[kept], is_front[kept]
+    kept = _all_allow(views, shadow_xyz)
+    shadow_xyz, is_front = shadow_xyz[kept], is_front[kept]
     for one in silhouettes:
         if (heights_m := one.shot.heights_m(shadow_xyz)) is not None:
             shadow_xyz, is_front = shadow_xyz[heights_m >= 0], is_front[heights_m >= 0]
             break
     # The shadow of something taller than the camera rises, but its back is taken to be no higher.
     top_m = np.max(np.vstack([seen_xyz, shadow_xyz[is_front]]) @ up)
-    return Shape(seen_xyz[is_allowed], np.vstack([seen_xyz, shadow_xyz[shadow_xyz @ up <= top_m]]))
+    witnessed_xyz = np.vstack([one.core_xyz for one in views])
+    witnessed_xyz = witnessed_xyz[_all_allow(views, witnessed_xyz)]
+    possible_xyz = np.vstack([seen_xyz, witnessed_xyz, shadow_xyz[shadow_xyz @ up <= top_m]])
+    return Shape(seen_xyz[is_allowed], possible_xyz, witnessed_xyz, views)
+
+
+def _all_allow(views: Sequence[Silhouette], world_xyz: Points) -> NDArray[np.bool_]:
+    is_allowed = np.ones(len(world_xyz), np.bool_)
+    for one in views:
+        is_allowed[is_allowed] = one.allows(world_xyz[is_allowed])
+    return is_allowed
+
+
+def _cross_section(local_xyz: Points) -> Points:
+    """The points as seen along x, thinned to one (y, z) in each cell of a grid."""
+    _, y, z = local_xyz.T
+    counts, *sums = (np.histogram2d(y, z, _SECTION_CELLS, weights=w)[0] for w in (None, y, z))
+    return np.column_stack([total[counts > 0] / counts[counts > 0] for total in sums])
 
 
 def _shadow(

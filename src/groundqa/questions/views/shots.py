@@ -17,6 +17,7 @@ from groundqa.observation.sightings import Observation, Sighting
 from groundqa.perception.protocol import Mask
 from groundqa.questions.measuring.solids import RIM_RAD
 
+_PLAIN_MASK_PX = 20**2
 _POSE_ERROR_RAD = 0.008
 _BORDER = 0.02  # of the image's side: a mask often stops a little short of the edge that cuts it
 
@@ -37,6 +38,11 @@ class Shot:
         """All that may be one."""
         named = (one for one in self.observation.sightings if one.name == name)
         return [one for one in named if not (one.ruled_out or one.is_pointed)]
+
+    def hides_most_of(self, one: MapObject) -> bool:
+        """Whether too little shows to recognise it. Its box may be large even so."""
+        masks = (at.mask for at in self.sightings(one.name) if at.object_id == one.id)
+        return all(mask is not None and np.count_nonzero(mask) < _PLAIN_MASK_PX for mask in masks)
 
     def vacated_share(self, one: MapObject, other: "Shot") -> float:
         """How much of the object, as this image has it, another image shows to be empty space."""
@@ -124,8 +130,11 @@ class Silhouette:
         image = self.shot.image
         at = image.locate(world_xyz)
         columns, rows = at.pixel_uv.T
-        is_unseen = self.reach[rows, columns] & ~image.lies_before(at)
-        return np.asarray((self._loose_mask[rows, columns] | is_unseen) & ~image.sees_through(at))
+        is_shaded = at.range_m <= self.backdrop_m + noise.SAME_POINT.at(self.backdrop_m)
+        is_shaded &= self._loose_mask[rows, columns]
+        is_hidden = self.reach[rows, columns] & ~self.mask[rows, columns] & ~image.lies_before(at)
+        is_allowed = (is_shaded | is_hidden) & ~image.sees_through(at)
+        return np.where(at.is_inside, is_allowed, self._may_leave_image)
 
     @cached_property
     def reach(self) -> Mask:
@@ -134,9 +143,16 @@ class Silhouette:
         cell_px = self.shot.image.cell_px
         reach = self.mask | self._occluders.repeat(cell_px, 0).repeat(cell_px, 1)[:height, :width]
         rows, columns = (round(_BORDER * side) + 1 for side in self.mask.shape)
-        reach[0], reach[-1] = reach[:rows].any(axis=0), reach[-rows:].any(axis=0)
-        reach[:, 0], reach[:, -1] = reach[:, :columns].any(axis=1), reach[:, -columns:].any(axis=1)
+        borders = reach[:rows], reach[-rows:], reach[:, :columns], reach[:, -columns:]
+        # Past an edge it may go on in any direction, so the whole of that edge is open.
+        edges = reach[0], reach[-1], reach[:, 0], reach[:, -1]
+        for edge, is_open in zip(edges, [border.any() for border in borders], strict=True):
+            edge |= is_open
         return reach
+
+    @cached_property
+    def _may_leave_image(self) -> bool:
+        return bool(self.reach[0, 0] or self.reach[-1, -1])
 
     @cached_property
     def outline_uv(self) -> NDArray[np.intp]:

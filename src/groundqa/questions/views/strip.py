@@ -1,7 +1,7 @@
 """A tour with its observations: the checks and the measures that reach across its images."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise, product
 from typing import NamedTuple
@@ -24,7 +24,7 @@ REASONS = {
     "no_suitable_views": "No chain of overlapping views shows each object plainly and alone.",
     "views_disagree": "The object's masks in different views are not of one thing.",
     "may_have_moved": "The object may not have stayed in one place.",
-    "may_be_in_view": "Part of the object may show in an image that must not show it.",
+    "may_be_in_view": "Part of an object may show in an image that must not show it.",
 }
 _DRIFT = noise.RangeNoise(0, 0.01)  # of the way between two views
 _OUTLINE_ERROR = noise.RangeNoise(0.01, 0.01)
@@ -33,7 +33,7 @@ _BOUND_QUANTILES = (0.03, 0.97)
 # Of the diagonal of what was seen of an object: how far its centre may be from the middle of that.
 _CENTRE_ERROR, _CENTRE_ERROR_IF_CUT = 0.25, 0.5
 _UNSEEN_MARGIN = 0.1  # of its size, for the parts that no mask took in
-_CORNERS = np.array(list(product(np.linspace(0, 1, 5), repeat=3)))
+_BOX_GRID = np.array(list(product(np.linspace(0, 1, 7), repeat=3)))
 
 
 class Place(NamedTuple):
@@ -59,6 +59,17 @@ class Strip:
         self.rule_out_motion(one)
         return one
 
+    def unboxed(self, name: str, shot: Shot) -> Iterator[MapObject]:
+        """The resting objects of a name that an image may show, though it has no box for them."""
+        walk, image = self.tour.walk, shot.image
+        boxed = {sighting.object_id for sighting in shot.sightings(name)}
+        sight_m = image.ranges_m[np.isfinite(image.ranges_m)].max(initial=0)
+        for one in map(walk.objects.__getitem__, walk.subject_ids[name] - boxed):
+            if one.moves or math.dist(one.centre_m, image.position) > sight_m + max(one.size_m):
+                continue
+            if image.may_show(image.locate(one.centre_m + (_BOX_GRID - 0.5) * one.size_m)).any():
+                yield one
+
     def rule_out_motion(self, one: MapObject) -> None:
         """Check that no view sees through where another had it. The map misses slow motion."""
         if one.id not in self.tour.walk.still_ids:
@@ -74,9 +85,11 @@ class Strip:
 
     def rule_out_in(self, shot: Shot, one: MapObject) -> None:
         """Check that an image shows nothing of an object."""
-        low, high = np.quantile(self._level(self.seen_xyz(one)), _BOUND_QUANTILES, axis=0)
+        witnessed = [at.world_xyz for other in self.witnesses(one) if (at := other.placed(one))]
+        level_xyz = self._level(np.vstack([self.seen_xyz(one), *witnessed]))
+        low, high = np.quantile(level_xyz, _BOUND_QUANTILES, axis=0)
         margin_m = _UNSEEN_MARGIN * np.linalg.norm(high - low)
-        box_xyz = (low - margin_m + _CORNERS * (high - low + 2 * margin_m)) @ self.axes.T
+        box_xyz = (low - margin_m + _BOX_GRID * (high - low + 2 * margin_m)) @ self.axes.T
         is_sighted = any(other.object_id == one.id for other in shot.sightings(one.name))
         if is_sighted or shot.image.may_show(shot.image.locate(box_xyz)).any():
             raise Rejection("may_be_in_view", f"an image that should not may show the {one.name}")
@@ -100,7 +113,10 @@ class Strip:
 
     def plain_shots(self, one: MapObject) -> list[Shot]:
         plain = {stop.index for stop in self.tour.plain_stops(one)}
-        return [shot for shot in self.shots if shot.index in plain]
+        shots = [shot for shot in self.shots if shot.index in plain and not shot.hides_most_of(one)]
+        if not shots:
+            raise Rejection("no_suitable_views", f"too little of the {one.name} shows in any image")
+        return shots
 
     def seen_xyz(self, one: MapObject) -> Points:
         placed = [at for shot in self.plain_shots(one) if (at := shot.placed(one))]
@@ -121,9 +137,10 @@ class Strip:
     def shape(self, one: MapObject) -> Shape:
         if one.id not in self._shapes:
             silhouettes = [at for shot in self.plain_shots(one) if (at := shot.silhouette(one))]
-            if not silhouettes:
-                raise Rejection("no_clean_surface", f"the {one.name} has no clean mask with points")
             witnesses = [at for shot in self.witnesses(one) if (at := shot.silhouette(one))]
+            # One mask can leave out a part, or outline what is behind glass, unchallenged.
+            if not silhouettes or len(silhouettes) + len(witnesses) < 2:
+                raise Rejection("no_clean_surface", f"the {one.name} lacks two clean masks")
             self._shapes[one.id] = shape_of(silhouettes, witnesses, self.axes[:, 2])
         if not (shape := self._shapes[one.id]):
             raise Rejection("views_disagree", f"the views disagree on where the {one.name} ends")
@@ -175,7 +192,7 @@ class Strip:
         return Label(answer, explanation, boxes, earlier=earlier, plan=plan, object_ids=ids), plan
 
     def witnesses(self, one: MapObject) -> list[Shot]:
-        """Other views of an object. They can contradict the case's images, but add nothing."""
+        """Other views of an object. They check the case's images, which must hold the answer."""
         indices = (stop.index for stop in self.tour.walk.witnesses_of(one))
         return [self._shot_of(index) for index in indices if index not in self.tour.frames]
 

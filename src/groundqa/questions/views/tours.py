@@ -2,11 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from random import Random
+
+import numpy as np
+import scipy
 
 from groundqa.geometry.boxes import Box
 from groundqa.mapping.objects import Fit, MapObject, RecordingMap, State, View, Waypoint
@@ -18,7 +21,8 @@ from groundqa.seeding import draw
 UNPLACED = -1  # stands for the id of whatever is in a box that the map could not place
 _TOURS_IN_A_BATCH = 64
 _WATCHED_S = 1.0
-_WITNESSES = 4
+_WITNESSES = 6
+_WEIGHT_IF_CUT = 0.25  # of a witness's novelty, since it says nothing of what it cuts off
 _PLAIN_SIDE_PX, _PLAIN_AREA_PX = 16, 32**2
 _PLAIN_SHARE_IF_CUT = 0.04  # of the image: less, at its edge, may be a sliver of anything
 
@@ -45,9 +49,17 @@ class Stop:
         ids = self.credible.get(one.name, ())
         return len(ids) > (one.id in ids)
 
+    def side_of(self, one: MapObject) -> list[float]:
+        """The unit vector from an object to here."""
+        apart_m = math.dist(self.position_m, one.centre_m) or 1
+        return [(a - b) / apart_m for a, b in zip(self.position_m, one.centre_m, strict=True)]
+
     def cuts_off(self, one: MapObject) -> bool:
         """Whether the image's edge may cut off an object that is plain here."""
         return self.plain[one.id].is_at_edge_of(Box(0, 0, *self.viewpoint.image_size))
+
+
+Suits = Callable[[Stop], bool]
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,12 +94,8 @@ class Tour:
 
     def sweep_deg(self, one: MapObject) -> float:
         """The widest angle between two views that show all of an object. It bounds its depth."""
-        whole = [stop.position_m for stop in self.plain_stops(one) if not stop.cuts_off(one)]
-        rays = [
-            [at - centre for at, centre in zip(xyz, one.centre_m, strict=True)] for xyz in whole
-        ]
-        units = [[part / (math.hypot(*ray) or 1) for part in ray] for ray in rays]
-        chord = max((math.dist(*pair) for pair in combinations(units, 2)), default=0)
+        whole = [stop.side_of(one) for stop in self.plain_stops(one) if not stop.cuts_off(one)]
+        chord = max((math.dist(*pair) for pair in combinations(whole, 2)), default=0)
         return math.degrees(2 * math.asin(min(chord / 2, 1))) if whole else -1
 
 
@@ -101,6 +109,7 @@ class Walk:
         self._earlier: defaultdict[Stop, list[Stop]] = defaultdict(list)
         self._later: defaultdict[Stop, list[Stop]] = defaultdict(list)
         self._plain_stops: defaultdict[int, list[Stop]] = defaultdict(list)
+        self._witnesses: dict[int, list[Stop]] = {}
         for stop in self.stops.values():
             for index in sorted(stop.viewpoint.overlaps, reverse=True):
                 if index < stop.index and (earlier := self.stops.get(index)):
@@ -115,8 +124,12 @@ class Walk:
         return sorted(map(self.objects.__getitem__, self._plain_stops), key=self.identity_of)
 
     @cached_property
-    def subject_counts(self) -> Counter[str]:
-        return Counter(one.name for one in self.subjects)
+    def subject_ids(self) -> Mapping[str, set[int]]:
+        """By name."""
+        ids = defaultdict(set)
+        for one in self.subjects:
+            ids[one.name].add(one.id)
+        return ids
 
     @cached_property
     def moving_names(self) -> frozenset[str]:
@@ -141,10 +154,20 @@ class Walk:
         return one.id in self.still_ids and not may_have_paused
 
     def witnesses_of(self, one: MapObject) -> list[Stop]:
-        """A few of an object's plain views, from first to last, to check a case's own by."""
-        stops = self._plain_stops[one.id]
-        spread = (round(at * (len(stops) - 1) / (_WITNESSES - 1)) for at in range(_WITNESSES))
-        return [stops[at] for at in dict.fromkeys(spread)]
+        """A few of an object's plain views, to check a case's own by, in time order.
+
+        They are the first, the last, and those from the most different sides.
+        """
+        if one.id not in self._witnesses:
+            stops = self._plain_stops[one.id]
+            sides = np.array([stop.side_of(one) for stop in stops])
+            weights = [_WEIGHT_IF_CUT if stop.cuts_off(one) else 1 for stop in stops]
+            chosen = {0, len(stops) - 1}
+            for _ in range(_WITNESSES - 2):
+                novelty = scipy.spatial.distance.cdist(sides, sides[[*chosen]]).min(axis=1)
+                chosen.add(int(np.argmax(novelty * weights)))
+            self._witnesses[one.id] = [stops[at] for at in sorted(chosen)]
+        return self._witnesses[one.id]
 
     def identity_of(self, one: MapObject) -> tuple[int, str, Box]:
         """What stands for an object in a seed. Its id depends on how its dataset was extended."""
@@ -152,17 +175,15 @@ class Walk:
         return first.index, one.name, first.plain[one.id]
 
     def tours_of(
-        self, subject: MapObject, batch: int, *, is_alone: bool = True, length: int | None = None
+        self, subject: MapObject, batch: int, suits: Suits, length: int | None = None
     ) -> list[Tour]:
-        """Tours in which an object is plain. With `is_alone`, none shows a namesake of it."""
-        alone = subject if is_alone else None
-        starts = _without_namesakes(self._plain_stops[subject.id], alone)
-        random = Random(draw(self.identity_of(subject), batch, is_alone, length))
+        """Tours in which an object is plain, through stops that all suit a question about it."""
+        starts = [*filter(suits, self._plain_stops[subject.id])]
+        # Each has its own seed, so that a longer recording changes only those near its end.
+        seed = draw(self.identity_of(subject), batch, length)
         found = (
-            self._through(
-                random.choice(starts), length or random.randint(2, MAX_VIEWS), alone, random
-            )
-            for _ in range(_TOURS_IN_A_BATCH if starts else 0)
+            self._through(starts, length, suits, Random(seed + number))
+            for number in range(_TOURS_IN_A_BATCH if starts else 0)
         )
         return self._distinct(way for way in found if length in (None, len(way)))
 
@@ -187,12 +208,13 @@ class Walk:
         return self._distinct(random.sample(pairs, min(len(pairs), _TOURS_IN_A_BATCH)))
 
     def _through(
-        self, start: Stop, length: int, alone: MapObject | None, random: Random
+        self, starts: Sequence[Stop], length: int | None, suits: Suits, random: Random
     ) -> tuple[Stop, ...]:
+        start, length = random.choice(starts), length or random.randint(2, MAX_VIEWS)
         # Half start at the object, since only a long way from it leaves it behind.
         back = 0 if random.random() < 0.5 else random.randint(1, length - 1)
-        before = _wander(start, self._earlier, back, alone, random)
-        after = _wander(start, self._later, length - 1 - len(before), alone, random)
+        before = _wander(start, self._earlier, back, suits, random)
+        after = _wander(start, self._later, length - 1 - len(before), suits, random)
         return (*reversed(before), start, *after)
 
     def _distinct(self, ways: Iterable[tuple[Stop, ...]]) -> list[Tour]:
@@ -245,19 +267,15 @@ def _is_plain(view: View, viewpoint: Viewpoint) -> bool:
     )
 
 
-def _without_namesakes(stops: Sequence[Stop], alone: MapObject | None) -> Sequence[Stop]:
-    return [stop for stop in stops if not stop.shows_namesake_of(alone)] if alone else stops
-
-
 def _wander(
     start: Stop,
     links: Mapping[Stop, Sequence[Stop]],
     steps: int,
-    alone: MapObject | None,
+    suits: Suits | None,
     random: Random,
 ) -> list[Stop]:
     """Up to so many stops from a start. Long steps are likelier, since they show more."""
     way = [start]
-    while len(way) <= steps and (onward := _without_namesakes(links.get(way[-1], ()), alone)):
+    while len(way) <= steps and (onward := [*filter(suits, links.get(way[-1], ()))]):
         way.append(onward[int(len(onward) * random.random() ** 0.5)])
     return way[1:]

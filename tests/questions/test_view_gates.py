@@ -1,0 +1,104 @@
+"""What the families over several views refuse, in small scenes that each set one trap."""
+
+import math
+
+import numpy as np
+import pytest
+
+from groundqa.questions.families.appearance_order import AppearanceOrder
+from groundqa.questions.families.count_in_views import CountInViews
+from groundqa.questions.families.object_motion import ObjectMotion
+from groundqa.questions.families.object_size import ObjectSize
+from groundqa.questions.family import Rejection
+from groundqa.questions.views.shots import Shot
+from groundqa.questions.views.strip import Strip
+from groundqa.questions.views.tours import Tour, Walk
+from tests.support.rooms import Block, is_close
+from tests.support.walks import Mapped, Seen
+
+TABLE = Block("table", (0, 0), (1.7, 0.6, 1.15))
+
+
+def strip_of(rooms, shown=None):
+    """The frames that are not shown are its witnesses."""
+    mapped = Mapped(rooms)
+    walk = Walk(mapped.map)
+    shots = [Shot(index, mapped.settled(index)) for index in range(len(rooms))]
+    stops = tuple(walk.stops[index] for index in shown or range(len(rooms)))
+    return Strip(Tour(stops, walk), shots.__getitem__)
+
+
+def around(blocks, *bearings_deg, looking_aside_deg=0):
+    """Views of the origin from 3.2 m. At 0 degrees, they are of the end of `TABLE`."""
+    return [
+        Seen(
+            blocks,
+            camera_height_m=1.1,
+            pitch_deg=12,
+            yaw_deg=bearing + 90 + looking_aside_deg,
+            position_xy=3.2 * np.array([math.cos(turn := math.radians(bearing)), math.sin(turn)]),
+        )
+        for bearing in bearings_deg
+    ]
+
+
+def reason(question, strip):
+    with pytest.raises(Rejection) as raised:
+        question.measure(strip)
+    return raised.value.reason
+
+
+@pytest.mark.parametrize("shape", ["table", "sofa", "corner"])
+def test_a_size_needs_both_ends_seen(shape):
+    parts, question = TABLE.as_furniture(shape), ObjectSize(object_query="table")
+    assert reason(question, strip_of(around(parts, 175, 185))) == "end_not_seen"
+    label = question.measure(strip_of(around(parts, 160, 215, 270, 325, 380)))
+    assert is_close(label.answer, 1.7)
+
+
+def test_an_end_that_only_a_witness_saw_gives_no_size():
+    rooms = around([TABLE], 178, 184, 240, 300, 355)
+    assert reason(ObjectSize(object_query="table"), strip_of(rooms, [0, 1])) == "end_not_seen"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_view_that_cuts_an_object_off_rules_out_no_part_of_it(seed):
+    draw = np.random.default_rng(seed).uniform
+    parts, bearing = TABLE.as_furniture("table"), draw(30, 60)
+    rooms = around(parts, bearing - 8) + around(parts, bearing, looking_aside_deg=draw(30, 36))
+    strip = strip_of(rooms)
+    silhouette = strip.shots[1].silhouette(strip.the("table"))
+    top_xyz = draw((-0.8, -0.25, 1.05), (0.8, 0.25, 1.1), (200, 3))
+    assert not strip.shots[1].image.locate(top_xyz).is_inside.all()
+    assert silhouette.allows(top_xyz).all()
+
+
+def test_an_object_that_shows_only_through_gaps_has_not_appeared():
+    sofa, chair = Block("sofa", (0, 5), (1, 0.6, 0.9)), Block("chair", (3.5, 4), (0.5, 0.5, 0.9))
+    slats = [Block("screen", (x, 2.5), (0.2, 0.02, 1.5)) for x in (-0.11, 0.11, -0.33, 0.33)]
+    views = [{}, {"position_xy": (1.6, 0), "yaw_deg": -5}, {"position_xy": (1.9, 0)}]
+    question = AppearanceOrder(object_queries=("chair", "sofa"))
+
+    def strip(blocks):
+        return strip_of([Seen(blocks, 1.1, 10, **view) for view in views])
+
+    assert question.measure(strip([sofa, chair])).answer == "sofa"
+    assert reason(question, strip([sofa, chair, *slats])) == "no_suitable_views"
+
+
+def turning_from(near, far):
+    """Four views, the last of which has a part of the near object at its edge, with no box."""
+    views = [((0, 0), -12), ((0.2, 0), -8), ((0, 0.2), 25), ((0.1, 0.3), 8)]
+    scores = [{}, {}, {}, {near.name: 0}]
+    return [
+        Seen([near, far], 1.1, 10, yaw_deg=yaw_deg, position_xy=xy, scores=own)
+        for (xy, yaw_deg), own in zip(views, scores, strict=True)
+    ]
+
+
+def test_a_nearer_namesake_at_the_edge_is_the_nearest_though_it_has_no_box():
+    near, far = (Block(f"chair {at}", at, (0.6, 0.6, 0.9)) for at in ((1.75, 2.8), (-1, 4.5)))
+    strip = strip_of(turning_from(near, far), [2, 3])
+    assert not strip.shots[1].sightings("chair")[1:]
+    assert reason(ObjectMotion(object_query="chair", is_nearest=True), strip) == "doubtful_nearest"
+    assert reason(CountInViews(object_query="chair"), strip) == "may_be_in_view"
