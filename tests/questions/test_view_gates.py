@@ -1,6 +1,7 @@
 """What the families over several views refuse, in small scenes that each set one trap."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -84,6 +85,30 @@ def test_an_object_that_shows_only_through_gaps_has_not_appeared():
 
     assert question.measure(strip([sofa, chair])).answer == "sofa"
     assert reason(question, strip([sofa, chair, *slats])) == "no_suitable_views"
+
+
+def test_two_that_only_ever_show_on_one_spot_are_not_counted():
+    chairs = [
+        Block("chair near", (0, 3), (0.5, 0.4, 0.5), bottom_m=0.45),
+        Block("chair far", (0, 4.5), (1.2, 0.5, 1.2)),
+    ]
+    question = CountInViews(object_query="chair")
+    ahead = [Seen(chairs, 1.1, 10, position_xy=(0, y)) for y in (0, 0.2)]
+    aside = [Seen(chairs, 1.1, 10, yaw_deg=20, position_xy=(x, 0.3)) for x in (1.5, 1.8)]
+    with pytest.raises(Rejection, match="two boxes may be of one chair"):
+        question.measure(strip_of(ahead + aside, [0, 1]))
+    assert question.measure(strip_of(ahead + aside, [0, 1, 2])).answer == 2
+
+
+def test_an_object_whose_masks_are_of_different_things_is_not_named():
+    def room(sofa_parts, x):
+        return Seen(sofa_parts, 1.1, 10, position_xy=(x, 0))
+
+    sofa, beside = Block("sofa", (0, 4), (0.8, 0.6, 0.8)), Block("sofa", (1, 4), (1.2, 0.6, 0.8))
+    apart = [sofa, replace(beside, name="bench")]
+    assert strip_of([room(apart, x) for x in (0, 0.2, 0.4)]).the("sofa")
+    with pytest.raises(Rejection, match="disagree"):
+        strip_of([room(apart, 0), room([sofa, beside], 0.2), room([sofa, beside], 0.4)]).the("sofa")
 
 
 def turning_from(near, far):

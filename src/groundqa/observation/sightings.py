@@ -105,6 +105,11 @@ class Sighting(_Frozen):
             return self.measurement.range_span_m
         return Span(self.at_least_m or 0.0, math.inf)
 
+    def shares_spot_with(self, other: "Sighting") -> bool:
+        """Whether one of the two boxes lies mostly inside the other."""
+        own, others = self.box_xyxy, other.box_xyxy
+        return max(own.share_inside(others), others.share_inside(own)) >= _SAME_SPOT_SHARE
+
     def casts_doubt_on(self, sure: "Sighting") -> bool:
         """Whether this doubtful box may be a second object, beside the only sure one.
 
@@ -114,8 +119,7 @@ class Sighting(_Frozen):
         is_known_object = self.doubt in _DOUBTS_OF_KNOWN_OBJECTS
         if is_known_object or self.confidence is None or sure.confidence is None:
             return True
-        own, other = self.box_xyxy, sure.box_xyxy
-        if max(own.share_inside(other), other.share_inside(own)) >= _SAME_SPOT_SHARE:
+        if self.shares_spot_with(sure):
             return self.confidence >= _OTHER_OUTLINE_SCORE * sure.confidence
         return self.suits_namer or self.confidence >= _NOISE_SCORE * sure.confidence
 

@@ -1,6 +1,7 @@
 """How many different objects of one name several images show, some of them more than once."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 
 from groundqa.mapping.objects import MapObject
 from groundqa.questions.family import COUNT, Context, Label, ObjectFamily, Rejection
@@ -48,6 +49,8 @@ class CountInViews(ViewsFamily, ObjectFamily):
         strip.check_looked_for(name)
         if any(one not in counted for shot in strip.shots for one in strip.unboxed(name, shot)):
             raise Rejection("may_be_in_view", f"part of another {name} may show, with no box")
+        if any(_may_be_one(one, other, strip) for one, other in combinations(counted, 2)):
+            raise Rejection("no_suitable_views", f"two boxes may be of one {name}")
         for one in () if _are_together(counted, strip.tour) else counted:
             strip.rule_out_motion(one)
         repeats = sum(sum(stop.shows(one) for stop in strip.tour.stops) > 1 for one in counted)
@@ -67,6 +70,13 @@ def _countable(name: str, tour: Tour) -> list[MapObject]:
     # What moves can leave the view and come back as another object.
     are_still = all(map(tour.walk.is_fixture, shown))
     return shown if are_still or _are_together(shown, tour) else []
+
+
+def _may_be_one(one: MapObject, other: MapObject, strip: Strip) -> bool:
+    """Whether they only ever show on one spot. A mask of what lies behind makes such a double."""
+    by_image = ({at.object_id: at for at in shot.sightings(one.name)} for shot in strip.shots)
+    pairs = [(at[one.id], at[other.id]) for at in by_image if one.id in at and other.id in at]
+    return bool(pairs) and all(own.shares_spot_with(others) for own, others in pairs)
 
 
 def _are_together(objects: list[MapObject], tour: Tour) -> bool:

@@ -68,19 +68,22 @@ class Shape:
         return Gap(Span(float(min(least_m, apart_m[at])), float(apart_m[at])), ends_xyz)
 
 
+def views_agree(silhouettes: Sequence[Silhouette], witnesses: Sequence[Silhouette]) -> bool:
+    """Whether the masks are all of one thing, so that each allows most of the others' points."""
+    seen_xyz = np.vstack([one.core_xyz for one in silhouettes])
+    allowed = np.count_nonzero(_all_allow([*silhouettes, *witnesses], seen_xyz))
+    return allowed >= _MIN_AGREEMENT * len(seen_xyz) and allowed > 2 * _STRAYS
+
+
 def shape_of(
     silhouettes: Sequence[Silhouette], witnesses: Sequence[Silhouette], up: NDArray[np.float64]
-) -> Shape | None:
-    """Carve the shadow that it casts in its most open view by all the others.
+) -> Shape:
+    """Carve the shadow that it casts in its most open view by all the others, which must agree.
 
     Witnesses are views that the case does not show. They bound it, but no point of theirs is sure.
-    None if the views disagree, as when their masks take in different things.
     """
-    seen_xyz = np.vstack([one.core_xyz for one in silhouettes])
-    views = [*silhouettes, *witnesses]
+    views, seen_xyz = [*silhouettes, *witnesses], np.vstack([one.core_xyz for one in silhouettes])
     is_allowed = _all_allow(views, seen_xyz)
-    if is_allowed.mean() < _MIN_AGREEMENT or is_allowed.sum() <= 2 * _STRAYS:
-        return None
     clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
     shadow_xyz, is_front = _shadow(
         clearest, seen_xyz[is_allowed], max(one.longer_side_m for one in silhouettes)

@@ -16,8 +16,8 @@ from groundqa.observation.sightings import Span
 from groundqa.questions import marks
 from groundqa.questions.family import Label, Rejection
 from groundqa.questions.plan_view import PlanView, page_axes
-from groundqa.questions.views.shapes import Gap, Shape, shape_of
-from groundqa.questions.views.shots import Shot
+from groundqa.questions.views.shapes import Gap, Shape, shape_of, views_agree
+from groundqa.questions.views.shots import Shot, Silhouette
 from groundqa.questions.views.tours import Tour
 
 REASONS = {
@@ -49,7 +49,7 @@ class Strip:
     def __init__(self, tour: Tour, shot_of: Callable[[int], Shot]) -> None:
         self.tour, self._shot_of = tour, shot_of
         self.shots = [shot_of(index) for index in tour.frames]
-        self._shapes: dict[int, Shape | None] = {}
+        self._shapes: dict[int, Shape] = {}
 
     def the(self, name: str) -> MapObject:
         """What "the chair" means in all of these images."""
@@ -57,6 +57,9 @@ class Strip:
             raise Rejection("no_suitable_views", f"no one {name} is plain and stays in place")
         self.check_looked_for(name)
         self.rule_out_motion(one)
+        silhouettes, witnesses = self._silhouettes(one)
+        if silhouettes and not views_agree(silhouettes, witnesses):
+            raise Rejection("views_disagree", f"the views disagree on where the {name} is")
         return one
 
     def unboxed(self, name: str, shot: Shot) -> Iterator[MapObject]:
@@ -136,15 +139,12 @@ class Strip:
 
     def shape(self, one: MapObject) -> Shape:
         if one.id not in self._shapes:
-            silhouettes = [at for shot in self.plain_shots(one) if (at := shot.silhouette(one))]
-            witnesses = [at for shot in self.witnesses(one) if (at := shot.silhouette(one))]
+            silhouettes, witnesses = self._silhouettes(one)
             # One mask can leave out a part, or outline what is behind glass, unchallenged.
             if not silhouettes or len(silhouettes) + len(witnesses) < 2:
                 raise Rejection("no_clean_surface", f"the {one.name} lacks two clean masks")
             self._shapes[one.id] = shape_of(silhouettes, witnesses, self.axes[:, 2])
-        if not (shape := self._shapes[one.id]):
-            raise Rejection("views_disagree", f"the views disagree on where the {one.name} ends")
-        return shape
+        return self._shapes[one.id]
 
     def gap(self, one: MapObject, other: MapObject) -> Gap:
         """Between two objects' closest points, allowing for their outlines' error and for drift."""
@@ -195,6 +195,14 @@ class Strip:
         """Other views of an object. They check the case's images, which must hold the answer."""
         indices = (stop.index for stop in self.tour.walk.witnesses_of(one))
         return [self._shot_of(index) for index in indices if index not in self.tour.frames]
+
+    def _silhouettes(self, one: MapObject) -> tuple[list[Silhouette], list[Silhouette]]:
+        """Those in the case's own images, and its witnesses'."""
+        own, others = (
+            [found for shot in shots if (found := shot.silhouette(one))]
+            for shots in (self.plain_shots(one), self.witnesses(one))
+        )
+        return own, others
 
     def _level(self, world_xyz: Points) -> Points:
         return np.asarray(world_xyz @ self.axes)
