@@ -30,7 +30,7 @@ _STANDS_WITHIN_M = 0.15  # of the floor: feet are thin, and their points pass fo
 class ObjectSize(ViewsFamily, ObjectFamily):
     name = "object_size"
     ability = "size"
-    revision = 3
+    revision = 4
     template = "How long is the longest side of the {name}, in meters?"
     id_word = "size"
     answer_type = "number"
@@ -55,43 +55,45 @@ class ObjectSize(ViewsFamily, ObjectFamily):
                 "no_clean_surface", f"only one image has a clean mask of the {one.name}"
             )
         height_m = _height_m(shape, dict.fromkeys([*strip.shots, *strip.witnesses(one)]))
-        sides_m, sides_xy = _likely_boxes(shape.sure_xyz @ level)
-        sure_m = max(float(sides_m.max(axis=1).min()), height_m.low)
-        is_tall = sure_m == height_m.low
+        sides_m, sides_xy = _likely_boxes(shape.sure_xyz @ level, shape.errors_m)
+        least_m = max(float(sides_m.max(axis=1).min()), height_m.low)
+        is_tall = least_m == height_m.low
         directions = sides_xy.reshape(-1, 2) @ level.T
-        most_m, limit_m = height_m.high, (1 + 2 * MAX_SPREAD) * sure_m
+        most_m, limit_m = height_m.high, (1 + 2 * MAX_SPREAD) * least_m
         for along in directions:
-            if (length_m := shape.most_length_m(along, up, limit_m)) >= limit_m:
-                seen = f"{sure_m:.2f} m of the {one.name} is seen"
-                raise Rejection("end_not_seen", f"{seen}, and it may go on to {limit_m:.2f} m")
-            most_m = max(most_m, length_m)
-        middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
-        # Noise only ever makes the points of several views reach farther, and at both ends.
-        least_m = sure_m - 2 * strip.outline_error_m(one, middle_xyz)
+            most_m = max(most_m, shape.most_length_m(along, up, limit_m))
+            if most_m >= limit_m:
+                seen = f"{least_m:.2f} m of the {one.name} is surely seen"
+                raise Rejection("end_not_seen", f"{seen}, and it may be over {limit_m:.2f} m")
         what = f"the {one.name}'s longest side, its {'height' if is_tall else 'length'}, is"
         size_m, explanation = number_within(Span(least_m, most_m), what)
         usual_m = USUAL_SIZES_M.get(everyday_noun(one.name) or "")
         if usual_m and abs(usual_m / size_m - 1) <= _USUAL_WITHIN:
             raise Rejection("usual_size", f"{explanation}, and most are about {usual_m:g} m")
         label, plan = strip.label(size_m, explanation, [one])
+        middle_xyz = (shape.sure_xyz.min(axis=0) + shape.sure_xyz.max(axis=0)) / 2
         half_xyz = (up if is_tall else directions[sides_m[0].argmax()]) * size_m / 2
         caption = f"{size_m:g} m{' high' if is_tall else ''}"
         plan.add_line(middle_xyz - half_xyz, middle_xyz + half_xyz, caption)
         return label
 
 
-def _likely_boxes(sure_xy: Points) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """The lengths and directions of the two sides of each box that may be the smallest.
+def _likely_boxes(
+    sure_xy: Points, errors_m: NDArray[np.float64]
+) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The least lengths, and the directions, of the two sides of each box that may be the smallest.
 
     The first lies along its flat sides: round an L that is partly seen, the smallest is askew.
     """
     along_m = _SIDES @ sure_xy.T
-    sides_m = np.ptp(np.quantile(along_m, STRAY_QUANTILES, axis=2), axis=0)
-    areas = sides_m.prod(axis=1)
+    areas = np.ptp(np.quantile(along_m, STRAY_QUANTILES, axis=2), axis=0).prod(axis=1)
     small = np.flatnonzero(areas <= _NEARLY_SMALLEST * areas.min())
     flatness = [sum(map(_crowding, sides)) for sides in along_m]
     turns = [*dict.fromkeys([np.argmax(flatness), small[0], small[len(small) // 2], small[-1]])]
-    return sides_m[turns], _SIDES[turns]
+    # Noise makes the points of several views reach too far, so each is drawn in by its error.
+    first_m = np.quantile(along_m[turns] + errors_m, STRAY_QUANTILES[0], axis=2)
+    last_m = np.quantile(along_m[turns] - errors_m, STRAY_QUANTILES[1], axis=2)
+    return last_m - first_m, _SIDES[turns]
 
 
 def _crowding(along_m: NDArray[np.float64]) -> int:
@@ -111,4 +113,5 @@ def _height_m(shape: Shape, shots: Iterable[Shot]) -> Span:
     if not by_floor:
         raise Rejection("no_floor", "no image shows the floor, down to which it may reach")
     bottom_m, top_m, highest_m = np.median(by_floor, axis=0).tolist()
-    return Span(top_m - (0 if bottom_m <= _STANDS_WITHIN_M else bottom_m), highest_m)
+    seen_m = top_m - (0 if bottom_m <= _STANDS_WITHIN_M else bottom_m)
+    return Span(seen_m - 2 * float(shape.errors_m.min()), highest_m)

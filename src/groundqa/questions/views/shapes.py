@@ -34,6 +34,7 @@ class Shape:
     """Points are in the world."""
 
     sure_xyz: Points
+    errors_m: NDArray[np.float64]  # of each sure point
     possible_xyz: Points  # with its unseen back, and what is hidden or cut off in every view
     witnessed_xyz: Points  # the sure points, and those that only a witness has
     views: Sequence[Silhouette]
@@ -99,7 +100,8 @@ def shape_of(
     witnessed_xyz = np.vstack([one.core_xyz for one in views])
     witnessed_xyz = witnessed_xyz[_all_allow(views, witnessed_xyz)]
     possible_xyz = np.vstack([seen_xyz, witnessed_xyz, shadow_xyz[shadow_xyz @ up <= top_m]])
-    return Shape(seen_xyz[is_allowed], possible_xyz, witnessed_xyz, views)
+    errors_m = np.concatenate([one.core_errors_m for one in silhouettes])
+    return Shape(seen_xyz[is_allowed], errors_m[is_allowed], possible_xyz, witnessed_xyz, views)
 
 
 def _all_allow(views: Sequence[Silhouette], world_xyz: Points) -> NDArray[np.bool_]:

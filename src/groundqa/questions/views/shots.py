@@ -17,6 +17,7 @@ from groundqa.observation.sightings import Observation, Sighting
 from groundqa.perception.protocol import Mask
 from groundqa.questions.measuring.solids import RIM_RAD
 
+OUTLINE_ERROR = noise.RangeNoise(0.01, 0.01)  # of a point, from the mask and the pose
 _PLAIN_MASK_PX = 20**2
 _POSE_ERROR_RAD = 0.008
 _BORDER = 0.02  # of the image's side: a mask often stops a little short of the edge that cuts it
@@ -115,6 +116,10 @@ class Silhouette:
             return None
         x, y, width, height = cv2.boundingRect(mask.view(np.uint8))
         return cls(shot, mask, core_xyz, Box(x, y, x + width, y + height))
+
+    @property
+    def core_errors_m(self) -> NDArray[np.float64]:
+        return OUTLINE_ERROR.at(self._core.range_m)
 
     @property
     def longer_side_m(self) -> float:

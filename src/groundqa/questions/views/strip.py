@@ -17,7 +17,7 @@ from groundqa.questions import marks
 from groundqa.questions.family import Label, Rejection
 from groundqa.questions.plan_view import PlanView, page_axes
 from groundqa.questions.views.shapes import Gap, Shape, shape_of, views_agree
-from groundqa.questions.views.shots import Shot, Silhouette
+from groundqa.questions.views.shots import OUTLINE_ERROR, Shot, Silhouette
 from groundqa.questions.views.tours import Tour
 
 REASONS = {
@@ -27,7 +27,6 @@ REASONS = {
     "may_be_in_view": "Part of an object may show in an image that must not show it.",
 }
 _DRIFT = noise.RangeNoise(0, 0.01)  # of the way between two views
-_OUTLINE_ERROR = noise.RangeNoise(0.01, 0.01)
 _MAX_VACATED_SHARE = 0.1  # of its points in one view
 _BOUND_QUANTILES = (0.03, 0.97)
 # Of the diagonal of what was seen of an object: how far its centre may be from the middle of that.
@@ -150,13 +149,13 @@ class Strip:
         """Between two objects' closest points, allowing for their outlines' error and for drift."""
         (low_m, high_m), ends_xyz = self.shape(one).gap_to(self.shape(other))
         drift_m = self.drift_m(self.plain_shots(one), self.plain_shots(other))
-        error_m = math.hypot(drift_m, *map(self.outline_error_m, (one, other), ends_xyz))
+        error_m = math.hypot(drift_m, *map(self._outline_error_m, (one, other), ends_xyz))
         return Gap(Span(max(low_m - error_m, 0), high_m + error_m), ends_xyz)
 
-    def outline_error_m(self, one: MapObject, at_xyz: NDArray[np.float64]) -> float:
+    def _outline_error_m(self, one: MapObject, at_xyz: NDArray[np.float64]) -> float:
         """How far off this point of an object may be, by the nearest view of it."""
         eyes_xyz = (shot.image.position for shot in self.plain_shots(one))
-        return _OUTLINE_ERROR.at(min(math.dist(eye_xyz, at_xyz) for eye_xyz in eyes_xyz))
+        return OUTLINE_ERROR.at(min(math.dist(eye_xyz, at_xyz) for eye_xyz in eyes_xyz))
 
     def drift_m(self, shots: Iterable[Shot], others: Iterable[Shot]) -> float:
         """How far the poses may have drifted between the nearest two of these views."""
