@@ -1,6 +1,6 @@
 """How many labels over several views are wrong with true masks, noisy poses and moving things.
 
-    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 10000] [--families A,B]
+    python -m benchmarks.ray_cast_walks [--walks 30] [--first-seed 11000] [--families A,B]
 
 Each seed gives a walk in a room's middle, and one around furniture that stands there.
 """
@@ -30,7 +30,7 @@ def report(walks, family_names=("views",)):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--walks", type=int, default=30)
-    parser.add_argument("--first-seed", type=int, default=10000)
+    parser.add_argument("--first-seed", type=int, default=11000)
     parser.add_argument("--sensor", choices=SENSORS, default="depth")
     parser.add_argument("--families", default="views")
     arguments = parser.parse_args()
