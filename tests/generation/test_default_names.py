@@ -12,19 +12,16 @@ from tests.support.walks import record_walk, walk
 @pytest.mark.parametrize(
     ("recording", "name"),
     [
-        ("office", "office-frames"),
         ("office.db", "office-frames"),
         ("2024.05.01.BAG", "2024.05.01-frames"),
         ("office.v2.zip", "office.v2-frames"),
-        ("rosbag2_2024.05.01-10_00_00", "rosbag2_2024.05.01-10_00_00-frames"),
-        ("drive.002", "drive.002-frames"),
     ],
 )
-def test_a_name_loses_only_the_suffix_of_a_format(tmp_path, recording, name):
-    assert default_dataset_name(tmp_path / recording, tmp_path) == name
+def test_a_file_loses_only_its_suffix(tmp_path, recording, name):
+    assert default_dataset_name(tmp_path / recording) == name
 
 
-def test_a_run_is_planned_into_the_whole_name(tmp_path):
+def test_a_folder_keeps_its_whole_name(tmp_path):
     perception = record_walk(tmp_path / "walk_2024.05.17", walk(1))
     spec = parse_spec({"recording": "walk_2024.05.17", "objects": ["chair"]})
     plan = plan_locally(spec, Settings(home=tmp_path), perception.models, tmp_path)

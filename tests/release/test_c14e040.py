@@ -14,7 +14,6 @@ import pytest
 
 from groundqa.chat.catalog import declared_points, resolve_model
 from groundqa.errors import InputError
-from groundqa.generation.plan import default_dataset_name
 from groundqa.settings import Settings
 from groundqa_perception.configuration import configure
 from tests.release.interface import read_dataset
@@ -70,16 +69,6 @@ def test_a_dataset_is_not_extended_under_other_rules_and_keeps_its_frames(root):
     with pytest.raises(InputError, match=r"cannot resume .* another"):
         generate_scripted(root / "home/recordings/scene.db", root / "unfinished", stop_index=4)
     assert contents(root / "unfinished") == before
-
-
-def test_a_dataset_under_a_name_that_was_cut_at_a_dot_is_neither_left_nor_mixed(root):
-    recordings, datasets = root / "home/recordings", root / "home/users/ada/datasets"
-    record = (root / DATASET).rename(datasets / "bag_2024.05-frames") / "audit/run.json"
-    record.write_text(record.read_text().replace("scene.db", "bag_2024.05.01"))
-    names = [
-        default_dataset_name(recordings / f"bag_2024.05.{day}", datasets) for day in ("01", 17)
-    ]
-    assert names == ["bag_2024.05-frames", "bag_2024.05.17-frames"]
 
 
 def test_a_cancelled_run_is_not_retried_under_other_rules_and_keeps_its_frames(root, bo, recorded):

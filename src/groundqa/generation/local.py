@@ -67,8 +67,7 @@ def plan_locally(
     folders = [*([spec_folder] if spec_folder else []), *settings.recording_folders]
     recording = locate_recording(spec.recording, folders)
     spec = with_files_located(spec, lambda name: locate_file(name, folders))
-    datasets = settings.home / "datasets"
-    default_output = datasets / default_dataset_name(recording, datasets)
+    default_output = settings.home / "datasets" / default_dataset_name(recording)
     output = Path(os.path.expanduser(spec.output or default_output)).absolute()  # noqa: PTH111
     return plan_run(spec, settings, models(), recording=recording, output=output)
 

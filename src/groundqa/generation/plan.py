@@ -1,18 +1,16 @@
 """Turning a request into a plan that any worker can carry out in exactly the same way."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict
 
 from groundqa.chat.catalog import Endpoint, default_author, resolve_model
-from groundqa.dataset import blocks, layout
+from groundqa.dataset import blocks
 from groundqa.dataset.finalise import finalise
 from groundqa.dataset.identity import RunIdentity
-from groundqa.dataset.records import read_record
 from groundqa.dataset.store import DatasetStore
-from groundqa.dataset.summary import RunRecord, RunSummary
+from groundqa.dataset.summary import RunSummary
 from groundqa.errors import InputError, PlanOutdated, blaming
 from groundqa.generation.answerable import check_answerable
 from groundqa.generation.range_edges import default_range_edges_m
@@ -26,7 +24,6 @@ from groundqa.questions.registry import (
 )
 from groundqa.settings import Settings
 from groundqa.sources.distinct import distinct_frames
-from groundqa.sources.recognition import RECORDING_SUFFIXES
 from groundqa.sources.registry import FILE_KEYS, open_source
 from groundqa.sources.source import FrameSource
 from groundqa.sources.stepping import frames_between
@@ -130,21 +127,9 @@ class RunPlan(BaseModel):
         return finalise(self.output, self.spec, self.identity, self.warnings, failures)
 
 
-def default_dataset_name(recording: Path, datasets: Path) -> str:
-    """NAME-frames, where NAME keeps its dots and loses only the suffix of a recording's format.
-
-    Earlier releases cut NAME at any last dot. If this recording's dataset lies in `datasets` under
-    such a name, that stays its name, since programs that read it there would miss a second one.
-    """
-    cut, whole = f"{recording.stem}-frames", f"{recording.name}-frames"
-    if recording.suffix.lower() in ("", ".zip", *RECORDING_SUFFIXES):
-        return cut
-    with suppress(InputError, OSError):
-        if not (datasets / whole).exists():
-            made = read_record(RunRecord, datasets / cut / layout.RUN_RECORD)
-            if Path(str(made.generation.get("recording"))).name == recording.name:
-                return cut
-    return whole
+def default_dataset_name(recording: Path) -> str:
+    """A folder has no suffix to lose, though its name may have dots, as a bag's date does."""
+    return f"{recording.name if recording.is_dir() else recording.stem}-frames"
 
 
 def plan_run(

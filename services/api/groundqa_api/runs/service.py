@@ -70,7 +70,7 @@ def with_paths(area: UserArea, spec: RunSpec) -> RunSpec:
     """The spec with its files found, and its output placed in the area."""
     recording = find_recording(area, spec.recording)
     with blaming("output"):
-        output = area.dataset(spec.output or default_dataset_name(recording, area.datasets))
+        output = area.dataset(spec.output or default_dataset_name(recording))
     paths = {"recording": str(recording), "output": str(output)}
     return with_files_found(area, spec).model_copy(update=paths)
 
