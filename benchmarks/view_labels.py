@@ -1,6 +1,7 @@
 """How many labels over several views are right with real models, and how guessable they are.
 
     python -m benchmarks.view_labels DATA_FOLDER [--sets flat,ride,vans,drive] [--keep FOLDER]
+        [--observe-all]
 
 It runs the real `cpu` profile. Twins are not judged, since each is right if its original is.
 The set `vans` is `ride` under the names of its own truth.
@@ -178,13 +179,14 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", default="flat,ride,vans,drive")
     parser.add_argument("--keep", type=Path, help="write the datasets here")
+    parser.add_argument("--observe-all", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         benchmark = Benchmark(arguments.data, arguments.keep or Path(scratch))
         for name in arguments.sets.split(","):
             print(name)
             recording, _, fields = sets_in(arguments.data)[name]
-            fields = fields | {"families": ["views"]}
+            fields = fields | {"families": ["views"], "observe_all": arguments.observe_all}
             plan, _ = benchmark.generate(name, arguments.data / recording, "careful", **fields)
             tally = AnswerTally()
             report(stored_records(plan.output), truth_of(name, arguments.data), tally)
