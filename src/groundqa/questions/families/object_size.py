@@ -56,7 +56,7 @@ class ObjectSize(ViewsFamily, ObjectFamily):
             )
         height_m = _height_m(shape, dict.fromkeys([*strip.shots, *strip.witnesses(one)]))
         sides_m, sides_xy = _likely_boxes(shape.sure_xyz @ level, shape.errors_m)
-        least_m = max(float(sides_m.max(axis=1).min()), height_m.low)
+        least_m = max(float(sides_m.max(axis=1).min()), height_m.low, 0)
         is_tall = least_m == height_m.low
         directions = sides_xy.reshape(-1, 2) @ level.T
         most_m, limit_m = height_m.high, (1 + 2 * MAX_SPREAD) * least_m
