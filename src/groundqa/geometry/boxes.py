@@ -52,3 +52,7 @@ class Box(NamedTuple):
         """The part of this box that lies in `other`, from 0 to 1."""
         shared = self.intersection(other).area
         return shared / self.area if shared else 0.0
+
+    def nesting(self, other: "Box") -> float:
+        """The part of the smaller of two boxes that lies in the larger, from 0 to 1."""
+        return max(self.share_inside(other), other.share_inside(self))

@@ -165,8 +165,7 @@ def _fit(
         track.moves or track.share_near(placed.world_xyz, placed.reach_m) >= _ON_OBJECT_SHARE
     )
     if earlier:
-        other = earlier.sighting.box_xyxy
-        is_nested = max(box.share_inside(other), other.share_inside(box)) >= _ON_OBJECT_SHARE
+        is_nested = box.nesting(earlier.sighting.box_xyxy) >= _ON_OBJECT_SHARE
         return Fit.repeat if is_on_it and is_nested and not sighting.is_sure else None
     if sighting.is_sure:
         return Fit.plain

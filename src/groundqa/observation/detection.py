@@ -61,11 +61,7 @@ class Detections:
 
     def neighbour(self, name: str, box: Box) -> Box | None:
         """The likeliest object of this name near the box, if it has a different box of its own."""
-        around = (
-            other
-            for other in self._boxes[name]
-            if max(other.box_xyxy.share_inside(box), box.share_inside(other.box_xyxy)) >= 0.5
-        )
+        around = (other for other in self._boxes[name] if box.nesting(other.box_xyxy) >= 0.5)
         best = max(around, key=lambda i: (i.confidence or 0, i.box_xyxy.iou(box)), default=None)
         if best and best.is_sure and best.box_xyxy.iou(box) < _OWN_BOX_IOU:
             return best.box_xyxy
@@ -151,4 +147,4 @@ def _is_one_of_a_row(part: Candidate, whole: Candidate) -> bool:
 
 
 def _nested(first: Box, second: Box) -> bool:
-    return max(first.share_inside(second), second.share_inside(first)) >= _NESTED_SHARE
+    return first.nesting(second) >= _NESTED_SHARE

@@ -107,8 +107,7 @@ class Sighting(_Frozen):
 
     def shares_spot_with(self, other: "Sighting") -> bool:
         """Whether one of the two boxes lies mostly inside the other."""
-        own, others = self.box_xyxy, other.box_xyxy
-        return max(own.share_inside(others), others.share_inside(own)) >= _SAME_SPOT_SHARE
+        return self.box_xyxy.nesting(other.box_xyxy) >= _SAME_SPOT_SHARE
 
     def casts_doubt_on(self, sure: "Sighting") -> bool:
         """Whether this doubtful box may be a second object, beside the only sure one.
