@@ -104,15 +104,15 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         name, stops = self.object_query, strip.tour.stops
         strip.check_looked_for(name)
         views = list(zip(stops, strip.shots, strict=True))
+        ends = views[0], views[-1]
         for one in strip.tour.shown(name):
+            if any(one.id not in stop.plain or shot.hides_most_of(one) for stop, shot in ends):
+                continue
             if self.is_nearest:
                 is_meant = all(_is_nearest(one, strip, *view) for view in views)
             else:
                 is_meant = not any(stop.shows_namesake_of(one) for stop in stops)
-            if is_meant and all(
-                one.id in stop.plain and not shot.hides_most_of(one)
-                for stop, shot in (views[0], views[-1])
-            ):
+            if is_meant:
                 return one
         raise Rejection("doubtful_nearest", f"no one {name} is plainly meant in both images")
 

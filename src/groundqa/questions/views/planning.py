@@ -84,8 +84,8 @@ class Planner:
         }
         most = max(given.values(), default=0)
         lagging = [answer for answer in found if given[answer] < most]
-        options = (answers[:room] for answers in (lagging, [*found]))
-        for answer in next(filter(None, (self._allowed(one, given, found) for one in options)), ()):
+        answers = self._allowed(lagging[:room], given, found)
+        for answer in answers or self._allowed([*found][:room], given, found):
             if planned := self._unasked(*found[answer]):  # two answers may share a last frame
                 given += self._with_twins([answer])
                 for tour in planned.tours:

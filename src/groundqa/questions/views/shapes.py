@@ -84,7 +84,9 @@ def shape_of(
     Witnesses are views that the case does not show. They bound it, but no point of theirs is sure.
     """
     views, seen_xyz = [*silhouettes, *witnesses], np.vstack([one.core_xyz for one in silhouettes])
-    is_allowed = _all_allow(views, seen_xyz)
+    cores_xyz = np.vstack([one.core_xyz for one in views])
+    is_witnessed = _all_allow(views, cores_xyz)
+    is_allowed, witnessed_xyz = is_witnessed[: len(seen_xyz)], cores_xyz[is_witnessed]
     clearest = min(silhouettes, key=lambda one: (round(one.open_share, 1), -one.box.area))
     shadow_xyz, is_front = _shadow(
         clearest, seen_xyz[is_allowed], max(one.longer_side_m for one in silhouettes)
@@ -97,8 +99,6 @@ def shape_of(
             break
     # The shadow of something taller than the camera rises, but its back is taken to be no higher.
     top_m = np.max(np.vstack([seen_xyz, shadow_xyz[is_front]]) @ up)
-    witnessed_xyz = np.vstack([one.core_xyz for one in views])
-    witnessed_xyz = witnessed_xyz[_all_allow(views, witnessed_xyz)]
     possible_xyz = np.vstack([seen_xyz, witnessed_xyz, shadow_xyz[shadow_xyz @ up <= top_m]])
     errors_m = np.concatenate([one.core_errors_m for one in silhouettes])
     return Shape(seen_xyz[is_allowed], errors_m[is_allowed], possible_xyz, witnessed_xyz, views)

@@ -157,6 +157,7 @@ class Silhouette:
 
     @cached_property
     def _may_leave_image(self) -> bool:
+        """Whether any edge of `reach` is open. Each takes in one of these two corners."""
         return bool(self.reach[0, 0] or self.reach[-1, -1])
 
     @cached_property
