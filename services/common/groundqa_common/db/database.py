@@ -67,9 +67,10 @@ def newest_first(
 
 
 def take_control(session: Session) -> None:
-    """Wait to be the only transaction that starts, stops or dispatches batches.
+    """Wait to be the only transaction that dispatches jobs or changes a batch's status.
 
-    On SQLite every writer already is.
+    A status that is read after this therefore holds until the commit. On SQLite every writer
+    already is the only one.
     """
     if session.get_bind().dialect.name == "postgresql":
         session.execute(_TAKE_CONTROL)

@@ -138,8 +138,6 @@ def stop(session: Session, batch: Batch, status: Status, error: str | None = Non
     if status == Status.failed or not stages.goes_on_when_stopped(batch):
         change_jobs(session, batch, _UNFINISHED, state=JobState.cancelled)
     session.refresh(batch, with_for_update={"of": Batch, "key_share": True})
-    if not batch.is_active:  # it was closed a moment ago
-        return
     batch.error = batch.error or error
     batch.waiting, batch.stalls, batch.resume_at = None, 0, 0
     if batch.status == Status.queued:

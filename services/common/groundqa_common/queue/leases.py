@@ -117,6 +117,7 @@ def advance(session: Session, claim: Claim, following: NextStage) -> None:
 
 def close(session: Session, claim: Claim, result: dict[str, Any]) -> None:
     """Finish the closing job, and with it the batch."""
+    take_control(session)
     if not _fenced(session, claim, state=JobState.done, error=None):
         return
     batch = _locked_batch(session, claim)
@@ -133,7 +134,9 @@ def fail(session: Session, claim: Claim, error: object) -> None:
     if claim.position != CLOSING:
         if _fenced(session, claim, state=JobState.failed, error=storable(error), finished_at=Now()):
             _changes(session.connection(), claim, _COUNT_FAILED)
-    elif _fenced(session, claim, state=JobState.failed, error=storable(error)):
+        return
+    take_control(session)
+    if _fenced(session, claim, state=JobState.failed, error=storable(error)):
         batch = _locked_batch(session, claim)
         batch.error = batch.error or f"the results could not be written: {storable(error)}"
         _end(batch, batch.ending_as or Status.failed)
