@@ -45,6 +45,22 @@ def test_a_session_ends_even_for_a_copy_of_its_cookie(api, browser, monkeypatch,
     assert copy.get("/me").status_code == 401
 
 
+def test_a_token_that_is_revoked_while_it_signs_in_gets_no_session(api, ada, monkeypatch):
+    checked = users.authenticate
+    user = api.do(users.get_user, "ada")
+
+    def revoked_once_checked(session, token):
+        monkeypatch.setattr(users, "authenticate", checked)
+        owner = checked(session, token)
+        api.do(users.revoke_tokens, user)
+        return owner
+
+    monkeypatch.setattr(users, "authenticate", revoked_once_checked)
+    browser = TestClient(api.app)
+    assert browser.post("/session", headers=ada.headers).status_code == 401
+    assert browser.get("/me").status_code == 401
+
+
 def test_the_dashboard_needs_no_token_and_serves_only_its_own_files(api):
     page = api.anonymous.get("/")
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]

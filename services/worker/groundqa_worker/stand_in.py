@@ -68,6 +68,7 @@ class StandIn:
     def tidy(self) -> None:
         """Do what the scheduler would for tasks, and remove what killed processes left."""
         with self._database.write() as session:
+            take_control(session)
             overdue_at = now(session) - self._settings.lease_s  # a live scheduler comes first
             jobs = (session.get(Job, (task.id, CLOSING)) for task in tasks.active(session))
             if any(

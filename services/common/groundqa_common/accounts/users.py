@@ -95,6 +95,7 @@ def issue_token(session: Session, user: User) -> str:
 
 
 def revoke_tokens(session: Session, user: User) -> None:
+    take_control(session)  # or a session that is just beginning would be missed
     session.execute(delete(Token).where(Token.user_id == user.id))
 
 
@@ -102,8 +103,11 @@ def authenticate(session: Session, token: str) -> User | None:
     return session.scalar(_TOKEN_OWNERS.where(Token.sha256 == _hash(token)))
 
 
-def begin_session(session: Session, user: User) -> str:
-    """Sign a browser in, and return its cookie's value."""
+def begin_session(session: Session, token: str) -> str | None:
+    """Sign a browser in, and return its cookie's value, or None if the token is not valid."""
+    take_control(session)
+    if not (user := authenticate(session, token)):
+        return None
     own = select(Token.sha256).where(Token.user_id == user.id, _IS_SESSION)
     oldest = own.order_by(Token.created_at.desc()).offset(MAX_SESSIONS_PER_USER - 1)
     session.execute(delete(Token).where(Token.sha256.in_(session.scalars(oldest).all())))

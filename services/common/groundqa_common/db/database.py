@@ -67,10 +67,10 @@ def newest_first(
 
 
 def take_control(session: Session) -> None:
-    """Wait to be the only transaction that dispatches jobs or changes a batch's status.
+    """Wait to be the only transaction that dispatches jobs, or changes statuses or access.
 
-    A status that is read after this therefore holds until the commit. On SQLite every writer
-    already is the only one.
+    A status that a `write` loads after this therefore holds until the commit, but one that it
+    loaded before is not refreshed. On SQLite every writer already is the only one.
     """
     if session.get_bind().dialect.name == "postgresql":
         session.execute(_TAKE_CONTROL)
@@ -119,11 +119,13 @@ class Database:
         return database
 
     def read(self) -> AbstractContextManager[Session]:
-        return self._transaction("BEGIN")
+        """A transaction that sees the rows of one moment, so that what it shows is consistent."""
+        return self._transaction("BEGIN", "REPEATABLE READ")
 
     def write(self) -> AbstractContextManager[Session]:
+        """A transaction in which each statement sees all that was committed before it."""
         # A SQLite reader that turns into a writer fails at once, where this one waits its turn.
-        return self._transaction("BEGIN IMMEDIATE")
+        return self._transaction("BEGIN IMMEDIATE", "READ COMMITTED")
 
     def autocommitting(self) -> sa.Connection:
         """A connection on which each statement is a transaction. The caller closes it."""
@@ -137,7 +139,7 @@ class Database:
         return FileLock(f"{self.engine.url.database}.lock") if self.is_sqlite else nullcontext()
 
     @contextmanager
-    def _transaction(self, sqlite_begin: str) -> Iterator[Session]:
+    def _transaction(self, sqlite_begin: str, postgresql_isolation: str) -> Iterator[Session]:
         with (
             self.reporting_outage(),
             Session(self.engine, expire_on_commit=False) as session,
@@ -145,6 +147,8 @@ class Database:
         ):
             if self.is_sqlite:
                 session.connection().exec_driver_sql(sqlite_begin)
+            else:
+                session.connection(execution_options={"isolation_level": postgresql_isolation})
             yield session
 
     @contextmanager

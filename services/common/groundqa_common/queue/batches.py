@@ -70,6 +70,8 @@ def submit(
     take_control(session)
     if earlier := submitted_before(session, user, idempotency):
         return earlier
+    if count(session, User.id == user.id, User.removed_at.is_not(None)):
+        raise Forbidden(f"{user.name} has just been removed; ask an admin")
     check_may_start(session, user, kind, str(output), max_active)
     batch = Batch(
         id=secrets.token_hex(8),

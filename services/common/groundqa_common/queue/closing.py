@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, case, select
+from sqlalchemy import case, select
 from sqlalchemy.orm import Session
 
-from groundqa_common.db.database import Now, count, take_control
-from groundqa_common.db.tables import ACTIVE, CLOSING, Batch, Job, JobState
+from groundqa_common.db.database import count, now, take_control
+from groundqa_common.db.tables import ACTIVE, CLOSING, IN_FLIGHT, Batch, Job, JobState
 from groundqa_common.queue import leases, stages
 from groundqa_common.queue.backlog import closing_job
 from groundqa_common.queue.dispatch import JobKey
@@ -17,7 +17,6 @@ from groundqa_common.settings import ClusterSettings
 
 REMOVED = "its files were removed each time that they were written"
 MISSED_BEATS_OF_THE_DEAD = 2.5
-_UNFINISHED = (JobState.running, JobState.dispatched, JobState.pending)
 
 
 def done_positions(session: Session, batch_id: str) -> Sequence[int]:
@@ -83,17 +82,19 @@ def take_over(session: Session, batch_id: str, settings: ClusterSettings) -> Job
     batch = session.get(Batch, batch_id)
     if not (batch and batch.is_active and batch.ending_as):
         return None
-
-    def first(*conditions: ColumnElement[bool]) -> Job | None:
-        jobs = select(Job).where(Job.batch_id == batch_id, *conditions).order_by(Job.position)
-        return session.scalar(jobs.limit(1).with_for_update())
-
-    unrenewed_s = Now() - (Job.due_at - settings.lease_s)
-    is_live = unrenewed_s < MISSED_BEATS_OF_THE_DEAD * settings.heartbeat_s
-    if first(Job.state == JobState.running, is_live):
+    own = select(Job).where(Job.batch_id == batch_id).order_by(Job.position).with_for_update()
+    # One statement locks them all: a job that was claimed between two would be seen by neither.
+    in_flight = session.scalars(own.where(Job.state.in_(IN_FLIGHT))).all()
+    renewed_since = now(session) - MISSED_BEATS_OF_THE_DEAD * settings.heartbeat_s
+    running = (job for job in in_flight if job.state == JobState.running)
+    if any(job.due_at - settings.lease_s > renewed_since for job in running):
         return None
-    left = (first(Job.state == state, Job.position != CLOSING) for state in _UNFINISHED)
-    job = next(filter(None, left), None) or closing_job(session, batch)
+    pending = own.where(Job.state == JobState.pending, Job.position != CLOSING).limit(1)
+    job = (
+        next((job for job in in_flight if job.position != CLOSING), None)
+        or session.scalar(pending)
+        or closing_job(session, batch)
+    )
     job.state = JobState.dispatched
     session.add(job)
     return JobKey(batch_id, job.position)

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from groundqa_common.db.database import Now, storable
@@ -32,10 +32,16 @@ def announce(
     problem: str | None,
     pool: Pool = Pool.compute,
 ) -> None:
-    problem = problem and storable(problem)
-    session.merge(
-        Process(name=name, worker=worker, pool=pool, problem=problem, expires_at=Now() + lease_s)
-    )
+    """Renew a process's row, or make it anew, since it may be forgotten at any moment."""
+    state = {
+        "worker": worker,
+        "pool": pool,
+        "problem": problem and storable(problem),
+        "expires_at": Now() + lease_s,
+    }
+    renewal = update(Process).where(Process.name == name).values(state)
+    if not session.connection().execute(renewal).rowcount:
+        session.add(Process(name=name, **state))
 
 
 def leave(session: Session, name: str) -> None:

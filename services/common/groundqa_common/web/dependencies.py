@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Generic, TypeVar, cast
 
 from fastapi import Depends, Header, HTTPException, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -61,8 +61,17 @@ def _token_user(server: Server, credentials: _Credentials) -> User:
     with server.database.read() as session:
         user = users.authenticate(session, credentials.credentials)
     if user is None:
-        raise _unauthorised("the token is unknown or revoked; ask an admin for a new one")
+        raise token_refused()
     return user
+
+
+def _checked_token(server: Server, credentials: _Credentials) -> str:
+    _token_user(server, credentials)
+    return cast(HTTPAuthorizationCredentials, credentials).credentials
+
+
+def token_refused() -> HTTPException:
+    return _unauthorised("the token is unknown or revoked; ask an admin for a new one")
 
 
 def _unauthorised(detail: str) -> HTTPException:
@@ -70,7 +79,7 @@ def _unauthorised(detail: str) -> HTTPException:
 
 
 CurrentUser = Annotated[User, Depends(current_user)]
-TokenUser = Annotated[User, Depends(_token_user)]
+CheckedToken = Annotated[str, Depends(_checked_token)]
 IdempotencyKey = Annotated[str | None, Header(pattern=r"^[ -~]{1,255}$")]
 
 
