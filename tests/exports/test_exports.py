@@ -220,6 +220,22 @@ def test_llava_gives_image_one_type_so_that_datasets_loads_it(dataset, tmp_path,
     assert [len(images) for images in rows["train"]["image"]] == [1] * 8 + [2]
 
 
+def test_a_choice_over_several_images_has_them_in_order_and_says_so(dataset, tmp_path):
+    from inspect_ai.dataset import json_dataset
+
+    first, *rest = read_rows(dataset / "cases.jsonl")
+    images = ["assets/frame-000001.jpg", first["image"]]
+    write_rows(dataset / "cases.jsonl", [first | {"images": images}, *rest])
+    asked = f"{first['question']}\nThe images are in order, from first to last."
+    shown = [frame_jpeg(1), frame_jpeg(0)]
+
+    sample = json_dataset(str(export_one(Selection(dataset), "inspect", tmp_path / "i")))[0]
+    *pictures, text = sample.input[0].content
+    assert ([Path(one.image).read_bytes() for one in pictures], text.text) == (shown, asked)
+    row = pd.read_csv(export_one(Selection(dataset), "vlmevalkit", tmp_path / "v"), sep="\t").loc[0]
+    assert ([*map(base64.b64decode, json.loads(row.image))], row.question) == (shown, asked)
+
+
 def test_numbers_points_and_pairs_go_where_the_format_holds_them(dataset, tmp_path):
     from inspect_ai.dataset import json_dataset
 

@@ -39,9 +39,8 @@ def prompt_for_case(
         "choices": "\n".join(f"{mark} {text}" for mark, text in zip(marks, shown, strict=True)),
         "instruction": _instruction(root, case, points, max_pixels),
     }
-    notes = ["The images are in order, from first to last."] * (len(case.images) > 1 and not blind)
     # Otherwise the blind score would measure how readily a model declines.
-    notes += ["No image is given, so make your best guess."] * blind
+    notes = ["No image is given, so make your best guess."] if blind else _image_notes(case)
     if template is None:
         choices = fields["choices"] and f"Choices:\n{fields['choices']}"
         lines = [f"Question: {case.question}", choices, *notes, fields["instruction"]]
@@ -53,6 +52,11 @@ def prompt_for_case(
             *notes,
         ]
     return "\n".join(filter(None, lines))
+
+
+def question_with_notes(case: Case) -> str:
+    """The part of the prompt for a tool that adds the choices and an instruction by itself."""
+    return "\n".join([case.question, *_image_notes(case)])
 
 
 def check_template(template: str) -> str:
@@ -82,6 +86,10 @@ def image_size(path: Path) -> tuple[int, int]:
     if size is None:
         raise InputError(f"{path} is missing or damaged; restore it or remove its cases")
     return size
+
+
+def _image_notes(case: Case) -> list[str]:
+    return ["The images are in order, from first to last."] if case.images[1:] else []
 
 
 def _instruction(root: Path, case: Case, points: PointFormat, max_pixels: int | None) -> str:

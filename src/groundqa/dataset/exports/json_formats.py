@@ -6,6 +6,7 @@ from typing import Any
 
 from groundqa.dataset.cases import Case, Point
 from groundqa.dataset.exports.selection import Copies, File, Selection, SpooledCases, answer_letter
+from groundqa.dataset.prompts import question_with_notes
 from groundqa.files.durable import json_line
 
 
@@ -24,7 +25,7 @@ def inspect_files(
 
 def _sample(selection: Selection, case: Case, copies: Copies) -> dict[str, Any]:
     # Inspect's own solver adds the choices and the instruction to pick one.
-    text = case.question if case.choices else selection.prompt(case)
+    text = question_with_notes(case) if case.choices else selection.prompt(case)
     content = [{"type": "image", "image": copies[image]} for image in case.images]
     metadata = {"family": case.family, "image": copies[case.image], "answer_type": case.answer.type}
     if isinstance(case.answer, Point):

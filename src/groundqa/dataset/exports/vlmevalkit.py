@@ -12,6 +12,7 @@ from string import ascii_uppercase
 
 from groundqa.dataset.cases import Case
 from groundqa.dataset.exports.selection import File, Selection, SpooledCases, answer_letter
+from groundqa.dataset.prompts import question_with_notes
 
 # pandas ignores quotes and plain spaces when it guesses a type, but `str.strip` removes this.
 _KEEP_AS_TEXT = "\N{NO-BREAK SPACE}"
@@ -36,7 +37,8 @@ def _table(selection: Selection, cases: SpooledCases) -> Iterator[bytes]:
     most = max(len(case.choices) for case in cases)
 
     def texts(case: Case) -> list[str]:
-        return [case.id, case.question, *case.choices, *[""] * (most - len(case.choices))]
+        unused = [""] * (most - len(case.choices))
+        return [case.id, question_with_notes(case), *case.choices, *unused]
 
     fragile = _fragile_columns(map(texts, cases))
     picture_cells = lru_cache(maxsize=2)(partial(_picture_cells, selection))
