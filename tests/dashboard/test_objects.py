@@ -8,13 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from groundqa.dataset.cases import load_cases
-from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_map import lapsed_verdicts, read_map
 from groundqa.dataset.object_verdicts import add_verdicts
 from groundqa.mapping.anchors import Anchor
 from groundqa.mapping.verdicts import Verdict
 from tests.dashboard.test_datasets import generate, signed_in
 from tests.support.chat_server import ChatServer
-from tests.support.dashboard import expect_text, follow
+from tests.support.dashboard import expect_text, follow, press
 from tests.support.eval_api import list_models
 from tests.support.walk_runs import WalkRun
 
@@ -96,7 +96,9 @@ def test_a_dataset_with_no_map_says_why(api, browser, user):
         expect_text(page, "generate it again with the defaults")
 
 
-def test_a_verdict_that_fits_no_object_is_listed(api, browser, user, monkeypatch):
+def test_a_verdict_that_fits_no_object_is_listed_and_can_be_withdrawn(
+    api, browser, user, monkeypatch
+):
     run = WalkRun(api, user, monkeypatch)
     api.work()
     gone = Anchor.of(read_map(run.root).objects[0]).model_copy(update={"name": "table"})
@@ -105,3 +107,7 @@ def test_a_verdict_that_fits_no_object_is_listed(api, browser, user, monkeypatch
         page.get_by_text("1 verdict kept, but with no effect").click()
         expect_text(page, "was judged to be sofa, but the map has no such object now")
         expect_text(page, "3 objects, 0 judged")
+        press(page, "Withdraw")
+        expect(page.get_by_text("with no effect")).to_have_count(0)
+        api.work()
+    assert lapsed_verdicts(run.root) == []

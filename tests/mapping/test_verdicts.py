@@ -1,11 +1,13 @@
 """Reviewers' verdicts when the map is made again."""
 
+import re
 import shutil
 
 import pytest
 
-from groundqa.dataset.object_map import read_map
+from groundqa.dataset.object_map import lapsed_verdicts, read_map
 from groundqa.dataset.object_verdicts import VerdictRow
+from groundqa.errors import InputError
 from groundqa.generation.relabelling import plan_of, relabel
 from groundqa.settings import Settings
 from tests.support.cli import groundqa
@@ -85,9 +87,27 @@ def test_a_verdict_from_an_earlier_map_can_be_withdrawn(reviewed, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_command_says_which_verdict_has_lapsed_and_why(reviewed, tmp_path):
+def test_the_command_says_why_a_verdict_has_lapsed_and_how_to_withdraw_it(reviewed, tmp_path):
     reviewed.again(tmp_path, lambda _: {"chair left": 0})
-    assert "was judged to be table, but the map has no such" in groundqa("objects", tmp_path).stderr
+    warning = groundqa("objects", tmp_path).stderr
+    assert "was judged to be table, but the map has no such" in warning
+    (rows := tmp_path / "rows.jsonl").write_text(re.search(r"\{.*\}", warning)[0])
+    withdrawn = groundqa("objects", tmp_path, "--apply", rows)
+    assert (withdrawn.returncode, lapsed_verdicts(tmp_path)) == (0, [])
+
+
+def test_withdrawing_a_lapsed_verdict_spares_the_object_that_has_its_id_now(reviewed, tmp_path):
+    def judge(**row):
+        relabel(plan_of(tmp_path), [VerdictRow(**row)], Settings())
+
+    reviewed.again(tmp_path, lambda _: {"chair left": 0})
+    [(lapsed, _)] = lapsed_verdicts(tmp_path)
+    judge(id=lapsed.id, name="person")
+    for _ in range(2):
+        judge(id=lapsed.id, withdraw="lapsed")
+        assert (lapsed_verdicts(tmp_path), "person" in names_from_the_left(tmp_path)) == ([], True)
+    with pytest.raises(InputError, match="no lapsed verdict has the id 99"):
+        judge(id=99, withdraw="lapsed")
 
 
 def test_verdicts_that_are_copied_into_a_finished_dataset_apply_on_relabelling(reviewed, tmp_path):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -12,8 +12,8 @@ from groundqa.errors import InputError, refusing_invalid
 from groundqa.files import durable
 from groundqa.files.text import read_jsonl
 from groundqa.mapping.anchors import Anchor, ObjectFinder
-from groundqa.mapping.objects import MapObject
-from groundqa.mapping.verdicts import Verdict, verdicts_by_object
+from groundqa.mapping.objects import MapObject, RecordingMap
+from groundqa.mapping.verdicts import Verdict, standing, verdicts_by_object
 from groundqa.spec import ObjectName
 
 MAX_VERDICTS = 100_000
@@ -29,19 +29,23 @@ ObjectId = Annotated[int, BeforeValidator(_not_a_truth_value)]
 
 
 class VerdictRow(BaseModel):
-    """What a reviewer says of one object: its `name` (null for none), `same_as`, or `withdraw`."""
+    """What a reviewer says of one object: its `name` (null for none), `same_as`, or `withdraw`.
+
+    `"withdraw": "lapsed"` takes the id that a lapsed verdict is listed under, which is of an
+    earlier map. It leaves alone whichever object has that id now.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
     id: ObjectId
     name: ObjectName | None = None
     same_as: ObjectId | None = None
-    withdraw: bool = False
+    withdraw: bool | Literal["lapsed"] = False
 
     @model_validator(mode="after")
     def _says_one_thing(self) -> Self:
         has_name = self.name is not None or self.model_fields_set == {"id", "name"}
-        if has_name + (self.same_as is not None) + self.withdraw != 1:
+        if has_name + (self.same_as is not None) + bool(self.withdraw) != 1:
             raise ValueError('give one of "name" (null if it is none), "same_as" or "withdraw"')
         if self.same_as == self.id:
             raise ValueError('"same_as" must be another object')
@@ -64,7 +68,7 @@ def allowed_names(objects: Iterable[MapObject], names: Sequence[str] | None) -> 
 
 
 def as_verdicts(
-    root: Path, rows: Iterable[VerdictRow], names: Sequence[str] | None, reviewer: str | None
+    root: Path, rows: Sequence[VerdictRow], names: Sequence[str] | None, reviewer: str | None
 ) -> list[Verdict]:
     """Check the rows against the map and the allowed names.
 
@@ -98,19 +102,39 @@ def as_verdicts(
             name=row.name and spelled(row.name),
             same_as=row.same_as,
             same_as_anchor=None if row.same_as is None else anchor(row.same_as, "same_as"),
-            is_withdrawn=row.withdraw,
+            is_withdrawn=bool(row.withdraw),
             reviewer=reviewer,
         )
         for row in rows
+        if row.withdraw != "lapsed"
     ]
-    earlier = verdicts_by_object(ObjectFinder(voted), read_verdicts(root))
-    withdrawals = [
-        Verdict(id=old.id, anchor=old.anchor, is_withdrawn=True, reviewer=reviewer)
+    stored = read_verdicts(root)
+    earlier = verdicts_by_object(ObjectFinder(voted), stored)
+    replaced = [
+        old
         for new in given
         for old in earlier.pop(new.id, ())
         if (old.id, old.anchor) != (new.id, new.anchor)
     ]
+    dismissed = _lapsed_under({row.id for row in rows if row.withdraw == "lapsed"}, voted, stored)
+    withdrawals = [
+        Verdict(id=old.id, anchor=old.anchor, is_withdrawn=True, reviewer=reviewer)
+        for old in replaced + dismissed
+    ]
     return withdrawals + given
+
+
+def _lapsed_under(ids: set[int], voted: RecordingMap, stored: list[Verdict]) -> list[Verdict]:
+    """The lapsed verdicts with these ids. One that is withdrawn already is no error."""
+    if not ids:
+        return []
+    lapsed = [one.verdict for one in standing(voted, stored).lapsed if one.verdict.id in ids]
+    if unknown := ids - {one.id for one in lapsed} - {one.id for one in stored if one.is_withdrawn}:
+        raise InputError(
+            f"no lapsed verdict has the id {min(unknown)}; `groundqa objects` lists them",
+            field="id",
+        )
+    return lapsed
 
 
 def add_verdicts(root: Path, verdicts: Sequence[Verdict]) -> None:

@@ -1,5 +1,6 @@
 """`groundqa objects`: a dataset's map, and reviewers' verdicts on it."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -76,17 +77,21 @@ def objects(
         print_columns([_HEADINGS, *(list(map(str, row)) for row in cells)], "><<>>>")
 
 
-def _warn_of_lapsed(root: Path) -> list[str]:
+def _warn_of_lapsed(root: Path) -> list[dict[str, object]]:
     from groundqa.dataset.object_map import lapsed_verdicts
 
     try:
-        lapsed = list(map(str, lapsed_verdicts(root)))
+        lapsed = lapsed_verdicts(root)
     except InputError as damage:
         warn(f"The map follows the verdicts as they were last read: {damage}")
         return []
     for one in lapsed:
-        warn(f"A verdict is kept, and no longer applies: {one}")
-    return lapsed
+        row = json.dumps({"id": one.verdict.id, "withdraw": "lapsed"})
+        warn(
+            f"A verdict is kept, and no longer applies: {one}. "
+            f"To withdraw it, give --apply a file with {row}"
+        )
+    return [{"id": one.verdict.id, "text": str(one)} for one in lapsed]
 
 
 def _write_object_list(root: Path, path: Path) -> None:

@@ -25,6 +25,11 @@ class ObjectVerdict(BaseModel):
     reviewer: str | None = Field(description="Null if it came from `groundqa objects`.")
 
 
+class LapsedVerdict(BaseModel):
+    id: int = Field(description='Of an earlier map. It goes with `"withdraw": "lapsed"`.')
+    text: str
+
+
 class Crop(BaseModel):
     frame_index: int
     url: str
@@ -67,7 +72,7 @@ class ObjectMap(BaseModel):
     verdicts: list[ObjectVerdict] = Field(
         default=[], description="Those in force, and those that `task` is about to store."
     )
-    lapsed_verdicts: list[str] = Field(
+    lapsed_verdicts: list[LapsedVerdict] = Field(
         default=[], description="Each that is kept but has no effect on this map, and why."
     )
     names: list[str] = Field(default=[], description="What an object may be called.")

@@ -25,7 +25,7 @@ from groundqa_api.objects.relabelling import (
     relabels,
     verdicts_of,
 )
-from groundqa_api.objects.schemas import MapObject, ObjectMap, ObjectVerdict
+from groundqa_api.objects.schemas import LapsedVerdict, MapObject, ObjectMap, ObjectVerdict
 from groundqa_common import datasets
 from groundqa_common.db.database import take_control
 from groundqa_common.db.tables import Batch, Dataset, Status, User
@@ -75,7 +75,7 @@ def object_map(server: Resources, dataset: Dataset, page: slice) -> ObjectMap:
     view.verdicts = [
         ObjectVerdict.model_validate(one, from_attributes=True) for one in in_force.values()
     ]
-    view.lapsed_verdicts = list(map(str, lapsed))
+    view.lapsed_verdicts = [LapsedVerdict(id=one.verdict.id, text=str(one)) for one in lapsed]
     return view
 
 

@@ -114,7 +114,7 @@ export function objectsTab(view) {
 
   function render(found) {
     if (found.why_no_map) return empty("This dataset has no map", found.why_no_map);
-    const lapsed = lapsedVerdicts(found.lapsed_verdicts);
+    const lapsed = lapsedVerdicts(found, (id) => record([{ id, withdraw: "lapsed" }]));
     if (!found.objects.length) return [lapsed, empty("The map has no objects", WHY_NONE)];
     // An answer that set out before a verdict must not take it off the page.
     if (!desk.hasAttribute("aria-busy")) map = found;
@@ -147,12 +147,19 @@ const mapCard = (plan) =>
     ),
   );
 
-const lapsedVerdicts = (lapsed) =>
+const lapsedVerdicts = ({ lapsed_verdicts: lapsed, why_no_verdicts: closed }, withdraw) =>
   lapsed.length > 0 &&
   h(
     "details.notice.warn",
     h("summary", `${count(lapsed.length, "verdict")} kept, but with no effect on this map`),
-    lapsed.map((text) => h("p", capitalised(text))),
+    lapsed.map(({ id, text }) =>
+      h(
+        "div.spread",
+        { "data-key": text },
+        h("p", capitalised(text)),
+        !closed && action("Withdraw", () => withdraw(id)),
+      ),
+    ),
   );
 
 /** Whether the labels follow the verdicts. It keeps its room, so that no button moves. */
