@@ -60,6 +60,7 @@ def test_marks_lie_on_their_own_images(dataset):
     [record] = read_ground_truth(dataset, 8).answered
     captions = [[mark.caption for mark in marks] for marks in marks_by_image(record)]
     assert captions == [[f"seen in {index}"] for index in range(1, 9)]
+    assert {mark.at for mark in record.marks} == {(55, 40)}  # over the middle of the box
 
 
 @pytest.mark.parametrize("target", ["hf", "inspect", "llava"])

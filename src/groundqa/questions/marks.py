@@ -16,7 +16,7 @@ class Mark(BaseModel):
     path: str  # SVG path data, in image pixels
     filled: bool = False
     caption: str | None = None
-    at: tuple[float, float] | None = None  # where the caption goes
+    at: tuple[float, float] | None = None  # the caption is centred above it, in a mirror too
     frame_index: int | None = None  # of the image that it is on; by default, the case's last
 
     def on(self, frame_index: int) -> "Mark":
@@ -30,7 +30,8 @@ def region(mask: Mask) -> Mark:
 
 def box(box_xyxy: Box, caption: str | None = None) -> Mark:
     left, top, right, bottom = map(round, box_xyxy)
-    return Mark(path=f"M{left} {top}H{right}V{bottom}H{left}z", caption=caption, at=(left, top))
+    path = f"M{left} {top}H{right}V{bottom}H{left}z"
+    return Mark(path=path, caption=caption, at=((left + right) / 2, top))
 
 
 def box_of(mark: Mark) -> Box | None:

@@ -9,29 +9,38 @@ export const imageUrl = (runId, frame) => `/runs/${runId}/images/${frame}`;
 
 const CAPTION_PX = 13;
 
+/** Whether the question is over several views, and so not measured in its own frame alone. */
+export const isStrip = ({ image_urls: addresses = [], plan_url: plan }) =>
+  addresses.length > 2 || Boolean(plan);
+
 /** The question's images in order, each with its evidence, and then the place from above. */
 export function evidencePicture(id, question) {
   const { image_urls: addresses = [imageUrl(id, question.frame)], plan_url: plan } = question;
+  // A strip's marks box its objects in every image. The last one's ranges are not what it asks.
+  const instances = isStrip(question) && question.marks.length ? [] : question.instances;
   const pictures = addresses.map((address, at) => {
     const isLast = at === addresses.length - 1;
     const marks = question.image_marks?.[at] ?? (isLast ? question.marks : []);
     const name = isLast ? `Frame ${question.frame}` : "An earlier frame";
-    return picture(question, address, name, evidenceOf(isLast ? question.instances : [], marks));
+    return picture(question, address, name, evidenceOf(isLast ? instances : [], marks));
   });
-  if (pictures.length === 1 && !plan) return pictures[0];
-  const isStrip = pictures.length > 2 || plan;
+  if (!isStrip(question)) {
+    const named = (one, at) => h("figure", one, h("figcaption", `Image ${at + 1}`));
+    return pictures.length === 1 ? pictures[0] : h("div.pictures", pictures.map(named));
+  }
   const numbered = (one, at) =>
     h(
       "figure",
       one,
-      h("figcaption", isStrip ? `${at + 1} of ${pictures.length}` : `Image ${at + 1}`),
-      isStrip && enlarger(`image ${at + 1}`),
+      h("figcaption", `${at + 1} of ${pictures.length}`),
+      enlarger(`image ${at + 1}`),
     );
-  if (!isStrip) return h("div.pictures", pictures.map(numbered));
   return h(
     "div.views",
     {
-      class: question.width > 2 * question.height ? "wide" : pictures.length <= 4 && "few",
+      class: [question.width > 2 * question.height && "wide", pictures.length <= 4 && "few"]
+        .filter(Boolean)
+        .join(" "),
       "data-key": `${addresses.at(-1)} ${question.id}`,
       "data-fixed": true,
     },
@@ -116,17 +125,22 @@ function outline(instance) {
 const markShape = ({ path: d, filled }) =>
   filled ? svg("path.region.area", { d }) : [svg("path.halo", { d }), svg("path.stroke", { d })];
 
-export const legend = () =>
+export const legend = (question) =>
   h(
     "p.legend.small.muted",
-    h("span.key.sure", "sure"),
-    h("span.key.doubtful", "doubtful"),
-    h("span.key.dots", "points measured"),
-    h("span.key.marked", "line measured"),
-    h("span.key.area", "floor or target"),
+    isStrip(question)
+      ? h("span.key.marked", "what the answer is about")
+      : [
+          h("span.key.sure", "sure"),
+          h("span.key.doubtful", "doubtful"),
+          h("span.key.dots", "points measured"),
+          h("span.key.marked", "line measured"),
+          h("span.key.area", "floor or target"),
+        ],
   );
 
-export function measurements({ instances, carried_from: lenders }) {
+export function measurements(question) {
+  const { instances, carried_from: lenders } = question;
   const rows = instances.map((one) => [
     [one.name, one.doubt && h("div.small.warn", one.doubt)],
     one.confidence === null ? "" : percent(one.confidence),
@@ -135,7 +149,7 @@ export function measurements({ instances, carried_from: lenders }) {
   const note = `No model saw this frame. Its boxes are carried from frames ${lenders.join(", ")}.`;
   return (
     rows.length > 0 && [
-      table(["Object", "Confidence#", "Range#"], rows),
+      table([isStrip(question) ? "In the last image" : "Object", "Confidence#", "Range#"], rows),
       lenders.length > 0 && h("p.small.muted", note),
     ]
   );

@@ -145,7 +145,7 @@ function details(view, question, { family, answer, review }, reasons) {
   const desk = href(`${view.base}/review`, { start: question.start, family, answer, review });
   return h(
     "div.stage",
-    h("div.stack.tight", casePicture(view, question), legend()),
+    h("div.stack.tight", casePicture(view, question), legend(question)),
     h(
       "div.stack",
       h(

@@ -2,7 +2,7 @@
 
 import { h } from "../../lib/dom.js";
 import { count, number, words } from "../../lib/format.js";
-import { legend, measurements, trace } from "../../parts/evidence.js";
+import { isStrip, legend, measurements, trace } from "../../parts/evidence.js";
 import { bar, pill, separated, toneOf, when } from "../../parts/figures.js";
 import { keyed } from "../../parts/keys.js";
 import { empty } from "../../parts/notices.js";
@@ -49,7 +49,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
       Object.assign(casePicture(view, question), { ariaHidden: String(!showsEvidence) }),
       h(
         "div.spread",
-        legend(),
+        legend(question),
         quiet(
           "E",
           `${showsEvidence ? "Hide" : "Show"} the label and evidence`,
@@ -73,7 +73,7 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
         verdict("U", "unclear"),
       ),
       trueAnswer(question, showsEvidence, commands.judge),
-      h("div.row", hasBoxes && [...new Set(question.objects)].map(misnamed)),
+      h("div.row", hasBoxes && namesInFrame(question).map(misnamed)),
       h(
         "div.spread.nowrap",
         quiet("ArrowLeft", "Back", commands.back),
@@ -88,6 +88,12 @@ export function caseView(view, { question, position, showsEvidence }, queue, com
       ],
     ),
   );
+}
+
+/** A misnaming covers the last frame's cases, so it is offered only for what that frame shows. */
+function namesInFrame(question) {
+  const isShown = (name) => question.instances.some((one) => one.name === name && !one.doubt);
+  return [...new Set(question.objects)].filter((name) => !isStrip(question) || isShown(name));
 }
 
 export function opinions(question) {
