@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile(
     "seeded",
@@ -13,6 +14,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws the literals of whatever source is imported, so even seeded examples would
+# change with the tests that ran before, and with any edit. It has no setting for that.
+providers.is_local_module_file = lambda _: False
 
 # A developer's own server, keys and state must never reach a test.
 for name in list(os.environ):

@@ -176,10 +176,12 @@ def test_a_late_failure_is_listed_with_its_cause_until_its_name_is_reused(api, a
 
 
 def test_old_tasks_are_forgotten_with_the_datasets_that_they_failed_to_build(api, ada, street):
+    api.leaves_tasks_queued = True
     good, bad = (
         merge(ada, street["id"]),
         ada.post("/datasets/upload?name=x", content=b"x", headers=AT_ONCE),
     )
+    api.work()
     assert [built(ada, one)["status"] for one in (good, bad)] == ["ready", "failed"]
     api.age(leftovers.TASKS_KEPT_S + 1)
     tidy(api)

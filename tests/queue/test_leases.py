@@ -201,26 +201,27 @@ def test_pages_run_on_into_jobs_that_have_no_row(queue):
     assert status.time_left_s == pytest.approx(99_999 / status.jobs_per_s)
 
 
-def test_a_silent_model_is_named_to_all_who_wait_for_it_and_hides_the_rate(queue):
+def test_a_silent_model_is_named_to_all_who_wait_for_it_and_hides_the_rate(queue, monkeypatch):
+    monkeypatch.setattr(progress, "STALLED_AFTER_S", 3000)  # so that the test's own time is nothing
     run = queue.submit("ada", 100)
     first, *keys = queue.dispatch()
     queue.complete(first)
     claims = [queue.claim(key) for key in keys[:2]]
-    call = RemoteCall("the model slow", time.monotonic() - 25)
+    call = RemoteCall("the model slow", time.monotonic() - 2500)
     queue.do(leases.renew, claims[0], 600, call)
     assert queue.progress(run).waiting is None  # another job has only just finished
 
-    queue.age(25)
+    queue.age(2500)
     queue.do(leases.renew, claims[0], 600, call)
     status = queue.progress(run)
-    assert status.waiting.startswith("the model slow has not answered for 2")
+    assert status.waiting.startswith("the model slow has not answered for 25")
     assert (status.jobs_per_s, status.time_left_s) == (None, None)
     assert "busy, and the model slow" in queue.progress(queue.submit("bo", 1)).waiting
 
     queue.do(leases.renew, claims[0], 600)
     assert queue.progress(run).waiting is None
     assert queue.progress(run).jobs_per_s > 0
-    queue.age(600)
+    queue.age(60_000)
     assert queue.progress(run).jobs_per_s is None
 
 

@@ -29,7 +29,9 @@ def triton(tmp_path_factory):
 @contextmanager
 def up(home, triton, **env):
     write_scene_recording(home / "recordings" / "scene.db", frames=30)
-    env = {"GROUNDQA_TRITON_URL": triton.url, "GROUNDQA_LEASE_S": "3", **env}
+    # On a loaded machine so short a lease also runs out by itself.
+    leases = {"GROUNDQA_LEASE_S": "3", "GROUNDQA_MAX_ATTEMPTS": "10"}
+    env = {"GROUNDQA_TRITON_URL": triton.url, **leases, **env}
     command = [*GROUNDQA, "up", "--port", "0"]
     with psutil.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, text=True) as process:
         try:

@@ -113,9 +113,14 @@ class _Trial(TaskFaults):
             self.outcome.frames_claimed_again = session.scalar(again)
             self.outcome.most_attempts = session.scalar(select(func.max(Job.attempts_used)))
             self.outcome.runs = session.scalar(select(func.count()).where(Batch.kind == "run"))
-            unended = session.scalars(select(Batch.id).where(Batch.status.in_(ACTIVE))).all()
-        self.expect(not unended, f"{unended} never ended")
+        with suppress(TimeoutError):  # a task whose files are done may still await its lease's end
+            self.until(lambda: not self.unended())
+        self.expect(not (unended := self.unended()), f"{unended} never ended")
         return self.outcome
+
+    def unended(self):
+        with self.cluster.database.read() as session:
+            return session.scalars(select(Batch.id).where(Batch.status.in_(ACTIVE))).all()
 
     # Faults of the machinery
 
@@ -188,8 +193,9 @@ class _Trial(TaskFaults):
     # Models that say nothing
 
     def freeze_triton(self):
-        run_id = self.started_run()
+        run_id, let_go = self.held_run()
         with _frozen(self.cluster.triton):
+            let_go()
             run = self.until_waiting(f"/runs/{run_id}", "perception server")
             if "slot is busy" not in run["waiting"]:
                 self.expect(run["time_left_s"] is None, f"the stalled {run_id} shows a time left")
@@ -213,20 +219,22 @@ class _Trial(TaskFaults):
         self.expect(ended["cases"] == {"total": 27, "done": 27}, f"{path} ended as {ended}")
 
     def cancel_without_workers(self):
-        run_id = self.started_run()
+        run_id, let_go = self.held_run()
         with _frozen(*self.workers):
             run = self.cancel(f"/runs/{run_id}")
             cases = Path(run["output"], "cases.jsonl").read_text()
             frames = sum(f"frame-{index:06d}.jpg" in cases for index in range(FRAMES_PER_RUN))
             self.expect(frames == run["frames"]["done"], f"{run_id} miscounts its {frames} frames")
+        let_go()
         self.victim.retry(run_id)
         self.expect_whole(run_id)
 
     # Files that vanish, change or grow
 
     def remove_folder(self):
-        run_id = self.started_run()
+        run_id, let_go = self.held_run()
         shutil.rmtree(self.victim.run(run_id)["output"], ignore_errors=True)
+        let_go()
         # A frame that was being written may bring the folder back, and then the rest is made again.
         if (run := self.until_ended(f"/runs/{run_id}"))["status"] == "failed":
             self.expect("is missing" in run["error"], f"{run_id} failed with {run['error']}")
@@ -234,17 +242,21 @@ class _Trial(TaskFaults):
         self.expect_whole(run_id)
 
     def remove_frames(self):
-        run_id = self.started_run()
-        for image in Path(self.victim.run(run_id)["output"]).glob("assets/*.jpg"):
+        run_id, let_go = self.held_run("ask")
+        images = list(Path(self.victim.run(run_id)["output"]).glob("assets/*.jpg"))
+        self.expect(images, f"{run_id} has no picture of its finished frames")
+        for image in images:
             image.unlink()
+        let_go()
         self.expect_whole(run_id)
 
     def replace_recording(self):
         name = f"{next(self.names)}.db"
         self.victim.upload(self.cluster.home / "recordings/scene.db", name=name)
         other = write_scene_recording(self.cluster.folder / name, FRAMES_PER_RUN + 1)
-        run_id = self.started_run(recording=name)
+        run_id, let_go = self.held_run(recording=name)
         other.replace(self.cluster.home / "users/cy/recordings" / name)
+        let_go()
         self.expect_failure(run_id, "has changed")
 
     def outdate_plan(self):
@@ -257,11 +269,11 @@ class _Trial(TaskFaults):
         self.expect_failure(run_id, "earlier release")
 
     def exceed_quota(self):
-        run_id = self.submit(self.victim)
+        run_id, let_go = self.held_run()
         (large := self.cluster.home / "users/cy/large").write_bytes(bytes(2 << 20))
-        with _frozen(self.cluster.redis):  # so that the run cannot finish first
-            self.set_quota(1)
-            self.until_waiting(f"/runs/{run_id}", "disk quota")
+        self.set_quota(1)
+        self.until_waiting(f"/runs/{run_id}", "disk quota")
+        let_go()
         self.set_quota(None)
         large.unlink()
         self.expect_whole(run_id)
@@ -346,13 +358,16 @@ class _Trial(TaskFaults):
         retry = self.victim.http.post(f"/runs/{run_id}/retry")
         self.expect(retry.status_code == 409, f"a retry of {run_id} got {retry.status_code}")
 
-    def submit(self, client, **fields):
-        return client.submit(scene_spec(next(self.names), FRAMES_PER_RUN, **fields))["id"]
+    def submit(self, client):
+        return client.submit(scene_spec(next(self.names), FRAMES_PER_RUN))["id"]
 
-    def started_run(self, **fields):
-        run_id = self.submit(self.victim, **fields)
-        self.until_state(f"/runs/{run_id}", lambda run: run["frames"]["observed"])
-        return run_id
+    def held_run(self, stage="observe", **fields):
+        """A run that is partly through this stage, and the function that lets it go to its end."""
+        name, counted = next(self.names), "observed" if stage == "observe" else "done"
+        let_go = faulty_worker.hold(self.cluster.home, name, stage, FRAMES_PER_RUN - 1)
+        run_id = self.victim.submit(scene_spec(name, FRAMES_PER_RUN, **fields))["id"]
+        self.until_state(f"/runs/{run_id}", lambda run: run["frames"][counted])
+        return run_id, let_go
 
     def keep_busy(self):
         for client, own in self.bystanders.items():
@@ -412,19 +427,17 @@ def _free_mb(path):
 @contextmanager
 def _frozen(*servers):
     """Each server's process is stopped, with all that it has started."""
-    roots = [psutil.Process(server.process.pid) for server in servers]
-    family = [one for root in roots for one in (root, *root.children(recursive=True))]
-
-    def tell_all(number):
+    family = [psutil.Process(server.process.pid) for server in servers]
+    try:
         for process in family:
             with suppress(psutil.NoSuchProcess):
-                process.send_signal(number)
-
-    tell_all(signal.SIGSTOP)
-    try:
+                process.suspend()
+                family += process.children()  # only now, so that it starts none that is missed
         yield
     finally:
-        tell_all(signal.SIGCONT)
+        for process in family:
+            with suppress(psutil.NoSuchProcess):
+                process.resume()
 
 
 def inject_faults(folder, count, seed, on_fault=lambda kind: None):

@@ -32,7 +32,7 @@ class TaskFaults:
 
     def interrupt_merge(self):
         answer = self.start_merge(self.source()["id"])
-        self.interrupt(answer.json()["task"]["id"])
+        self.interrupt(answer.json()["task"])
         self.expect_built(answer)
 
     def interrupt_upload(self):
@@ -41,7 +41,7 @@ class TaskFaults:
         )
         path = f"/datasets/upload?name={next(self.names)}"
         answer = self.victim.http.post(path, content=Path(archive).read_bytes(), headers=AT_ONCE)
-        self.interrupt(answer.json()["task"]["id"])
+        self.interrupt(answer.json()["task"])
         self.expect_built(answer)
 
     def interrupt_deletion(self):
@@ -51,7 +51,7 @@ class TaskFaults:
             os.link(picture, picture.with_name(f"spare-{number}.jpg"))
         self.victim.http.delete(f"/datasets/{dataset['id']}", headers=AT_ONCE).raise_for_status()
         for task in self.files_of_tasks(".deleted"):
-            self.interrupt(task.name)
+            self.interrupt({"id": task.name})
         names = [one["name"] for one in self.answer_to("/datasets?limit=1000")["items"]]
         self.expect(dataset["name"] not in names, f"the deleted {dataset['name']} is listed")
         self.until_nothing_is_left()
@@ -60,15 +60,14 @@ class TaskFaults:
     def interrupt_planning(self):
         spec = scene_spec(next(self.names), self.undisturbed["frames"]["total"])
         run = self.victim.http.post("/runs", json=spec, headers=AT_ONCE).json()
-        if run["task"]:
-            self.interrupt(run["task"]["id"])
+        self.interrupt(run["task"])
         self.expect_whole(run["id"])
 
     def extend_merged_source(self):
         spec = scene_spec(next(self.names), 3)
         run = self.victim.wait(self.victim.submit(spec)["id"])
         answer = self.start_merge(run["dataset_id"], self.source()["id"])
-        self.until_taken(answer.json()["task"]["id"])
+        self.until_taken(answer.json()["task"])
         longer = self.victim.submit(spec | {"stop_index": self.undisturbed["frames"]["total"]})
         self.expect_whole(longer["id"])
         self.expect_built(answer, cases=None)
@@ -92,10 +91,12 @@ class TaskFaults:
         request = {"name": next(self.names), "datasets": sources}
         return self.victim.http.post("/datasets", json=request, headers=AT_ONCE).raise_for_status()
 
-    def until_taken(self, task_id):
+    def until_taken(self, task):
         """The process that is at the task, or None if the task has already ended."""
+        if not task:  # it ended before its request was answered
+            return None
         taken = select(Job).where(
-            Job.batch_id == task_id, Job.state.in_((JobState.running, JobState.done))
+            Job.batch_id == task["id"], Job.state.in_((JobState.running, JobState.done))
         )
 
         def job():
@@ -107,9 +108,9 @@ class TaskFaults:
         doers = [one for one in (self.cluster.api, *self.workers) if one.process.pid == pid]
         return doers[0] if doers and found.state == JobState.running else None
 
-    def interrupt(self, task_id):
+    def interrupt(self, task):
         """Kill or freeze whoever is at the task, or take the database from under it."""
-        if not (doer := self.until_taken(task_id)):
+        if not (doer := self.until_taken(task)):
             return
         self.outcome.tasks_interrupted += 1
         how = self.random.choice(("kill", "kill", "freeze", "database"))

@@ -248,6 +248,7 @@ def test_closing_is_taken_from_a_dead_worker_but_not_from_a_live_one(bench):
     bench.step()
     [key] = bench.dispatch()
     closer = bench.claim(key)
+    bench.do(leases.renew, closer, 2 * bench.settings.lease_s)  # alive, however slow this test is
     bench.change(batches.stop, run, Status.cancelled)
     bench.keep_house()
     assert (key.position, bench.batch(run).status) == (CLOSING, "running")
