@@ -1,6 +1,7 @@
 """Real processes on PostgreSQL, Redis and Triton, driven by the client and the command line."""
 
 import json
+import pickle
 import signal
 import sys
 import zipfile
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from groundqa import Client
+from tests.generation.test_views import Turn
 from tests.support.cli import groundqa
 from tests.support.cluster import Cluster, public_files, scene_spec
 from tests.support.ports import free_port
@@ -20,15 +22,18 @@ from tests.support.waiting import wait_for
 pytestmark = pytest.mark.services
 SLOTS = 3
 
-# The real worker, but for frames of a run named "poison": frame 2 kills its process.
+# The real worker, but for frames of a run named "poison": frame 2 kills its process. And a
+# ray-cast recording is seen by the models that are pickled beside it.
 WORKER_WITH_A_POISON_FRAME = """
-import os
+import os, pickle
 from groundqa.generation.observing import FrameObserver
 from groundqa_cli.main import main
 
 def make(self, index, around, make=FrameObserver.observe):
     if index == 2 and self._spec.output.endswith("poison"):
         os.kill(os.getpid(), 9)
+    if os.path.exists(models := f"{self._spec.recording}.pickle"):
+        self._perception = pickle.load(open(models, "rb"))
     return make(self, index, around)
 
 FrameObserver.observe = make
@@ -125,6 +130,17 @@ def test_the_commands_work_through_any_replica_and_agree_with_a_local_run(cluste
     replica.kill()
     with pytest.raises(Client.Unavailable, match="cannot reach"):
         Client(remote["GROUNDQA_SERVER"], token).run(run["id"])
+
+
+def test_questions_over_several_views_are_those_of_a_local_run_when_extended(cluster):
+    turn = Turn(cluster.home / "recordings")
+    turn.recording.with_suffix(".pickle").write_bytes(pickle.dumps(turn.perception))
+    client = cluster.add_user("walker")
+    spec = {"recording": "walk", "objects": ["chair", "sofa", "table"], "families": ["views"]}
+    client.wait(client.submit(spec | {"output": "a", "start_index": 1, "stop_index": 7})["id"])
+    run = client.wait(client.submit(spec | {"output": "a"})["id"])
+    assert run["summary"]["accepted_question_count"] > 0
+    assert public_files(run["output"]) == public_files(turn.root)
 
 
 def test_the_client_merges_evaluates_and_cancels_a_silent_model(cluster, tmp_path):
