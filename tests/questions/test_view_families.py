@@ -59,7 +59,7 @@ def test_a_wording_that_two_families_share_goes_to_the_one_about_a_single_image(
     ],
 )
 def test_a_direction_keeps_clear_of_the_borders(left_deg, error_deg, expected):
-    assert direction_of(left_deg, error_deg) == expected
+    assert direction_of([left_deg], error_deg) == expected
 
 
 def test_a_turn_is_measured_on_the_floor_however_the_world_is_tilted():

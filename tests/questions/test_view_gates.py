@@ -10,6 +10,7 @@ from groundqa.questions.families.appearance_order import AppearanceOrder
 from groundqa.questions.families.count_in_views import CountInViews
 from groundqa.questions.families.object_motion import ObjectMotion
 from groundqa.questions.families.object_size import ObjectSize
+from groundqa.questions.families.relative_direction import RelativeDirection
 from groundqa.questions.family import Rejection
 from groundqa.questions.views.shots import Shot
 from groundqa.questions.views.strip import Strip
@@ -127,3 +128,34 @@ def test_a_nearer_namesake_at_the_edge_is_the_nearest_though_it_has_no_box():
     assert not strip.shots[1].sightings("chair")[1:]
     assert reason(ObjectMotion(object_query="chair", is_nearest=True), strip) == "doubtful_nearest"
     assert reason(CountInViews(object_query="chair"), strip) == "may_be_in_view"
+
+
+def test_a_direction_allows_for_the_back_of_what_is_seen_only_from_its_end():
+    blocks = [
+        Block("sofa", (0, 0), (2, 0.7, 1.2)),
+        Block("chair", (0.3, -1.4), (0.3, 0.3, 0.5)),
+        Block("table", (0.3, 1.4), (0.3, 0.3, 0.5)),
+    ]
+    question = RelativeDirection(standing_at="chair", facing="table", object_query="sofa")
+    with pytest.raises(Rejection, match="to the right, but a back is unseen"):
+        question.measure(strip_of(around(blocks, -3, 3)))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_what_creeps_too_slowly_to_notice_is_not_said_to_stay(seed):
+    draw = np.random.default_rng(seed).uniform
+    range_m, heading_deg = draw(10, 14), draw(-20, 20)
+
+    def strip(step_m, shown):
+        places = [(step_m * index, range_m) for index in range(7)]
+        return strip_of(
+            [
+                Seen([Block("person", xy, (4.2, 1.8, 1.5), heading_deg)], 1.3, 3, 20, 0, (0, y))
+                for xy, y in zip(places, np.arange(7) / 5, strict=True)
+            ],
+            shown,
+        )
+
+    question = ObjectMotion(object_query="person")
+    assert question.measure(strip(0, [2, 3])).answer == "stayed"
+    assert reason(question, strip(0.06, [0, 6])) == "motion_unclear"

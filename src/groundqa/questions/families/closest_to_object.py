@@ -70,7 +70,7 @@ class ClosestToObject(ViewsFamily):
                 raise Rejection("gaps_too_close", explanation)
         label, plan = strip.label(winner, explanation, objects)
         for span_m, ends_xyz in gaps.values():
-            plan.add_line(ends_xyz[0], ends_xyz[1], f"{span_m.high:.2f} m")
+            plan.add_line(ends_xyz[0], ends_xyz[1], "{:.2f} to {:.2f} m".format(*span_m))
         return label
 
 

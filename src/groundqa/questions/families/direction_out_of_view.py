@@ -29,9 +29,13 @@ class DirectionOutOfView(ViewsFamily, ObjectFamily):
     def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
         last = tour.stops[-1]
         if walk.map.up and not last.shows(subject):
-            towards = np.subtract(subject.centre_m, last.position_m)
-            left_deg = directions.turn_deg(last.viewpoint.ahead, towards, walk.map.up)
-            if expected := directions.direction_of(left_deg):
+            turns_deg = [
+                directions.turn_deg(
+                    last.viewpoint.ahead, np.subtract(at, last.position_m), walk.map.up
+                )
+                for at in (subject.centre_m, walk.deepest_centre_m(subject))
+            ]
+            if expected := directions.direction_of(turns_deg):
                 yield Candidate(cls(object_query=subject.name), expected)
 
     def choices(self, context: Context) -> Sequence[str]:
@@ -44,9 +48,10 @@ class DirectionOutOfView(ViewsFamily, ObjectFamily):
         if abs(ahead @ up) > math.sin(math.radians(_MAX_PITCH_DEG)):
             raise Rejection("direction_near_border", "the last image looks too far up or down")
         camera = Place(last.image.position, strip.drift_m(strip.plain_shots(one), [last]))
-        left_deg = directions.turn_deg(ahead, place.centre_xyz - camera.centre_xyz, up)
+        centres_xyz = place.centre_xyz, strip.tour.walk.deepest_centre_m(one)
+        turns_deg = [directions.turn_deg(ahead, at - camera.centre_xyz, up) for at in centres_xyz]
         error_deg = directions.bearing_error_deg(camera, place, up)
-        answer, angle = directions.sure_direction(left_deg, error_deg, f"the {one.name}")
+        answer, angle = directions.sure_direction(turns_deg, error_deg, f"the {one.name}")
         explanation = f"from the last image's line of sight, the {one.name} is {angle}"
         label, plan = strip.label(answer, explanation, [one])
         plan.add_angle(camera.centre_xyz, camera.centre_xyz + ahead, place.centre_xyz, angle)

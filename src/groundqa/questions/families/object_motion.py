@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from itertools import combinations, starmap
 
 import numpy as np
 import scipy
 
+from groundqa.geometry import noise
 from groundqa.mapping.frames import PlacedSighting
 from groundqa.mapping.objects import MapObject
 from groundqa.mapping.tracking import VACATED_SHARE
@@ -14,13 +16,13 @@ from groundqa.observation.vocabulary import can_move
 from groundqa.questions.family import Context, Label, ObjectFamily, Rejection
 from groundqa.questions.views.family import Candidate, ViewsFamily
 from groundqa.questions.views.shots import Shot
-from groundqa.questions.views.strip import Strip
+from groundqa.questions.views.strip import MAX_VACATED_SHARE, Strip
 from groundqa.questions.views.tours import UNPLACED, Stop, Tour, Walk
 
 CHOICES = MOVED, STAYED = ("moved", "stayed")
 _MIN_APART_S = 0.15
 _WITNESS_APART_S = 0.5
-_MIN_MOVE_M = 0.5
+_MIN_MOVE_M, _MAX_STAY_M = 0.5, 0.15
 _NEAREST_LEAD = 1.15  # another of its name must be so many times as far
 _MAX_SIZE_RATIO = 2  # between two of one name
 _MIN_SHARE_IN_PLACE = 0.8  # of its points
@@ -49,10 +51,10 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         before, after = tour.stops
         is_nearest = any(stop.shows_namesake_of(subject) for stop in tour.stops)
         is_meant = not is_nearest or all(_looks_nearest(subject, stop, walk) for stop in tour.stops)
-        is_known = subject.moves or subject.id in walk.still_ids
+        is_known = subject.moves or (subject.id in walk.still_ids and _cannot_creep(subject, tour))
         if is_meant and is_known and after.time_s - before.time_s >= _MIN_APART_S:
             question = cls(object_query=subject.name, is_nearest=is_nearest)
-            # A longer wait would show motion that was too slow for the map.
+            # A long wait shows slow motion, and must not be a sign of either answer.
             is_whole = not any(stop.cuts_off(subject) for stop in tour.stops)
             wait_s = after.time_s - before.time_s
             expected = MOVED if subject.moves else STAYED
@@ -87,7 +89,7 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         has_left = one.moves or vacated_share >= VACATED_SHARE
         if has_left and shift_m >= max(_MIN_MOVE_M, size_m) + error_m:
             answer, explanation = MOVED, f"the {one.name} is {shift_m:.1f} m from where it was"
-        elif not one.moves and _kept_its_place(one, strip):
+        elif not one.moves and _cannot_creep(one, strip.tour) and _kept_its_place(one, strip):
             strip.rule_out_motion(one)
             answer, explanation = STAYED, f"the {one.name}'s surfaces are where they were"
         else:
@@ -153,6 +155,22 @@ def _least_range_m(other: Sighting, own: Sighting) -> float:
 def _level_size_m(placed: PlacedSighting, strip: Strip) -> float:
     level_xy = placed.world_xyz @ strip.axes[:, :2]
     return float(np.linalg.norm(np.ptp(np.quantile(level_xy, (0.05, 0.95), axis=0), axis=0)))
+
+
+def _cannot_creep(one: MapObject, tour: Tour) -> bool:
+    """Whether a pace that is too slow for its witnesses to notice would take it next to nowhere.
+
+    A far or long thing can shift by a metre unnoticed, so it must be watched for longer than this.
+    """
+
+    def unnoticed_m_s(earlier: Stop, later: Stop) -> float:
+        range_m = max(math.dist(one.centre_m, stop.position_m) for stop in (earlier, later))
+        unnoticed_m = noise.SAME_POINT.at(range_m) + MAX_VACATED_SHARE * math.hypot(*one.size_m)
+        return unnoticed_m / max(later.time_s - earlier.time_s, _MIN_APART_S)
+
+    paces = starmap(unnoticed_m_s, combinations(tour.walk.witnesses_of(one), 2))
+    wait_s = tour.stops[-1].time_s - tour.stops[0].time_s
+    return any(pace_m_s * wait_s <= _MAX_STAY_M for pace_m_s in paces)
 
 
 def _kept_its_place(one: MapObject, strip: Strip) -> bool:

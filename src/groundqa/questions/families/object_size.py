@@ -30,7 +30,6 @@ _STANDS_WITHIN_M = 0.15  # of the floor: feet are thin, and their points pass fo
 class ObjectSize(ViewsFamily, ObjectFamily):
     name = "object_size"
     ability = "size"
-    revision = 4
     template = "How long is the longest side of the {name}, in meters?"
     id_word = "size"
     answer_type = "number"

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 
 from groundqa.mapping.objects import MapObject
 from groundqa.questions.family import Context, Label
 from groundqa.questions.views import directions
+from groundqa.questions.views.directions import Vector
 from groundqa.questions.views.family import Candidate, ViewsFamily, companions
 from groundqa.questions.views.strip import Strip
 from groundqa.questions.views.tours import Tour, Walk
@@ -36,9 +37,9 @@ class RelativeDirection(ViewsFamily):
     @classmethod
     def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
         for faced, target in permutations(companions(subject, tour)[:_COMPANIONS], 2):
-            ahead, towards = (np.subtract(at.centre_m, subject.centre_m) for at in (faced, target))
-            left_deg = directions.turn_deg(ahead, towards, walk.map.up or (0, 0, 1))
-            if expected := directions.direction_of(left_deg):
+            objects = subject, faced, target
+            centres = [(one.centre_m, walk.deepest_centre_m(one)) for one in objects]
+            if expected := directions.direction_of(_turns_deg(centres, walk.map.up or (0, 0, 1))):
                 question = cls(
                     standing_at=subject.name, facing=faced.name, object_query=target.name
                 )
@@ -66,11 +67,19 @@ class RelativeDirection(ViewsFamily):
             error_m=start.error_m
             + max(strip.drift_m(*map(strip.plain_shots, (objects[0], one))) for one in objects[1:])
         )
-        ahead, towards = (place.centre_xyz - start.centre_xyz for place in others)
         error_deg = math.hypot(*(directions.bearing_error_deg(start, at, up) for at in others))
         what = f"seen from the {self.standing_at} facing the {self.facing}, the {self.object_query}"
-        left_deg = directions.turn_deg(ahead, towards, up)
-        answer, angle = directions.sure_direction(left_deg, error_deg, what)
+        deepest = map(strip.tour.walk.deepest_centre_m, objects)
+        centres = [(place.centre_xyz, at) for place, at in zip(places, deepest, strict=True)]
+        answer, angle = directions.sure_direction(_turns_deg(centres, up), error_deg, what)
         label, plan = strip.label(answer, f"{what} is {angle}", objects)
         plan.add_angle(places[0].centre_xyz, places[1].centre_xyz, places[2].centre_xyz, angle)
         return label
+
+
+def _turns_deg(centres: Sequence[Sequence[Vector]], up: Vector) -> list[float]:
+    """The turn for each choice of where the three objects' centres are."""
+    return [
+        directions.turn_deg(np.subtract(faced, here), np.subtract(target, here), up)
+        for here, faced, target in product(*centres)
+    ]

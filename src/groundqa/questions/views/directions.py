@@ -24,12 +24,16 @@ def turn_deg(ahead: Vector, towards: Vector, up: Vector) -> float:
     return math.degrees(math.atan2(sine, cosine))
 
 
-def direction_of(left_deg: float, error_deg: float = 0) -> str | None:
-    """None within the margin of a border, or within the error of one."""
-    size_deg = abs(left_deg)
+def direction_of(turns_deg: Sequence[float], error_deg: float = 0) -> str | None:
+    """None within the margin or the error of a border, or if a later turn gives another answer.
+
+    The first turn is between the centres of what was seen. The rest allow for unseen backs.
+    """
+    size_deg = abs(turns_deg[0])
     if min(size_deg, abs(size_deg - BEHIND_DEG)) < max(MARGIN_DEG, error_deg):
         return None
-    return DIRECTIONS[2 if size_deg > BEHIND_DEG else left_deg < 0]
+    direction, *others = {DIRECTIONS[2 if abs(at) > BEHIND_DEG else at < 0] for at in turns_deg}
+    return None if others else direction
 
 
 def bearing_error_deg(start: Place, end: Place, up: Vector) -> float:
@@ -40,10 +44,11 @@ def bearing_error_deg(start: Place, end: Place, up: Vector) -> float:
     return math.degrees(math.asin(error_m / level_m)) if error_m < level_m else 180
 
 
-def sure_direction(left_deg: float, error_deg: float, what: str) -> tuple[str, str]:
+def sure_direction(turns_deg: Sequence[float], error_deg: float, what: str) -> tuple[str, str]:
     """The answer and its angle in words, if no error could change it."""
-    angle = f"{abs(left_deg):.0f} degrees to the {DIRECTIONS[left_deg < 0]}"
-    if not (direction := direction_of(left_deg, error_deg)):
-        explanation = f"{what} is {angle}, give or take {error_deg:.0f}"
-        raise Rejection("direction_near_border", explanation)
+    angle = f"{abs(turns_deg[0]):.0f} degrees to the {DIRECTIONS[turns_deg[0] < 0]}"
+    if not (direction := direction_of(turns_deg, error_deg)):
+        is_near_border = not direction_of(turns_deg[:1], error_deg)
+        doubt = f"give or take {error_deg:.0f}" if is_near_border else "but a back is unseen"
+        raise Rejection("direction_near_border", f"{what} is {angle}, {doubt}")
     return direction, angle

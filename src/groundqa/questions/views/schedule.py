@@ -98,7 +98,9 @@ class Schedule:
         try:
             return question.measure(Strip(tour, self._shot))
         except Rejection as rejection:
-            return rejection.with_traceback(None)
+            # A rejected question is shown with its last image alone.
+            frames = ", ".join(map(str, tour.frames))
+            return Rejection(rejection.reason, f"{rejection} (over frames {frames})")
 
     def _load_shot(self, index: int) -> Shot:
         observation = self._load(index)

@@ -27,7 +27,7 @@ REASONS = {
     "may_be_in_view": "Part of an object may show in an image that must not show it.",
 }
 _DRIFT = noise.RangeNoise(0, 0.01)  # of the way between two views
-_MAX_VACATED_SHARE = 0.1  # of its points in one view
+MAX_VACATED_SHARE = 0.1  # of its points in one view
 _BOUND_QUANTILES = (0.03, 0.97)
 # Of the diagonal of what was seen of an object: how far its centre may be from the middle of that.
 _CENTRE_ERROR, _CENTRE_ERROR_IF_CUT = 0.25, 0.5
@@ -77,7 +77,7 @@ class Strip:
         if one.id not in self.tour.walk.still_ids:
             raise Rejection("may_have_moved", f"the {one.name} was not seen to stay in place")
         shots = [*self.shots, *self.witnesses(one)]
-        if any(a.vacated_share(one, b) > _MAX_VACATED_SHARE for a, b in product(shots, shots)):
+        if any(a.vacated_share(one, b) > MAX_VACATED_SHARE for a, b in product(shots, shots)):
             raise Rejection("may_have_moved", f"one view shows the {one.name}'s place partly empty")
 
     def check_looked_for(self, name: str) -> None:

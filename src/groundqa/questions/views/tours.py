@@ -10,6 +10,7 @@ from random import Random
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from groundqa.geometry.boxes import Box
 from groundqa.mapping.objects import Fit, MapObject, RecordingMap, State, View, Waypoint
@@ -22,6 +23,8 @@ UNPLACED = -1  # stands for the id of whatever is in a box that the map could no
 _TOURS_IN_A_BATCH = 64
 _WATCHED_S = 1.0
 _WITNESSES = 6
+_SWEEP_TO_SEE_A_SIDE_DEG, _SLOPE_TO_SEE_A_TOP = 30, 0.1
+_MAX_LENGTH_PER_END = 3  # of its longer side, as for a sofa
 _WEIGHT_IF_CUT = 0.25  # of a witness's novelty, since it says nothing of what it cuts off
 _PLAIN_SIDE_PX, _PLAIN_AREA_PX = 16, 32**2
 _PLAIN_SHARE_IF_CUT = 0.04  # of the image: less, at its edge, may be a sliver of anything
@@ -58,6 +61,12 @@ class Stop:
         """Whether the image's edge may cut off an object that is plain here."""
         return self.plain[one.id].is_at_edge_of(Box(0, 0, *self.viewpoint.image_size))
 
+    def looks_down_on(self, one: MapObject, up: Sequence[float]) -> bool:
+        """Whether all of the top of an object that is plain here shows."""
+        above_m = np.subtract(self.position_m, one.centre_m) @ up - np.abs(up) @ one.size_m / 2
+        least_m = _SLOPE_TO_SEE_A_TOP * math.dist(self.position_m, one.centre_m)
+        return bool(above_m >= least_m) and not self.cuts_off(one)
+
 
 Suits = Callable[[Stop], bool]
 
@@ -93,10 +102,7 @@ class Tour:
         return [stop for stop in self.stops if one.id in stop.plain]
 
     def sweep_deg(self, one: MapObject) -> float:
-        """The widest angle between two views that show all of an object. It bounds its depth."""
-        whole = [stop.side_of(one) for stop in self.plain_stops(one) if not stop.cuts_off(one)]
-        chord = max((math.dist(*pair) for pair in combinations(whole, 2)), default=0)
-        return math.degrees(2 * math.asin(min(chord / 2, 1))) if whole else -1
+        return _sweep_deg(one, self.plain_stops(one))
 
 
 class Walk:
@@ -110,6 +116,7 @@ class Walk:
         self._later: defaultdict[Stop, list[Stop]] = defaultdict(list)
         self._plain_stops: defaultdict[int, list[Stop]] = defaultdict(list)
         self._witnesses: dict[int, list[Stop]] = {}
+        self._deepest: dict[int, NDArray[np.float64]] = {}
         for stop in self.stops.values():
             for index in sorted(stop.viewpoint.overlaps, reverse=True):
                 if index < stop.index and (earlier := self.stops.get(index)):
@@ -168,6 +175,21 @@ class Walk:
                 chosen.add(int(np.argmax(novelty * weights)))
             self._witnesses[one.id] = [stops[at] for at in sorted(chosen)]
         return self._witnesses[one.id]
+
+    def deepest_centre_m(self, one: MapObject) -> NDArray[np.float64]:
+        """Where an object's centre is if it goes as far back as it may.
+
+        What was seen from only one side, and not from above, may be the end of something long.
+        """
+        if one.id not in self._deepest:
+            witnesses = self.witnesses_of(one)
+            is_depth_seen = _sweep_deg(one, witnesses) >= _SWEEP_TO_SEE_A_SIDE_DEG or any(
+                stop.looks_down_on(one, self.map.up) for stop in witnesses if self.map.up
+            )
+            towards = np.mean([stop.side_of(one) for stop in witnesses], axis=0)
+            back_m = 0 if is_depth_seen else _MAX_LENGTH_PER_END * max(one.size_m) / 2
+            self._deepest[one.id] = one.centre_m - back_m * towards
+        return self._deepest[one.id]
 
     def identity_of(self, one: MapObject) -> tuple[int, str, Box]:
         """What stands for an object in a seed. Its id depends on how its dataset was extended."""
@@ -255,6 +277,13 @@ def _stop(
         if one.state == State.sure and boxes[one.id] == 1 and _is_plain(view, viewpoint)
     }
     return Stop(viewpoint, waypoint.position_m, waypoint.time_s, shown, credible, plain)
+
+
+def _sweep_deg(one: MapObject, plain_stops: Iterable[Stop]) -> float:
+    """The widest angle between two views that show all of an object. It bounds its depth."""
+    whole = [stop.side_of(one) for stop in plain_stops if not stop.cuts_off(one)]
+    chord = max((math.dist(*pair) for pair in combinations(whole, 2)), default=0)
+    return math.degrees(2 * math.asin(min(chord / 2, 1))) if whole else -1
 
 
 def _is_plain(view: View, viewpoint: Viewpoint) -> bool:
