@@ -104,8 +104,9 @@ def test_motion_comes_from_the_poses_and_needs_no_model(tmp_path, output, place,
     assert (outcomes(output, 1), perception.calls) == (expected, [])
 
 
-def test_a_pose_that_the_clouds_contradict_gives_no_label(tmp_path, output):
-    walk = write_walk(tmp_path / "walk", [(0, 0, 0), (0, 0, 0)], pose_error_m=0.5)
+@pytest.mark.parametrize("error_m", [(0.5, 0.5, 0.5), (0.7, 0, 0)], ids=["lifted", "slid"])
+def test_a_pose_that_the_clouds_contradict_gives_no_label(tmp_path, output, error_m):
+    walk = write_walk(tmp_path / "walk", [(0, 0, 0), (0, 0, 0)], pose_error_m=error_m)
     generate_scripted(walk, output, families=MOTION)
     assert outcomes(output, 1) == ["no_earlier_view"] * 2
 

@@ -77,9 +77,11 @@ def test_a_turn_is_measured_on_the_floor_however_the_world_is_tilted():
         ({"yaw_deg": 30}, [(), (0,)]),
         ({"yaw_deg": 65}, [(), ()]),
         ({"yaw_deg": 10, "pose_error_m": (0, 0, 1.5)}, [(), ()]),
+        ({"yaw_deg": 10, "pose_error_m": (0, 0.5, 0)}, [(), ()]),
+        ({"yaw_deg": 10, "pose_error_m": (0, -0.5, 0)}, [(), ()]),
         ({"yaw_deg": 1}, [()]),
     ],
-    ids=["turned", "turned away", "a jump in the poses", "the same view"],
+    ids=["turned", "turned away", "a jump up", "a slip ahead", "a slip back", "the same view"],
 )
 def test_views_are_linked_where_their_surfaces_meet(second, overlaps):
     blocks = [Block("sofa", (0, 3), (1.5, 0.7, 0.7))]

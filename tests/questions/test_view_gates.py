@@ -159,3 +159,24 @@ def test_what_creeps_too_slowly_to_notice_is_not_said_to_stay(seed):
     question = ObjectMotion(object_query="person")
     assert question.measure(strip(0, [2, 3])).answer == "stayed"
     assert reason(question, strip(0.06, [0, 6])) == "motion_unclear"
+
+
+def test_no_tour_crosses_a_jump_that_shows_only_once_the_camera_looks_back():
+    blocks = [Block("sofa", (0, 3), (1.5, 0.7, 1))]
+    rooms = [
+        Seen(blocks, 1.1, 20, 30, yaw_deg, pose_error_m=(0, 0.6 * (index > 2), 0))
+        for index, yaw_deg in enumerate([0, 30, 60, 70, 60, 10])
+    ]
+    walk = Walk(Mapped(rooms).map)
+    assert 2 in walk.stops[3].viewpoint.overlaps  # those two show only the floor
+    tours = walk.tours_to(5)
+    assert tours
+    assert min(tour.frames[0] for tour in tours) == 2
+
+
+def test_a_person_who_walks_through_the_view_is_no_jump():
+    rooms = [
+        Seen([Block("person", (x, 2.5), (0.6, 0.4, 1.7))], 1.1, 20, 30, position_xy=(0, y))
+        for x, y in ((-0.5, 0), (0.5, 0.2))
+    ]
+    assert Mapped(rooms).map.viewpoints[1].overlaps == (0,)

@@ -1,14 +1,16 @@
-"""An observation's range grid, placed in the recording's world."""
+"""A frame's range grid, placed in the recording's world."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from groundqa.geometry import noise
+from groundqa.geometry.camera import Pinhole
 from groundqa.geometry.floor import Points
+from groundqa.observation.range_grid import RangeGrid
 from groundqa.observation.sightings import Observation
 
 _NEAREST_IN_CELL = (0.5, 0.85)  # on a floor, a cell's nearest point is at its lower edge
@@ -26,13 +28,16 @@ class Located(NamedTuple):
 class RangeImage:
     """Each test allows for a cell's neighbours, so that a pose that is a little off passes."""
 
-    def __init__(self, observation: Observation) -> None:
+    def __init__(self, grid: RangeGrid, camera: Pinhole, world_from_camera: ArrayLike) -> None:
+        self._grid, self.camera, self.cell_px = grid, camera, grid.cell_px
+        self.world_from_camera = np.array(world_from_camera, np.float64)
+        self.rotation, self.position = self.world_from_camera[:3, :3], self.world_from_camera[:3, 3]
+
+    @classmethod
+    def of(cls, observation: Observation) -> Self:
         if not (observation.range_grid and observation.world_from_camera):
             raise ValueError("only an observation with a pose and a range grid can be placed")
-        self.camera, self.cell_px = observation.camera, observation.range_grid.cell_px
-        self.world_from_camera = np.array(observation.world_from_camera)
-        self.rotation, self.position = self.world_from_camera[:3, :3], self.world_from_camera[:3, 3]
-        self._grid = observation.range_grid
+        return cls(observation.range_grid, observation.camera, observation.world_from_camera)
 
     @cached_property
     def ranges_m(self) -> NDArray[np.float32]:

@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from groundqa.geometry.floor import Points
+from groundqa.mapping.pose_jumps import Landmarks
 from groundqa.mapping.range_image import RangeImage
 from groundqa.observation.sightings import Observation, Sighting
 
@@ -30,6 +31,7 @@ class Viewpoint(BaseModel):
     ahead: tuple[float, float, float]  # its line of sight
     image_size: tuple[int, int]
     overlaps: tuple[int, ...] = Field(max_length=_COMPARED_VIEWPOINTS)  # earlier ones' frames
+    steady_since: int = 0  # no two viewpoints from that frame to this show a jump in the poses
     credible: dict[str, str] = {}  # the name of each sighting that is no stray, by its id
 
 
@@ -38,6 +40,7 @@ class _Recent(NamedTuple):
     time_s: float
     image: RangeImage
     sample_xyz: Points
+    landmarks: Landmarks
 
 
 class _Box(NamedTuple):
@@ -76,25 +79,36 @@ def _linked(
 ) -> Iterator[tuple[Viewpoint, Observation]]:
     """Two views overlap if the later measures the earlier's surfaces again.
 
-    So a wall between them breaks their link, and so does a jump in the poses.
+    So a wall between them breaks their link. No link reaches back past a jump in the poses.
     """
     recent: deque[_Recent] = deque(maxlen=_COMPARED_VIEWPOINTS)
+    steady_since = 0
     for index, observation in observations:
         if not (observation.names and observation.range_grid and observation.world_from_camera):
             continue
-        image, time_s = RangeImage(observation), observation.image_ts
+        image, time_s = RangeImage.of(observation), observation.image_ts
         if (recent and _repeats(recent[-1], image, time_s)) or not len(image.cells):
             continue
         sample_xyz = np.random.default_rng(0).choice(image.surface_xyz, _SAMPLES)
-        latest = _Recent(index, time_s, image, sample_xyz)
+        latest = _Recent(index, time_s, image, sample_xyz, Landmarks(image, observation.sightings))
+        if before_jump := next((one for one in reversed(recent) if _clash(one, latest)), None):
+            steady_since = before_jump.frame_index + 1
+            while recent and recent[0].frame_index < steady_since:
+                recent.popleft()
         viewpoint = Viewpoint(
             frame_index=index,
             ahead=image.rotation[:, 2].round(3).tolist(),
             image_size=(image.camera.width, image.camera.height),
             overlaps=tuple(_overlapped(recent, latest)) if recent else (),
+            steady_since=steady_since,
         )
         yield viewpoint, observation
         recent.append(latest)
+
+
+def _clash(one: _Recent, other: _Recent) -> bool:
+    is_comparable = _turn_deg(one.image, other.image) <= _MAX_TURN_DEG
+    return is_comparable and one.landmarks.contradict(other.landmarks)
 
 
 def _overlapped(recent: Sequence[_Recent], latest: _Recent) -> Iterator[int]:

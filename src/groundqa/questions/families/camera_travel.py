@@ -10,6 +10,7 @@ class CameraTravel(FrameFamily):
     name = "camera_travel"
     ability = "motion"
     needs = "poses"
+    revision = 1
     template = "How far did the camera move between the two images, in meters?"
     answer_type = "number"
 

@@ -17,6 +17,7 @@ class CameraTurn(FrameFamily):
     name = "camera_turn"
     ability = "motion"
     needs = "poses"
+    revision = 1
     has_twins = True
     template = "Which way did the camera turn between the two images?"
 

@@ -86,7 +86,8 @@ class ObjectMotion(ViewsFamily, ObjectFamily):
         # Its centre can seem to shift by half its size, as other sides of it come into view.
         size_m = max(_level_size_m(at, strip) for at in (before, after))
         vacated_share = max(first.vacated_share(one, last), last.vacated_share(one, first))
-        has_left = one.moves or vacated_share >= VACATED_SHARE
+        # Drift in the poses can make the map take furniture for moving.
+        has_left = (one.moves and can_move(one.name)) or vacated_share >= VACATED_SHARE
         if has_left and shift_m >= max(_MIN_MOVE_M, size_m) + error_m:
             answer, explanation = MOVED, f"the {one.name} is {shift_m:.1f} m from where it was"
         elif not one.moves and _cannot_creep(one, strip.tour) and _kept_its_place(one, strip):

@@ -11,8 +11,12 @@ from numpy.typing import NDArray
 
 from groundqa.errors import FrameError
 from groundqa.geometry import noise
-from groundqa.geometry.projection import project
+from groundqa.geometry.camera import Pinhole
+from groundqa.geometry.projection import Projection, project
+from groundqa.mapping.pose_jumps import Landmarks
+from groundqa.mapping.range_image import RangeImage
 from groundqa.observation.quality import unfit_reason
+from groundqa.observation.range_grid import RangeGrid
 from groundqa.observation.ranging import RangeFinder
 from groundqa.questions.scene import Scene
 from groundqa.seeding import shuffled
@@ -97,6 +101,14 @@ def _shows_the_same(
     shared = _seen_from(motion, earlier, here_xyz)
     if not (scene.points and earlier.cloud):
         return bool(len(shared))
-    there_xyz = RangeFinder(earlier.cloud, earlier.camera, scene.gates).points.camera_xyz
-    meets = scipy.spatial.KDTree(there_xyz).query(shared)[0] <= noise.SAME_POINT.at(shared[:, 2])
+    there = RangeFinder(earlier.cloud, earlier.camera, scene.gates).points
+    landmarks = _landmarks(scene.points, scene.frame.camera, motion.earlier_from_camera)
+    if landmarks.contradict(_landmarks(there, earlier.camera, np.eye(4))):
+        return False
+    apart_m = scipy.spatial.KDTree(there.camera_xyz).query(shared)[0]
+    meets = apart_m <= noise.SAME_POINT.at(shared[:, 2])
     return bool(meets.sum() >= max(_MIN_SHARED_VIEW * _SAMPLES, 0.6 * len(shared)))
+
+
+def _landmarks(points: Projection, camera: Pinhole, pose: NDArray[np.float64]) -> Landmarks:
+    return Landmarks(RangeImage(RangeGrid.of(points, camera), camera, pose))

@@ -28,7 +28,7 @@ class ViewsFamily(Family):
     """
 
     needs = "map"
-    revision = 5
+    revision = 6
     reasons = REASONS
     per_object: ClassVar[int] = 3  # the most questions that one object brings
     image_count: ClassVar[int | None] = None  # fixed where it would hint at the answer

@@ -26,7 +26,7 @@ _BORDER = 0.02  # of the image's side: a mask often stops a little short of the 
 class Shot:
     def __init__(self, index: int, observation: Observation) -> None:
         """The observation must be as the map settles it, with a pose and a range grid."""
-        self.index, self.observation, self.image = index, observation, RangeImage(observation)
+        self.index, self.observation, self.image = index, observation, RangeImage.of(observation)
         self._silhouettes: dict[int, Silhouette | None] = {}
         self._vacated_shares: dict[tuple[int, int], float] = {}
 

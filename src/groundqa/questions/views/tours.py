@@ -240,7 +240,12 @@ class Walk:
         return (*reversed(before), start, *after)
 
     def _distinct(self, ways: Iterable[tuple[Stop, ...]]) -> list[Tour]:
-        return [Tour(stops, self) for stops in dict.fromkeys(ways) if len(stops) > 1]
+        """A jump in the poses may show only between stops that are not next to each other."""
+        return [
+            Tour(stops, self)
+            for stops in dict.fromkeys(ways)
+            if len(stops) > 1 and stops[0].index >= stops[-1].viewpoint.steady_since
+        ]
 
     def _stops(self) -> Iterable[Stop]:
         waypoints = {one.frame_index: one for one in self.map.path}
