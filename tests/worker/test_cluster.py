@@ -59,16 +59,15 @@ def test_a_backlog_starves_no_one(cluster):
         return status["time_left_s"] and status["time_left_s"] > 0 < status["frames_per_s"]
 
     wait_for(has_a_pace)
-    # On a loaded machine a slot may stall between taking a message and claiming its job.
-    ahead = (frames_ahead_of_newcomer(cluster, f"new{number}", backlog) for number in range(6))
-    assert any(frames <= 2 * SLOTS for frames in ahead)
+    ahead = [frames_ahead_of_newcomer(cluster, f"new{number}", backlog) for number in range(3)]
     backlogs = [backlog, Backlog(cluster, "second"), Backlog(cluster, "third")]
-    # Such a stall costs its user some frames. A longer count evens that out, but not a bias.
-    shares = (shares_of(backlogs, frames) for frames in (90, 270, 810, 2430))
-    assert pytest.approx([1 / 3] * 3, rel=0.1) in shares
+    shares = shares_of(backlogs, frames=360)
     for one in backlogs:  # all at once, or the last would have ever more frames to write out
         one.client.cancel(one.id)
     assert [one.client.wait(one.id)["status"] for one in backlogs] == ["cancelled"] * 3
+    # On a loaded machine a slot may stall between taking a message and claiming its job.
+    assert min(ahead) <= 2 * SLOTS
+    assert shares == pytest.approx([1 / 3] * 3, rel=0.1)
 
 
 def test_a_frame_that_keeps_killing_its_worker_fails_alone(cluster):
