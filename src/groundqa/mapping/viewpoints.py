@@ -133,4 +133,5 @@ def _repeats(last: _Recent, image: RangeImage, time_s: float) -> bool:
 
 
 def _turn_deg(one: RangeImage, other: RangeImage) -> float:
-    return math.degrees(math.acos(max(-1, min(1, one.rotation[:, 2] @ other.rotation[:, 2]))))
+    cosine = float(one.rotation[:, 2] @ other.rotation[:, 2])
+    return math.degrees(math.acos(max(-1, min(1, cosine))))

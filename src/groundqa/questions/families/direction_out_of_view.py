@@ -48,8 +48,8 @@ class DirectionOutOfView(ViewsFamily, ObjectFamily):
         if abs(ahead @ up) > math.sin(math.radians(_MAX_PITCH_DEG)):
             raise Rejection("direction_near_border", "the last image looks too far up or down")
         camera = Place(last.image.position, strip.drift_m(strip.plain_shots(one), [last]))
-        centres_xyz = place.centre_xyz, strip.tour.walk.deepest_centre_m(one)
-        turns_deg = [directions.turn_deg(ahead, at - camera.centre_xyz, up) for at in centres_xyz]
+        centres_xyz = np.array([place.centre_xyz, strip.tour.walk.deepest_centre_m(one)])
+        turns_deg = [directions.turn_deg(ahead, at, up) for at in centres_xyz - camera.centre_xyz]
         error_deg = directions.bearing_error_deg(camera, place, up)
         answer, angle = directions.sure_direction(turns_deg, error_deg, f"the {one.name}")
         explanation = f"from the last image's line of sight, the {one.name} is {angle}"

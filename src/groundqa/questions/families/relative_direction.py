@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from itertools import permutations, product
 
 import numpy as np
@@ -16,6 +17,7 @@ from groundqa.questions.views.tours import Tour, Walk
 from groundqa.spec import ObjectName
 
 _COMPANIONS = 5  # of one tour, so at most twenty pairs
+_KEPT_TRIPLES = 256
 
 
 class RelativeDirection(ViewsFamily):
@@ -38,8 +40,8 @@ class RelativeDirection(ViewsFamily):
     def candidates(cls, subject: MapObject, tour: Tour, walk: Walk) -> Iterable[Candidate]:
         for faced, target in permutations(companions(subject, tour)[:_COMPANIONS], 2):
             objects = subject, faced, target
-            centres = [(one.centre_m, walk.deepest_centre_m(one)) for one in objects]
-            if expected := directions.direction_of(_turns_deg(centres, walk.map.up or (0, 0, 1))):
+            centres = tuple((one.centre_m, walk.deepest_centre_m(one)) for one in objects)
+            if expected := _expected(centres, walk.map.up or (0, 0, 1)):
                 question = cls(
                     standing_at=subject.name, facing=faced.name, object_query=target.name
                 )
@@ -75,6 +77,12 @@ class RelativeDirection(ViewsFamily):
         label, plan = strip.label(answer, f"{what} is {angle}", objects)
         plan.add_angle(places[0].centre_xyz, places[1].centre_xyz, places[2].centre_xyz, angle)
         return label
+
+
+@lru_cache(_KEPT_TRIPLES)
+def _expected(centres: tuple[tuple[Vector, Vector], ...], up: Vector) -> str | None:
+    """The answer by the map alone. Many tours name the same three objects."""
+    return directions.direction_of(_turns_deg(centres, up))
 
 
 def _turns_deg(centres: Sequence[Sequence[Vector]], up: Vector) -> list[float]:

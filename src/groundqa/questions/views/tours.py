@@ -10,7 +10,6 @@ from random import Random
 
 import numpy as np
 import scipy
-from numpy.typing import NDArray
 
 from groundqa.geometry.boxes import Box
 from groundqa.mapping.objects import Fit, MapObject, RecordingMap, State, View, Waypoint
@@ -116,7 +115,7 @@ class Walk:
         self._later: defaultdict[Stop, list[Stop]] = defaultdict(list)
         self._plain_stops: defaultdict[int, list[Stop]] = defaultdict(list)
         self._witnesses: dict[int, list[Stop]] = {}
-        self._deepest: dict[int, NDArray[np.float64]] = {}
+        self._deepest: dict[int, tuple[float, ...]] = {}
         for stop in self.stops.values():
             for index in sorted(stop.viewpoint.overlaps, reverse=True):
                 if index < stop.index and (earlier := self.stops.get(index)):
@@ -176,7 +175,7 @@ class Walk:
             self._witnesses[one.id] = [stops[at] for at in sorted(chosen)]
         return self._witnesses[one.id]
 
-    def deepest_centre_m(self, one: MapObject) -> NDArray[np.float64]:
+    def deepest_centre_m(self, one: MapObject) -> tuple[float, ...]:
         """Where an object's centre is if it goes as far back as it may.
 
         What was seen from only one side, and not from above, may be the end of something long.
@@ -188,7 +187,7 @@ class Walk:
             )
             towards = np.mean([stop.side_of(one) for stop in witnesses], axis=0)
             back_m = 0 if is_depth_seen else _MAX_LENGTH_PER_END * max(one.size_m) / 2
-            self._deepest[one.id] = one.centre_m - back_m * towards
+            self._deepest[one.id] = tuple(one.centre_m - back_m * towards)
         return self._deepest[one.id]
 
     def identity_of(self, one: MapObject) -> tuple[int, str, Box]:
