@@ -66,6 +66,7 @@ def _token_user(server: Server, credentials: _Credentials) -> User:
 
 
 def _checked_token(server: Server, credentials: _Credentials) -> str:
+    """The request's token, checked first so that a stranger never waits for the queue's lock."""
     _token_user(server, credentials)
     return cast(HTTPAuthorizationCredentials, credentials).credentials
 

@@ -239,7 +239,7 @@ class Walk:
         return (*reversed(before), start, *after)
 
     def _distinct(self, ways: Iterable[tuple[Stop, ...]]) -> list[Tour]:
-        """A jump in the poses may show only between stops that are not next to each other."""
+        """Each way once, unless it spans a jump in the poses, which no one link need show."""
         return [
             Tour(stops, self)
             for stops in dict.fromkeys(ways)
